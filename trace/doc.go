@@ -1,0 +1,7 @@
+// Package trace is the file format of mpitrace: the types that a trace holds, their writer and
+// their streaming reader.
+//
+// A trace keeps state apart from history. State is a Host snapshot with each Rank's open calls,
+// pending requests and Ledger; it is small, exact, and enough to diagnose a hang. History is each
+// rank's Events and each host's NetworkLog; it is large, and may have gaps.
+package trace

@@ -1,0 +1,96 @@
+package trace
+
+import "time"
+
+// PartID names what one agent wrote: one job on one host.
+type PartID uint64
+
+// Host is an agent's snapshot of one job on one host.
+type Host struct {
+	Part    PartID  `json:"part"`
+	Job     string  `json:"job"`      // the launcher's name for the job or step
+	JobSize int     `json:"job_size"` // size of MPI_COMM_WORLD, or zero while unknown
+	Name    string  `json:"name"`
+	Machine Machine `json:"machine"`
+	// StallAfter is the threshold that the job was recorded with.
+	StallAfter time.Duration `json:"stall_after"`
+
+	At    Time `json:"at"`              // when the snapshot was taken
+	Final bool `json:"final,omitempty"` // the agent ended in good order after it
+	// Clock has samples from the start of the job to At, thinned to a bounded number.
+	Clock []ClockSample `json:"clock"`
+
+	Setups  []Setup  `json:"setups,omitempty"`
+	Ranks   []*Rank  `json:"ranks,omitempty"`
+	Comms   []*Comm  `json:"comms,omitempty"`
+	Sites   []Site   `json:"sites,omitempty"`
+	Network *Network `json:"network,omitempty"`
+	// Problems says what went wrong with the recording, such as a full disk.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// ClockSample ties a host's Time to its wall clock, which may be off, drift or step.
+type ClockSample struct {
+	At   Time  `json:"at"`
+	Wall int64 `json:"wall"` // nanoseconds since 1970
+}
+
+// Machine describes a host's hardware and kernel.
+type Machine struct {
+	CPUModel string `json:"cpu_model,omitempty"`
+	CPUs     int    `json:"cpus,omitempty"`
+	Kernel   string `json:"kernel,omitempty"`
+	Arch     string `json:"arch,omitempty"`
+	// Boot is equal for hosts that share a kernel, and so share its cores.
+	Boot string `json:"boot,omitempty"`
+}
+
+// Setup is the MPI library and the settings of a rank. The ranks of a host mostly share one.
+type Setup struct {
+	Library string `json:"library"` // "Open MPI", "MPICH", "MVAPICH", "Intel MPI" or "Cray MPICH"
+	Version string `json:"version,omitempty"`
+	ABI     string `json:"abi"`            // "openmpi", "mpich" or "standard"
+	Path    string `json:"path,omitempty"` // of the library
+	// Settings has the MPI and fabric variables of the environment, without secrets and without
+	// those that the launcher assigns.
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// Pulse is a host's heartbeat: all that the watcher reads until a stall is likely.
+type Pulse struct {
+	Part PartID `json:"part"`
+	Job  string `json:"job"`
+	Host string `json:"host"`
+	At   Time   `json:"at"`
+	// Interval is the time until the next pulse.
+	Interval time.Duration `json:"interval"`
+	// Snapshot is the At of the host's latest snapshot, which holds as of this pulse.
+	Snapshot Time `json:"snapshot"`
+
+	JobSize int `json:"job_size"`
+	Ranks   int `json:"ranks"` // that have attached
+	Alive   int `json:"alive"`
+	// Quiet is how long no call has returned and no payload has moved on the host. It does not
+	// count time during which a rank or the agent was suspended.
+	Quiet time.Duration `json:"quiet"`
+	// LongestWait is how long the thread that has waited longest has been in a call or polling.
+	LongestWait time.Duration `json:"longest_wait"`
+	Suspended   bool          `json:"suspended,omitempty"`
+	Final       bool          `json:"final,omitempty"`
+
+	// AgentPID and Boot tell a reader on the same machine whether the agent still runs.
+	AgentPID int    `json:"agent_pid"`
+	Boot     string `json:"boot"`
+}
+
+// Run is what the command that wraps the launcher knows. A job under "mpitrace exec" has little of it.
+type Run struct {
+	Version string `json:"version"` // of mpitrace
+	Program string `json:"program"` // the launcher's name; arguments may hold secrets
+	Start   int64  `json:"start"`   // nanoseconds since 1970
+	End     int64  `json:"end,omitempty"`
+	Status  int    `json:"status,omitempty"`
+	// Signal is the one that ended the launcher, or that mpitrace was sent.
+	Signal        string `json:"signal,omitempty"`
+	KilledOnStall bool   `json:"killed_on_stall,omitempty"`
+}

@@ -1,0 +1,116 @@
+package trace
+
+import "time"
+
+// Rank is the state of one MPI process when its host took a snapshot, or when it ended.
+type Rank struct {
+	Rank    int32  `json:"rank"`
+	PID     int    `json:"pid"`
+	Program string `json:"program"`
+	Setup   int    `json:"setup"` // index into its host's Setups
+	Start   Time   `json:"start"` // its first MPI call
+	// Threading is "single", "funneled", "serialized" or "multiple"; empty until MPI has started.
+	Threading string `json:"threading,omitempty"`
+	// Progress is when a call last returned, polls that took nothing aside.
+	Progress Time `json:"progress"`
+	// Moving says that calls returned while the snapshot was read, so its parts may disagree.
+	Moving    bool `json:"moving,omitempty"`
+	Finalized bool `json:"finalized,omitempty"` // MPI_Finalize returned, or its last session ended
+	End       *End `json:"end,omitempty"`
+
+	Threads  []Thread  `json:"threads,omitempty"`
+	Requests []Request `json:"requests,omitempty"` // begun and not ended, oldest first
+	Ledger   Ledger    `json:"ledger"`
+	Process  Process   `json:"process"`
+}
+
+// Thread is a thread that has called MPI. With neither Open nor Polling it is outside MPI.
+type Thread struct {
+	ID     uint16 `json:"id"`
+	TID    int    `json:"tid"`
+	Exited bool   `json:"exited,omitempty"`
+
+	Open *Signature `json:"open,omitempty"` // the call that it is in
+	// Polling has the polls that have failed since its last other call.
+	Polling []Polling `json:"polling,omitempty"`
+	// Since is when it entered Open, else began Polling, else left Last.
+	Since Time `json:"since"`
+	// Awaits has the Request numbers that Open waits for or that Polling tests.
+	Awaits []uint32   `json:"awaits,omitempty"`
+	Last   *Signature `json:"last,omitempty"` // the last call that returned
+}
+
+// Polling is a run of failed polls that has not ended. They are not yet in the Ledger.
+type Polling struct {
+	Call  *Signature `json:"call"`
+	Count uint64     `json:"count"`
+	Seen  Time       `json:"seen"` // when Count was last seen to rise
+}
+
+// Request is an operation that began and whose end the program has not seen. The library may have
+// completed it long ago.
+type Request struct {
+	Op
+	Since Time `json:"since"`
+	// Place is the place of a collective in the order of its communicator, from zero.
+	Place uint64 `json:"place,omitempty"`
+	// Cancelling says that the program has called MPI_Cancel on it.
+	Cancelling bool `json:"cancelling,omitempty"`
+}
+
+// EndKind says how a rank ended.
+type EndKind string
+
+// The ways in which a rank ends.
+const (
+	Exited   EndKind = "exited"
+	Aborted  EndKind = "aborted" // it called MPI_Abort
+	Signaled EndKind = "signaled"
+	Vanished EndKind = "vanished" // it is gone, and how could not be observed
+)
+
+// End is how and when a rank ended.
+type End struct {
+	Kind   EndKind `json:"kind"`
+	At     Time    `json:"at"`
+	Status int     `json:"status"`           // exit status, or the code given to MPI_Abort
+	Signal string  `json:"signal,omitempty"` // such as "SIGSEGV"
+}
+
+// Process is a rank as the operating system last showed it.
+type Process struct {
+	At        Time          `json:"at"`
+	CPUs      string        `json:"cpus,omitempty"` // its binding, such as "0-3,8"
+	NUMANodes string        `json:"numa_nodes,omitempty"`
+	CPUTime   time.Duration `json:"cpu_time,omitempty"`
+	// RunDelay is how long its threads that call MPI were runnable and had no core.
+	RunDelay time.Duration `json:"run_delay,omitempty"`
+	Stopped  bool          `json:"stopped,omitempty"` // by a signal or a debugger, or frozen
+	// Tasks has the program's own threads, without those of mpitrace and of the MPI library.
+	// They are inspected once the rank has made no progress for a while, and dropped when it does.
+	Tasks []Task `json:"tasks,omitempty"`
+}
+
+// Activity is what a thread outside MPI is doing.
+type Activity string
+
+// The activities of a thread.
+const (
+	Computing      Activity = "computing"
+	Sleeping       Activity = "sleeping" // in a wait that a timer will end
+	Blocked        Activity = "blocked"
+	AwaitingThread Activity = "awaiting-thread" // in an untimed wait that only its own process can end
+	Suspended      Activity = "suspended"
+)
+
+// Task is one thread as the operating system showed it.
+type Task struct {
+	TID      int      `json:"tid"`
+	At       Time     `json:"at"`
+	Activity Activity `json:"activity,omitempty"`
+	Syscall  string   `json:"syscall,omitempty"`  // such as "flock"
+	On       string   `json:"on,omitempty"`       // the file, pipe or socket of that system call
+	HeldBy   int      `json:"held_by,omitempty"`  // the process that holds the file lock that it wants
+	Stack    []SiteID `json:"stack,omitempty"`    // innermost first
+	NoStack  string   `json:"no_stack,omitempty"` // why there is none
+}
