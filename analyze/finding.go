@@ -1,0 +1,103 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Kind names a diagnosis. docs/findings.md explains each.
+type Kind string
+
+// The kinds of findings.
+const (
+	Deadlock           Kind = "deadlock"
+	CollectiveMismatch Kind = "collective-mismatch"
+	UnmatchedMessage   Kind = "unmatched-message"
+	RankExited         Kind = "rank-exited"
+	RankOutsideMPI     Kind = "rank-outside-mpi"
+	NetworkStall       Kind = "network-stall"
+	ConfigMismatch     Kind = "config-mismatch"
+	UnexplainedStall   Kind = "unexplained-stall"
+	RejectedCall       Kind = "rejected-call"
+	UnsafeSend         Kind = "unsafe-send"
+	Straggler          Kind = "straggler"
+	CPUOversubscribed  Kind = "cpu-oversubscribed"
+	NetworkLoss        Kind = "network-loss"
+	SlowLink           Kind = "slow-link"
+	RailImbalance      Kind = "rail-imbalance"
+	SlowTransport      Kind = "slow-transport"
+	DatatypeOverhead   Kind = "datatype-overhead"
+	Regression         Kind = "regression"
+	Bimodal            Kind = "bimodal"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities, gravest first.
+const (
+	Error   Severity = "error"   // the job hung or died, or its collectives disagree
+	Warning Severity = "warning" // it lost real time, or finished by luck
+	Note    Severity = "note"    // context
+)
+
+var severities = []Severity{Error, Warning, Note}
+
+// Finding is one diagnosis. Its text may hold names from the trace, which are not made safe for a
+// terminal or a page.
+type Finding struct {
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	// Summary reads well after "Cause: ", as in "the network, at h1 eth0. The calls match."
+	Summary string `json:"summary"`
+	// Call, Bytes and Site are of the call that is stuck, slow or wrong.
+	Call  string `json:"call"`
+	Bytes int64  `json:"bytes"`
+	Site  string `json:"site,omitempty"`
+
+	Waiting  []int32  `json:"waiting"`  // ranks that queue behind the cause
+	Culprits []int32  `json:"culprits"` // ranks whose own act or absence is the cause
+	Hosts    []string `json:"hosts"`    // suspects, the likeliest first
+
+	Evidence []string `json:"evidence"` // what was seen, one line each, the most telling first
+	Advice   []string `json:"advice"`   // what to try, one line each
+	Stacks   []Stack  `json:"stacks,omitempty"`
+	// SecondsSaved estimates how much sooner the job would end after a fix.
+	SecondsSaved float64 `json:"seconds_saved,omitempty"`
+}
+
+// Stack is where some ranks are outside MPI.
+type Stack struct {
+	Ranks  []int32  `json:"ranks"`
+	Frames []string `json:"frames"` // innermost first
+}
+
+// Arrange puts findings in order of importance, sorts their ranks and leaves no list nil. Errors
+// keep the order given, and warnings go by the time that a fix would save.
+func Arrange(findings []Finding) []Finding {
+	for i := range findings {
+		f := &findings[i]
+		f.Waiting, f.Culprits = rankSet(f.Waiting), rankSet(f.Culprits)
+		f.Hosts, f.Evidence, f.Advice = listed(f.Hosts), listed(f.Evidence), listed(f.Advice)
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		if a.Severity == Warning && b.Severity == Warning {
+			return cmp.Compare(b.SecondsSaved, a.SecondsSaved)
+		}
+		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
+	})
+	return listed(findings)
+}
+
+// rankSet returns the ranks in order, each once.
+func rankSet(ranks []int32) []int32 {
+	return listed(slices.Compact(slices.Sorted(slices.Values(ranks))))
+}
+
+// listed keeps an empty list from becoming null in JSON.
+func listed[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
