@@ -1,0 +1,12 @@
+package main
+
+// commands drives dispatch, help, the man page and shell completion, in this order of listing.
+// Each entry is declared in a file of its own.
+func commands() []command {
+	return []command{
+		recordCommand,
+
+		completionCommand(),
+		manCommand(),
+	}
+}

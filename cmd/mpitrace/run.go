@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/internal/version"
+)
+
+// A command is one row of the table in commands.go.
+type command struct {
+	name    string // empty for recording, which has no word of its own
+	args    string // what follows the name in the synopsis, such as "[flags] TRACE"
+	summary string // one line, in lower case
+	help    string // paragraphs, wrapped; indented lines are examples
+	hidden  bool   // left out of help, the man page and completion
+	rawArgs bool   // has no flags, and gets its arguments unparsed
+	// setup declares the flags, and returns the function that runs once they are parsed.
+	setup func(flags *pflag.FlagSet) runFunc
+}
+
+// A runFunc gets the arguments that are not flags. Its error is printed and gives status 2, unless
+// it is an exitStatus.
+type runFunc func(args []string) error
+
+// exitStatus ends the program with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// usageError is a mistake on the command line. It is printed with the command's synopsis.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// run carries out a command line and returns the exit status.
+func run(args []string) int {
+	cmd, args := choose(args)
+	err := cmd.execute(args)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "mpitrace:", err)
+	if errors.As(err, &usageError{}) {
+		fmt.Fprintf(os.Stderr, "usage: %s\nSee '%s --help'.\n", cmd.synopsis(), cmd.title())
+	}
+	return 2
+}
+
+// choose splits a command line into the command and its arguments.
+func choose(args []string) (command, []string) {
+	switch {
+	case len(args) == 0:
+		return recordCommand, args
+	case args[0] == "help":
+		return choose(append(slices.Clone(args[1:]), "--help"))
+	case args[0] == "version":
+		return recordCommand, []string{"--version"}
+	}
+	for _, cmd := range commands() {
+		if cmd.name != "" && cmd.name == args[0] {
+			return cmd, args[1:]
+		}
+	}
+	return recordCommand, args
+}
+
+func (c command) execute(args []string) error {
+	flags, run := c.flagSet()
+	if c.rawArgs {
+		return run(args)
+	}
+	if err := flags.Parse(args); err != nil {
+		return usageError{err}
+	}
+	switch {
+	case flags.Changed("help"):
+		_, err := fmt.Print(c.helpText())
+		return err
+	case flags.Changed("version"):
+		_, err := fmt.Println("mpitrace", version.String())
+		return err
+	}
+	return run(flags.Args())
+}
+
+func (c command) flagSet() (*pflag.FlagSet, runFunc) {
+	flags := pflag.NewFlagSet(c.title(), pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.SetOutput(io.Discard)
+	run := c.setup(flags)
+	flags.BoolP("help", "h", false, "show this help")
+	if c.name == "" {
+		flags.Bool("version", false, "show the version")
+	}
+	return flags, run
+}
