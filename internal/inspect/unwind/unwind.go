@@ -1,0 +1,152 @@
+// Package unwind walks the stack of another process by the call-frame information in .eh_frame,
+// which programs have even without frame pointers or debug information. It reads that information
+// from the process's memory, so a file that was replaced since it was loaded does no harm.
+package unwind
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"maps"
+)
+
+// maxFrames bounds a stack, in case of deep recursion.
+const maxFrames = 64
+
+// Registers has the values that are known, by their DWARF numbers.
+type Registers map[uint64]uint64
+
+// Mapping is a range of a process's memory.
+type Mapping struct {
+	Start, End uint64
+	Offset     uint64 // within the file
+	Path       string
+}
+
+// Frame is a return address as the ELF file of its module numbers it. Where a thread was
+// interrupted, and nothing will return, it is one past the address of the instruction.
+type Frame struct {
+	Module string
+	Offset uint64
+}
+
+// Process is the address space in which stacks are walked.
+type Process struct {
+	Memory   io.ReaderAt
+	Mappings []Mapping // in order of address
+}
+
+// Stack returns the frames from pc outwards, and whether they reach the thread's first function.
+func (p Process) Stack(pc uint64, registers Registers) (frames []Frame, whole bool) {
+	for interrupted := true; len(frames) < maxFrames; {
+		if interrupted {
+			pc++
+		}
+		m, ok := p.moduleAt(pc - 1)
+		if !ok {
+			return frames, false
+		}
+		frames = append(frames, Frame{Module: m.path, Offset: pc - m.bias})
+		row, ok := p.rowAt(m, pc-1)
+		if !ok {
+			return frames, false
+		}
+		if row.rules[row.returnColumn].kind == undefined {
+			return frames, true
+		}
+		registers = p.caller(row, registers)
+		if pc, ok = registers[row.returnColumn]; !ok || pc == 0 {
+			return frames, ok
+		}
+		pc &= addressMask
+		interrupted = row.signalFrame
+	}
+	return frames, true
+}
+
+// caller returns those registers of the calling frame that can be known.
+func (p Process) caller(row *row, callee Registers) Registers {
+	cfa, ok := p.value(row.cfa, 0, callee)
+	if !ok {
+		return nil
+	}
+	registers := maps.Clone(callee)
+	registers[StackPointer] = cfa
+	for number, rule := range row.rules {
+		if value, ok := p.value(rule, cfa, callee); ok {
+			registers[number] = value
+		} else {
+			delete(registers, number)
+		}
+	}
+	return registers
+}
+
+func (p Process) value(r rule, cfa uint64, registers Registers) (value uint64, ok bool) {
+	switch r.kind {
+	case fromCFA:
+		value, ok = cfa+uint64(r.offset), true
+	case fromRegister:
+		value, ok = registers[r.register]
+		value += uint64(r.offset)
+	case fromExpression:
+		value, ok = p.evaluate(r.expression, cfa, registers)
+	}
+	if ok && r.saved {
+		return p.word(value)
+	}
+	return value, ok
+}
+
+func (p Process) word(address uint64) (uint64, bool) {
+	var word uint64
+	ok := p.decode(address, &word)
+	return word, ok
+}
+
+func (p Process) decode(address uint64, into any) bool {
+	section := io.NewSectionReader(p.Memory, int64(address), int64(binary.Size(into)))
+	return binary.Read(section, binary.LittleEndian, into) == nil
+}
+
+type module struct {
+	path  string
+	bias  uint64 // address in memory less address in the file
+	index uint64 // address of .eh_frame_hdr, or zero
+}
+
+// moduleAt finds the ELF header that belongs to an address: at the nearest mapping below it that
+// holds the start of the same file.
+func (p Process) moduleAt(address uint64) (module, bool) {
+	var header Mapping
+	for _, m := range p.Mappings {
+		if m.Offset == 0 && m.Path != "" {
+			header = m
+		}
+		if m.Start <= address && address < m.End && m.Path != "" && m.Path == header.Path {
+			return p.readModule(header)
+		}
+	}
+	return module{}, false
+}
+
+func (p Process) readModule(at Mapping) (module, bool) {
+	var header elf.Header64
+	if !p.decode(at.Start, &header) || string(header.Ident[:len(elf.ELFMAG)]) != elf.ELFMAG {
+		return module{}, false
+	}
+	segments := make([]elf.Prog64, header.Phnum)
+	if !p.decode(at.Start+header.Phoff, segments) {
+		return module{}, false
+	}
+	m, loaded := module{path: at.Path}, false
+	for _, s := range segments {
+		switch kind := elf.ProgType(s.Type); {
+		case kind == elf.PT_LOAD && !loaded:
+			m.bias, loaded = at.Start-(s.Vaddr-s.Off), true
+		case kind == elf.PT_GNU_EH_FRAME && loaded:
+			m.index = m.bias + s.Vaddr
+		}
+	}
+	return m, loaded
+}
