@@ -39,6 +39,8 @@ type Report struct {
 	// Places and Waits are the wait-for graph of a job that has not completed.
 	Places []Place `json:"places"`
 	Waits  []Wait  `json:"waits"`
+	// Timeline is nil where history was not read.
+	Timeline *Timeline `json:"timeline,omitempty"`
 
 	MissingRanks []int32      `json:"missing_ranks"`
 	Held         []Span       `json:"held"`     // the history that the trace holds, if it has gaps
