@@ -8,5 +8,6 @@ func commands() []command {
 
 		completionCommand(),
 		manCommand(),
+		symbolizeCommand,
 	}
 }

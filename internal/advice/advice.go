@@ -1,0 +1,100 @@
+// Package advice names, for the MPI library in use, the setting that achieves a goal.
+package advice
+
+import "strings"
+
+// Goal is what a finding wants the user to bring about.
+type Goal int
+
+// The goals. Where one takes an argument, its comment says which.
+const (
+	SameSettings    Goal = iota // one NAME=value, to be given to every rank
+	SameTuning                  // on hosts with different CPUs
+	ShowSettings                // that the library has in effect
+	UseSharedMemory             // between the ranks of a host
+	UseInterfaces               // the interfaces, joined by commas
+	UseAllRails                 // the interfaces or RDMA ports, joined by commas
+	BindToCores
+	YieldWhenIdle
+)
+
+// The libraries, as a trace.Setup names them.
+const (
+	openMPI = "Open MPI"
+	mpich   = "MPICH"
+	mvapich = "MVAPICH"
+	intel   = "Intel MPI"
+	cray    = "Cray MPICH"
+	other   = ""
+)
+
+// table has each goal's advice by library, with {} for the argument. A test checks the names in it
+// against the installed libraries.
+var table = map[Goal]map[string]string{
+	SameSettings: {
+		openMPI: "mpirun -x {} ...",
+		mpich:   "mpiexec -genv {} ...",
+		mvapich: "mpiexec -genv {} ...",
+		intel:   "mpiexec -genv {} ...",
+		other:   "export {} before the launcher",
+	},
+	SameTuning: {
+		intel: "export I_MPI_PLATFORM=auto on every host, so that all tune for the oldest CPU",
+	},
+	ShowSettings: {
+		openMPI: "mpirun --mca mpi_show_mca_params file,enviro ...",
+		mpich:   "export MPIR_CVAR_DEBUG_SUMMARY=1",
+		mvapich: "export MPIR_CVAR_DEBUG_SUMMARY=1",
+		intel:   "export I_MPI_DEBUG=5",
+		cray:    "export MPICH_ENV_DISPLAY=1",
+	},
+	UseSharedMemory: {
+		openMPI: "mpirun --mca btl self,vader,tcp ... (vader is shared memory; Open MPI 5 also calls it sm)",
+		mpich:   "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
+		mvapich: "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
+		intel:   "export I_MPI_FABRICS=shm:ofi",
+		other:   "turn on the library's shared-memory transport",
+	},
+	UseInterfaces: {
+		openMPI: "mpirun --mca btl_tcp_if_include {} ...",
+		mpich:   "export UCX_NET_DEVICES={} (a build on UCX) or FI_TCP_IFACE={} (on libfabric)",
+		mvapich: "export UCX_NET_DEVICES={} (a build on UCX) or FI_TCP_IFACE={} (on libfabric)",
+		intel:   "export FI_TCP_IFACE={}",
+		other:   "restrict the library to {}",
+	},
+	UseAllRails: {
+		openMPI: "over TCP, mpirun --mca btl_tcp_if_include {} with no btl_tcp_bandwidth weights; over UCX, " + ucxRails,
+		mpich:   "on UCX, " + ucxRails + "; on libfabric, " + ofiRails,
+		mvapich: "on UCX, " + ucxRails + "; on libfabric, " + ofiRails,
+		intel:   "export I_MPI_MULTIRAIL=1, which spreads the ranks of a host over {}",
+		cray:    "unset MPICH_OFI_NIC_POLICY, whose default spreads the ranks of a host over {}",
+		other:   "let the library use all of {}",
+	},
+	BindToCores: {
+		openMPI: "mpirun --map-by core --bind-to core ...",
+		mpich:   "mpiexec -bind-to core ...",
+		mvapich: "mpiexec -bind-to core ...",
+		intel:   "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core",
+		other:   "srun --cpu-bind=cores ...",
+	},
+	YieldWhenIdle: {
+		openMPI: "mpirun --mca mpi_yield_when_idle 1 ...",
+		intel:   "export I_MPI_WAIT_MODE=1",
+	},
+}
+
+const (
+	ucxRails = "export UCX_NET_DEVICES={} with UCX_MAX_RNDV_RAILS=2 or more"
+	ofiRails = "export MPIR_CVAR_CH4_OFI_MAX_NICS=2 MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_STRIPING=1"
+)
+
+// For returns the line of advice for a library, or nothing where it has no such setting. An argument
+// that comes from a trace must be quoted for the shell.
+func For(library string, goal Goal, argument string) []string {
+	for _, row := range []string{library, other} {
+		if line, ok := table[goal][row]; ok {
+			return []string{strings.ReplaceAll(line, "{}", argument)}
+		}
+	}
+	return nil
+}
