@@ -120,7 +120,12 @@ type Call struct {
 	// Folded marks a run of polls that found nothing. The program may compute between polls, so
 	// the span of such an event is not time in MPI.
 	Folded bool `json:"folded,omitempty"`
+
+	slot int32 // its place in the dictionary of the chunk being written or read
 }
+
+// Index returns the call's place in the Calls of the Batch that it was read from.
+func (c *Call) Index() int { return int(c.slot) }
 
 // Event is one call that returned, or one run of failed polls. A poll that succeeds after failed
 // ones is not timed, and has Enter equal to Exit.

@@ -15,7 +15,13 @@ type Host struct {
 	// StallAfter is the threshold that the job was recorded with.
 	StallAfter time.Duration `json:"stall_after"`
 
-	At    Time `json:"at"`              // when the snapshot was taken
+	// At is when the snapshot was taken. The reader moves it on to the last Pulse that confirmed
+	// the snapshot, and keeps the written value in Taken.
+	At    Time `json:"at"`
+	Taken Time `json:"-"`
+	// Pulse is the host's last heartbeat, or nil. The reader sets it.
+	Pulse *Pulse `json:"-"`
+
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.
 	Clock []ClockSample `json:"clock"`
@@ -27,6 +33,8 @@ type Host struct {
 	Network *Network `json:"network,omitempty"`
 	// Problems says what went wrong with the recording, such as a full disk.
 	Problems []string `json:"problems,omitempty"`
+
+	networkLogs []chunk
 }
 
 // ClockSample ties a host's Time to its wall clock, which may be off, drift or step.

@@ -19,6 +19,8 @@ type Ledger struct {
 	// Inexact says that some operations went uncounted, so that Comms and the rank's Requests
 	// prove nothing.
 	Inexact bool `json:"inexact,omitempty"`
+	// Chunks counts the chunks of history that hold these calls, so that a missing end is seen.
+	Chunks uint32 `json:"chunks,omitempty"`
 }
 
 // Total sums the calls of one function, site, communicator and size class.

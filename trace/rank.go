@@ -75,6 +75,9 @@ type End struct {
 	At     Time    `json:"at"`
 	Status int     `json:"status"`           // exit status, or the code given to MPI_Abort
 	Signal string  `json:"signal,omitempty"` // such as "SIGSEGV"
+	// Later says that the rank ended after its job was frozen: the rest of its state is from
+	// before, and the end is most likely mpitrace's own doing.
+	Later bool `json:"later,omitempty"`
 }
 
 // Process is a rank as the operating system last showed it.

@@ -1,0 +1,170 @@
+// Package parts is the folder that hosts write to while a job runs, and its sealing into one file.
+//
+// Each agent has a subfolder of its own, so no two processes ever write one file:
+//
+//	run.trace.parts/
+//	  run                      the Run record
+//	  JOB.HOST.PART/
+//	    pulse, state           replaced by rename
+//	    frozen-pulse, -state   the two as they were before a kill
+//	    history-000001, ...    segments, appended to and dropped whole
+//	    spare-pulse, -state    space held back for a full disk
+//
+// All but the spares are files of chunks, which package trace reads.
+package parts
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mpitrace/trace"
+)
+
+// Suffix makes the name of a parts folder from that of its trace.
+const Suffix = ".parts"
+
+const (
+	runFile       = "run"
+	pulseFile     = "pulse"
+	stateFile     = "state"
+	frozenPrefix  = "frozen-"
+	historyPrefix = "history-"
+	sparePrefix   = "spare-"
+
+	// A recording is private to its user.
+	folderMode = 0o700
+	fileMode   = 0o600
+)
+
+// Open opens a sealed trace, a parts folder or one host's folder. If there is nothing at path, it
+// opens path.parts in its place.
+func Open(path string) (*trace.Trace, error) { return open(path, false) }
+
+// OpenState is Open without history, and so takes the same time however long the job has run.
+func OpenState(path string) (*trace.Trace, error) { return open(path, true) }
+
+func open(path string, stateOnly bool) (*trace.Trace, error) {
+	found, err := find(path, stateOnly)
+	if err != nil {
+		return nil, err
+	}
+	t, err := trace.OpenSources(found.sources, stateOnly)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range t.Jobs {
+		job.Running = found.running(job)
+	}
+	t.Warnings = append(t.Warnings, found.warnings...)
+	return t, nil
+}
+
+// listing is the files of a recording.
+type listing struct {
+	sources  []trace.Source
+	folders  []string // of the parts
+	warnings []string
+}
+
+func find(path string, stateOnly bool) (*listing, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if info, err = os.Stat(path + Suffix); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+		}
+		path += Suffix
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return &listing{sources: []trace.Source{{Path: path}}}, nil
+	}
+	l := new(listing)
+	if err := l.addFolder(path, stateOnly); err != nil {
+		return nil, err
+	}
+	if len(l.sources) == 0 && !strings.HasSuffix(filepath.Clean(path), Suffix) {
+		return nil, fmt.Errorf("%s is a folder, and holds no parts of a trace", path)
+	}
+	return l, nil
+}
+
+// addFolder lists a parts folder or the folder of one part.
+func (l *listing) addFolder(dir string, stateOnly bool) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		path := filepath.Join(dir, name)
+		switch {
+		case entry.IsDir():
+			if _, isPart := partOf(name); !isPart {
+				continue
+			}
+			if err := l.addFolder(path, stateOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				l.warnings = append(l.warnings, fmt.Sprintf("%q is left out: %v", path, errors.Unwrap(err)))
+			}
+		case name == frozenPrefix+stateFile, name == frozenPrefix+pulseFile:
+			l.sources = append(l.sources, trace.Source{Path: path, Live: true, Frozen: true})
+		case name == pulseFile:
+			l.folders = append(l.folders, dir)
+			fallthrough
+		case name == stateFile, strings.HasPrefix(name, historyPrefix) && !stateOnly, name == runFile && isTraceFile(path):
+			l.sources = append(l.sources, trace.Source{Path: path, Live: true})
+		}
+	}
+	return nil
+}
+
+// isTraceFile tells our run file from a user's script of that name.
+func isTraceFile(path string) bool {
+	data, _, err := readStart(path)
+	return err == nil && strings.HasPrefix(string(data), trace.Preamble[:len(trace.Preamble)-2])
+}
+
+// folderName is JOB.HOST.PART, of characters that are safe in any file system and shell.
+func folderName(job, host string, part trace.PartID) string {
+	return fmt.Sprintf("%s.%s.%016x", safeName(job), safeName(host), uint64(part))
+}
+
+func safeName(name string) string {
+	const maxLength = 64
+	name = strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, strings.TrimLeft(name, "-"))
+	if name == "" {
+		return "_"
+	}
+	return name[:min(len(name), maxLength)]
+}
+
+func partOf(folder string) (part trace.PartID, ok bool) {
+	fields := strings.Split(folder, ".")
+	if len(fields) != 3 || len(fields[2]) != 16 {
+		return 0, false
+	}
+	_, err := fmt.Sscanf(fields[2], "%16x", &part)
+	return part, err == nil
+}
+
+// partFolders returns the folders of the parts in dir.
+func partFolders(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var folders []string
+	for _, entry := range entries {
+		if _, isPart := partOf(entry.Name()); isPart && entry.IsDir() {
+			folders = append(folders, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return folders, err
+}

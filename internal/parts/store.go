@@ -1,0 +1,214 @@
+package parts
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+
+	"mpitrace/trace"
+)
+
+// Options says whose part a Store holds.
+type Options struct {
+	Job, Host string
+	// MaxSize bounds the bytes of history. Zero means no bound.
+	MaxSize int64
+	// Part is chosen at random if it is zero.
+	Part trace.PartID
+	// NoSync leaves out syncing and the space held back, for traces that are made up.
+	NoSync bool
+}
+
+// Store writes the part of one agent. No fault of the disk stops it: it counts what is lost, says
+// so in each snapshot, and tries again. It is safe for concurrent use.
+type Store struct {
+	options Options
+
+	historyLock sync.Mutex
+	history     history
+	lostCalls   uint64
+	lostLogs    int
+	networkLogs uint32
+	cause       error // of the latest loss
+
+	stateLock    sync.Mutex
+	state, pulse replaceable
+}
+
+// Create returns the store of a new part in a parts folder, which it makes if need be.
+func Create(dir string, options Options) *Store {
+	options.Part = cmp.Or(options.Part, trace.PartID(rand.Uint64()))
+	dir = filepath.Join(dir, folderName(options.Job, options.Host, options.Part))
+	s := &Store{
+		options: options,
+		history: history{dir: dir, maxSize: options.MaxSize, durable: !options.NoSync},
+		state:   replaceable{dir: dir, name: stateFile, durable: !options.NoSync, minSpare: 256 << 10},
+		pulse:   replaceable{dir: dir, name: pulseFile, durable: !options.NoSync, minSpare: 1 << 10},
+	}
+	s.state.holdBack(0)
+	s.pulse.holdBack(0)
+	return s
+}
+
+// Part returns the ID of the part.
+func (s *Store) Part() trace.PartID { return s.options.Part }
+
+// Recorder returns a Recorder whose history goes to the store.
+func (s *Store) Recorder(rank int32) *trace.Recorder { return trace.NewRecorder(s.Part(), rank, s) }
+
+// Stretch implements trace.Sink.
+func (s *Store) Stretch() int {
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	return s.history.stretch
+}
+
+// Append implements trace.Sink.
+func (s *Store) Append(chunk []byte, calls uint64) {
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	if err := s.history.append(chunk); err != nil {
+		s.lostCalls, s.cause = s.lostCalls+calls, err
+	}
+}
+
+// WriteNetwork adds a log to the history. A nil log adds nothing.
+func (s *Store) WriteNetwork(log *trace.NetworkLog) {
+	if log == nil {
+		return
+	}
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	chunk, err := trace.AppendRecord(nil, log, s.Part(), s.networkLogs)
+	s.networkLogs++
+	if err == nil {
+		err = s.history.append(chunk)
+	}
+	if err != nil {
+		s.lostLogs, s.cause = s.lostLogs+1, err
+	}
+}
+
+// MarkStall keeps the history around the present moment, when older history is dropped.
+// Call it once for each stall.
+func (s *Store) MarkStall() {
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	s.history.markStall()
+}
+
+// WriteState makes the history so far visible to other hosts, and replaces the snapshot. It fills
+// in Part, Job and Name and adds its own Problems, on a copy. After an error the previous snapshot
+// stands, so write another at the next pulse.
+func (s *Store) WriteState(host *trace.Host) error {
+	h := *host
+	h.Part, h.Job, h.Name = s.Part(), s.options.Job, s.options.Host
+	h.Problems = slices.Concat(h.Problems, s.syncHistory())
+	data, err := trace.AppendRecord([]byte(trace.Preamble), &h, 0, 0)
+	if err != nil {
+		return err
+	}
+	s.stateLock.Lock()
+	defer s.stateLock.Unlock()
+	return s.replace(&s.state, data)
+}
+
+// WritePulse replaces the pulse. It fills in Part, Job, Host, AgentPID and Boot, on a copy.
+func (s *Store) WritePulse(pulse *trace.Pulse) error {
+	p := *pulse
+	p.Part, p.Job, p.Host = s.Part(), s.options.Job, s.options.Host
+	p.AgentPID, p.Boot = os.Getpid(), processSpace()
+	data, err := trace.AppendRecord([]byte(trace.Preamble), &p, 0, 0)
+	if err != nil {
+		return err
+	}
+	s.stateLock.Lock()
+	defer s.stateLock.Unlock()
+	return s.replace(&s.pulse, data)
+}
+
+// replace writes state, at the cost of history if the disk has no other room.
+func (s *Store) replace(file *replaceable, data []byte) error {
+	for {
+		err := file.replace(data)
+		if !isFull(err) || !s.makeRoom(err) {
+			return err
+		}
+	}
+}
+
+func (s *Store) makeRoom(cause error) bool {
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	s.cause = cause
+	return s.history.sacrifice()
+}
+
+// syncHistory returns the problems of the history.
+func (s *Store) syncHistory() []string {
+	s.historyLock.Lock()
+	file := s.history.takeUnsynced()
+	s.historyLock.Unlock()
+	// The lock is not held, so that a slow disk does not hold up the recorders. If the segment
+	// ends meanwhile, closing it has sent its data.
+	var err error
+	if file != nil {
+		err = file.Sync()
+	}
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	if err != nil && !errors.Is(err, fs.ErrClosed) {
+		s.cause = err
+	}
+	return s.problems()
+}
+
+func (s *Store) problems() []string {
+	if s.cause == nil {
+		return nil
+	}
+	cause := s.cause
+	if failed, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = failed.Err
+	}
+	loss := "part of it is lost"
+	switch {
+	case s.lostCalls > 0:
+		loss = humanize.Comma(int64(s.lostCalls)) + " calls are in the totals only"
+	case s.lostLogs > 0:
+		loss = humanize.Comma(int64(s.lostLogs)) + " logs of the network are lost"
+	}
+	return []string{fmt.Sprintf("history could not be written (%v): %s", cause, loss)}
+}
+
+// Close ends the part, after the last WriteState and WritePulse.
+func (s *Store) Close() error {
+	s.stateLock.Lock()
+	defer s.stateLock.Unlock()
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	s.state.release()
+	s.pulse.release()
+	return s.history.endSegment()
+}
+
+// create opens a new file of a part, and makes the folder if it is missing.
+func create(path string, flags int) (*os.File, error) {
+	flags |= os.O_WRONLY | os.O_CREATE
+	f, err := os.OpenFile(path, flags, fileMode)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return f, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, flags, fileMode)
+}

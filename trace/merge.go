@@ -1,0 +1,67 @@
+package trace
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+)
+
+// maxRepeatedState is the size up to which a sealed trace has its state twice, first and last.
+// Without its state a host's history is of no use, so one damaged byte must not lose it.
+const maxRepeatedState = 8 << 20
+
+// Merge writes the intact chunks of the sources as one sealed trace, each chunk once and the state
+// first. It decodes nothing, and holds one chunk in memory at a time. The warnings are about damage.
+func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
+	a, err := scanSources(sources, false)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, a.close()) }()
+	if len(a.chunks) == 0 && len(a.warnings) > 0 {
+		return nil, errors.New(a.warnings[0])
+	}
+	chunks := sealOrder(a.chunks)
+
+	seal := header{kind: kindSeal, to: Time(len(Preamble) + headerSize + sizeOf(chunks))}
+	head := make([]byte, headerSize)
+	seal.put(head)
+	// A bufio.Writer keeps its first error, and returns it from every later call.
+	out := bufio.NewWriterSize(w, 1<<20)
+	_, _ = out.WriteString(Preamble)
+	_, _ = out.Write(head)
+	var payload []byte
+	for i := range chunks {
+		c := &chunks[i]
+		if payload, err = c.readStored(payload); err != nil {
+			return nil, c.unreadable(err)
+		}
+		c.put(head)
+		_, _ = out.Write(head)
+		if _, err := out.Write(payload); err != nil {
+			return nil, err
+		}
+	}
+	return a.allWarnings(), out.Flush()
+}
+
+// sealOrder arranges chunks that are sorted by identity.
+func sealOrder(chunks []chunk) []chunk {
+	split, _ := slices.BinarySearchFunc(chunks, firstHistoryKind, func(c chunk, k kind) int { return cmp.Compare(c.kind, k) })
+	state, history := chunks[:split], chunks[split:]
+	slices.SortStableFunc(history, func(x, y chunk) int { return cmp.Or(cmp.Compare(x.part, y.part), cmp.Compare(x.to, y.to)) })
+	if sizeOf(state) > maxRepeatedState {
+		return chunks
+	}
+	return append(chunks, state...)
+}
+
+func sizeOf(chunks []chunk) int {
+	size := 0
+	for i := range chunks {
+		size += headerSize + int(chunks[i].stored)
+	}
+	return size
+}
