@@ -162,8 +162,8 @@ type FlowTotals struct {
 	// LimitedBytes were acknowledged in that time.
 	Limited      time.Duration `json:"limited,omitempty"`
 	LimitedBytes uint64        `json:"limited_bytes,omitempty"`
-	// Recovering is the part of Sending spent on losses.
-	Recovering time.Duration `json:"recovering,omitempty"`
+	// Lossy is the part of Sending in which more than one segment in a hundred was lost.
+	Lossy time.Duration `json:"lossy,omitempty"`
 }
 
 // FlowPackets is what eBPF saw of a flow at the NIC's driver, from when the probes were attached.

@@ -1,0 +1,115 @@
+// Package netwatch observes a host's network for the agent: the job's TCP sockets through
+// sock_diag, NICs through netlink and ethtool, RDMA ports through sysfs and, where it is allowed,
+// exact events through eBPF. It sends no packet.
+package netwatch
+
+import (
+	"cmp"
+	"sync"
+
+	"mpitrace/trace"
+)
+
+// Options configures a Watcher.
+type Options struct {
+	BPF string // "off" leaves eBPF alone
+	Now func() trace.Time
+	// Sysfs stands in for /sys as the source of RDMA ports.
+	Sysfs string
+}
+
+// Watcher follows one job's use of the network. Its methods may be called from any goroutine.
+type Watcher struct {
+	now    func() trace.Time
+	owners *owners
+
+	mu      sync.Mutex
+	start   trace.Time
+	journal *journal
+	sockets *sockets
+	devices *devices
+	closed  bool
+}
+
+// Start begins to watch, and returns at once. A source that fails is reported in State.
+func Start(opts Options) *Watcher {
+	w := &Watcher{now: opts.Now, start: opts.Now(), owners: newOwners()}
+	w.journal = &journal{log: trace.NetworkLog{From: w.start}}
+	w.sockets = newSockets(w.owners, w.journal)
+	w.devices = newDevices(cmp.Or(opts.Sysfs, "/sys"), w.journal)
+	go w.Sample() // the counters' baseline
+	return w
+}
+
+// AddRank makes a process's sockets the job's. It does not wait for a Sample under way.
+func (w *Watcher) AddRank(rank int32, pid int) {
+	w.owners.add(rank, pid)
+}
+
+// Sample reads the sources that are due, and reports whether payload has moved on the ranks'
+// sockets since the last call. Keepalives, retransmissions and the launcher's traffic are not payload.
+func (w *Watcher) Sample() (moved bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return false
+	}
+	now := w.now()
+	w.devices.sample(now)
+	if len(w.devices.ports) > 0 {
+		w.owners.lookForRDMA()
+	}
+	return w.sockets.sample(now)
+}
+
+// Changed reports whether something that bears on a verdict has changed since the last State,
+// so that a new snapshot is due even though the ranks stand still.
+func (w *Watcher) Changed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.journal.changed
+}
+
+// State returns the network as of the last Sample. The caller owns the result.
+func (w *Watcher) State() *trace.Network {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.journal.changed = false
+	state := &trace.Network{Start: w.start, At: w.now(), UsesRDMA: w.owners.usesRDMA}
+	w.sockets.describe(state)
+	w.devices.describe(state)
+	return state
+}
+
+// TakeLog returns the history since the last call, or nil if there is none.
+func (w *Watcher) TakeLog() *trace.NetworkLog {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.journal.take(w.now())
+}
+
+// Close releases the sources. State and TakeLog still work afterwards.
+func (w *Watcher) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.closed {
+		w.closed = true
+		w.sockets.close()
+		w.devices.close()
+	}
+}
+
+// pace spreads out a reading whose cost grows with the size of the host or the job.
+type pace struct{ debt int }
+
+// itemsPerSample sockets, descriptors or counters take about two milliseconds to read.
+const itemsPerSample = 1000
+
+// due is called once a sample, and reports whether the last reading has been paid for.
+func (p *pace) due() bool {
+	p.debt = max(p.debt-itemsPerSample, 0)
+	return p.debt == 0
+}
+
+// spend charges a reading. However large it was, the next is due within twenty samples.
+func (p *pace) spend(items int) { p.debt = min(items, 20*itemsPerSample) }
