@@ -21,7 +21,7 @@ func CheckStacks() error {
 	}
 	defer func() { _, _ = input.Close(), child.Wait() }()
 
-	t := openTarget(child.Process.Pid)
+	t := openTarget(child.Process.Pid, child.Process.Pid)
 	defer t.close()
 	if t.err != nil {
 		return t.err

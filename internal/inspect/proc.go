@@ -60,6 +60,8 @@ type stat struct {
 	exitStatus   unix.WaitStatus
 }
 
+func (s stat) ended() bool { return s.state == zombie || s.state == dead }
+
 func (d procDir) stat() (stat, error) {
 	text, err := d.read("stat")
 	if err != nil {

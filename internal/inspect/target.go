@@ -19,9 +19,10 @@ type target struct {
 	err   error // why its memory is not open
 }
 
-func openTarget(pid int) *target {
-	t := &target{pid: pid, dir: processDir(pid)}
-	process, err := procfs.NewProc(pid)
+// openTarget goes through a living thread, since the main one may have left.
+func openTarget(pid, tid int) *target {
+	t := &target{pid: pid, dir: processDir(tid)}
+	process, err := procfs.NewProc(tid)
 	if err == nil {
 		t.areas, err = process.ProcMaps()
 	}

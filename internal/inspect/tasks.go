@@ -25,8 +25,8 @@ const observation = 25 * time.Millisecond
 func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 	threads := listThreads(pid, skipTIDs, inMPITIDs)
 	var rank *target
-	if slices.ContainsFunc(threads, func(t *thread) bool { return !t.inMPI }) {
-		rank = openTarget(pid)
+	if i := slices.IndexFunc(threads, func(t *thread) bool { return !t.inMPI }); i >= 0 {
+		rank = openTarget(pid, threads[i].tid)
 		defer rank.close()
 	}
 	if slices.ContainsFunc(threads, func(t *thread) bool { return !t.inMPI && t.before.state == running }) {
@@ -69,9 +69,11 @@ func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
 			continue
 		}
 		t := &thread{tid: tid, dir: processDir(pid).thread(tid), inMPI: slices.Contains(inMPITIDs, tid)}
-		t.before, _ = t.dir.stat() // inspect notices a thread that has ended
-		t.waits = t.countWaits()
-		threads = append(threads, t)
+		var err error
+		if t.before, err = t.dir.stat(); err == nil && !t.before.ended() {
+			t.waits = t.countWaits()
+			threads = append(threads, t)
+		}
 	}
 	slices.SortFunc(threads, func(a, b *thread) int { return cmp.Compare(a.tid, b.tid) })
 	return threads
@@ -81,7 +83,7 @@ func (t *thread) countWaits() int64 { return t.dir.status("voluntary_ctxt_switch
 
 func (t *thread) inspect(rank *target) (task trace.Task, frames []unwind.Frame, alive bool) {
 	now, err := t.dir.stat()
-	if err != nil || now.state == zombie || now.state == dead {
+	if err != nil || now.ended() {
 		return task, nil, false
 	}
 	task.TID = t.tid

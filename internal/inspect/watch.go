@@ -60,7 +60,7 @@ func (w *Watcher) look() *trace.End {
 		return nil // such as a lack of descriptors, which says nothing about the process
 	case err == nil && s.started == w.started:
 		// A main thread that has left before the others is a zombie too.
-		if (s.state == zombie || s.state == dead) && s.threads <= 1 {
+		if s.ended() && s.threads <= 1 {
 			return endOf(s.exitStatus)
 		}
 		return nil
