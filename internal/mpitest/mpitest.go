@@ -15,7 +15,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -80,9 +79,19 @@ func Path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
-	_, self, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(self), "..", "..", name)
+	return filepath.Join(checkout, name)
 }
+
+// checkout is found before any test can change the working directory.
+var checkout = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Tool returns a path inside the folder where scripts/setup.sh puts what Debian does not have.
 func Tool(elem ...string) string {

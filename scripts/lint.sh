@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Runs every static check, or those named: go c shell javascript generated arm64.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+source "$(dirname "$0")/env.sh"
+
+warnings=(-Wall -Wextra -Werror)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+check_go() {
+	go vet ./...
+	golangci-lint run
+	go mod tidy -diff
+}
+
+# The eBPF programs are compiled, with the same warnings, by check_generated.
+check_c() {
+	local file
+	for file in $(files 'shim/*.c'); do
+		cc "${warnings[@]}" -O2 -c -o /dev/null "$file"
+	done
+	for file in $(files '*.c' ':!shim' ':!bpf'); do
+		mpicc.mpich "${warnings[@]}" -fsyntax-only "$file"
+	done
+	for file in $(files '*.cpp'); do
+		mpicxx.mpich "${warnings[@]}" -fsyntax-only "$file"
+	done
+	for file in $(files '*.f90' '*.F90'); do
+		mpifort.openmpi -Wall -Werror -fsyntax-only -J "$scratch" "$file"
+	done
+}
+
+check_shell() { files '*.sh' '*.sbatch' .ci/run | xargs shellcheck -x; }
+
+check_javascript() {
+	local project
+	for project in $(files '*sconfig.json'); do tsc -p "$project"; done
+}
+
+check_generated() {
+	files | xargs -d '\n' sha256sum >"$scratch/before"
+	go generate ./...
+	files | xargs -d '\n' sha256sum | diff "$scratch/before" - || {
+		echo "go generate changed these files: commit them" >&2
+		return 1
+	}
+}
+
+check_arm64() {
+	GOARCH=arm64 CGO_ENABLED=1 make -s build CC=aarch64-linux-gnu-gcc CFLAGS=-Werror BUILD="$scratch/arm64"
+}
+
+(($#)) || set -- go c shell javascript generated arm64
+for check; do
+	echo "lint: $check"
+	"check_$check"
+done

@@ -1,0 +1,118 @@
+#!/usr/bin/env bash
+# Installs what a make target needs and the machine lacks, and says what that is.
+# Debian's packages need root or sudo. conda-forge's need micromamba, and go to $MPITRACE_TEST_TOOLS.
+set -euo pipefail
+# shellcheck source=scripts/env.sh
+source "$(dirname "$0")/env.sh"
+
+openmpi=(libopenmpi-dev openmpi-bin)
+mpich=(libmpich-dev mpich)
+lab=(iproute2 nftables ethtool)
+programs=(lammps lammps-examples hpcc)
+
+debian=() # package names
+conda=()  # FOLDER:SPEC
+jaeger=false
+
+say() { echo "setup: $*" >&2; }
+
+has() { command -v "$1" >/dev/null; }
+
+has_mpi() { has mpicc && has mpirun; }
+
+can_use_apt() {
+	has apt-get || return 1
+	((EUID == 0)) || sudo -n true 2>/dev/null || { [[ -t 0 ]] && has sudo && sudo -v; }
+}
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+choose() {
+	case $1 in
+	demo) has_mpi || debian+=("${openmpi[@]}") ;;
+	demo-network) debian+=("${openmpi[@]}" "${lab[@]}") ;;
+	bench) debian+=("${openmpi[@]}" "${lab[@]}" "${programs[@]}" eztrace) ;;
+	test)
+		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py)
+		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
+		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
+		jaeger=true
+		;;
+	lint)
+		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
+		debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+		conda+=(lint:golangci-lint=2.12)
+		;;
+	*)
+		echo "usage: setup.sh demo|demo-network|test|bench|lint..." >&2
+		exit 2
+		;;
+	esac
+}
+
+missing_packages() {
+	local package
+	for package in "${debian[@]}"; do
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
+	done | sort -u
+}
+
+# The tests start their own Slurm, so its packages must start no service, now or at the next boot.
+install_debian() (
+	policy=/usr/sbin/policy-rc.d
+	say "installing with apt: $*"
+	if [[ ! -e $policy ]]; then
+		trap 'as_root rm -f "$policy"' EXIT
+		printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+	fi
+	new_services=()
+	for service in munge slurmctld slurmd; do
+		[[ -e /lib/systemd/system/$service.service ]] || new_services+=("$service")
+	done
+	apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3)
+	as_root "${apt[@]}" update || say "some package lists could not be updated"
+	as_root "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+	for service in "${new_services[@]}"; do
+		as_root systemctl disable "$service" &>/dev/null || true # it was not installed, or there is no systemd
+	done
+)
+
+install_conda() {
+	local entry folder
+	for entry in "${conda[@]}"; do
+		folder=$MPITRACE_TEST_TOOLS/${entry%%:*}
+		if [[ -s $folder/conda-meta/history ]]; then
+			continue
+		elif has micromamba; then
+			say "installing from conda-forge into $folder: ${entry#*:}"
+			micromamba create -q -y -p "$folder" -c conda-forge "${entry#*:}" >/dev/null
+		else
+			say "without micromamba, conda-forge's ${entry#*:} is left out, and what needs it is skipped"
+		fi
+	done
+}
+
+for target in "${@:-}"; do choose "$target"; done
+mapfile -t missing < <(missing_packages)
+if ((${#missing[@]})) && ! can_use_apt; then
+	say "cannot install these without apt and root: ${missing[*]}"
+	has_mpi || conda+=(ompi5:openmpi=5)
+	missing=()
+fi
+
+# Downloads and the long build of Jaeger overlap.
+background=()
+if $jaeger; then
+	scripts/install-jaeger.sh "$MPITRACE_TEST_TOOLS/jaeger" &
+	background+=($!)
+fi
+install_conda &
+background+=($!)
+((${#missing[@]} == 0)) || install_debian "${missing[@]}"
+for job in "${background[@]}"; do wait "$job"; done
+
+if ! has_mpi; then
+	say "no MPI is installed. Load your cluster's MPI module, install Open MPI or MPICH with its"
+	say "development package, or install micromamba. Then try again."
+	exit 1
+fi
