@@ -43,7 +43,7 @@ func assemble(a *archive, stateOnly bool) *Trace {
 	}
 	ranksLeft := maxRanks
 	for _, id := range sortedKeys(byJob) {
-		job := &Job{ID: id, Size: jobSize(byJob[id])}
+		job := &Job{ID: id, Run: t.Run, Size: jobSize(byJob[id])}
 		if ranksLeft -= job.Size; ranksLeft < 0 {
 			a.warn("job %s has %d ranks, and is left out: a trace may have %d in all", id, job.Size, maxRanks)
 			ranksLeft += job.Size

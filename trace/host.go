@@ -21,6 +21,9 @@ type Host struct {
 	Taken Time `json:"-"`
 	// Pulse is the host's last heartbeat, or nil. The reader sets it.
 	Pulse *Pulse `json:"-"`
+	// Stale says that the job is Running and this host's agent, though not Final, is dead or has
+	// not been heard of for some time. The snapshot may then be out of date.
+	Stale bool `json:"-"`
 
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.

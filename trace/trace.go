@@ -24,7 +24,8 @@ func (t *Trace) Close() error { return t.archive.close() }
 
 // Job is one MPI job, whole or in part.
 type Job struct {
-	ID string
+	ID  string
+	Run *Run // that of its Trace, or nil
 	// Size is that of MPI_COMM_WORLD, and exceeds every rank in the job.
 	Size    int
 	Running bool

@@ -56,9 +56,7 @@ func open(path string, stateOnly bool) (*trace.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range t.Jobs {
-		job.Running = found.running(job)
-	}
+	found.markRunning(t)
 	t.Warnings = append(t.Warnings, found.warnings...)
 	return t, nil
 }

@@ -68,13 +68,17 @@ func readStart(path string) ([]byte, time.Time, error) {
 	return data, info.ModTime(), err
 }
 
+func (b Beat) fresh() bool {
+	return time.Since(b.Written).Abs() < 10*time.Second+3*min(b.Interval, time.Minute)
+}
+
 // Running reports whether the agent is still at work. On this machine its process tells;
 // elsewhere, that its pulse is fresh.
 func (b Beat) Running() bool {
 	if b.Final {
 		return false
 	}
-	fresh := time.Since(b.Written).Abs() < 10*time.Second+3*min(b.Interval, time.Minute)
+	fresh := b.fresh()
 	if b.Boot == "" || b.Boot != processSpace() {
 		return fresh
 	}
@@ -104,17 +108,22 @@ var processSpace = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(boot)) + " " + namespace
 })
 
-// running reports whether an agent of the job is still at work.
-func (l *listing) running(job *trace.Job) bool {
-	unfinished := map[trace.PartID]bool{}
-	for _, h := range job.Hosts {
-		unfinished[h.Part] = !h.Final
-	}
-	return job.Frozen.IsZero() && slices.ContainsFunc(l.folders, func(folder string) bool {
-		if part, named := partOf(filepath.Base(folder)); named && !unfinished[part] {
-			return false
+// markRunning finds the jobs of which an agent is still at work, and their hosts that have fallen silent.
+func (l *listing) markRunning(t *trace.Trace) {
+	beats := map[trace.PartID]Beat{}
+	for _, folder := range l.folders {
+		if beat, err := readBeat(folder); err == nil && beat.Running() {
+			beats[beat.Part] = beat
 		}
-		beat, err := readBeat(folder)
-		return err == nil && unfinished[beat.Part] && beat.Running()
-	})
+	}
+	for _, job := range t.Jobs {
+		job.Running = job.Frozen.IsZero() && slices.ContainsFunc(job.Hosts, func(h *trace.Host) bool {
+			_, running := beats[h.Part]
+			return running && !h.Final
+		})
+		for _, h := range job.Hosts {
+			beat, running := beats[h.Part]
+			h.Stale = job.Running && !h.Final && (!running || !beat.fresh())
+		}
+	}
 }
