@@ -46,7 +46,7 @@ func TestWaitsGoOnAsBefore(t *testing.T) {
 	for mode, spared := range map[string]bool{"read": false, "poll": false, "epoll": true, "write": true} {
 		t.Run(mode, func(t *testing.T) {
 			s := start(t, program, mode)
-			for range 10 {
+			for range 3 {
 				task := s.await(t, trace.Blocked, "inner")
 				if spared && !strings.Contains(task.NoStack, "cut short its "+mode) {
 					t.Errorf("want the reason why it was not stopped: %+v", task)

@@ -20,7 +20,7 @@
 
 static atomic_int signals, finished;
 
-static double now(void) {
+FRAME static double now(void) {
 	struct timespec t;
 	clock_gettime(CLOCK_MONOTONIC, &t);
 	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
