@@ -28,7 +28,8 @@ FRAME static double now(void) {
 
 FRAME static int spin(void) {
 	_Alignas(64) volatile char aligned[64], sized[signals + 1]; /* forces a realigned frame */
-	while (!finished) aligned[0] = sized[0] = (char)now();
+	do aligned[0] = sized[0] = (char)now();
+	while (!finished);
 	return aligned[0] != sized[0];
 }
 
