@@ -1,0 +1,129 @@
+package compare
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+)
+
+// What a change must reach to be more than noise.
+const (
+	minRatio = 1.25
+	// minShare is of the shorter run's time, for a function and all its rows together.
+	minShare = 0.05
+	// A change that shows in nearly every stage must add up to minSeconds. Identical runs differ by
+	// more than that on a busy machine, so with nothing else changed it takes minUnexplained.
+	minSeconds, minUnexplained = 0.01, 0.1
+	stageRatio, minStages      = 1.1, 4
+	// A change in a few calls only must be large. Start-up, which is the noisiest, must be larger still.
+	loneRatio, loneSeconds, startupSeconds = 1.5, 0.5, 5.0
+)
+
+// compareCalls judges each row, and returns the greatest change first.
+func compareCalls(before, after *Run, floor float64) []CallChange {
+	old := matchSites(before.rows, after.rows)
+	keys := maps.Clone(old)
+	maps.Copy(keys, after.rows)
+	var changes []CallChange
+	for _, key := range slices.SortedFunc(maps.Keys(keys), compareKeys) {
+		a, b := cmp.Or(old[key], &row{}), cmp.Or(after.rows[key], &row{})
+		change := CallChange{Call: key.call, Site: key.site.text, Bytes: keys[key].meanBytes(), Before: before.cost(a), After: after.cost(b)}
+		if change.Before.PerCall > 0 {
+			change.Ratio = change.After.PerCall / change.Before.PerCall
+		}
+		change.Verdict = change.judge(key, a, b)
+		changes = append(changes, change)
+	}
+	dismissSmall(changes, max(floor, minShare*min(before.Seconds, after.Seconds)))
+	slices.SortStableFunc(changes, func(a, b CallChange) int { return cmp.Compare(math.Abs(b.lost()), math.Abs(a.lost())) })
+	return changes
+}
+
+func (r *Run) cost(of *row) Cost {
+	return Cost{Calls: uint64(math.Round(of.calls)), Seconds: r.perRank(of.seconds), PerCall: of.perCall()}
+}
+
+// lost is the time that the mean rank loses: to slower calls, or else to more of them.
+func (c CallChange) lost() float64 {
+	if (c.Verdict == Slower || c.Verdict == Faster) && c.Ratio > 0 {
+		return c.After.Seconds - c.After.Seconds/c.Ratio
+	}
+	return c.After.Seconds - c.Before.Seconds
+}
+
+func (c CallChange) judge(key rowKey, a, b *row) Verdict {
+	difference := math.Abs(c.After.Seconds - c.Before.Seconds)
+	if key.startup && difference < startupSeconds {
+		return Same
+	}
+	lone := difference >= loneSeconds
+	switch calls := b.calls / a.calls; {
+	case c.Ratio == 0 && a.calls > 0 && b.calls > 0:
+		return Same // polls that succeeded, which are not timed
+	case c.Ratio == 0:
+		return OtherWork
+	case c.Ratio >= minRatio && steadilySlower(a, b), c.Ratio >= loneRatio && lone:
+		return Slower
+	case 1/c.Ratio >= minRatio && steadilySlower(b, a), 1/c.Ratio >= loneRatio && lone:
+		return Faster
+	case key != outside && max(calls, 1/calls) >= minRatio:
+		return OtherWork
+	}
+	return Same
+}
+
+// steadilySlower pairs the stages of two rows, since a program's calls may differ from phase to phase.
+// One stage may disagree: the first often holds the opening of connections.
+func steadilySlower(a, b *row) bool {
+	var ratios []float64
+	for i := range stages {
+		if a.stages[i].seconds > 0 && b.stages[i].calls > 0 {
+			ratios = append(ratios, b.stages[i].perCall()/a.stages[i].perCall())
+		}
+	}
+	slices.Sort(ratios)
+	return len(ratios) >= minStages && ratios[1] >= stageRatio && median(ratios) >= minRatio
+}
+
+// dismissSmall adds up each function's rows, since a change may be spread over many sizes and sites.
+func dismissSmall(changes []CallChange, floor float64) {
+	type group struct {
+		call    string
+		verdict Verdict
+	}
+	total := map[group]float64{}
+	for _, c := range changes {
+		total[group{c.Call, c.Verdict}] += c.lost()
+	}
+	for i, c := range changes {
+		if all := math.Abs(total[group{c.Call, c.Verdict}]); all < floor || math.Abs(c.lost()) < all/1000 {
+			changes[i].Verdict = Same
+		}
+	}
+}
+
+// matchSites returns the old rows under the sites of the new ones. An edit moves lines and a rebuild
+// moves addresses, so where a function makes a call from as many places as before, these pair in order.
+func matchSites(old, current map[rowKey]*row) map[rowKey]*row {
+	type caller struct{ call, function string }
+	sitesOf := func(rows map[rowKey]*row) map[caller][]site {
+		sites := map[caller][]site{}
+		for _, key := range slices.SortedFunc(maps.Keys(rows), compareKeys) {
+			c := caller{key.call, key.site.function}
+			if n := len(sites[c]); n == 0 || sites[c][n-1] != key.site {
+				sites[c] = append(sites[c], key.site)
+			}
+		}
+		return sites
+	}
+	from, to, moved := sitesOf(old), sitesOf(current), map[rowKey]*row{}
+	for key, r := range old {
+		if c := (caller{key.call, key.site.function}); len(from[c]) == len(to[c]) {
+			i, _ := slices.BinarySearchFunc(from[c], key.site, compareSites)
+			key.site = to[c][i]
+		}
+		moved[key] = r
+	}
+	return moved
+}

@@ -1,0 +1,117 @@
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"mpitrace/analyze"
+	"mpitrace/analyze/internal/facts"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+// Summarize reads a job once and keeps only what a comparison needs, so that the trace can be closed.
+func Summarize(name string, job *trace.Job, outcome analyze.Outcome) *Run {
+	run := &Run{Name: name, Outcome: outcome, Ranks: job.Size, profile: profileOf(job)}
+	run.circumstances = circumstancesOf(job, run.lifetime)
+	run.Program = run.facts[programFact]
+	for key, r := range run.rows {
+		if !key.startup {
+			run.Seconds += run.perRank(r.seconds)
+		}
+	}
+	run.MPISeconds = max(0, run.Seconds-run.perRank(run.rows[outside].seconds))
+	run.Curve = curveOf(run.rows)
+	return run
+}
+
+// Runs compares two runs, of which the first is the baseline, or the distribution of more.
+func Runs(runs []*Run) (*Result, error) {
+	if len(runs) < 2 {
+		return nil, errors.New("a comparison needs two runs or more")
+	}
+	result := &Result{Schema: analyze.Schema, Runs: runs, Changes: changesOf(runs), Notes: []string{}}
+	for _, fact := range []string{programFact, ranksFact} {
+		if slices.ContainsFunc(result.Changes, func(c Change) bool { return c.Fact == fact }) {
+			result.notef("the runs differ in their %s, so they may not do the same work", fact)
+		}
+	}
+	if len(runs) == 2 {
+		result.comparePair(runs[0], runs[1])
+	} else {
+		result.compareMany()
+	}
+	result.Findings = analyze.Arrange(result.Findings)
+	return result, nil
+}
+
+func (r *Result) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func changesOf(runs []*Run) []Change {
+	sets := make([]facts.Set, len(runs))
+	for i, run := range runs {
+		sets[i] = run.facts
+	}
+	changes := []Change{}
+	for _, name := range facts.Differing(sets...) {
+		changes = append(changes, changeOf(name, runs, func(run *Run) string { return run.fact(name) }))
+	}
+	return changes
+}
+
+func changeOf(fact string, runs []*Run, valueOf func(*Run) string) Change {
+	change, index := Change{Fact: fact}, map[string]int{}
+	for i, run := range runs {
+		value := valueOf(run)
+		if _, known := index[value]; !known {
+			index[value], change.Values = len(change.Values), append(change.Values, Value{Value: value})
+		}
+		change.Values[index[value]].Runs = append(change.Values[index[value]].Runs, i)
+	}
+	return change
+}
+
+func curveOf(rows map[rowKey]*row) []Point {
+	sums := map[rowKey]sum{}
+	for key, r := range rows {
+		if r.bytes > 0 && r.seconds > 0 {
+			key.site = site{}
+			sums[key] = sums[key].plus(r.sum)
+		}
+	}
+	curve := []Point{}
+	for _, key := range slices.SortedFunc(maps.Keys(sums), compareKeys) {
+		s := sums[key]
+		curve = append(curve, Point{Call: key.call, Bytes: s.meanBytes(), Seconds: s.perCall(), Bandwidth: s.bytes / s.seconds})
+	}
+	return curve
+}
+
+// describe returns "MPI_Sendrecv of 4 MiB at main (ring.c:20)".
+func describe(call string, bytes int64, site string) string {
+	if call == OutsideMPI {
+		return "the code outside MPI"
+	}
+	if bytes > 0 {
+		call += " of " + words.Size(bytes)
+	}
+	return call + " at " + site
+}
+
+// median returns zero for no values.
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+func compareKeys(a, b rowKey) int {
+	return cmp.Or(cmp.Compare(a.call, b.call), compareSites(a.site, b.site), cmp.Compare(a.sizeClass, b.sizeClass))
+}

@@ -1,0 +1,155 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"mpitrace/analyze"
+	"mpitrace/analyze/internal/modes"
+	"mpitrace/internal/words"
+)
+
+const (
+	// The chances of a false claim that are accepted: of two modes, over all measures, and of a
+	// separating fact, over all facts.
+	modeLevel, factLevel = 0.02, 0.05
+	// minModeRatio is how far apart modes must be to matter.
+	minModeRatio = 1.1
+	// enoughRuns is about how many it takes to see two modes without the help of a fact.
+	enoughRuns = 10
+)
+
+// population is the runs that completed.
+type population struct {
+	runs    []*Run
+	indexes []int // into Result.Runs
+}
+
+func (r *Result) compareMany() {
+	var p population
+	var unfinished []string
+	for i, run := range r.Runs {
+		if run.Outcome == analyze.Completed {
+			p.runs, p.indexes = append(p.runs, run), append(p.indexes, i)
+		} else {
+			unfinished = append(unfinished, fmt.Sprintf("%s (%s)", run.Name, run.Outcome))
+		}
+	}
+	if len(unfinished) > 0 {
+		r.notef("left out, as not completed: %s", words.List(unfinished))
+	}
+	if len(p.runs) == 0 {
+		return
+	}
+	measures := measuresOf(p.runs)
+	for _, m := range measures {
+		d := p.distribution(m, len(measures))
+		if len(d.Modes) > 0 {
+			r.Distribution, r.Findings = d, []analyze.Finding{r.bimodal(m, d)}
+			return
+		}
+		r.Distribution = cmp.Or(r.Distribution, d)
+	}
+	if len(p.runs) < enoughRuns {
+		r.notef("%s are too few to rule out two modes; that takes %d or more", words.Count(len(p.runs), "run"), enoughRuns)
+	}
+}
+
+// distribution tests one of so many measures. A valley that is not deep enough to stand out among all
+// that were tried still counts if a fact marks just that place.
+func (p population) distribution(m measure, measures int) *Distribution {
+	d := &Distribution{Measure: m.name(), Modes: []Mode{}, Separating: []Separator{}}
+	var values, logarithms []float64
+	for i, seconds := range m.seconds {
+		var value float64
+		value, d.Unit = m.shown(seconds)
+		values, logarithms = append(values, value), append(logarithms, math.Log(seconds))
+		d.Samples = append(d.Samples, Sample{Run: p.indexes[i], Value: value})
+	}
+	slices.SortStableFunc(d.Samples, func(a, b Sample) int { return cmp.Compare(a.Value, b.Value) })
+	d.Median, d.Histogram = median(values), histogram(slices.Sorted(slices.Values(values)))
+
+	split := modes.Find(logarithms)
+	if d.P = min(1, split.P*float64(measures)); split.Here >= modeLevel {
+		return d
+	}
+	slow := make([]bool, len(p.runs))
+	for i, logarithm := range logarithms {
+		slow[i] = logarithm >= split.At
+	}
+	fastMode, fast := p.mode(m, slow, false)
+	slowMode, slower := p.mode(m, slow, true)
+	shortest := slices.MinFunc(p.runs, func(a, b *Run) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
+	if slower < minModeRatio*fast || (slower-fast)*m.weight < max(minSeconds, minShare*shortest) {
+		return d
+	}
+	separating := p.separators(slow)
+	if d.P < modeLevel || slices.ContainsFunc(separating, func(s Separator) bool { return s.Exceptions == 0 && s.Fact != loadFact }) {
+		d.Modes, d.Separating = []Mode{fastMode, slowMode}, separating
+	}
+	return d
+}
+
+// mode returns the fast or the slow runs, and their median in seconds.
+func (p population) mode(m measure, slow []bool, wanted bool) (Mode, float64) {
+	var mode Mode
+	var seconds []float64
+	for i, index := range p.indexes {
+		if slow[i] == wanted {
+			mode.Runs, seconds = append(mode.Runs, index), append(seconds, m.seconds[i])
+		}
+	}
+	mode.Median, _ = m.shown(median(seconds))
+	return mode, median(seconds)
+}
+
+func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
+	fast, slow := d.Modes[0], d.Modes[1]
+	ratio := max(fast.Median/slow.Median, slow.Median/fast.Median)
+	f := analyze.Finding{
+		Kind: analyze.Bimodal, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
+		SecondsSaved: (ratio - 1) * m.weight * slices.Min(m.seconds),
+		Summary: fmt.Sprintf("%s has two modes: %s in %s and %s in %s.", d.Measure,
+			d.Unit.Format(fast.Median), words.Count(len(fast.Runs), "run"), d.Unit.Format(slow.Median), words.Count(len(slow.Runs), "run")),
+		Evidence: []string{"fast: " + r.names(fast.Runs), "slow: " + r.names(slow.Runs)},
+	}
+	if d.P < modeLevel {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("the chance of such a gap in runs with one mode is below %.1g", max(d.P, 1e-9)))
+	}
+	var names, lines []string
+	for _, s := range d.Separating {
+		line := fmt.Sprintf("%s: %s in the fast runs; %s in the slow ones", s.Fact, words.List(s.Fast), words.List(s.Slow))
+		if s.Exceptions > 0 {
+			line += ", with " + words.Count(s.Exceptions, "exception")
+		}
+		names, lines = append(names, s.Fact), append(lines, line)
+		if host, ok := strings.CutPrefix(s.Fact, hostPrefix); ok && s.Slow[0] == used {
+			f.Hosts = append(f.Hosts, host)
+		}
+	}
+	if len(names) > 0 {
+		f.Summary += " What separates them: " + words.List(names) + "."
+		f.Evidence = append(shortened(lines), f.Evidence...)
+		f.Advice = []string{"hold " + names[0] + " at its value in the fast runs, and repeat: what goes with a mode need not cause it"}
+		return f
+	}
+	f.Summary += " No recorded fact separates them."
+	f.Evidence = append(f.Evidence, "compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport and load")
+	if strings.Contains(r.Runs[slow.Runs[0]].facts[transportFact], "between hosts") {
+		f.Advice = []string{"look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed"}
+	}
+	f.Advice = append(f.Advice, fmt.Sprintf("mpitrace compare %s %s   shows which calls differ",
+		words.Shell(r.Runs[fast.Runs[0]].Name), words.Shell(r.Runs[slow.Runs[0]].Name)))
+	return f
+}
+
+func (r *Result) names(runs []int) string {
+	names := make([]string, len(runs))
+	for i, run := range runs {
+		names[i] = r.Runs[run].Name
+	}
+	return words.List(names)
+}

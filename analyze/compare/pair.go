@@ -1,0 +1,131 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+
+	"mpitrace/analyze"
+	"mpitrace/analyze/internal/facts"
+	"mpitrace/internal/words"
+)
+
+// mostLines bounds each list within a finding.
+const mostLines = 6
+
+func (r *Result) comparePair(before, after *Run) {
+	// Which way the data went is sampled, and a short run may slip between two samples.
+	deliberate := slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Fact != railsFact && c.Fact != transportFact })
+	if deliberate {
+		r.Calls = compareCalls(before, after, minSeconds)
+	} else {
+		r.Calls = compareCalls(before, after, minUnexplained)
+		r.dismissLoad(before, after, Slower)
+		r.dismissLoad(after, before, Faster)
+	}
+	for _, run := range r.Runs {
+		if run.Outcome != analyze.Completed {
+			r.notef("%s is %s: only its calls that returned are compared", run.Name, run.Outcome)
+		}
+	}
+	slower := r.callsThatAre(Slower)
+	switch {
+	case before.Outcome == analyze.Completed && (after.Outcome == analyze.Hung || after.Outcome == analyze.Failed):
+		r.addRegression(analyze.Finding{
+			Severity: analyze.Error, Summary: fmt.Sprintf("%s %s, and %s completed.", after.Name, after.Outcome, before.Name),
+			Advice: []string{"mpitrace analyze " + words.Shell(after.Name)},
+		})
+	case len(slower) > 0:
+		r.addRegression(slowdown(slower, before, after))
+	}
+}
+
+func (r *Result) callsThatAre(verdict Verdict) []CallChange {
+	return slices.DeleteFunc(slices.Clone(r.Calls), func(c CallChange) bool { return c.Verdict != verdict })
+}
+
+// dismissLoad puts a change down to other load on the machine if, with the same set-up, the ranks of
+// one run spent so much longer waiting for a core that this covers it.
+func (r *Result) dismissLoad(calm, loaded *Run, verdict Verdict) {
+	const clearlyMore = 0.1
+	difference := 0.0
+	for _, c := range r.callsThatAre(verdict) {
+		difference += max(c.lost(), -c.lost())
+	}
+	if difference == 0 || loaded.delayShare < calm.delayShare+clearlyMore || loaded.delay-calm.delay < difference {
+		return
+	}
+	for i, c := range r.Calls {
+		if c.Verdict == verdict {
+			r.Calls[i].Verdict = Same
+		}
+	}
+	r.notef("%s took %s longer, but its ranks also waited %s longer for a core: other load on its hosts explains that",
+		loaded.Name, words.Seconds(difference), words.Seconds(loaded.delay-calm.delay))
+}
+
+func slowdown(slower []CallChange, before, after *Run) analyze.Finding {
+	top := slower[0]
+	f := analyze.Finding{
+		Severity: analyze.Warning, Call: top.Call, Bytes: top.Bytes, Site: top.Site,
+		Summary: fmt.Sprintf("%s takes %.1f times as long.", describe(top.Call, top.Bytes, top.Site), top.Ratio),
+	}
+	if top.Call == OutsideMPI {
+		f.Call = ""
+	}
+	var lines []string
+	for _, c := range slower {
+		f.SecondsSaved += c.lost()
+		lines = append(lines, c.evidence())
+	}
+	f.Evidence = append(shortened(lines), fmt.Sprintf("the run took %s, and %s before, without start-up",
+		words.Seconds(after.Seconds), words.Seconds(before.Seconds)))
+	if after.Seconds <= before.Seconds && f.SecondsSaved < startupSeconds {
+		f.Severity = analyze.Note
+		f.Summary += " The run as a whole is no slower."
+	}
+	return f
+}
+
+func (c CallChange) evidence() string {
+	line := fmt.Sprintf("%s: %s → %s", describe(c.Call, c.Bytes, c.Site), words.Seconds(c.Before.PerCall), words.Seconds(c.After.PerCall))
+	if c.Call == OutsideMPI {
+		return line + " a rank"
+	}
+	line += " a call"
+	if bytes := float64(c.Bytes); bytes >= ratedFrom {
+		line += fmt.Sprintf(" (%s → %s)", words.Rate(bytes/c.Before.PerCall), words.Rate(bytes/c.After.PerCall))
+	}
+	return line + ", " + words.Count(c.After.Calls, "call")
+}
+
+// addRegression sets what changed beside the finding. It does not claim that this is the cause.
+func (r *Result) addRegression(f analyze.Finding) {
+	f.Kind = analyze.Regression
+	var names, lines []string
+	for _, c := range r.Changes {
+		// Each library has settings of its own, so beside a new library they are not the news.
+		if r.Changes[0].Fact != facts.Library || !facts.IsSetting(c.Fact) {
+			names = append(names, c.Fact)
+		}
+		lines = append(lines, fmt.Sprintf("%s changed: %s → %s", c.Fact, c.Values[0].Value, c.Values[1].Value))
+	}
+	if len(names) == 0 {
+		f.Summary += " Nothing that was recorded about the set-up changed."
+		f.Advice = append(f.Advice, "repeat both runs a few times and compare them all, to see whether the difference holds")
+	} else {
+		f.Summary += " What changed: " + words.List(names) + "."
+		f.Advice = append(f.Advice, "undo what changed, one thing at a time, and compare again")
+	}
+	if f.Severity != analyze.Error {
+		f.Advice = append(f.Advice, "mpitrace analyze "+words.Shell(r.Runs[1].Name)+"   says where the time went")
+	}
+	f.Evidence = append(f.Evidence, shortened(lines)...)
+	r.Findings = append(r.Findings, f)
+}
+
+func shortened(lines []string) []string {
+	if len(lines) <= mostLines {
+		return lines
+	}
+	return append(lines[:mostLines-1:mostLines-1], fmt.Sprintf("and %d more like these", len(lines)-mostLines+1))
+}
