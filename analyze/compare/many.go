@@ -73,7 +73,7 @@ func (p population) distribution(m measure, measures int) *Distribution {
 	d.Median, d.Histogram = median(values), histogram(slices.Sorted(slices.Values(values)))
 
 	split := modes.Find(logarithms)
-	if d.P = min(1, split.P*float64(measures)); split.Here >= modeLevel {
+	if d.P = min(1, split.P*float64(measures)); split.Here >= factLevel {
 		return d
 	}
 	slow := make([]bool, len(p.runs))
