@@ -98,8 +98,13 @@ type Neighbour struct {
 	Confirmed Time       `json:"confirmed,omitempty"`
 }
 
-// Launcher stands in place of a rank as the owner of a socket of the launcher or its daemon.
-const Launcher = -1
+// Owners of a Flow that are not ranks.
+const (
+	Launcher = -1 // the launcher or its daemon
+	// UnknownOwner is that of an attempt to connect to one of the job's peers that failed too soon
+	// for its process to be found. It is the job's only if it was aimed at a Listener.
+	UnknownOwner = -2
+)
 
 // Listener is a TCP port on which a rank accepts connections, or did.
 type Listener struct {
@@ -110,7 +115,7 @@ type Listener struct {
 // Flow is this host's end of a TCP connection. Once it is Closed, all but its totals and Heard
 // stay as they last were while it was open.
 type Flow struct {
-	Rank   int32          `json:"rank"` // or Launcher
+	Rank   int32          `json:"rank"` // or Launcher, or UnknownOwner
 	Local  netip.AddrPort `json:"local"`
 	Remote netip.AddrPort `json:"remote"`
 
@@ -121,7 +126,7 @@ type Flow struct {
 	Error      string `json:"error,omitempty"` // what ended it, such as "connection refused"; needs eBPF
 
 	FlowTotals
-	Moved Time `json:"moved,omitempty"` // when payload was last acknowledged or received
+	Moved Time `json:"moved,omitempty"` // when more than a heartbeat was last acknowledged or received
 	Heard Time `json:"heard,omitempty"` // a packet of any kind arrived at or after this time
 	// Answered is when the last acknowledgement came. Waiting is since when data has been queued
 	// with none of it acknowledged.

@@ -40,6 +40,14 @@ func (c *counters) observe(name string, value uint64, now trace.Time) {
 	}
 }
 
+// total takes in a reading of a counter that began at zero with the job.
+func (c *counters) total(name string, value uint64, now trace.Time) {
+	if last := c.last[name]; value > last {
+		c.last[name] = value
+		c.rise(name, value-last, now)
+	}
+}
+
 func (c *counters) rise(name string, step uint64, now trace.Time) {
 	counter := c.risen[name]
 	if counter == nil {

@@ -38,25 +38,25 @@ func (f *flow) carriesMPI() bool {
 
 func (f *flow) troubled() bool { return f.Connecting || f.Backoff > 0 || f.ZeroWindow }
 
-// observe takes in a report on the open socket, and returns how much payload has moved.
-func (f *flow) observe(s *socket, now trace.Time) (payload uint64) {
+// observe takes in a report on the open socket, and reports whether payload has moved.
+func (f *flow) observe(s *socket, now trace.Time) (moved bool) {
 	before, busyBefore := f.FlowTotals, f.busy
 	info := &s.info
 	ago := func(ms uint32) trace.Time { return max(now-trace.Time(ms)*trace.Time(time.Millisecond), 1) }
 	f.Last, f.Connecting = now, s.state == unix.BPF_TCP_SYN_SENT
 	if f.Connecting {
 		f.Backoff, f.Waiting, f.sampled = info.Retransmits, f.First, now
-		return 0
+		return false
 	}
 	f.observeQueues(s)
 	f.count(s, now)
 	f.Answered = ago(info.Last_ack_recv)
 	f.Heard = max(f.Heard, f.Answered)
-	if f.Acked > before.Acked {
-		f.Moved = max(f.Moved, f.Answered)
+	if f.Acked >= before.Acked+minPayload {
+		f.Moved, moved = max(f.Moved, f.Answered), true
 	}
-	if f.Received > before.Received {
-		f.Moved = max(f.Moved, ago(info.Last_data_recv))
+	if f.Received >= before.Received+minPayload {
+		f.Moved, moved = max(f.Moved, ago(info.Last_data_recv)), true
 	}
 	switch {
 	case s.queued == 0:
@@ -68,7 +68,7 @@ func (f *flow) observe(s *socket, now trace.Time) (payload uint64) {
 		f.Limited += f.Sending - before.Sending
 		f.LimitedBytes += f.Acked - before.Acked
 	}
-	return f.Acked - before.Acked + f.Received - before.Received
+	return moved
 }
 
 func (f *flow) observeQueues(s *socket) {

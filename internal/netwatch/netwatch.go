@@ -6,6 +6,7 @@ package netwatch
 import (
 	"cmp"
 	"sync"
+	"time"
 
 	"mpitrace/trace"
 )
@@ -29,6 +30,9 @@ type Watcher struct {
 	sockets *sockets
 	devices *devices
 	closed  bool
+
+	noBPF        string // why there are no probes
+	missingHooks []string
 }
 
 // Start begins to watch, and returns at once. A source that fails is reported in State.
@@ -37,8 +41,28 @@ func Start(opts Options) *Watcher {
 	w.journal = &journal{log: trace.NetworkLog{From: w.start}}
 	w.sockets = newSockets(w.owners, w.journal)
 	w.devices = newDevices(cmp.Or(opts.Sysfs, "/sys"), w.journal)
-	go w.Sample() // the counters' baseline
+	w.noBPF = "the probes were still loading"
+	if opts.BPF == "off" {
+		w.noBPF = "turned off by --bpf off"
+	} else {
+		go w.attach()
+	}
+	go w.watchStart()
 	return w
+}
+
+// watchStart takes the counters' baseline, and then looks at the sockets more often than the agent
+// would, so that even a job of a fraction of a second has its connections seen.
+func (w *Watcher) watchStart() {
+	for range 15 {
+		w.mu.Lock()
+		if !w.closed {
+			w.devices.sample(w.now())
+			w.sockets.sample(w.now())
+		}
+		w.mu.Unlock()
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 // AddRank makes a process's sockets the job's. It does not wait for a Sample under way.
@@ -59,7 +83,11 @@ func (w *Watcher) Sample() (moved bool) {
 	if len(w.devices.ports) > 0 {
 		w.owners.lookForRDMA()
 	}
-	return w.sockets.sample(now)
+	w.sockets.sample(now)
+	if probes := w.sockets.probes; probes != nil {
+		w.readProbes(probes, now)
+	}
+	return w.sockets.takeMoved()
 }
 
 // Changed reports whether something that bears on a verdict has changed since the last State,
@@ -76,6 +104,7 @@ func (w *Watcher) State() *trace.Network {
 	defer w.mu.Unlock()
 	w.journal.changed = false
 	state := &trace.Network{Start: w.start, At: w.now(), UsesRDMA: w.owners.usesRDMA}
+	state.Sources = trace.NetworkSources{BPF: w.noBPF == "", NoBPF: w.noBPF, MissingHooks: w.missingHooks}
 	w.sockets.describe(state)
 	w.devices.describe(state)
 	return state
@@ -94,6 +123,7 @@ func (w *Watcher) Close() {
 	defer w.mu.Unlock()
 	if !w.closed {
 		w.closed = true
+		w.owners.useProbes(nil)
 		w.sockets.close()
 		w.devices.close()
 	}

@@ -69,6 +69,15 @@ func (d *devices) sampleNICs(now trace.Time) (cost int) {
 	return cost + linkCost*len(links)
 }
 
+func (d *devices) byIndex(index int) *nic {
+	for _, n := range d.nics {
+		if n.index == index {
+			return n
+		}
+	}
+	return nil
+}
+
 // mayCarryMPI leaves out loopback, interfaces that are switched off, and the ports of containers.
 func mayCarryMPI(link netlink.Link) bool {
 	attrs := link.Attrs()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"mpitrace/bpf"
 	"mpitrace/trace"
 )
 
@@ -21,6 +22,7 @@ var launchers = []string{"mpirun", "mpiexec", "orterun", "orted", "prte", "hydra
 type owners struct {
 	mu       sync.Mutex
 	arrivals map[int]int32 // pid to rank, not yet in processes
+	probes   *bpf.Probes   // told of a rank at once, so that they see its first socket
 
 	processes map[int]*process
 	sockets   map[uint32]*claim // by inode
@@ -52,6 +54,26 @@ func (o *owners) add(rank int32, pid int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.arrivals[pid] = rank
+	if o.probes != nil {
+		o.probes.AddProcess(rank, pid)
+	}
+}
+
+// useProbes tells the probes of the ranks so far. Nil probes are told of no more.
+func (o *owners) useProbes(probes *bpf.Probes) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.probes = probes; probes == nil {
+		return
+	}
+	for pid, rank := range o.arrivals {
+		probes.AddProcess(rank, pid)
+	}
+	for pid, p := range o.processes {
+		if p.rank != trace.Launcher {
+			probes.AddProcess(p.rank, pid)
+		}
+	}
 }
 
 // admit takes in the ranks that have arrived, and their launcher.

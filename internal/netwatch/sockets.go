@@ -3,11 +3,13 @@ package netwatch
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/bpf"
 	"mpitrace/trace"
 )
 
@@ -28,11 +30,14 @@ type sockets struct {
 	diag    *diag
 	err     error // of the last attempt to read
 	pace    pace
-	moved   bool
+	// moved is whether the last reading saw payload move, and unreported whether any has since takeMoved.
+	moved, unreported bool
 
 	flows     map[uint64]*flow // by cookie
 	forgotten int
+	peers     map[netip.Addr]bool
 	listeners map[trace.Listener]struct{}
+	probes    *bpf.Probes // nil without eBPF
 	// exactEvents says that eBPF reports connections and timeouts, so that samples need not.
 	exactEvents bool
 }
@@ -40,7 +45,7 @@ type sockets struct {
 func newSockets(owners *owners, journal *journal) *sockets {
 	t := &sockets{
 		owners: owners, journal: journal, uid: uint32(os.Geteuid()),
-		flows: map[uint64]*flow{}, listeners: map[trace.Listener]struct{}{},
+		flows: map[uint64]*flow{}, peers: map[netip.Addr]bool{}, listeners: map[trace.Listener]struct{}{},
 	}
 	t.diag, t.err = openDiag()
 	return t
@@ -50,20 +55,29 @@ func (t *sockets) close() {
 	if t.diag != nil {
 		t.diag.close()
 	}
+	if t.probes != nil {
+		t.probes.Close()
+	}
 }
 
-// sample reports whether payload moved. Where there are too many sockets to read each time, the
-// last answer stands in between, so that a transfer is never taken for a stall.
-func (t *sockets) sample(now trace.Time) bool {
+func (t *sockets) sample(now trace.Time) {
 	t.owners.admit()
 	if t.diag == nil || len(t.owners.processes) == 0 && len(t.flows) == 0 {
-		return false
+		return
 	}
 	if t.pace.due() {
 		t.moved = false
 		t.err = t.read(now)
+		t.unreported = t.unreported || t.moved
 	}
-	return t.moved
+}
+
+// takeMoved reports whether payload moved. Where there are too many sockets to read each time, the
+// last answer stands in between, so that a transfer is never taken for a stall.
+func (t *sockets) takeMoved() bool {
+	moved := t.moved || t.unreported
+	t.unreported = false
+	return moved
 }
 
 func (t *sockets) read(now trace.Time) error {
@@ -91,10 +105,22 @@ func (t *sockets) read(now trace.Time) error {
 	t.diag.destroyed(func(s *socket) {
 		if f := t.flows[s.cookie()]; f != nil {
 			f.count(s, now)
+		} else if t.probes == nil && s.info.Segs_out > 0 && s.info.Bytes_acked+s.info.Bytes_received == 0 && s.info.Segs_in <= 1 {
+			t.noteFailedAttempt(s, now)
 		}
 	})
 	t.retire(now)
 	return nil
+}
+
+// noteFailedAttempt keeps a connection that was refused between two samples. Whose it was is not
+// known, so it is kept only if it led to a host that the job talks to anyway.
+func (t *sockets) noteFailedAttempt(s *socket, now trace.Time) {
+	const firstUserPort = 1024
+	if e := s.ends(); t.peers[e.remote.Addr()] && e.remote.Port() >= firstUserPort {
+		f := t.open(s.cookie(), trace.UnknownOwner, e, now)
+		f.Connecting, f.Closed = true, true
+	}
 }
 
 // adopt begins to follow those of the sockets that a process of the job holds.
@@ -116,6 +142,7 @@ func (t *sockets) adopt(fresh []socket, now trace.Time) {
 	t.pairWithinHost()
 	for i := range fresh {
 		f := t.flows[fresh[i].cookie()]
+		t.probe(fresh[i].cookie(), f)
 		if !t.exactEvents {
 			t.note(f, trace.NetworkEvent{At: now, Kind: t.opening(f)})
 		}
@@ -126,13 +153,18 @@ func (t *sockets) adopt(fresh []socket, now trace.Time) {
 func (t *sockets) listen(rank int32, e ends) {
 	if rank != trace.Launcher && len(t.listeners) < maxListeners {
 		t.listeners[trace.Listener{Rank: rank, Address: e.local}] = struct{}{}
+		if t.probes != nil {
+			t.probes.AddListener(rank, e.local.Port())
+		}
 	}
 }
 
 func (t *sockets) open(cookie uint64, rank int32, e ends, now trace.Time) *flow {
 	f := &flow{Flow: trace.Flow{Rank: rank, Local: e.local, Remote: e.remote, First: now, Last: now}}
 	t.flows[cookie] = f
-	t.journal.changed = t.journal.changed || !e.withinHost()
+	if !e.withinHost() {
+		t.peers[e.remote.Addr()], t.journal.changed = true, true
+	}
 	return f
 }
 
@@ -161,8 +193,9 @@ func (t *sockets) pairWithinHost() {
 
 func (t *sockets) observe(f *flow, s *socket, now trace.Time) {
 	before, wasTroubled, heardBefore := f.Flow, f.troubled(), f.segmentsIn
-	payload := f.observe(s, now)
-	t.moved = t.moved || payload >= minPayload && f.carriesMPI()
+	if f.observe(s, now) && f.carriesMPI() {
+		t.moved = true
+	}
 	// The age of a flow that gets no answer is itself news.
 	if f.troubled() != wasTroubled || f.Backoff > 0 || f.Connecting || f.segmentsIn != heardBefore && !f.ends().withinHost() {
 		t.journal.changed = true

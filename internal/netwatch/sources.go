@@ -1,13 +1,6 @@
 package netwatch
 
-import (
-	"errors"
-
-	"mpitrace/trace"
-)
-
-// CheckBPF loads the probes and unloads them. Its error says what is missing.
-func CheckBPF() error { return errors.New("this build has no eBPF programs") }
+import "mpitrace/trace"
 
 // Sources tries each source as this user on this machine.
 func Sources() trace.NetworkSources {
@@ -22,10 +15,11 @@ func Sources() trace.NetworkSources {
 	var state trace.Network
 	sockets.describe(&state)
 	devices.describe(&state)
-	if err := CheckBPF(); err != nil {
+	if probes, err := attachProbes(); err != nil {
 		state.Sources.NoBPF = err.Error()
 	} else {
-		state.Sources.BPF = true
+		state.Sources.BPF, state.Sources.MissingHooks = true, probes.MissingHooks()
+		probes.Close()
 	}
 	return state.Sources
 }

@@ -1,0 +1,173 @@
+// Package netmap joins what each host saw of the network: sockets to ranks, and the two ends of a
+// connection to a pair of ranks and their interfaces.
+package netmap
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"mpitrace/trace"
+)
+
+// End is one side of a connection. What the trace lacks of it is nil, or trace.UnknownOwner.
+type End struct {
+	Address netip.AddrPort
+	Rank    int32
+	Host    *trace.Host
+	NIC     *trace.NIC
+	Flow    *trace.Flow
+}
+
+// Route is one direction of a connection, as its sender saw it. From is whole but for its NIC.
+type Route struct{ From, To End }
+
+// Map holds the connections of a job.
+type Map struct {
+	// Routes lead from one host to another, or never opened. Local ones join two ranks of a host.
+	Routes, Local []*Route
+
+	flows     map[flowKey]End
+	listeners map[listenerKey]int32
+	owners    map[netip.Addr][]*trace.Host // each host once, even if its agent was restarted
+}
+
+// flowKey has a host only for a connection within one, whose addresses other hosts have too.
+type flowKey struct {
+	local, remote netip.AddrPort
+	host          *trace.Host
+}
+
+type listenerKey struct {
+	host string
+	port uint16
+}
+
+func keyOf(h *trace.Host, local, remote netip.AddrPort) flowKey {
+	if remote.Addr() != local.Addr() && !remote.Addr().IsLoopback() {
+		h = nil
+	}
+	return flowKey{local, remote, h}
+}
+
+// New maps the hosts of one job.
+func New(hosts []*trace.Host) *Map {
+	m := &Map{flows: map[flowKey]End{}, listeners: map[listenerKey]int32{}, owners: map[netip.Addr][]*trace.Host{}}
+	var ends []End
+	for _, h := range hosts {
+		if h.Network == nil {
+			continue
+		}
+		m.addAddresses(h)
+		for i := range h.Network.Flows {
+			f := &h.Network.Flows[i]
+			end := End{Address: f.Local, Rank: f.Rank, Host: h, NIC: nicWith(h, f.Local.Addr()), Flow: f}
+			m.flows[keyOf(h, f.Local, f.Remote)], ends = end, append(ends, end)
+		}
+	}
+	for _, from := range ends {
+		route := &Route{from, m.peer(from.Host, from.Flow.Local, from.Flow.Remote)}
+		switch {
+		case from.Rank == trace.UnknownOwner && route.To.Rank < 0: // not the job's
+		case route.WithinHost() && !from.Flow.Connecting:
+			m.Local = append(m.Local, route)
+		default:
+			m.Routes = append(m.Routes, route)
+		}
+	}
+	return m
+}
+
+func (m *Map) addAddresses(h *trace.Host) {
+	for _, listener := range h.Network.Listeners {
+		m.listeners[listenerKey{h.Name, listener.Address.Port()}] = listener.Rank
+	}
+	for i := range h.Network.NICs {
+		for _, prefix := range h.Network.NICs[i].Addresses {
+			owners := m.owners[prefix.Addr()]
+			if len(owners) == 0 || owners[len(owners)-1].Name != h.Name {
+				m.owners[prefix.Addr()] = append(owners, h)
+			}
+		}
+	}
+}
+
+// peer finds the other end by its own record of the connection, or else by address and port.
+func (m *Map) peer(h *trace.Host, local, remote netip.AddrPort) End {
+	if end, ok := m.flows[keyOf(h, remote, local)]; ok {
+		return end
+	}
+	end := End{Address: remote, Rank: trace.UnknownOwner}
+	if owners := m.owners[remote.Addr()]; len(owners) == 1 {
+		end.Host, end.NIC = owners[0], nicWith(owners[0], remote.Addr())
+		if rank, ok := m.listeners[listenerKey{end.Host.Name, remote.Port()}]; ok {
+			end.Rank = rank
+		}
+	}
+	return end
+}
+
+// Owners returns the hosts that have an address. Several have that of a bridge such as docker0.
+func (m *Map) Owners(address netip.Addr) []*trace.Host { return m.owners[address] }
+
+func nicWith(h *trace.Host, address netip.Addr) *trace.NIC {
+	for i := range h.Network.NICs {
+		nic := &h.Network.NICs[i]
+		if slices.ContainsFunc(nic.Addresses, func(p netip.Prefix) bool { return p.Addr() == address }) {
+			return nic
+		}
+	}
+	return nil
+}
+
+// HostName returns the end's host, or its address where the trace has no such host.
+func (e End) HostName() string {
+	if e.Host == nil {
+		return e.Address.Addr().String()
+	}
+	return e.Host.Name
+}
+
+// Place returns "h1 eth0", or as much of that as is known.
+func (e End) Place() string {
+	if e.NIC == nil {
+		return e.HostName()
+	}
+	return e.HostName() + " " + e.NIC.Name
+}
+
+// String returns "rank 0 (h1)".
+func (e End) String() string {
+	switch {
+	case e.Rank >= 0:
+		return fmt.Sprintf("rank %d (%s)", e.Rank, e.HostName())
+	case e.Rank == trace.Launcher:
+		return "the launcher (" + e.HostName() + ")"
+	}
+	return e.HostName()
+}
+
+// Stack returns the end's interface and those that it runs on, such as the members of a bond.
+func (e End) Stack() []*trace.NIC {
+	if e.NIC == nil {
+		return nil
+	}
+	stack, all := []*trace.NIC{e.NIC}, e.Host.Network.NICs
+	for i := 0; i < len(stack); i++ {
+		for j := range all {
+			if nic := &all[j]; (nic.Master == stack[i].Name || nic.Name == stack[i].Parent) && !slices.Contains(stack, nic) {
+				stack = append(stack, nic)
+			}
+		}
+	}
+	return stack
+}
+
+// String returns "rank 0 (h1) → rank 1 (h2)".
+func (r *Route) String() string { return r.From.String() + " → " + r.To.String() }
+
+// WithinHost reports whether both ends have one address.
+func (r *Route) WithinHost() bool { return keyOf(r.From.Host, r.From.Address, r.To.Address).host != nil }
+
+// OfRanks reports whether a rank sends on it to another host of the job.
+func (r *Route) OfRanks() bool { return r.From.Rank >= 0 && r.To.Host != nil && !r.WithinHost() }
