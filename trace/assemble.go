@@ -3,12 +3,10 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // part is all that an archive has from one agent.
@@ -39,6 +37,8 @@ func assemble(a *archive, stateOnly bool) *Trace {
 		}
 		if p.host != nil {
 			byJob[p.host.Job] = append(byJob[p.host.Job], p)
+		} else if len(p.events) > 0 && len(p.errors) == 0 {
+			a.warn("the history of %d ranks is left out, because the state of their host is missing", len(p.events))
 		}
 	}
 	ranksLeft := maxRanks
@@ -50,6 +50,9 @@ func assemble(a *archive, stateOnly bool) *Trace {
 			continue
 		}
 		job.build(byJob[id])
+		if dropped := job.boundComms(); dropped > 0 {
+			a.warn("the communicators of job %s have too many members in all, so %d are left out", id, dropped)
+		}
 		if !stateOnly {
 			job.attachHistory(byJob[id])
 		}
@@ -159,11 +162,16 @@ func (p *part) decode() {
 		ends[r.Rank] = r.End
 	}
 	for _, r := range frozen.Ranks {
-		if end := ends[r.Rank]; r.End == nil && end != nil {
-			r.End, end.Later = end, true
-		}
+		r.endLater(ends[r.Rank])
 	}
 	frozen.Final, frozen.Problems, frozen.Pulse = latest.Final, latest.Problems, latest.Pulse
+}
+
+// endLater gives a frozen rank the end that it came to afterwards.
+func (r *Rank) endLater(end *End) {
+	if r.End == nil && end != nil {
+		r.End, end.Later = end, true
+	}
 }
 
 func (p *part) decodeSnapshot(s snapshot) *Host {
@@ -181,11 +189,11 @@ func (p *part) decodeSnapshot(s snapshot) *Host {
 	}
 	h.Part = s.host.part
 	h.Ranks = slices.DeleteFunc(h.Ranks, func(r *Rank) bool {
-		if r != nil && (r.Rank < 0 || r.Rank >= maxRanks) {
+		if r.Rank < 0 || r.Rank >= maxRanks {
 			p.errors = append(p.errors, fmt.Errorf("process %d on %s has no valid rank, and is left out", r.PID, h.Name))
 			return true
 		}
-		return r == nil
+		return false
 	})
 	validTime(&h.At)
 	h.Taken = h.At
@@ -197,143 +205,4 @@ func (p *part) decodeSnapshot(s snapshot) *Host {
 		}
 	}
 	return h
-}
-
-func jobSize(parts []*part) int {
-	size := 0
-	for _, p := range parts {
-		size = max(size, p.host.JobSize)
-		for _, r := range p.host.Ranks {
-			size = max(size, int(r.Rank)+1)
-		}
-	}
-	return size
-}
-
-// build validates the hosts of a job and indexes them. It leaves the parts in order of time.
-func (j *Job) build(parts []*part) {
-	valid := validator{int32(j.Size)}
-	inParallel(parts, func(p *part) { valid.host(p.host) })
-	sortParts(parts)
-	j.comms, j.sites = map[CommID]*Comm{}, map[SiteID]*Site{}
-	for _, p := range parts {
-		h := p.host
-		h.networkLogs = p.networkLogs
-		j.Hosts = append(j.Hosts, h)
-		j.index(h)
-		if p.isFrozen {
-			if at := h.WallClock().Time(h.At); at.After(j.Frozen) {
-				j.Frozen = at
-			}
-		}
-	}
-	world := Comm{ID: World, Kind: Communicator, Name: "MPI_COMM_WORLD"}
-	if recorded := j.comms[World]; recorded != nil {
-		world.Name = cmp.Or(recorded.Name, world.Name)
-	}
-	if j.Size > 0 {
-		world.Members = Members{{Step: 1, Count: int32(j.Size)}}
-	}
-	j.comms[World] = &world
-}
-
-// sortParts orders parts by the time of their snapshots. Those of one host share a clock.
-func sortParts(parts []*part) {
-	clocks, times := map[string]WallClock{}, map[*part]time.Time{}
-	for _, p := range parts {
-		clock, known := clocks[p.host.Name]
-		if !known {
-			clock = p.host.WallClock()
-			clocks[p.host.Name] = clock
-		}
-		times[p] = clock.Time(p.host.At)
-	}
-	slices.SortStableFunc(parts, func(x, y *part) int { return times[x].Compare(times[y]) })
-}
-
-// index enters a host, whose ranks replace those of earlier ones.
-func (j *Job) index(h *Host) {
-	for _, r := range h.Ranks {
-		if missing := int(r.Rank) + 1 - len(j.ranks); missing > 0 {
-			j.ranks = append(j.ranks, make([]placedRank, missing)...)
-		}
-		j.ranks[r.Rank] = placedRank{r, h}
-	}
-	for _, c := range h.Comms {
-		if known := j.comms[c.ID]; known == nil || known.Name == "" && c.Name != "" {
-			j.comms[c.ID] = c
-		}
-	}
-	for i := range h.Sites {
-		s := &h.Sites[i]
-		if known := j.sites[s.ID]; s.ID != 0 && (known == nil || known.Line == 0 && (s.Line != 0 || known.Function == "")) {
-			j.sites[s.ID] = s
-		}
-	}
-}
-
-// attachHistory gives each rank its chunks, from every part that recorded the same process.
-func (j *Job) attachHistory(parts []*part) {
-	j.histories = map[int32]history{}
-	for _, p := range parts {
-		for _, r := range p.host.Ranks {
-			current := j.Rank(r.Rank)
-			if r.PID != current.PID {
-				continue
-			}
-			chunks := p.events[r.Rank]
-			delete(p.events, r.Rank)
-			for p.isFrozen && len(chunks) > 0 && chunks[len(chunks)-1].serial >= r.Ledger.Chunks {
-				chunks = chunks[:len(chunks)-1]
-			}
-			h := j.histories[r.Rank]
-			if h.chunks != nil {
-				chunks = slices.Concat(h.chunks, chunks)
-			}
-			h.chunks, h.span = chunks, Span{current.Start, current.Progress}
-			last := len(chunks) - 1
-			h.cut = r.Ledger.Chunks > 0 && (last < 0 || chunks[last].part != p.host.Part || chunks[last].serial < r.Ledger.Chunks-1)
-			j.histories[r.Rank] = h
-		}
-	}
-}
-
-// dropSuperseded leaves each rank with one host. A host that loses all of its ranks to a restarted
-// agent leaves the job, and hands what it knew of the network to that agent's host.
-func (j *Job) dropSuperseded() {
-	j.Hosts = slices.DeleteFunc(j.Hosts, func(h *Host) bool {
-		if len(h.Ranks) == 0 {
-			return false
-		}
-		heir := j.Host(h.Ranks[0].Rank)
-		h.Ranks = slices.DeleteFunc(h.Ranks, func(r *Rank) bool { return j.Rank(r.Rank) != r })
-		if len(h.Ranks) == 0 && heir.Name == h.Name {
-			heir.networkLogs = append(heir.networkLogs, h.networkLogs...)
-			heir.Problems = append(heir.Problems, h.Problems...)
-			heir.Network = cmp.Or(heir.Network, h.Network)
-		}
-		return len(h.Ranks) == 0
-	})
-	for _, h := range j.Hosts {
-		slices.SortFunc(h.Ranks, func(x, y *Rank) int { return cmp.Compare(x.Rank, y.Rank) })
-		slices.SortStableFunc(h.networkLogs, func(x, y chunk) int { return cmp.Compare(x.from, y.from) })
-	}
-	lowest := func(h *Host) int32 {
-		if len(h.Ranks) == 0 {
-			return maxRanks
-		}
-		return h.Ranks[0].Rank
-	}
-	slices.SortStableFunc(j.Hosts, func(x, y *Host) int { return cmp.Compare(lowest(x), lowest(y)) })
-}
-
-// start returns the earliest wall-clock time that the job's hosts sampled.
-func (j *Job) start() int64 {
-	start := int64(math.MaxInt64)
-	for _, h := range j.Hosts {
-		if len(h.Clock) > 0 {
-			start = min(start, h.Clock[0].Wall)
-		}
-	}
-	return start
 }

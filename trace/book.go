@@ -299,7 +299,7 @@ func (b *book) ledger() Ledger {
 
 // checkpoint encodes the counts of channels and collectives, or returns nil if they are too many.
 func (b *book) checkpoint() []byte {
-	counts := []CommUse{}
+	var counts []CommUse
 	for _, id := range sortedKeys(b.comms) {
 		use := b.comms[id].counts(id)
 		for _, channels := range [][]Channel{use.Sent, use.Received} {
@@ -309,9 +309,9 @@ func (b *book) checkpoint() []byte {
 		}
 		counts = append(counts, use)
 	}
-	data, err := cborEncoder.Marshal(counts)
-	if err != nil || len(data) > maxHistorySize/2 {
+	w := newDictionaryWriter()
+	if writeList(&w, counts, (*dictionaryWriter).commUse); len(w.data) > maxHistorySize/2 {
 		return nil
 	}
-	return data
+	return w.data
 }

@@ -7,8 +7,6 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // Preamble begins every file of chunks. Its last two bytes are the version of the format.
@@ -28,7 +26,7 @@ const (
 	maxHistorySize = 32 << 20
 	maxChunkEvents = 1 << 14
 	// maxExpansion ties a reader's work to the size of the file. The writer pads what compresses better.
-	maxExpansion = 64
+	maxExpansion = 16
 	maxTime      = 1 << 60
 )
 
@@ -115,24 +113,9 @@ func (h *header) withinLimits() bool {
 		int64(h.size) <= maxExpansion*int64(h.stored) && h.events <= maxChunkEvents
 }
 
-// All of a process's chunks go through one small encoder, so that an agent's memory does not grow
-// with its ranks. The options are constant, so neither constructor can fail.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10),
-			zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithLowerEncoderMem(true),
-			zstd.WithAllLitEntropyCompression(true))
-		return e
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(maxStateSize))
-		return d
-	})
-)
-
-// appendChunk appends a whole chunk whose payload is the sections, joined. Each is compressed
-// alone, as each has statistics of its own.
-func appendChunk(dst []byte, h header, sections ...[]byte) ([]byte, error) {
+// appendChunk appends a whole chunk whose payload is the sections, joined. The last of them, as
+// many as are noisy, have nothing in them that repeats.
+func appendChunk(dst []byte, h header, noisy int, sections ...[]byte) ([]byte, error) {
 	start, size := len(dst), 0
 	for _, section := range sections {
 		size += len(section)
@@ -140,16 +123,9 @@ func appendChunk(dst []byte, h header, sections ...[]byte) ([]byte, error) {
 	if size > h.kind.maxSize() {
 		return dst, fmt.Errorf("a record of %d MiB exceeds the limit of %d MiB", size>>20, h.kind.maxSize()>>20)
 	}
-	dst = append(dst, make([]byte, headerSize)...)
-	for _, section := range sections {
-		if len(section) > 0 {
-			dst = compressor().EncodeAll(section, dst)
-		}
-	}
+	dst = compress(append(dst, make([]byte, headerSize)...), sections, noisy)
 	if short := size/maxExpansion + 1 - len(dst[start+headerSize:]); short > 0 {
-		const skippableFrame = 0x184d2a50
-		dst = le.AppendUint32(le.AppendUint32(dst, skippableFrame), uint32(short))
-		dst = append(dst, make([]byte, short)...)
+		dst = appendPadding(dst, short)
 	}
 	payload := dst[start+headerSize:]
 	h.size, h.stored, h.checksum = uint32(size), uint32(len(payload)), checksum(payload)

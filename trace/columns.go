@@ -2,26 +2,66 @@ package trace
 
 import "encoding/binary"
 
-// columns holds the events of a chunk, one list of varints for each field.
+// columns holds the events of a chunk, field by field.
 type columns struct {
-	slots     []byte // places in the dictionary
-	pauses    []byte // from the thread's previous Exit, or from zero, to Enter; signed
-	durations []byte
-	counts    []byte // of Folded calls only
+	slots     []byte // varints: places in the dictionary
+	pauses    planes // from the thread's previous Exit, or from zero, to Enter
+	durations planes
+	counts    []byte // varints, for Folded calls only
+}
+
+// planes holds times with their low bytes, which are mostly noise, apart from the rest, which
+// compresses well. Unlike varints, they cost no branch that depends on the noise.
+type planes struct {
+	low  []byte
+	high []byte // the time without its low byte, or escape
+	rest []byte // varints, one for each escape
+}
+
+const escape = 0xff
+
+// noisyColumns is the number of planes, which end the sections.
+const noisyColumns = 4
+
+// sections lists the columns in the order in which a chunk has them.
+func (c *columns) sections() [8]*[]byte {
+	return [...]*[]byte{
+		&c.slots, &c.counts, &c.pauses.rest, &c.durations.rest,
+		&c.pauses.high, &c.pauses.low, &c.durations.high, &c.durations.low,
+	}
 }
 
 func (c *columns) reset() {
-	c.slots, c.pauses, c.durations, c.counts = c.slots[:0], c.pauses[:0], c.durations[:0], c.counts[:0]
+	for _, section := range c.sections() {
+		*section = (*section)[:0]
+	}
 }
 
 // append adds an event, given the previous Exit of its thread.
 func (c *columns) append(call *Call, enter, exit, previous Time, count uint64) {
-	c.slots = binary.AppendUvarint(c.slots, uint64(call.slot))
-	c.pauses = binary.AppendVarint(c.pauses, int64(enter-previous))
-	c.durations = binary.AppendUvarint(c.durations, uint64(exit-enter))
+	if call.slot < 0x80 {
+		c.slots = append(c.slots, byte(call.slot))
+	} else {
+		c.slots = binary.AppendUvarint(c.slots, uint64(call.slot))
+	}
+	c.pauses.append(uint64(enter - previous))
+	c.durations.append(uint64(exit - enter))
 	if call.Folded {
 		c.counts = binary.AppendUvarint(c.counts, count)
 	}
+}
+
+func (p *planes) append(v uint64) {
+	p.low, p.high = append(p.low, byte(v)), append(p.high, byte(min(v>>8, escape)))
+	if v>>8 >= escape {
+		p.rest = binary.AppendUvarint(p.rest, v>>8)
+	}
+}
+
+// take removes the first n times.
+func (p *planes) take(n int) (low, high []byte) {
+	low, high, p.low, p.high = p.low[:n], p.high[:n], p.low[n:], p.high[n:]
+	return low, high
 }
 
 // columnReader turns untrusted columns back into events, a few at a time.
@@ -30,12 +70,12 @@ type columnReader struct {
 	calls    []*Call
 	lanes    []uint16 // for each call, the place of its thread in previous
 	previous []Time
-	latest   Time // Exit of the last event
+	failed   bool
 }
 
-func (r *columnReader) start(c columns, calls []*Call) {
-	r.columns, r.calls, r.latest = c, calls, 0
-	r.lanes = r.lanes[:0]
+// start reports false unless the columns can hold so many events.
+func (r *columnReader) start(c columns, calls []*Call, events int) bool {
+	r.columns, r.calls, r.lanes, r.failed = c, calls, r.lanes[:0], false
 	laneOf := map[uint16]uint16{}
 	for _, call := range calls {
 		lane, known := laneOf[call.Thread]
@@ -46,6 +86,7 @@ func (r *columnReader) start(c columns, calls []*Call) {
 		r.lanes = append(r.lanes, lane)
 	}
 	r.previous = append(r.previous[:0], make([]Time, len(laneOf))...)
+	return min(len(c.pauses.low), len(c.pauses.high), len(c.durations.low), len(c.durations.high)) >= events
 }
 
 // maxFolded keeps sums of counts from overflowing.
@@ -53,34 +94,48 @@ const maxFolded = 1 << 48
 
 // read fills events, and reports false if the columns are malformed.
 func (r *columnReader) read(events []Event) bool {
-	slots, pauses, durations := r.slots, r.pauses, r.durations
+	pauseLow, pauseHigh := r.pauses.take(len(events))
+	durationLow, durationHigh := r.durations.take(len(events))
 	for i := range events {
-		slot, a := uvarint(slots)
-		pause, b := uvarint(pauses)
-		duration, c := uvarint(durations)
-		if a <= 0 || b <= 0 || c <= 0 || slot >= uint64(len(r.calls)) {
+		var slot uint64
+		if len(r.slots) > 0 && r.slots[0] < 0x80 {
+			slot, r.slots = uint64(r.slots[0]), r.slots[1:]
+		} else {
+			slot = r.varint(&r.slots)
+		}
+		if slot >= uint64(len(r.calls)) {
 			return false
 		}
-		slots, pauses, durations = slots[a:], pauses[b:], durations[c:]
-		call, previous := r.calls[slot], &r.previous[r.lanes[slot]]
-		enter := *previous + Time(unzigzag(pause))
-		exit := enter + Time(duration)
-		if uint64(enter)|duration|uint64(exit) >= maxTime {
+		pause, duration := uint64(pauseHigh[i]), uint64(durationHigh[i])
+		if pause == escape {
+			pause = r.varint(&r.pauses.rest)
+		}
+		if duration == escape {
+			duration = r.varint(&r.durations.rest)
+		}
+		pause, duration = pause<<8|uint64(pauseLow[i]), duration<<8|uint64(durationLow[i])
+
+		e, previous := &events[i], &r.previous[r.lanes[slot]]
+		e.Call, e.Count = r.calls[slot], 1
+		e.Enter = *previous + Time(pause)
+		e.Exit = e.Enter + Time(duration)
+		*previous = e.Exit
+		if e.Call.Folded {
+			e.Count = r.varint(&r.counts)
+		}
+		if uint64(e.Enter)|duration|uint64(e.Exit) >= maxTime || e.Count > maxFolded {
 			return false
 		}
-		*previous = exit
-		count := uint64(1)
-		if call.Folded {
-			var n int
-			if count, n = binary.Uvarint(r.counts); n <= 0 || count > maxFolded {
-				return false
-			}
-			r.counts = r.counts[n:]
-		}
-		events[i] = Event{Call: call, Enter: enter, Exit: exit, Count: count}
 	}
-	r.slots, r.pauses, r.durations = slots, pauses, durations
-	return true
+	return !r.failed
 }
 
-func uvarint(b []byte) (uint64, int) { return binary.Uvarint(b) }
+func (r *columnReader) varint(column *[]byte) uint64 {
+	v, n := binary.Uvarint(*column)
+	if n <= 0 {
+		r.failed = true
+		return 0
+	}
+	*column = (*column)[n:]
+	return v
+}

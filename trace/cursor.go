@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"errors"
 	"slices"
 )
 
@@ -51,7 +50,8 @@ type Cursor struct {
 
 	payload []byte
 	reader  columnReader
-	left    int // events of the chunk
+	left    int  // events of the chunk
+	latest  Time // the last Exit read from it
 	batch   Batch
 }
 
@@ -97,12 +97,12 @@ func (c *Cursor) Next() *Batch {
 
 func (c *Cursor) inOrder(events []Event) bool {
 	for i := range events {
-		if events[i].Exit < c.reader.latest {
+		if events[i].Exit < c.latest {
 			return false
 		}
-		c.reader.latest = events[i].Exit
+		c.latest = events[i].Exit
 	}
-	c.reached = max(c.reached, c.reader.latest)
+	c.reached = max(c.reached, c.latest)
 	return true
 }
 
@@ -148,30 +148,25 @@ func (c *Cursor) load(i int) error {
 	}
 	payload := varints{data: c.payload}
 	callCount := payload.unsigned()
-	var sizes [6]int
-	for i := range sizes {
-		sizes[i] = payload.length(1)
-	}
-	checkpoint := payload.bytes(sizes[0])
-	dictionary := dictionaryReader{varints: varints{data: payload.bytes(sizes[1])}, valid: c.valid}
-	columns := columns{payload.bytes(sizes[2]), payload.bytes(sizes[3]), payload.bytes(sizes[4]), payload.bytes(sizes[5])}
-	if payload.failed || callCount > uint64(min(int(chunk.events), sizes[1])) {
+	var checkpoint []byte
+	var dictionary dictionaryReader
+	var columns columns
+	all := columns.sections()
+	payload.sections(append([]*[]byte{&checkpoint, &dictionary.data}, all[:]...))
+	if payload.failed || callCount > uint64(min(int(chunk.events), len(dictionary.data))) {
 		return errMalformed
 	}
 	calls := dictionary.calls(int(callCount))
-	if dictionary.failed {
-		return errors.New("its dictionary is malformed")
+	if dictionary.failed || !c.reader.start(columns, calls, int(chunk.events)) {
+		return errMalformed
 	}
+	c.valid.calls(calls, dictionary.signatures)
 	if c.broken || !c.history.follows(i) || c.adrift && chunk.flags&flagCheckpoint != 0 {
 		c.batch.Gap = c.gapBefore(chunk, checkpoint)
 		c.broken, c.adrift = false, !c.batch.Gap.Synchronised
 	}
-	c.batch.Calls, c.batch.NewCalls = make([]*Call, len(calls)), true
-	for i := range calls {
-		c.batch.Calls[i] = &calls[i]
-	}
-	c.reader.start(columns, c.batch.Calls)
-	c.left = int(chunk.events)
+	c.batch.Calls, c.batch.NewCalls = calls, true
+	c.left, c.latest = int(chunk.events), 0
 	return nil
 }
 
@@ -181,11 +176,10 @@ func (c *Cursor) gapBefore(chunk *chunk, checkpoint []byte) *Gap {
 	if chunk.flags&flagCheckpoint == 0 {
 		return gap
 	}
-	var counts []CommUse
-	if decodeCBOR(checkpoint, &counts) == nil {
-		for i := range counts {
-			c.valid.commUse(&counts[i])
-		}
+	r := dictionaryReader{varints: varints{data: checkpoint}}
+	if counts := r.commUses(); !r.failed {
+		c.valid.calls(nil, r.signatures)
+		c.valid.commUses(counts)
 		gap.Counts, gap.Synchronised = counts, true
 	}
 	return gap

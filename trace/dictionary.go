@@ -52,7 +52,11 @@ func (w *dictionaryWriter) reset() {
 	clear(w.signatures)
 }
 
-func (w *dictionaryWriter) unsigned(v uint64) { w.data = binary.AppendUvarint(w.data, v) }
+func (w *dictionaryWriter) unsigned(values ...uint64) {
+	for _, v := range values {
+		w.data = binary.AppendUvarint(w.data, v)
+	}
+}
 
 func (w *dictionaryWriter) signed(values ...int64) {
 	for _, v := range values {
@@ -87,16 +91,15 @@ func (w *dictionaryWriter) call(c *Call) {
 	w.signature(c.Signature)
 	w.unsigned(uint64(c.Thread)<<1 | flag(c.Folded, 1))
 	w.signed(int64(c.Result))
-	w.unsigned(uint64(len(c.Ops)))
-	for i := range c.Ops {
-		op := &c.Ops[i]
-		origin := originOf(op)
-		w.unsigned(uint64(op.Kind)&opKindMask | flag(op.Begins, opBegins) | flag(op.Ends, opEnds) |
-			flag(op.Cancelled, opCancelled) | flag(op.Freed, opFreed))
-		w.unsigned(uint64(op.Request))
-		w.signature(origin)
-		w.signed(int64(op.Peer-origin.Peer), int64(op.Tag-origin.Tag), op.Bytes-origin.Bytes)
-	}
+	writeList(w, c.Ops, (*dictionaryWriter).op)
+}
+
+func (w *dictionaryWriter) op(op *Op) {
+	origin := originOf(op)
+	w.unsigned(uint64(op.Kind)&opKindMask|flag(op.Begins, opBegins)|flag(op.Ends, opEnds)|
+		flag(op.Cancelled, opCancelled)|flag(op.Freed, opFreed), uint64(op.Request))
+	w.signature(origin)
+	w.signed(int64(op.Peer-origin.Peer), int64(op.Tag-origin.Tag), op.Bytes-origin.Bytes)
 }
 
 var unknownSignature = Signature{Peer: NoPeer}
@@ -109,6 +112,9 @@ func originOf(op *Op) *Signature {
 }
 
 func (w *dictionaryWriter) signature(s *Signature) {
+	if s == nil {
+		s = &unknownSignature
+	}
 	if !refer(w, w.signatures, s) {
 		return
 	}
@@ -125,7 +131,7 @@ func (w *dictionaryWriter) signature(s *Signature) {
 		w.name(t.Constructor)
 		w.signed(t.Size, t.Extent, t.Blocks)
 	}
-	for _, sizes := range [][]int64{s.SendSizes, s.RecvSizes} {
+	for _, sizes := range [...][]int64{s.SendSizes, s.RecvSizes} {
 		if len(sizes) > 0 {
 			w.unsigned(uint64(len(sizes)))
 			w.signed(sizes...)
@@ -139,53 +145,9 @@ func (w *dictionaryWriter) signature(s *Signature) {
 	}
 }
 
-// varints reads numbers from untrusted bytes. Once it has failed, it yields zeros.
-type varints struct {
-	data   []byte
-	failed bool
-}
-
-func (v *varints) fail() { v.data, v.failed = nil, true }
-
-func (v *varints) unsigned() uint64 {
-	value, n := binary.Uvarint(v.data)
-	if n <= 0 {
-		v.fail()
-		return 0
-	}
-	v.data = v.data[n:]
-	return value
-}
-
-func (v *varints) signed() int64 { return unzigzag(v.unsigned()) }
-
-func (v *varints) int32() int32 { return int32(v.signed()) }
-
-func unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
-
-// length reads the length of a list whose elements take at least elementSize bytes each.
-func (v *varints) length(elementSize int) int {
-	n := v.unsigned()
-	if n > uint64(len(v.data)/elementSize) {
-		v.fail()
-		return 0
-	}
-	return int(n)
-}
-
-func (v *varints) bytes(n int) []byte {
-	if n > len(v.data) {
-		v.fail()
-		return nil
-	}
-	taken := v.data[:n]
-	v.data = v.data[n:]
-	return taken
-}
-
+// dictionaryReader leaves to a validator what depends on the size of the job.
 type dictionaryReader struct {
 	varints
-	valid      validator
 	names      []string
 	ids        []uint64
 	signatures []*Signature
@@ -212,26 +174,17 @@ func (r *dictionaryReader) id() uint64 { return resolve(r, &r.ids, r.unsigned) }
 
 func (r *dictionaryReader) signature() *Signature { return resolve(r, &r.signatures, r.newSignature) }
 
-// calls reads a whole dictionary.
-func (r *dictionaryReader) calls(n int) []Call {
-	const minOpSize = 6
-	all := make([]Call, n)
+// calls reads the dictionary of a chunk of events.
+func (r *dictionaryReader) calls(n int) []*Call {
+	all, list := make([]Call, n), make([]*Call, n)
 	for i := 0; i < n && !r.failed; i++ {
 		c := &all[i]
-		c.slot, c.Signature = int32(i), r.signature()
+		c.slot, c.Signature, list[i] = int32(i), r.signature(), c
 		thread := r.unsigned()
 		c.Thread, c.Folded, c.Result = uint16(thread>>1), thread&1 != 0, r.int32()
-		if ops := r.length(minOpSize); ops > 0 {
-			c.Ops = make([]Op, ops)
-		}
-		for j := 0; j < len(c.Ops) && !r.failed; j++ {
-			r.op(&c.Ops[j])
-		}
+		c.Ops = readList(r, 6, (*dictionaryReader).op)
 	}
-	for _, s := range r.signatures {
-		r.valid.signature(s)
-	}
-	return all
+	return list
 }
 
 func (r *dictionaryReader) op(op *Op) {
@@ -240,7 +193,6 @@ func (r *dictionaryReader) op(op *Op) {
 	op.Cancelled, op.Freed = flags&opCancelled != 0, flags&opFreed != 0
 	op.Request, op.Origin = uint32(r.unsigned()), r.signature()
 	op.Peer, op.Tag, op.Bytes = op.Origin.Peer+r.int32(), op.Origin.Tag+r.int32(), op.Origin.Bytes+r.signed()
-	r.valid.peer(&op.Peer)
 	validSize(&op.Bytes)
 }
 

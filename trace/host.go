@@ -37,7 +37,9 @@ type Host struct {
 	// Problems says what went wrong with the recording, such as a full disk.
 	Problems []string `json:"problems,omitempty"`
 
+	valid       validator
 	networkLogs []chunk
+	signatures  []*Signature // those that Requests and Ledgers share, until they are validated
 }
 
 // ClockSample ties a host's Time to its wall clock, which may be off, drift or step.

@@ -13,7 +13,7 @@ import (
 const maxRepeatedState = 8 << 20
 
 // Merge writes the intact chunks of the sources as one sealed trace, each chunk once and the state
-// first. It decodes nothing, and holds one chunk in memory at a time. The warnings are about damage.
+// first. It decodes nothing, and streams the history. The warnings are about damage.
 func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
@@ -51,7 +51,9 @@ func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
 func sealOrder(chunks []chunk) []chunk {
 	split, _ := slices.BinarySearchFunc(chunks, firstHistoryKind, func(c chunk, k kind) int { return cmp.Compare(c.kind, k) })
 	state, history := chunks[:split], chunks[split:]
-	slices.SortStableFunc(history, func(x, y chunk) int { return cmp.Or(cmp.Compare(x.part, y.part), cmp.Compare(x.to, y.to)) })
+	slices.SortFunc(history, func(x, y chunk) int {
+		return cmp.Or(cmp.Compare(x.part, y.part), cmp.Compare(x.to, y.to), compareIdentity(x, y))
+	})
 	if sizeOf(state) > maxRepeatedState {
 		return chunks
 	}

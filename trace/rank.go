@@ -19,8 +19,8 @@ type Rank struct {
 	End       *End `json:"end,omitempty"`
 
 	Threads  []Thread  `json:"threads,omitempty"`
-	Requests []Request `json:"requests,omitempty"` // begun and not ended, oldest first
-	Ledger   Ledger    `json:"ledger"`
+	Requests []Request `json:"requests,omitempty" cbor:"-"` // begun and not ended, oldest first
+	Ledger   Ledger    `json:"ledger" cbor:"-"`
 	Process  Process   `json:"process"`
 }
 

@@ -1,11 +1,9 @@
 package trace
 
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"math"
-	"unicode"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -43,7 +41,15 @@ func AppendRecord(dst []byte, record Record, part PartID, serial uint32) ([]byte
 	if h.kind == kindNetwork {
 		h.part, h.serial = part, serial
 	}
-	return appendChunk(dst, h, payload)
+	tables := newDictionaryWriter()
+	if host, ok := record.(*Host); ok {
+		for _, r := range host.Ranks {
+			if r != nil {
+				tables.tables(r)
+			}
+		}
+	}
+	return appendChunk(dst, h, 0, append(binary.AppendUvarint(nil, uint64(len(payload))), payload...), tables.data)
 }
 
 // ParsePulse reads a file that holds one Pulse and nothing else.
@@ -62,13 +68,13 @@ func ParsePulse(file []byte) (*Pulse, error) {
 	return &pulse, nil
 }
 
-// decode reads a chunk of CBOR.
-func (c *chunk) decode(record any) error {
+// decode reads the record of a chunk.
+func (c *chunk) decode(record Record) error {
 	buf := scratch.Get().(*[]byte)
 	defer scratch.Put(buf)
 	var err error
 	if *buf, err = c.read(*buf); err == nil {
-		err = decodeCBOR(*buf, record)
+		err = decodeRecord(*buf, record)
 	}
 	if err != nil {
 		return c.unreadable(err)
@@ -76,78 +82,24 @@ func (c *chunk) decode(record any) error {
 	return nil
 }
 
-func decodeCBOR(data []byte, record any) error {
+func decodeRecord(payload []byte, record Record) error {
+	r := dictionaryReader{varints: varints{data: payload}}
+	data := r.bytes(r.length(1))
 	if err := screen(data); err != nil {
 		return err
 	}
-	return cborDecoder.Unmarshal(data, record)
-}
-
-// screen walks the items of untrusted CBOR before they are decoded. It overwrites the control
-// characters of every string, and refuses data that would take far more memory than its size:
-// the writer spends several bytes on each element, where an empty one could be made of one.
-func screen(data []byte) error {
-	const (
-		byteString, textString, array, dictionary = 2, 3, 4, 5
-		null, undefined                           = 0xf6, 0xf7
-		bytesPerStruct                            = 8
-	)
-	size, structs := len(data), 0
-	for len(data) > 0 {
-		first := data[0]
-		argument, length := uint64(first&31), 1
-		if argument >= 24 {
-			length += 1 << (argument - 24)
-			if argument > 27 || length > len(data) {
-				return errMalformed
-			}
-			argument = 0
-			for _, b := range data[1:length] {
-				argument = argument<<8 | uint64(b)
-			}
-		}
-		data = data[length:]
-		switch major := first >> 5; {
-		case major == byteString || major == textString:
-			if argument > uint64(len(data)) {
-				return errMalformed
-			}
-			if major == textString {
-				defuse(data[:argument])
-			}
-			data = data[argument:]
-		case major == dictionary || first == null || first == undefined:
-			structs++
-		case major == array && argument > 0 && len(data) > 0 && data[0]>>5 == dictionary:
-			structs += int(min(argument, math.MaxInt32)) / 2
-		}
+	if err := cborDecoder.Unmarshal(data, record); err != nil {
+		return err
 	}
-	if structs > 64+size/bytesPerStruct {
-		return fmt.Errorf("its %d bytes claim %d records", size, structs)
+	if host, ok := record.(*Host); ok {
+		host.Ranks = slices.DeleteFunc(host.Ranks, func(r *Rank) bool { return r == nil })
+		for _, rank := range host.Ranks {
+			r.tables(rank)
+		}
+		host.signatures = r.signatures
+	}
+	if r.failed {
+		return errMalformed
 	}
 	return nil
-}
-
-var errMalformed = errors.New("it is malformed")
-
-// defuse overwrites with "?" whatever could steer a terminal: control characters, those that
-// reverse the direction of text, and bytes that are not UTF-8.
-func defuse(text []byte) {
-	for i := 0; i < len(text); {
-		if b := text[i]; b >= ' ' && b <= '~' {
-			i++
-			continue
-		}
-		r, n := utf8.DecodeRune(text[i:])
-		if r == utf8.RuneError && n == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			copy(text[i:i+n], "????")
-		}
-		i += n
-	}
-}
-
-func defused(text string) string {
-	b := []byte(text)
-	defuse(b)
-	return string(b)
 }

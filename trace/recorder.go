@@ -54,7 +54,7 @@ type entry struct {
 }
 
 // maxDictionarySize ends a chunk early when its calls are large or all different.
-const maxDictionarySize = 64 << 10
+const maxDictionarySize = 256 << 10
 
 // NewRecorder returns a Recorder for one rank of a part.
 func NewRecorder(part PartID, rank int32, sink Sink) *Recorder {
@@ -191,9 +191,8 @@ func (r *Recorder) sort() {
 		calls[i], e.call.slot = e.call, int32(i)
 	}
 	var reader columnReader
-	reader.start(r.columns, calls)
 	events := make([]Event, r.events)
-	if !reader.read(events) {
+	if !reader.start(r.columns, calls, len(events)) || !reader.read(events) {
 		return
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Exit, b.Exit) })
@@ -224,12 +223,6 @@ func (r *Recorder) emit() {
 	}
 	r.stretch = stretch
 
-	c := &r.columns
-	var head []byte
-	for _, n := range []int{len(r.entries), len(checkpoint), len(r.dictionary.data), len(c.slots), len(c.pauses), len(c.durations), len(c.counts)} {
-		head = binary.AppendUvarint(head, uint64(n))
-	}
-	head = slices.Concat(head, checkpoint, r.dictionary.data, c.slots)
 	var calls uint64
 	for i := range r.entries {
 		calls += r.entries[i].count
@@ -237,12 +230,25 @@ func (r *Recorder) emit() {
 	buf := scratch.Get().(*[]byte)
 	defer scratch.Put(buf)
 	var err error
-	if *buf, err = appendChunk((*buf)[:0], h, head, c.pauses, c.durations, c.counts); err != nil {
+	if *buf, err = appendChunk((*buf)[:0], h, noisyColumns, r.payload(checkpoint)...); err != nil {
 		r.book.lost += calls
 		r.stretch = -1
 		return
 	}
 	r.sink.Append(*buf, calls)
+}
+
+// payload returns the sections of the chunk, after their sizes.
+func (r *Recorder) payload(checkpoint []byte) [][]byte {
+	sections := [][]byte{nil, checkpoint, r.dictionary.data}
+	for _, column := range r.columns.sections() {
+		sections = append(sections, *column)
+	}
+	sections[0] = binary.AppendUvarint(nil, uint64(len(r.entries)))
+	for _, section := range sections[1:] {
+		sections[0] = binary.AppendUvarint(sections[0], uint64(len(section)))
+	}
+	return sections
 }
 
 // receivers returns the ranks that the SendSizes of a call stand for.

@@ -92,7 +92,9 @@ func scanSources(sources []Source, stateOnly bool) (*archive, error) {
 	}
 	a.buffer = nil
 	// Of chunks with one identity, the latest comes first and stays.
-	slices.SortStableFunc(a.chunks, func(x, y chunk) int { return cmp.Or(compareIdentity(x, y), cmp.Compare(y.to, x.to)) })
+	slices.SortFunc(a.chunks, func(x, y chunk) int {
+		return cmp.Or(compareIdentity(x, y), cmp.Compare(y.to, x.to), cmp.Compare(x.checksum, y.checksum))
+	})
 	a.chunks = slices.CompactFunc(a.chunks, func(x, y chunk) bool { return compareIdentity(x, y) == 0 })
 	return a, nil
 }
@@ -113,7 +115,7 @@ func (a *archive) scanSource(source Source, stateOnly bool) error {
 	err = s.scan(f)
 	switch found := a.chunks[first:]; {
 	case len(found) == 0:
-	case source.Live && found[0].kind < firstHistoryKind:
+	case source.Live && found[0].kind < firstHistoryKind && s.size <= maxStateSize:
 		// The agent replaces such a file at any moment, so only this copy is sure to match the index.
 		content := make([]byte, s.size)
 		err = errors.Join(err, s.file.readAt(content, 0))

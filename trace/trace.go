@@ -3,7 +3,6 @@ package trace
 import (
 	"errors"
 	"iter"
-	"slices"
 	"time"
 )
 
@@ -44,7 +43,8 @@ type Job struct {
 
 type placedRank struct {
 	*Rank
-	host *Host
+	host   *Host
+	frozen bool
 }
 
 func (j *Job) placed(rank int32) placedRank {
@@ -132,7 +132,7 @@ func (h *Host) NetworkLogs() iter.Seq2[*NetworkLog, error] {
 				}
 				continue
 			}
-			validateByType(log)
+			h.valid.network(log)
 			if !yield(log, nil) {
 				return
 			}
@@ -164,6 +164,5 @@ func OpenSources(sources []Source, stateOnly bool) (*Trace, error) {
 	if len(t.Jobs) == 0 && len(t.Warnings) > 0 {
 		return nil, errors.Join(errors.New(t.Warnings[0]+"; the state of no host is intact"), a.close())
 	}
-	t.Warnings = slices.Compact(t.Warnings)
 	return t, nil
 }

@@ -3,9 +3,12 @@ package trace
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"reflect"
 	"slices"
 	"time"
+
+	"mpitrace/shim/calls"
 )
 
 // validator brings what was read within the bounds that Trace promises. A sound trace passes
@@ -57,7 +60,7 @@ func (v validator) group(m Members) bool {
 			return false
 		case low >= 0 && (s.Step != 0 || s.Count == 1):
 			inside += int64(s.Count)
-		case low == OutsideJob && (high == low || s.Step >= -OutsideJob || s.Step <= OutsideJob):
+		case (low == OutsideJob || low == InvalidPeer) && (high == low || low+max(int64(s.Step), -int64(s.Step)) >= 0):
 			outside += int64(s.Count)
 		default:
 			return false
@@ -70,6 +73,7 @@ func (v validator) signature(s *Signature) {
 	if s == nil {
 		return
 	}
+	s.Func = calls.Lookup(s.Func.String())
 	v.peer(&s.Peer)
 	v.peer(&s.RecvPeer)
 	validSize(&s.Bytes)
@@ -89,13 +93,15 @@ func (v validator) signature(s *Signature) {
 	}
 }
 
-// required validates a Signature that must be there.
-func (v validator) required(s **Signature) {
-	if *s == nil {
-		*s = &unknownSignature
-		return
+func (v validator) calls(list []*Call, signatures []*Signature) {
+	for _, s := range signatures {
+		v.signature(s)
 	}
-	v.signature(*s)
+	for _, call := range list {
+		for i := range call.Ops {
+			v.peer(&call.Ops[i].Peer)
+		}
+	}
 }
 
 func (p *Pulse) validate() {
@@ -107,6 +113,7 @@ func (p *Pulse) validate() {
 }
 
 func (v validator) host(h *Host) {
+	h.valid = v
 	clamp(&h.JobSize, 0, maxRanks)
 	clamp(&h.Machine.CPUs, 0, 1<<16)
 	validTime(&h.StallAfter)
@@ -118,11 +125,8 @@ func (v validator) host(h *Host) {
 	h.Comms = slices.DeleteFunc(h.Comms, func(c *Comm) bool {
 		return c == nil || c.ID == 0 || !v.group(c.Members) || !v.group(c.Remote)
 	})
-	for _, c := range h.Comms {
-		if c.Parent == c.ID {
-			c.Parent = 0
-		}
-	}
+	v.calls(nil, h.signatures)
+	h.signatures = nil
 	setups := len(h.Setups)
 	for _, r := range h.Ranks {
 		if r.Setup < 0 || r.Setup >= setups {
@@ -131,7 +135,7 @@ func (v validator) host(h *Host) {
 		v.rank(r)
 	}
 	if h.Network != nil {
-		validateByType(h.Network)
+		v.network(h.Network)
 	}
 }
 
@@ -146,96 +150,79 @@ func (v validator) rank(r *Rank) {
 		validTime(&t.Since)
 		v.signature(t.Open)
 		v.signature(t.Last)
+		t.Polling = slices.DeleteFunc(t.Polling, func(p Polling) bool { return p.Call == nil })
 		for j := range t.Polling {
-			v.required(&t.Polling[j].Call)
-			validTime(&t.Polling[j].Seen)
+			p := &t.Polling[j]
+			v.signature(p.Call)
+			validTime(&p.Seen)
+			p.Count = min(p.Count, maxFolded)
 		}
 	}
 	for i := range r.Requests {
-		request := &r.Requests[i]
-		if request.Kind > OpCollective {
-			request.Kind = OpOther
-		}
-		v.required(&request.Origin)
-		v.peer(&request.Peer)
-		validSize(&request.Bytes)
-		validTime(&request.Since)
+		v.peer(&r.Requests[i].Peer)
 	}
 	for i := range r.Process.Tasks {
 		task := &r.Process.Tasks[i]
 		validTime(&task.At)
 		task.Stack = truncated(task.Stack, maxStack)
 	}
-	v.ledger(&r.Ledger)
+	r.Ledger.Traffic = slices.DeleteFunc(r.Ledger.Traffic, func(t Traffic) bool { return !v.isRank(t.Peer) })
+	v.commUses(r.Ledger.Comms)
 }
 
-func (v validator) ledger(l *Ledger) {
-	for i := range l.Totals {
-		t := &l.Totals[i]
-		t.SizeClass, t.Polls = min(t.SizeClass, 63), min(t.Polls, t.Calls)
-		validTime(&t.Time)
-	}
-	l.Traffic = slices.DeleteFunc(l.Traffic, func(t Traffic) bool { return !v.isRank(t.Peer) })
-	for i := range l.Comms {
-		v.commUse(&l.Comms[i])
-	}
-	for i := range l.Rejected {
-		v.required(&l.Rejected[i].Call)
-		validTime(&l.Rejected[i].At)
-	}
-}
-
-func (v validator) commUse(use *CommUse) {
-	use.Collectives = min(use.Collectives, maxFolded)
-	use.Recent = use.Recent[len(use.Recent)-int(min(use.Collectives, uint64(len(use.Recent)))):]
-	for i := range use.Recent {
-		v.required(&use.Recent[i])
-	}
-	for i := range use.Calls {
-		v.required(&use.Calls[i].Last)
-		validTime(&use.Calls[i].At)
-	}
-	use.Sent, use.Received = v.channels(use.Sent), v.channels(use.Received)
-	for _, peers := range [][]int32{use.Sources, use.Destinations} {
-		for i := range peers {
-			v.peer(&peers[i])
+func (v validator) commUses(uses []CommUse) {
+	stray := func(c Channel) bool { return !v.isRank(c.Peer) }
+	for i := range uses {
+		use := &uses[i]
+		use.Sent, use.Received = slices.DeleteFunc(use.Sent, stray), slices.DeleteFunc(use.Received, stray)
+		for _, peers := range [...][]int32{use.Sources, use.Destinations} {
+			for i := range peers {
+				v.peer(&peers[i])
+			}
 		}
 	}
 }
 
-func (v validator) channels(list []Channel) []Channel {
-	for i := range list {
-		c := &list[i]
-		v.required(&c.Last)
-		validTime(&c.At)
-		clamp(&c.Largest, 0, maxBytes)
-		c.Messages = min(c.Messages, maxFolded)
+// network validates a Network or a NetworkLog, whose many fields follow from their types and names.
+func (v validator) network(record any) { v.walk(reflect.ValueOf(record)) }
+
+func (v validator) walk(value reflect.Value) {
+	if value.CanAddr() && v.leaf(value.Addr().Interface()) {
+		return
 	}
-	return slices.DeleteFunc(list, func(c Channel) bool { return !v.isRank(c.Peer) })
-}
-
-// validateByType validates what the types alone tell: times are in range, and no list holds nil.
-func validateByType(record any) { validateValue(reflect.ValueOf(record)) }
-
-func validateValue(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Int64:
-		if t := v.Type(); v.CanSet() && (t == reflect.TypeFor[Time]() || t == reflect.TypeFor[time.Duration]()) {
-			v.SetInt(min(max(v.Int(), 0), maxTime))
-		}
+	switch value.Kind() {
 	case reflect.Pointer:
-		validateValue(v.Elem())
+		v.walk(value.Elem())
 	case reflect.Struct:
-		for i := range v.NumField() {
-			validateValue(v.Field(i))
+		for field, member := range value.Fields() {
+			if field.Name == "Rank" && member.CanInt() && !v.isRank(int32(member.Int())) {
+				member.SetInt(NoPeer)
+			} else if field.IsExported() {
+				v.walk(member)
+			}
 		}
 	case reflect.Slice, reflect.Array:
-		for i := range v.Len() {
-			element := v.Index(i)
-			if element.Kind() == reflect.Pointer && element.IsNil() {
-				element.Set(reflect.New(element.Type().Elem()))
-			}
-			validateValue(element)
+		for i := range value.Len() {
+			v.walk(value.Index(i))
 		}
+	default:
 	}
+}
+
+func (v validator) leaf(pointer any) bool {
+	switch p := pointer.(type) {
+	case *Time:
+		validTime(p)
+	case *time.Duration:
+		validTime(p)
+	case *netip.Addr: // its zone is text, which is stored as bytes
+		*p = p.WithZone(defused(p.Zone()))
+	case *netip.AddrPort:
+		address := p.Addr()
+		v.leaf(&address)
+		*p = netip.AddrPortFrom(address, p.Port())
+	default:
+		return false
+	}
+	return true
 }

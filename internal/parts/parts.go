@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mpitrace/trace"
@@ -98,7 +99,9 @@ func (l *listing) addFolder(dir string, stateOnly bool) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
+	// Backwards, the state comes before the history, so that what is read of a running job has at
+	// least the history that its state counts.
+	for _, entry := range slices.Backward(entries) {
 		name := entry.Name()
 		path := filepath.Join(dir, name)
 		switch {
