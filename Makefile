@@ -1,19 +1,69 @@
 GO ?= go
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 BUILD ?= build
 LIB = $(BUILD)/lib/mpitrace
+# Not every shell expands the ~ of PREFIX=~/dir.
+ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
+SHARE = $(ROOT)/share
 
-.PHONY: build clean
+.PHONY: build install uninstall dist demo demo-network test bench lint clean
 
 # Go's own cache decides what to rebuild.
 build: $(LIB)/libmpitrace-preload.so
-	$(GO) build -trimpath -buildmode=c-shared -o $(LIB)/libmpitrace-shim.so ./shim/rank
+	CGO_ENABLED=1 $(GO) build -trimpath -buildmode=c-shared -o $(LIB)/libmpitrace-shim.so ./shim/rank
+	CGO_ENABLED=1 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace ./cmd/mpitrace
+	CGO_ENABLED=0 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace-bpf ./cmd/mpitrace-bpf
 	@rm -f $(LIB)/libmpitrace-shim.h
-	$(GO) build -trimpath -o $(BUILD)/bin/mpitrace ./cmd/mpitrace
 
+# A running job may have the old library mapped, so it is replaced and not written over.
 $(LIB)/libmpitrace-preload.so: $(wildcard shim/preload/*)
 	@mkdir -p $(LIB)
 	$(CC) -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -Wl,--version-script=shim/preload/exports.map \
-		shim/preload/*.c $(LDFLAGS) -ldl -o $@
+		shim/preload/*.c $(LDFLAGS) -ldl -o $@.new
+	@mv $@.new $@
+
+install: build
+	$(BUILD)/bin/mpitrace man >$(BUILD)/mpitrace.1
+	for shell in bash zsh fish; do $(BUILD)/bin/mpitrace completion $$shell >$(BUILD)/completion.$$shell || exit; done
+	install -D -m 755 -t "$(ROOT)/bin" $(BUILD)/bin/mpitrace $(BUILD)/bin/mpitrace-bpf
+	install -D -m 644 -t "$(ROOT)/lib/mpitrace" $(LIB)/*.so
+	install -D -m 644 -t "$(SHARE)/man/man1" $(BUILD)/mpitrace.1
+	install -D -m 644 $(BUILD)/completion.bash "$(SHARE)/bash-completion/completions/mpitrace"
+	install -D -m 644 $(BUILD)/completion.zsh "$(SHARE)/zsh/site-functions/_mpitrace"
+	install -D -m 644 $(BUILD)/completion.fish "$(SHARE)/fish/vendor_completions.d/mpitrace.fish"
+	for file in LICENSE $(wildcard README.md docs/*.* docs/*/*.* examples/*.c) examples/job.sbatch; do \
+		install -D -m 644 $$file "$(SHARE)/doc/mpitrace/$$file" || exit; \
+	done
+	@echo "Installed $(ROOT)/bin/mpitrace. With that folder on your PATH, try: mpitrace doctor"
+
+uninstall:
+	rm -rf "$(ROOT)/lib/mpitrace" "$(SHARE)/doc/mpitrace"
+	rm -f "$(ROOT)/bin/mpitrace" "$(ROOT)/bin/mpitrace-bpf" "$(SHARE)/man/man1/mpitrace.1" \
+		"$(SHARE)/bash-completion/completions/mpitrace" "$(SHARE)/zsh/site-functions/_mpitrace" \
+		"$(SHARE)/fish/vendor_completions.d/mpitrace.fish"
+
+dist:
+	scripts/dist.sh
+
+demo: build
+	scripts/setup.sh demo
+	examples/demo.sh
+
+demo-network: build
+	scripts/setup.sh demo-network
+	examples/demo-network.sh
+
+test:
+	scripts/setup.sh test
+	scripts/test.sh
+
+bench:
+	scripts/setup.sh bench
+	$(GO) run ./internal/bench
+
+lint:
+	scripts/setup.sh lint
+	scripts/lint.sh
 
 clean:
 	rm -rf build dist

@@ -32,6 +32,7 @@ choose() {
 	demo) has_mpi || debian+=("${openmpi[@]}") ;;
 	demo-network) debian+=("${openmpi[@]}" "${lab[@]}") ;;
 	bench) debian+=("${openmpi[@]}" "${lab[@]}" "${programs[@]}" eztrace) ;;
+	dist) conda+=(sysroot:sysroot_linux-64=2.28) ;;
 	test)
 		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py)
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
@@ -44,7 +45,7 @@ choose() {
 		conda+=(lint:golangci-lint=2.12)
 		;;
 	*)
-		echo "usage: setup.sh demo|demo-network|test|bench|lint..." >&2
+		echo "usage: setup.sh demo|demo-network|dist|test|bench|lint..." >&2
 		exit 2
 		;;
 	esac
@@ -111,7 +112,7 @@ background+=($!)
 ((${#missing[@]} == 0)) || install_debian "${missing[@]}"
 for job in "${background[@]}"; do wait "$job"; done
 
-if ! has_mpi; then
+if [[ $* != dist ]] && ! has_mpi; then
 	say "no MPI is installed. Load your cluster's MPI module, install Open MPI or MPICH with its"
 	say "development package, or install micromamba. Then try again."
 	exit 1

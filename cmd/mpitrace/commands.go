@@ -5,7 +5,10 @@ package main
 func commands() []command {
 	return []command{
 		recordCommand,
+		execCommand,
 
+		mergeCommand,
+		doctorCommand,
 		completionCommand(),
 		manCommand(),
 		symbolizeCommand,

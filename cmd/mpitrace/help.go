@@ -8,6 +8,9 @@ import (
 
 const tagline = "record an MPI job, and explain why it hangs or runs slowly"
 
+// switchValues is clutter that pflag puts after each switch.
+const switchValues = "[=true|false]"
+
 func (c command) title() string    { return strings.TrimSpace("mpitrace " + c.name) }
 func (c command) synopsis() string { return strings.TrimSpace(c.title() + " " + c.args) }
 
@@ -34,6 +37,6 @@ func (c command) helpText() string {
 		fmt.Fprintf(&b, "\n%s\n", strings.Trim(c.help, "\n"))
 	}
 	flags, _ := c.flagSet()
-	fmt.Fprintf(&b, "\nFlags:\n%s", flags.FlagUsagesWrapped(100))
+	fmt.Fprintf(&b, "\nFlags:\n%s", strings.ReplaceAll(flags.FlagUsagesWrapped(100), switchValues, strings.Repeat(" ", len(switchValues))))
 	return b.String()
 }

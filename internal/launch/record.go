@@ -1,0 +1,118 @@
+package launch
+
+import (
+	"cmp"
+	"crypto/rand"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"mpitrace/internal/launch/child"
+	"mpitrace/internal/parts"
+	"mpitrace/internal/version"
+	"mpitrace/shim/config"
+	"mpitrace/trace"
+)
+
+// stallStatus is the exit status after --kill-on-stall, as that of timeout(1).
+const stallStatus = 124
+
+// A session is one recording, from the claim on its name to the sealed trace.
+type session struct {
+	*claim
+	recording config.Recording
+	run       trace.Run
+	argv      []string // of the launcher; nil under "mpitrace exec"
+	messages  io.Writer
+}
+
+// Record runs a launcher, and records the jobs that it starts. It returns how this process is to
+// exit, or a *child.StartError. If nothing can be recorded, the launcher replaces this process.
+func Record(opts Options, argv []string) (child.Exit, error) {
+	s, in, err := prepare(opts, argv)
+	if err != nil {
+		return child.Exit{}, runUntraced(argv, err)
+	}
+	defer s.release()
+	launcher, err := child.Start(in.arguments(argv), in.remote(os.Environ()))
+	if err != nil {
+		s.removeParts()
+		return child.Exit{}, err
+	}
+	stopWatching := s.watch(func() { terminate(s.recording, launcher.PID()) })
+	exit := launcher.Wait()
+	stopWatching()
+
+	if s.run.KilledOnStall {
+		exit = child.Exit{Status: stallStatus}
+	}
+	s.run.Status = exit.Status
+	if signal := cmp.Or(exit.Signal, exit.Asked); signal != 0 {
+		s.run.Signal = unix.SignalName(signal)
+	}
+	s.finish()
+	return exit, nil
+}
+
+func runUntraced(argv []string, cause error) error {
+	say(os.Stderr, "warning: the job runs untraced: %v", cause)
+	return child.Become(argv, os.Environ())
+}
+
+func prepare(opts Options, argv []string) (*session, injection, error) {
+	libraries, err := Libraries(os.Stderr)
+	if err != nil {
+		return nil, injection{}, err
+	}
+	recording, output, err := opts.recording(strings.ToLower(rand.Text()[:12]), "")
+	if err != nil {
+		return nil, injection{}, err
+	}
+	s, err := newSession(recording, output, filepath.Base(argv[0]), os.Stderr)
+	if err != nil {
+		return nil, injection{}, err
+	}
+	preload, err := preloadPath(libraries, s.recording.Parts)
+	if err != nil {
+		s.removeParts()
+		s.release()
+		return nil, injection{}, err
+	}
+	in := injection{preload: preload, recording: s.recording}
+	// These are no business of the agents, and an endpoint may hold a password.
+	s.recording.KillOnStall, s.recording.OTLP, s.argv = opts.KillOnStall, opts.OTLP, argv
+	return s, in, nil
+}
+
+func newSession(recording config.Recording, output, program string, messages io.Writer) (*session, error) {
+	c, err := claimOutput(output, recording.Parts, messages)
+	if err != nil {
+		return nil, err
+	}
+	recording.Parts = cmp.Or(recording.Parts, c.folder())
+	s := &session{
+		claim: c, recording: recording, messages: messages,
+		run: trace.Run{Version: version.String(), Program: program, Start: time.Now().UnixNano()},
+	}
+	// Other hosts may be able to write where this one can't, as to a disk that only they have.
+	if err := parts.WriteRun(recording.Parts, &s.run); err != nil {
+		say(messages, "warning: this host can't record: %v", err)
+	}
+	return s, nil
+}
+
+// watch diagnoses stalls until the function that it returns is called. That also waits for kill.
+func (s *session) watch(kill func()) (stop func()) {
+	return func() {}
+}
+
+// survive is deferred around analysis, so that a defect in it can't change how the job ends.
+func (s *session) survive() {
+	if p := recover(); p != nil {
+		say(s.messages, "warning: internal error, which does not affect the job: %v", p)
+	}
+}
