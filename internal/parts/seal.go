@@ -20,7 +20,7 @@ func WriteRun(dir string, run *trace.Run) error {
 	if err := os.MkdirAll(dir, folderMode); err != nil {
 		return err
 	}
-	return writeAtomically(filepath.Join(dir, runFile), func(w io.Writer) error {
+	return WriteAtomically(filepath.Join(dir, runFile), func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
@@ -68,7 +68,7 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 		}
 		sources, warnings = append(sources, found.sources...), append(warnings, found.warnings...)
 	}
-	err = writeAtomically(output, func(w io.Writer) error {
+	err = WriteAtomically(output, func(w io.Writer) error {
 		damage, err := trace.Merge(w, sources)
 		warnings = append(warnings, damage...)
 		return err
@@ -76,7 +76,8 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 	return warnings, err
 }
 
-func writeAtomically(path string, write func(io.Writer) error) error {
+// WriteAtomically makes a file appear whole or not at all.
+func WriteAtomically(path string, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot write %s: it is a folder, pipe or device", path)
 	}
