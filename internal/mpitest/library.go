@@ -23,7 +23,7 @@ var (
 	openMPIFlags = []string{"--oversubscribe", "--bind-to", "none"}
 	openMPIEnv   = []string{
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-		"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1",
+		"OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,uct",
 		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo",
 	}
 	hydraEnv = []string{"UCX_TLS=self,sm"}
@@ -107,7 +107,7 @@ func (l *Library) Compile(t T, source string, flags ...string) string {
 	text, err := os.ReadFile(source)
 	Must(t, err)
 	name := filepath.Base(source)
-	dir := cacheDir(l.Name, slices.Concat([]string{source, string(text)}, neighbouringHeaders(t, source), flags, l.linkFlags)...)
+	dir := cacheDir(l.Name, slices.Concat([]string{source}, inputs(append([]string{source}, flags...)), flags, l.linkFlags)...)
 	program := filepath.Join(dir, name[:len(name)-len(filepath.Ext(name))])
 
 	var build func(output string) error
@@ -138,14 +138,17 @@ func (l *Library) Compile(t T, source string, flags ...string) string {
 
 const python = "/usr/bin/python3"
 
-// neighbouringHeaders returns the text of the headers beside a source file, which it may include.
-func neighbouringHeaders(t T, source string) []string {
-	t.Helper()
-	headers, _ := filepath.Glob(filepath.Join(filepath.Dir(source), "*.h"))
-	for i, header := range headers {
-		text, err := os.ReadFile(header)
-		Must(t, err)
-		headers[i] = string(text)
+// inputs returns the text of the files among a compiler's arguments, and of the headers beside them.
+func inputs(args []string) (texts []string) {
+	for _, arg := range args {
+		if !filepath.IsAbs(arg) {
+			continue
+		}
+		headers, _ := filepath.Glob(filepath.Join(filepath.Dir(arg), "*.h"))
+		for _, file := range append(headers, arg) {
+			text, _ := os.ReadFile(file) // the compiler reports what it cannot read
+			texts = append(texts, string(text))
+		}
 	}
-	return headers
+	return texts
 }
