@@ -43,7 +43,8 @@ type Report struct {
 	Timeline *Timeline `json:"timeline,omitempty"`
 
 	MissingRanks []int32      `json:"missing_ranks"`
-	Held         []Span       `json:"held"`     // the history that the trace holds, if it has gaps
+	HistoryCut bool `json:"history_cut"` // some calls are in the totals only
+	Held []Span `json:"held"` // then, the history that is left
 	Problems     []string     `json:"problems"` // with the recording or the trace, not the job
 	Jobs         []JobOutcome `json:"jobs"`     // all jobs of the trace
 }

@@ -1,0 +1,137 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"mpitrace/trace"
+)
+
+// inbox is the channels to one rank. Once merged, it is sorted and has each channel once.
+type inbox []Channel
+
+func bySender(a, b *Channel) int {
+	return cmp.Or(cmp.Compare(a.Comm, b.Comm), cmp.Compare(a.From, b.From))
+}
+
+func keyOf(tag int32, folded bool) int32 {
+	if folded {
+		return tag % trace.TagBuckets
+	}
+	return tag
+}
+
+// merged joins the two sides' counts of each channel. If one side has folded its tags, both are.
+func (in inbox) merged() inbox {
+	slices.SortStableFunc(in, func(a, b Channel) int { return bySender(&a, &b) })
+	out := in[:0]
+	for rest := in; len(rest) > 0; {
+		n, folded := 0, false
+		for ; n < len(rest) && bySender(&rest[0], &rest[n]) == 0; n++ {
+			folded = folded || rest[n].Folded
+		}
+		pair := rest[:n]
+		rest = rest[n:]
+		for i := range pair {
+			pair[i].Folded, pair[i].key = folded, keyOf(pair[i].Tag, folded)
+		}
+		slices.SortStableFunc(pair, func(a, b Channel) int { return cmp.Compare(a.key, b.key) })
+		for i, c := range pair {
+			if i > 0 && out[len(out)-1].key == c.key {
+				out[len(out)-1].add(&c)
+			} else {
+				out = append(out, c)
+			}
+		}
+	}
+	return out
+}
+
+func (c *Channel) add(part *Channel) {
+	c.Sent += part.Sent
+	c.Received += part.Received
+	c.Largest = max(c.Largest, part.Largest)
+	c.LastReceive = cmp.Or(part.LastReceive, c.LastReceive)
+	if part.Sent > 0 {
+		c.Tag, c.LastSend, c.open = part.Tag, part.LastSend, part.open
+	}
+}
+
+func (in inbox) find(comm trace.CommID, from, tag int32) *Channel {
+	i, found := slices.BinarySearchFunc(in, Channel{Comm: comm, From: from}, func(c, want Channel) int {
+		return cmp.Or(bySender(&c, &want), cmp.Compare(c.key, keyOf(tag, c.Folded)))
+	})
+	if !found {
+		return nil
+	}
+	return &in[i]
+}
+
+// wildcards finds messages for a rank's wildcard receives. The state does not say which message
+// such a receive has taken, so it is given the one that leaves the fewest operations unmatched.
+type wildcards struct {
+	inbox  inbox
+	queues map[pattern]*queue
+}
+
+type pattern struct {
+	comm      trace.CommID
+	from, tag int32
+	folded    bool
+}
+
+// queue holds the channels that fit a pattern. Channels only ever empty, so it is read once.
+type queue struct {
+	spare []*Channel // may hold more messages than exact receives want
+	all   []*Channel
+}
+
+func (w *wildcards) find(comm trace.CommID, from, tag int32) *Channel {
+	if w.queues == nil {
+		w.index()
+	}
+	if c := w.queues[pattern{comm, from, tag, false}].next(); c != nil {
+		return c
+	}
+	return w.queues[pattern{comm, from, keyOf(tag, true), true}].next()
+}
+
+func (w *wildcards) index() {
+	w.queues = map[pattern]*queue{}
+	for _, open := range []bool{false, true} { // a sender that still blocks is the least likely partner
+		for i := range w.inbox {
+			if c := &w.inbox[i]; c.open == open && c.Unmatched() > 0 {
+				w.enqueue(c, pattern{c.Comm, trace.AnySource, trace.AnyTag, false})
+				w.enqueue(c, pattern{c.Comm, trace.AnySource, c.key, c.Folded})
+				w.enqueue(c, pattern{c.Comm, c.From, trace.AnyTag, false})
+			}
+		}
+	}
+}
+
+func (w *wildcards) enqueue(c *Channel, p pattern) {
+	q := w.queues[p]
+	if q == nil {
+		q = &queue{}
+		w.queues[p] = q
+	}
+	q.all = append(q.all, c)
+	q.spare = q.all
+}
+
+func (q *queue) next() *Channel {
+	if q == nil {
+		return nil
+	}
+	for ; len(q.spare) > 0; q.spare = q.spare[1:] {
+		if c := q.spare[0]; c.Unmatched() > c.wanted {
+			return c
+		}
+	}
+	for ; len(q.all) > 0; q.all = q.all[1:] {
+		if q.all[0].Unmatched() > 0 {
+			return q.all[0]
+		}
+	}
+	return nil
+}

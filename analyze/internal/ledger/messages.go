@@ -1,0 +1,265 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// Match says what has become of a Transfer.
+type Match uint8
+
+// The states of a transfer.
+const (
+	Unknown   Match = iota // the trace can't tell
+	Unmatched              // its partner has not begun
+	Matched                // its partner has begun
+	Settled                // its partner has ended, though a sent message may still be on its way
+)
+
+// Transfer is a send, receive or probe whose end the program has not seen.
+type Transfer struct {
+	Origin  *trace.Signature
+	Channel *Channel // of a send, and of a receive that has a partner
+	Bytes   int64
+	Since   trace.Time
+	Thread  *trace.Thread // that is in it; nil for a request
+	Request uint32
+	Peer    int32 // as the program gave it
+	Tag     int32
+	Sends   bool
+	Match   Match
+	// Overtaken marks a send that a later one on its channel has outlived, so that its place in
+	// the channel, and with it an Unmatched, is a guess.
+	Overtaken bool
+
+	later uint64 // sends of its channel that began after it
+}
+
+// Probes reports whether the transfer leaves the message that it finds.
+func (t *Transfer) Probes() bool { return t.Origin.Func.Info().Class == calls.Probe }
+
+// Channel is the messages from one rank to another on one communicator under one tag, or under
+// all tags that fold to one.
+type Channel struct {
+	Comm     trace.CommID
+	From, To int32
+	Tag      int32 // of the last message
+	Folded   bool
+	key      int32
+
+	Sent, Received uint64 // sends that began, and receives that ended
+	Unfinished     uint64 // sends that have not ended
+	taken, wanted  uint64 // by receives that have not ended; by those of them without wildcard
+
+	LastSend, LastReceive *trace.Signature
+	Largest               int64 // send that ended
+	open                  bool  // its last send is an open call
+}
+
+// Unmatched returns how many messages no receive has been posted for.
+func (c *Channel) Unmatched() uint64 { return c.Sent - min(c.Sent, c.Received+c.taken) }
+
+// Messages is the matching of all point-to-point operations.
+type Messages struct {
+	job       *Job
+	transfers [][]Transfer // by rank, in order of beginning
+	inboxes   []inbox      // by receiver
+}
+
+// MatchMessages matches the operations that have not ended. Counts stand in for the messages
+// themselves, since those of a channel are matched in order:
+//
+//  1. Lay each sender's count for a channel beside its receiver's.
+//  2. Hand the difference to the receiver's posted receives, in the order of posting.
+//  3. What is left belongs to the channel's latest sends.
+func MatchMessages(job *Job) *Messages {
+	m := &Messages{job: job, transfers: make([][]Transfer, len(job.Ranks)), inboxes: make([]inbox, len(job.Ranks))}
+	for rank, r := range job.Ranks {
+		if r != nil {
+			m.transfers[rank] = transfersOf(r)
+			m.count(int32(rank), r)
+		}
+	}
+	for rank := range m.inboxes {
+		m.inboxes[rank] = m.inboxes[rank].merged()
+	}
+	for _, step := range []func(rank int32){m.placeSends, m.matchReceives, m.matchSends} {
+		for rank := range int32(len(job.Ranks)) {
+			step(rank)
+		}
+	}
+	return m
+}
+
+// Transfers returns a rank's transfers in order of beginning.
+func (m *Messages) Transfers(rank int32) []Transfer { return m.transfers[rank] }
+
+// Unreceived returns the channels to a rank that hold messages for which it has posted no receive.
+func (m *Messages) Unreceived(rank int32) []*Channel {
+	var channels []*Channel
+	if m.job.Rank(rank) == nil {
+		return nil
+	}
+	for i := range m.inboxes[rank] {
+		if c := &m.inboxes[rank][i]; c.Unmatched() > 0 && m.job.knows(rank, c.Comm) {
+			channels = append(channels, c)
+		}
+	}
+	return channels
+}
+
+// Channel returns the channel that such a message would go by, or nil if it was never used.
+func (m *Messages) Channel(comm trace.CommID, from, to, tag int32) *Channel {
+	if m.job.Rank(to) == nil {
+		return nil
+	}
+	return m.inboxes[to].find(comm, from, tag)
+}
+
+func transfersOf(r *trace.Rank) []Transfer {
+	var all []Transfer
+	add := func(t Transfer) {
+		if t.Origin != nil && t.Peer != trace.ProcNull {
+			all = append(all, t)
+		}
+	}
+	for i := range r.Requests {
+		if q := &r.Requests[i]; (q.Kind == trace.OpSend || q.Kind == trace.OpRecv) && !q.Cancelling {
+			add(Transfer{Origin: q.Origin, Request: q.Request, Sends: q.Kind == trace.OpSend,
+				Peer: q.Peer, Tag: q.Tag, Bytes: q.Bytes, Since: q.Since})
+		}
+	}
+	for i := range r.Threads {
+		thread := &r.Threads[i]
+		if thread.Open != nil {
+			addCall(add, thread, thread.Open)
+			continue
+		}
+		for _, poll := range thread.Polling {
+			addCall(add, thread, poll.Call)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Transfer) int { return cmp.Compare(a.Since, b.Since) })
+	return all
+}
+
+func addCall(add func(Transfer), thread *trace.Thread, call *trace.Signature) {
+	if call == nil || call.Func.Info().Has(calls.Nonblocking|calls.Persistent) {
+		return
+	}
+	t := Transfer{Origin: call, Thread: thread, Peer: call.Peer, Tag: call.Tag, Bytes: call.Bytes, Since: thread.Since}
+	switch call.Func.Info().Class {
+	case calls.Send:
+		t.Sends = true
+		add(t)
+	case calls.Recv, calls.Probe:
+		add(t)
+	case calls.Sendrecv:
+		t.Sends = true
+		add(t)
+		t.Sends, t.Peer, t.Tag, t.Bytes = false, call.RecvPeer, call.RecvTag, call.RecvBytes
+		add(t)
+	default:
+	}
+}
+
+// count files a rank's counts, and its open sends, with their receivers.
+func (m *Messages) count(rank int32, r *trace.Rank) {
+	file := func(c Channel) {
+		if m.job.Rank(c.To) != nil {
+			m.inboxes[c.To] = append(m.inboxes[c.To], c)
+		}
+	}
+	for i := range r.Ledger.Comms {
+		use := &r.Ledger.Comms[i]
+		for _, c := range use.Sent {
+			file(Channel{Comm: use.ID, From: rank, To: c.Peer, Tag: c.Tag, Folded: c.Folded,
+				Sent: c.Messages, LastSend: c.Last, Largest: c.Largest})
+		}
+		for _, c := range use.Received {
+			file(Channel{Comm: use.ID, From: c.Peer, To: rank, Tag: c.Tag, Folded: c.Folded,
+				Received: c.Messages, LastReceive: c.Last})
+		}
+	}
+	for _, t := range m.transfers[rank] {
+		if t.Sends && t.Thread != nil {
+			file(Channel{Comm: t.Origin.Comm, From: rank, To: t.Peer, Tag: t.Tag, Sent: 1, LastSend: t.Origin, open: true})
+		}
+	}
+}
+
+// placeSends takes a rank's unfinished sends for the latest of their channels.
+func (m *Messages) placeSends(rank int32) {
+	for i := len(m.transfers[rank]) - 1; i >= 0; i-- {
+		t := &m.transfers[rank][i]
+		if !t.Sends {
+			continue
+		}
+		if t.Channel = m.Channel(t.Origin.Comm, rank, t.Peer, t.Tag); t.Channel != nil {
+			last := t.Channel.LastSend
+			t.Overtaken = t.Channel.Unfinished == 0 && last != nil && (last.Func != t.Origin.Func || last.Site != t.Origin.Site)
+			t.later = t.Channel.Unfinished
+			t.Channel.Unfinished++
+		}
+	}
+}
+
+func (m *Messages) matchSends(rank int32) {
+	for i := range m.transfers[rank] {
+		t := &m.transfers[rank][i]
+		switch c := t.Channel; {
+		case !t.Sends || c == nil || !m.job.knows(t.Peer, c.Comm):
+		case t.later < c.Unmatched():
+			t.Match = Unmatched
+		case t.later < c.Unmatched()+c.taken:
+			t.Match = Matched
+		default:
+			t.Match = Settled
+		}
+	}
+}
+
+func (m *Messages) matchReceives(rank int32) {
+	box, transfers := m.inboxes[rank], m.transfers[rank]
+	for i := range transfers {
+		if t := &transfers[i]; !t.Sends && !t.Probes() && !t.wild() {
+			if c := box.find(t.Origin.Comm, t.Peer, t.Tag); c != nil {
+				c.wanted++
+			}
+		}
+	}
+	wild := wildcards{inbox: box}
+	for _, probes := range []bool{false, true} { // a probe sees only what no receive takes
+		for i := range transfers {
+			if t := &transfers[i]; !t.Sends && t.Probes() == probes {
+				m.matchReceive(t, &wild)
+			}
+		}
+	}
+}
+
+func (t *Transfer) wild() bool { return t.Peer == trace.AnySource || t.Tag == trace.AnyTag }
+
+func (m *Messages) matchReceive(t *Transfer, wild *wildcards) {
+	var c *Channel
+	if t.wild() {
+		c = wild.find(t.Origin.Comm, t.Peer, t.Tag)
+	} else if c = wild.inbox.find(t.Origin.Comm, t.Peer, t.Tag); c != nil && !t.Probes() {
+		c.wanted--
+	}
+	switch {
+	case c != nil && c.Unmatched() > 0:
+		t.Channel, t.Match = c, Matched
+		if c.Unmatched() > c.Unfinished {
+			t.Match = Settled
+		}
+		if !t.Probes() {
+			c.taken++
+		}
+	case t.Peer == trace.AnySource && t.Origin.Comm != 0 || m.job.knows(t.Peer, t.Origin.Comm):
+		t.Match = Unmatched
+	}
+}

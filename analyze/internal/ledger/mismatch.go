@@ -1,0 +1,210 @@
+package ledger
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// Aspect is what the calls of a collective disagree on.
+type Aspect string
+
+// The aspects, in the order in which they are compared.
+const (
+	Kind      Aspect = "kind"
+	Root      Aspect = "root"
+	Operation Aspect = "operation"
+	Size      Aspect = "size"
+	PairSize  Aspect = "pair" // what one rank sends is not what its peer expects
+)
+
+// Mismatch is a collective on which members disagree.
+type Mismatch struct {
+	Place  uint64
+	Aspect Aspect
+	// Sides has the largest first. Of a PairSize it has the sender, then the receiver.
+	Sides []Side
+}
+
+// Side is the ranks that agree with each other.
+type Side struct {
+	Call  *trace.Signature
+	Bytes int64
+	Ranks []int32
+}
+
+// terms is what all calls of a collective must have in common. A negative number and an empty
+// string agree with anything.
+type terms struct {
+	name, op string
+	root     int32
+	bytes    int64
+}
+
+func termsOf(comm *trace.Comm, rank int32, call *trace.Signature) terms {
+	info := call.Func.Info()
+	t := terms{name: info.Plain, op: call.Op, root: call.Peer, bytes: call.Bytes}
+	if call.Peer == trace.IsRoot {
+		t.root = rank
+	}
+	if call.Peer == trace.ProcNull || call.Peer == trace.IsRoot {
+		t.op = ""
+	}
+	if !info.Has(calls.SameSize) || len(comm.Remote) > 0 {
+		t.bytes = trace.UnknownSize
+	}
+	return t
+}
+
+// only blanks all terms but one, and reports whether that one is known.
+func (t terms) only(aspect Aspect) (terms, bool) {
+	switch aspect {
+	case Kind:
+		return terms{name: t.name}, true
+	case Root:
+		return terms{root: t.root}, t.root >= 0
+	case Operation:
+		return terms{op: t.op}, t.op != ""
+	default:
+		return terms{bytes: t.bytes}, t.bytes >= 0
+	}
+}
+
+// absorb fills t's unknown terms from other, and returns the first aspect on which they disagree.
+func (t *terms) absorb(other terms) Aspect {
+	switch {
+	case *t == other:
+	case t.name != other.name:
+		return Kind
+	case t.root != other.root && min(t.root, other.root) >= 0:
+		return Root
+	case t.op != other.op && t.op != "" && other.op != "":
+		return Operation
+	case t.bytes != other.bytes && min(t.bytes, other.bytes) >= 0:
+		return Size
+	default:
+		t.root, t.op, t.bytes = max(t.root, other.root), cmp.Or(t.op, other.op), max(t.bytes, other.bytes)
+	}
+	return ""
+}
+
+func (o *Order) firstMismatch() *Mismatch {
+	const none = math.MaxUint64
+	agreed := map[uint64]*terms{}
+	var perPeer []uint64
+	first := uint64(none)
+	for i := range o.Members {
+		m := &o.Members[i]
+		for place, call := range m.Calls {
+			t := termsOf(o.Comm, m.Rank, call)
+			if seen := agreed[place]; seen == nil {
+				agreed[place] = new(t)
+			} else if seen.absorb(t) != "" {
+				first = min(first, place)
+			}
+			if len(call.SendSizes)+len(call.RecvSizes) > 0 && !slices.Contains(perPeer, place) {
+				perPeer = append(perPeer, place)
+			}
+		}
+	}
+	slices.Sort(perPeer)
+	for _, place := range perPeer {
+		if place >= first {
+			break
+		}
+		if mismatch := o.pairMismatch(place); mismatch != nil {
+			return mismatch
+		}
+	}
+	if first == none {
+		return nil
+	}
+	for _, aspect := range []Aspect{Kind, Root, Operation, Size} {
+		if sides := o.sides(first, aspect); len(sides) > 1 {
+			return &Mismatch{Place: first, Aspect: aspect, Sides: sides}
+		}
+	}
+	return nil
+}
+
+func (o *Order) sides(place uint64, aspect Aspect) []Side {
+	var sides []Side
+	index := map[terms]int{}
+	for i := range o.Members {
+		m := &o.Members[i]
+		call := m.At(place)
+		if call == nil {
+			continue
+		}
+		key, known := termsOf(o.Comm, m.Rank, call).only(aspect)
+		if !known {
+			continue
+		}
+		if _, ok := index[key]; !ok {
+			index[key] = len(sides)
+			sides = append(sides, Side{Call: call, Bytes: call.Bytes})
+		}
+		sides[index[key]].Ranks = append(sides[index[key]].Ranks, m.Rank)
+	}
+	slices.SortStableFunc(sides, func(a, b Side) int { return len(b.Ranks) - len(a.Ranks) })
+	return sides
+}
+
+// pairMismatch checks the per-peer sizes of a v or w collective against each other.
+func (o *Order) pairMismatch(place uint64) *Mismatch {
+	if len(o.Comm.Remote) > 0 || o.Comm.Members.Len() > len(o.Members)+len(o.Unknown) {
+		return nil
+	}
+	byRank := map[int32]*trace.Signature{}
+	for i := range o.Members {
+		byRank[o.Members[i].Rank] = o.Members[i].At(place)
+	}
+	ranks := slices.Collect(o.Comm.Members.All)
+	made := make([]*trace.Signature, len(ranks))
+	for i, rank := range ranks {
+		made[i] = byRank[rank]
+	}
+	for i, call := range made {
+		if call == nil || max(len(call.SendSizes), len(call.RecvSizes)) != len(ranks) {
+			continue
+		}
+		for j, peer := range made {
+			if peer == nil || i == j {
+				continue
+			}
+			if from, to, sent, expected := exchange(call, peer, i, j); sent != expected && min(sent, expected) >= 0 {
+				return &Mismatch{Place: place, Aspect: PairSize, Sides: []Side{
+					{Call: made[from], Bytes: sent, Ranks: ranks[from : from+1]},
+					{Call: made[to], Bytes: expected, Ranks: ranks[to : to+1]},
+				}}
+			}
+		}
+	}
+	return nil
+}
+
+// exchange returns both ends' sizes of what passes between member i, whose call has per-peer sizes,
+// and member j.
+func exchange(call, peer *trace.Signature, i, j int) (from, to int, sent, expected int64) {
+	at := func(sizes []int64, k int) int64 {
+		if k >= len(sizes) {
+			return trace.UnknownSize
+		}
+		return sizes[k]
+	}
+	switch info := call.Func.Info(); {
+	case info.Flow == calls.OneToAll:
+		return i, j, at(call.SendSizes, j), peer.Bytes
+	case info.Flow == calls.AllToOne:
+		return j, i, peer.Bytes, at(call.RecvSizes, j)
+	case info.Flow != calls.Loose || info.Has(calls.SameSize):
+		return i, j, 0, 0
+	case slices.Contains(info.Params, "counts"):
+		return i, j, at(call.SendSizes, j), at(peer.RecvSizes, i)
+	default: // MPI_Allgatherv, in which all must expect the same from j
+		return j, i, at(peer.RecvSizes, j), at(call.RecvSizes, j)
+	}
+}
