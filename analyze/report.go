@@ -43,10 +43,10 @@ type Report struct {
 	Timeline *Timeline `json:"timeline,omitempty"`
 
 	MissingRanks []int32      `json:"missing_ranks"`
-	HistoryCut bool `json:"history_cut"` // some calls are in the totals only
-	Held []Span `json:"held"` // then, the history that is left
-	Problems     []string     `json:"problems"` // with the recording or the trace, not the job
-	Jobs         []JobOutcome `json:"jobs"`     // all jobs of the trace
+	HistoryCut   bool         `json:"history_cut"` // some calls are in the totals only
+	Held         []Span       `json:"held"`        // then, the history that is left
+	Problems     []string     `json:"problems"`    // with the recording or the trace, not the job
+	Jobs         []JobOutcome `json:"jobs"`        // all jobs of the trace
 }
 
 // HasError reports whether a finding has the severity Error.
