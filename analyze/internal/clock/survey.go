@@ -1,0 +1,103 @@
+package clock
+
+import "mpitrace/trace"
+
+const (
+	maxEdges   = 1 << 16
+	cachedEnds = 8
+)
+
+// Moment is a time of one host, on its own clock and on the common axis.
+type Moment struct {
+	Host  int32
+	Local trace.Time
+	At    int64
+}
+
+// bound says that cause, on one host, came before effect, on another.
+type bound struct {
+	cause, effect trace.Time
+	slack         int64 // effect minus cause on the common axis; Unknown where there is no bound
+}
+
+// edge has the tightest bounds from one host to another.
+type edge struct {
+	pair
+	bounds []bound // one for each span of the second host's clock
+	// prompt is the best bound whose effect was waited for, and so came within allowance of its cause.
+	prompt    bound
+	allowance int64
+}
+
+// Survey collects bounds on the clocks of a Set, in memory that does not grow with their number.
+type Survey struct {
+	set    *Set
+	edges  []*edge
+	byPair map[pair]*edge
+	cache  []*edge // cachedEnds for each host
+	// Worst is the longest time by which an effect preceded its cause since the last Fit.
+	Worst int64
+}
+
+// NewSurvey returns an empty survey of the clocks.
+func NewSurvey(set *Set) *Survey {
+	return &Survey{set: set, byPair: map[pair]*edge{}, cache: make([]*edge, cachedEnds*len(set.Clocks))}
+}
+
+// Before records that cause happened before effect. A positive allowance adds that effect was being
+// waited for, so that it should have followed within that time. This places a clock that causality
+// bounds tightly from one side only, as when one host is always the last to arrive.
+func (s *Survey) Before(cause, effect Moment, allowance int64) {
+	b := bound{cause.Local, effect.Local, effect.At - cause.At}
+	s.Worst = max(s.Worst, -b.slack)
+	e := s.cache[int(effect.Host)*cachedEnds+int(cause.Host)%cachedEnds]
+	if e == nil || e.from != cause.Host {
+		if e = s.edge(pair{cause.Host, effect.Host}); e == nil {
+			return
+		}
+	}
+	if kept := &e.bounds[s.set.Clocks[e.to].span(b.effect)]; b.slack < kept.slack {
+		*kept = b
+	}
+	if allowance > 0 && b.slack+allowance < e.prompt.slack+e.allowance {
+		e.prompt, e.allowance = b, allowance
+	}
+}
+
+// edge returns the edge between two hosts, or nil if there is no room for it.
+func (s *Survey) edge(p pair) *edge {
+	e := s.byPair[p]
+	if e == nil {
+		if len(s.edges) >= maxEdges+4*len(s.set.Clocks) {
+			return nil
+		}
+		e = &edge{pair: p, bounds: make([]bound, len(s.set.Clocks[p.to].knots)-1), prompt: bound{slack: Unknown}}
+		for i := range e.bounds {
+			e.bounds[i].slack = Unknown
+		}
+		s.byPair[p] = e
+		s.edges = append(s.edges, e)
+	}
+	s.cache[int(p.to)*cachedEnds+int(p.from)%cachedEnds] = e
+	return e
+}
+
+// measure brings the slacks of an edge up to date with the clocks, and returns the least.
+// A nil edge has no bounds.
+func (s *Survey) measure(e *edge) int64 {
+	least := int64(Unknown)
+	if e == nil {
+		return least
+	}
+	update := func(b *bound) {
+		if b.slack != Unknown {
+			b.slack = s.set.Clocks[e.to].At(b.effect) - s.set.Clocks[e.from].At(b.cause)
+			least = min(least, b.slack)
+		}
+	}
+	for i := range e.bounds {
+		update(&e.bounds[i])
+	}
+	update(&e.prompt)
+	return least
+}
