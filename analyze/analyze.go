@@ -30,6 +30,7 @@ func Job(job *trace.Job, opts Options) (*Report, error) {
 	m := newModel(job, opts)
 	m.addTotals()
 	m.addCoverage()
+	m.addTimeline()
 	m.report.Findings = m.detect()
 	m.report.Outcome = m.outcome()
 	m.addPlaces()

@@ -21,8 +21,12 @@ var detectors = []detector{
 
 	// Misuse that the job got away with.
 	{detect: rejectedCalls},
+	{detect: unsafeSends, history: true},
 
 	// Lost time.
+	{detect: cpuOversubscribed},
+	{detect: stragglers, history: true},
+	{detect: datatypeOverhead, history: true},
 }
 
 func (m *model) detect() []Finding {

@@ -5,6 +5,7 @@ import (
 	"path"
 	"time"
 
+	"mpitrace/analyze/internal/history"
 	"mpitrace/analyze/internal/ledger"
 	"mpitrace/analyze/internal/waitfor"
 	"mpitrace/trace"
@@ -38,6 +39,7 @@ type model struct {
 	messages *ledger.Messages
 	orders   ledger.Orders
 	graph    *waitfor.Graph
+	history  *history.Result // nil under Options.StateOnly
 }
 
 func newModel(job *trace.Job, opts Options) *model {

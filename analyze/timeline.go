@@ -22,6 +22,8 @@ type Timeline struct {
 	// chain is thinned to a bounded number of legs.
 	CriticalPath []Leg   `json:"critical_path"`
 	Traffic      Traffic `json:"traffic"`
+
+	clocks *Clocks
 }
 
 // Waiting splits waiting time by what was waited for.
@@ -94,6 +96,18 @@ type Cause struct {
 	Site    string  `json:"site"`
 	Inside  bool    `json:"inside"`
 	Seconds float64 `json:"seconds"`
+}
+
+// Code names the code, as in "the code before MPI_Allreduce at main (app.c:12)".
+func (c Cause) Code() string {
+	name := c.Call
+	if c.Site != "" {
+		name += " at " + c.Site
+	}
+	if c.Inside {
+		return name
+	}
+	return "the code before " + name
 }
 
 // Link sums the point-to-point messages of 32 KiB or more from one host to another, or to itself,

@@ -24,12 +24,13 @@ type Host struct {
 
 // Clock maps one host's times to nanoseconds on the common axis.
 type Clock struct {
-	host  Host
-	prior int64   // the offset that the wall clock gives
-	shift uint    // knots are 1<<shift apart, from host.From on
-	knots []int64 // corrections to prior
-	moved bool    // some knot is not zero
-	err   int64   // bound on the distance from the first host's clock
+	host    Host
+	prior   int64   // the offset that the wall clock gives
+	shift   uint    // knots are 1<<shift apart, from host.From on
+	perKnot float64 // the inverse of that
+	knots   []int64 // corrections to prior
+	moved   bool    // some knot is not zero
+	err     int64   // bound on the distance from the first host's clock
 }
 
 // Set is the clocks of a job's hosts.
@@ -51,6 +52,7 @@ func New(hosts []Host) *Set {
 		for c.shift < 56 && int64(h.To-h.From)>>c.shift >= spans {
 			c.shift++
 		}
+		c.perKnot = 1 / float64(int64(1)<<c.shift)
 		c.knots = make([]int64, min(max(int64(h.To-h.From), 0)>>c.shift, spans)+2)
 		s.Clocks[i] = c
 	}
@@ -72,9 +74,14 @@ func (c *Clock) At(t trace.Time) int64 {
 }
 
 func (c *Clock) correction(t trace.Time) int64 {
+	i, late := c.between(t)
+	return c.knots[i] + int64(float64(c.knots[i+1]-c.knots[i])*late)
+}
+
+// between returns the knot before t, and how far t is on the way to the next, from 0 to 1.
+func (c *Clock) between(t trace.Time) (int, float64) {
 	i := c.span(t)
-	within := min(max(int64(t-c.host.From)-int64(i)<<c.shift, 0), 1<<c.shift)
-	return c.knots[i] + int64(float64(c.knots[i+1]-c.knots[i])*float64(within))>>c.shift
+	return i, float64(min(max(int64(t-c.host.From)-int64(i)<<c.shift, 0), 1<<c.shift)) * c.perKnot
 }
 
 // span returns the index of the knot before t.

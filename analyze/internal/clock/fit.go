@@ -3,30 +3,37 @@ package clock
 import (
 	"container/heap"
 	"slices"
+
+	"mpitrace/trace"
 )
 
 const (
 	// sharedWallError is how well two samples of one wall clock agree.
 	sharedWallError = 20_000
-	repairRounds    = 200
+	// promptWidth ranks a pair that only an allowance ties together.
+	promptWidth  = 1_000_000
+	repairRounds = 200
 )
 
-// Fit corrects the clocks so that they break no bound of the survey, and works out their errors.
+// Fit corrects the clocks if they break a bound of the survey, and works out their errors.
 //
-//  1. A tree of the most tightly bound pairs of hosts is grown from the first host.
-//  2. Each host is fitted to its parent. A wall clock that breaks no bound is left as it is.
-//  3. Bounds outside the tree that are still broken push their effect's clock forward.
+//  1. The hosts are put in order, from the first on, along the most tightly bound pairs.
+//  2. Each is fitted to its bounds with all those before it.
+//  3. Bounds that are still broken push the knots around them apart.
 func (s *Survey) Fit() {
 	clocks := s.set.Clocks
-	if len(clocks) < 2 {
-		return
-	}
-	for _, branch := range s.tree(s.width) {
-		if branch.from != branch.to {
-			s.fitToParent(branch.pair)
+	if s.broken() > 0 {
+		edges := make([][]*edge, len(clocks))
+		for _, e := range s.edges {
+			edges[e.from], edges[e.to] = append(edges[e.from], e), append(edges[e.to], e)
 		}
+		placed := make([]bool, len(clocks))
+		for _, branch := range s.tree(s.width) {
+			s.place(branch.to, edges[branch.to], placed)
+			placed[branch.to] = true
+		}
+		s.repair()
 	}
-	s.repair()
 	s.set.pairs = map[pair]int64{}
 	for _, e := range s.edges {
 		s.set.pairs[pair{min(e.from, e.to), max(e.from, e.to)}] = s.pairError(e.pair)
@@ -40,26 +47,23 @@ func (s *Survey) Fit() {
 // width is the room that the bounds leave between two hosts, wherever their clocks are now.
 func (s *Survey) width(p pair) int64 {
 	forth, back := s.byPair[p], s.byPair[pair{p.to, p.from}]
-	room := min(s.measure(forth)+s.measure(back), Unknown)
+	ahead, _ := s.measure(forth)
+	behind, _ := s.measure(back)
+	// Drift makes the room negative. Its size then says as much about how well the pair is known.
+	room := min(max(ahead+behind, -ahead-behind), Unknown)
 	for _, e := range []*edge{forth, back} {
-		if e != nil && e.allowance > 0 {
-			room = min(room, e.allowance)
+		if e != nil && slices.ContainsFunc(e.bounds, func(b bound) bool { return b.allowance > 0 }) {
+			room = min(room, promptWidth)
 		}
 	}
-	// Drift makes the room negative. It says as much about how ill the pair is known.
-	return max(room, -room)
+	return room
 }
 
 // pairError is how far the two hosts' clocks could be from where they are now.
 func (s *Survey) pairError(p pair) int64 {
-	forth, back := s.byPair[p], s.byPair[pair{p.to, p.from}]
-	ahead, behind := s.measure(forth), s.measure(back)
-	err := max(ahead, behind, -ahead, -behind)
-	for _, e := range []*edge{forth, back} {
-		if e != nil && e.allowance > 0 {
-			err = min(err, max(e.prompt.slack, e.allowance))
-		}
-	}
+	ahead, allowedAhead := s.measure(s.byPair[p])
+	behind, allowedBehind := s.measure(s.byPair[pair{p.to, p.from}])
+	err := max(min(max(ahead, behind), allowedAhead, allowedBehind), -ahead, -behind)
 	a, b := &s.set.Clocks[p.from], &s.set.Clocks[p.to]
 	if a.host.Boot != "" && a.host.Boot == b.host.Boot && !a.moved && !b.moved {
 		err = min(err, sharedWallError)
@@ -116,60 +120,60 @@ func (f *frontier) Pop() any {
 	return last
 }
 
-// fitToParent sets the knots of host p.to from its bounds with host p.from.
-func (s *Survey) fitToParent(p pair) {
-	parent, child := &s.set.Clocks[p.from], &s.set.Clocks[p.to]
-	// A bound on the child's correction, at a time of the child that is counted in knots.
-	limitOf := func(b bound, inbound bool, allowance int64) limit {
-		theirs, own := b.effect, b.cause
-		if inbound {
-			theirs, own = own, theirs
-		}
-		at := float64(own-child.host.From) / float64(int64(1)<<child.shift)
-		return limit{at, float64(parent.At(theirs) - int64(own) - child.prior), inbound, float64(allowance)}
-	}
+// place sets the knots of a host from its bounds with the hosts that are placed.
+func (s *Survey) place(host int32, edges []*edge, placed []bool) {
+	c := &s.set.Clocks[host]
 	var limits []limit
-	for _, e := range []*edge{s.byPair[p], s.byPair[pair{p.to, p.from}]} {
-		if e == nil {
-			continue
-		}
+	for _, e := range edges {
+		inbound, other := e.to == host, e.from+e.to-host
 		for _, b := range e.bounds {
-			if b.slack != Unknown {
-				limits = append(limits, limitOf(b, e.to == p.to, 0))
-			}
-		}
-		if e.allowance > 0 {
-			limits = append(limits, limitOf(e.prompt, e.to == p.to, e.allowance))
-		}
-	}
-	clear(child.knots)
-	if floor, ceiling := room(limits, 0); floor > 0 || ceiling < 0 {
-		fitKnots(child.knots, limits, maxDrift*float64(int64(1)<<child.shift))
-	}
-	child.moved = slices.ContainsFunc(child.knots, func(k int64) bool { return k != 0 })
-}
-
-// repair pushes clocks forward until no bound is broken, or until it is plain that none would do.
-func (s *Survey) repair() {
-	for range repairRounds {
-		broken := false
-		for _, e := range s.edges {
-			if s.measure(e) >= 0 {
+			if b.slack == Unknown || !placed[other] {
 				continue
 			}
-			broken = true
+			theirs, own := b.effect, b.cause
+			if inbound {
+				theirs, own = own, theirs
+			}
+			limits = append(limits, limit{
+				at:    float64(own-c.host.From) / float64(int64(1)<<c.shift),
+				value: float64(s.set.Clocks[other].At(theirs) - int64(own) - c.prior),
+				floor: inbound, near: b.allowance > 0,
+			})
+		}
+	}
+	clear(c.knots)
+	floor, ceiling := room(limits, 0)
+	if floor > 0 || ceiling < 0 || slices.ContainsFunc(limits, func(l limit) bool { return l.near }) {
+		fitKnots(c.knots, limits, maxDrift*float64(int64(1)<<c.shift))
+	}
+	c.moved = slices.ContainsFunc(c.knots, func(k int64) bool { return k != 0 })
+}
+
+// repair meets each broken bound by the least move of the four knots around it, again and again.
+// That comes to rest if any clocks meet all bounds, and otherwise stays near a compromise.
+func (s *Survey) repair() {
+	for round := 0; round < repairRounds && s.broken() > 0; round++ {
+		for _, e := range s.edges {
 			from, to := &s.set.Clocks[e.from], &s.set.Clocks[e.to]
 			for _, b := range e.bounds {
-				if lack := from.At(b.cause) - to.At(b.effect); b.slack != Unknown && lack > 0 {
-					i := to.span(b.effect)
-					to.knots[i] += lack
-					to.knots[i+1] += lack
-					to.moved = true
+				if b.slack >= 0 {
+					continue
+				}
+				if lack := from.At(b.cause) - to.At(b.effect); lack > 0 {
+					push := float64(lack)*0.75 + 16 // each side takes more than half, so that it ends
+					to.push(b.effect, push)
+					from.push(b.cause, -push)
 				}
 			}
 		}
-		if !broken {
-			return
-		}
 	}
+}
+
+// push changes the correction at a time.
+func (c *Clock) push(t trace.Time, by float64) {
+	i, late := c.between(t)
+	by /= late*late + (1-late)*(1-late)
+	c.knots[i] += int64(by * (1 - late))
+	c.knots[i+1] += int64(by * late)
+	c.moved = true
 }

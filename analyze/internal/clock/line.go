@@ -1,15 +1,22 @@
 package clock
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// maxDrift is far above that of any quartz clock, or of one that NTP is slewing.
-const maxDrift = 0.01
+const (
+	// maxDrift is far above that of any quartz clock, or of one that NTP is slewing.
+	maxDrift = 0.01
+	// leastLatency is about that of the quickest networks, in nanoseconds.
+	leastLatency = 1000
+)
 
 // limit is a floor or a ceiling on a clock's correction at one time.
 type limit struct {
 	at, value float64
 	floor     bool
-	allowance float64 // if positive, the true correction should be no further than this from value
+	near      bool // the true correction should be close to it
 }
 
 // room returns the range of the lines of a slope that keep to the limits, by their value at time zero.
@@ -26,55 +33,79 @@ func room(limits []limit, slope float64) (floor, ceiling float64) {
 	return floor, ceiling
 }
 
-// fitLine returns a line that keeps to the limits, or comes closest. It is level if that will do.
+// fitLine returns a line that keeps to the limits, or comes closest. It runs along the limits that
+// are near if those are all on one side, and else midway between floors and ceilings.
 func fitLine(limits []limit, maxSlope float64) (start, slope float64, fits bool) {
 	margin := func(slope float64) float64 {
 		floor, ceiling := room(limits, slope)
 		return ceiling - floor
 	}
-	if margin(0) < 0 {
-		slope = widestSlope(margin, maxSlope)
+	near := slices.DeleteFunc(slices.Clone(limits), func(l limit) bool { return !l.near })
+	oneSided := len(near) > 0 && !slices.ContainsFunc(near, func(l limit) bool { return l.floor != near[0].floor })
+	if oneSided {
+		slope = slopeAlong(near, maxSlope)
+	}
+	if margin(slope) < 0 {
+		slope = slopeBetween(margin, slope, maxSlope)
 	}
 	floor, ceiling := room(limits, slope)
-	fits = floor <= ceiling
-	for _, l := range limits {
-		switch value := l.value - slope*l.at; {
-		case !fits || l.allowance == 0:
-		case l.floor:
-			ceiling = min(ceiling, max(value+l.allowance, floor))
-		default:
-			floor = max(floor, min(value-l.allowance, ceiling))
-		}
-	}
+	clearance := min((ceiling-floor)/2, leastLatency)
 	switch {
-	case math.IsInf(floor, 0):
-		return ceiling, slope, fits
-	case math.IsInf(ceiling, 0):
-		return floor, slope, fits
+	case math.IsInf(ceiling, 0) || oneSided && near[0].floor:
+		return floor + clearance, slope, floor <= ceiling
+	case math.IsInf(floor, 0) || oneSided:
+		return ceiling - clearance, slope, floor <= ceiling
 	}
-	return (floor + ceiling) / 2, slope, fits
+	return (floor + ceiling) / 2, slope, floor <= ceiling
 }
 
-// widestSlope finds the peak of a concave margin. Where the limits leave the slope open, so that
-// the margin grows without end, it returns the gentlest slope that fits.
-func widestSlope(margin func(float64) float64, maxSlope float64) float64 {
-	low, high := -maxSlope, maxSlope
-	for range 64 {
-		if a, b := low+(high-low)/3, high-(high-low)/3; margin(a) < margin(b) {
+// slopeAlong returns the slope of the line that lies closest to limits of one side, on the whole.
+func slopeAlong(limits []limit, maxSlope float64) float64 {
+	if len(limits) < 4 {
+		return 0
+	}
+	var middle float64
+	for _, l := range limits {
+		middle += l.at / float64(len(limits))
+	}
+	slope := peak(maxSlope, func(slope float64) float64 {
+		floor, ceiling := room(limits, slope)
+		if limits[0].floor {
+			return -floor - slope*middle
+		}
+		return ceiling + slope*middle
+	})
+	if math.Abs(slope) > maxSlope/2 {
+		return 0
+	}
+	return slope
+}
+
+// slopeBetween returns the slope with the widest margin. Where the limits leave it open, so that the
+// margin grows without end, it returns the one nearest to preferred that fits.
+func slopeBetween(margin func(float64) float64, preferred, maxSlope float64) float64 {
+	widest := peak(maxSlope, margin)
+	if math.Abs(widest) < maxSlope/2 || margin(widest) < 0 {
+		return widest
+	}
+	for range 48 {
+		if middle := (preferred + widest) / 2; margin(middle) < 0 {
+			preferred = middle
+		} else {
+			widest = middle
+		}
+	}
+	return widest
+}
+
+// peak returns where a concave function is highest, between -reach and reach.
+func peak(reach float64, f func(float64) float64) float64 {
+	low, high := -reach, reach
+	for range 56 {
+		if a, b := low+(high-low)/3, high-(high-low)/3; f(a) < f(b) {
 			low = a
 		} else {
 			high = b
-		}
-	}
-	if math.Abs(low) < maxSlope/2 || margin(low) < 0 {
-		return low
-	}
-	gentle := 0.0
-	for range 48 {
-		if middle := (gentle + low) / 2; margin(middle) < 0 {
-			gentle = middle
-		} else {
-			low = middle
 		}
 	}
 	return low

@@ -18,15 +18,13 @@ type Moment struct {
 type bound struct {
 	cause, effect trace.Time
 	slack         int64 // effect minus cause on the common axis; Unknown where there is no bound
+	allowance     int64 // if positive, the true slack should be no more than this
 }
 
 // edge has the tightest bounds from one host to another.
 type edge struct {
 	pair
 	bounds []bound // one for each span of the second host's clock
-	// prompt is the best bound whose effect was waited for, and so came within allowance of its cause.
-	prompt    bound
-	allowance int64
 }
 
 // Survey collects bounds on the clocks of a Set, in memory that does not grow with their number.
@@ -48,7 +46,7 @@ func NewSurvey(set *Set) *Survey {
 // waited for, so that it should have followed within that time. This places a clock that causality
 // bounds tightly from one side only, as when one host is always the last to arrive.
 func (s *Survey) Before(cause, effect Moment, allowance int64) {
-	b := bound{cause.Local, effect.Local, effect.At - cause.At}
+	b := bound{cause.Local, effect.Local, effect.At - cause.At, allowance}
 	s.Worst = max(s.Worst, -b.slack)
 	e := s.cache[int(effect.Host)*cachedEnds+int(cause.Host)%cachedEnds]
 	if e == nil || e.from != cause.Host {
@@ -56,11 +54,12 @@ func (s *Survey) Before(cause, effect Moment, allowance int64) {
 			return
 		}
 	}
-	if kept := &e.bounds[s.set.Clocks[e.to].span(b.effect)]; b.slack < kept.slack {
-		*kept = b
+	kept := &e.bounds[s.set.Clocks[e.to].span(b.effect)]
+	if b.slack < kept.slack {
+		kept.cause, kept.effect, kept.slack = b.cause, b.effect, b.slack
 	}
-	if allowance > 0 && b.slack+allowance < e.prompt.slack+e.allowance {
-		e.prompt, e.allowance = b, allowance
+	if allowance > 0 && (kept.allowance == 0 || allowance < kept.allowance) {
+		kept.allowance = allowance
 	}
 }
 
@@ -71,7 +70,7 @@ func (s *Survey) edge(p pair) *edge {
 		if len(s.edges) >= maxEdges+4*len(s.set.Clocks) {
 			return nil
 		}
-		e = &edge{pair: p, bounds: make([]bound, len(s.set.Clocks[p.to].knots)-1), prompt: bound{slack: Unknown}}
+		e = &edge{pair: p, bounds: make([]bound, len(s.set.Clocks[p.to].knots)-1)}
 		for i := range e.bounds {
 			e.bounds[i].slack = Unknown
 		}
@@ -82,22 +81,30 @@ func (s *Survey) edge(p pair) *edge {
 	return e
 }
 
-// measure brings the slacks of an edge up to date with the clocks, and returns the least.
-// A nil edge has no bounds.
-func (s *Survey) measure(e *edge) int64 {
-	least := int64(Unknown)
+// measure brings the slacks of an edge up to date with the clocks. It returns the least of them, and
+// the least error that an allowance leaves. A nil edge has no bounds.
+func (s *Survey) measure(e *edge) (least, allowed int64) {
+	least, allowed = Unknown, Unknown
 	if e == nil {
-		return least
-	}
-	update := func(b *bound) {
-		if b.slack != Unknown {
-			b.slack = s.set.Clocks[e.to].At(b.effect) - s.set.Clocks[e.from].At(b.cause)
-			least = min(least, b.slack)
-		}
+		return least, allowed
 	}
 	for i := range e.bounds {
-		update(&e.bounds[i])
+		if b := &e.bounds[i]; b.slack != Unknown {
+			b.slack = s.set.Clocks[e.to].At(b.effect) - s.set.Clocks[e.from].At(b.cause)
+			if least = min(least, b.slack); b.allowance > 0 {
+				allowed = min(allowed, max(b.allowance, b.slack))
+			}
+		}
 	}
-	update(&e.prompt)
-	return least
+	return least, allowed
+}
+
+// broken returns the longest time by which an effect precedes its cause among the bounds that are kept.
+func (s *Survey) broken() int64 {
+	var worst int64
+	for _, e := range s.edges {
+		least, _ := s.measure(e)
+		worst = max(worst, -least)
+	}
+	return worst
 }

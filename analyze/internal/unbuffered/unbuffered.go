@@ -65,10 +65,14 @@ func New(ranks int) *Replay {
 	return &Replay{queues: make([]queue, ranks), limit: limit}
 }
 
-// Lags reports whether the replay has yet to bring a rank to a call that it has really begun.
+// Lags reports whether the replay has yet to bring a rank to a call, which may be Later.
 func (r *Replay) Lags(rank int32, call uint64) bool {
 	q := &r.queues[rank]
-	return q.head != q.tail && r.advance(q) && q.at(q.head).Call < call
+	return call == Later || q.head != q.tail && r.stopsBefore(q, call)
+}
+
+func (r *Replay) stopsBefore(q *queue, call uint64) bool {
+	return q.at(q.head).Call < call && r.advance(q) && q.at(q.head).Call < call
 }
 
 // advance drops the needs that are plainly met, and reports whether any are left.
@@ -86,11 +90,8 @@ func (r *Replay) met(n *Need) bool {
 	return n.Until != Later && (peer.head == peer.tail || peer.at(peer.head).Call >= n.Until)
 }
 
-// Add records a need of the call that a rank has just left.
+// Add records a need of the call that a rank has just left. It is needless unless the peer Lags.
 func (r *Replay) Add(rank int32, n Need) Ticket {
-	if n.Until != Later && !r.Lags(n.Peer, n.Until) {
-		return 0
-	}
 	q := &r.queues[rank]
 	if int(q.tail-q.head) == len(q.needs) {
 		r.makeRoom(rank)

@@ -1,0 +1,70 @@
+package analyze_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime/metrics"
+	"testing"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/simulate"
+	"mpitrace/trace"
+)
+
+// BenchmarkHistory gives the calls a second and the peak heap of a full analysis of simulated jobs.
+func BenchmarkHistory(b *testing.B) {
+	for _, o := range []simulate.Options{
+		{Ranks: 64, Hosts: 1, Calls: 1e7},
+		{Ranks: 64, Hosts: 1, Calls: 1e8},
+		{Ranks: 64, Hosts: 4, Calls: 1e7},
+		{Ranks: 64, Hosts: 4, Calls: 1e7, Fault: simulate.Straggler},
+		{Ranks: 1024, Hosts: 16, Calls: 1e7},
+		{Ranks: 10_000, Hosts: 100, Calls: 1e7},
+		{Ranks: 100_000, Hosts: 1000, Calls: 1e7},
+	} {
+		b.Run(fmt.Sprintf("ranks=%d/hosts=%d/calls=%dM%s", o.Ranks, o.Hosts, o.Calls/1e6, o.Fault), func(b *testing.B) {
+			job := simulated(b, o)
+			var calls, peak uint64
+			heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+			sample := func(_, _ int64) {
+				metrics.Read(heap)
+				peak = max(peak, heap[0].Value.Uint64())
+			}
+			for b.Loop() {
+				report, err := analyze.Job(job, analyze.Options{Progress: sample})
+				if err != nil {
+					b.Fatal(err)
+				}
+				calls += report.Calls
+			}
+			b.ReportMetric(float64(calls)/1e6/b.Elapsed().Seconds(), "Mcalls/s")
+			b.ReportMetric(float64(peak)/(1<<20), "heap-MiB")
+		})
+	}
+}
+
+func simulated(t testing.TB, o simulate.Options) *trace.Job {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "run.trace")
+	if err := simulate.Write(path, o); err != nil {
+		t.Fatal(err)
+	}
+	opened, err := trace.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = opened.Close() })
+	return opened.Jobs[0]
+}
+
+func TestSimulatedJobs(t *testing.T) {
+	o := simulate.Options{Ranks: 64, Hosts: 4, Calls: 1e6}
+	wantKinds(t, reportOn(t, simulated(t, o)))
+	o.Fault = simulate.Straggler
+	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), analyze.Straggler), []int32{o.Culprit()})
+	o.MaxSize = 120 << 10
+	report := reportOn(t, simulated(t, o))
+	if f := report.Findings; len(report.Held) == 0 || len(f) > 1 || report.Timeline.Causes[0].Rank != o.Culprit() {
+		t.Errorf("with the history %v, got %+v and %+v", report.Held, f, report.Timeline.Causes[0])
+	}
+}

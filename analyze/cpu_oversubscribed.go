@@ -1,0 +1,232 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mpitrace/internal/advice"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+const (
+	// A rank competes for a core if it lacked one for this share of its life.
+	competing = 0.15
+	// Without other ranks to explain it, a lack of cores must be plainer, since every host has some noise.
+	crowdedOut, crowdedOutSeconds = 0.35, 1
+)
+
+// runner is a rank as the scheduler saw it.
+type runner struct {
+	*trace.Rank
+	cpus *big.Int // a bit for each CPU that it may run on
+	life float64
+}
+
+func (r runner) starved() float64 { return min(r.Process.RunDelay.Seconds()/r.life, 1) }
+
+// cpuOversubscribed finds ranks that were ready to run and had no core, because more ranks wanted
+// their cores than there are, or because something else had them.
+func cpuOversubscribed(m *model) []Finding {
+	if m.report.Stalled {
+		return nil // ranks that spin in a hang compete for nothing
+	}
+	var sharing, displaced []runner
+	var evidence []string
+	spare := false
+	for _, machine := range m.runnersByKernel() {
+		crowded := map[*trace.Rank]bool{}
+		for _, crowd := range crowds(machine) {
+			host, cores := m.job.Host(crowd[0].Rank.Rank), coreCount(crowd[0].cpus)
+			crowd = slices.DeleteFunc(crowd, func(r runner) bool { crowded[r.Rank] = true; return r.starved() < competing })
+			spare = spare || host.Machine.CPUs >= len(machine)
+			sharing = append(sharing, crowd...)
+			evidence = append(evidence, m.crowdEvidence(crowd, cores, host))
+		}
+		for _, r := range machine {
+			if !crowded[r.Rank] && r.starved() >= crowdedOut && r.Process.RunDelay.Seconds() >= crowdedOutSeconds {
+				displaced = append(displaced, r)
+			}
+		}
+	}
+	if len(sharing) > 0 {
+		return m.sharedCores(sharing, evidence, spare)
+	}
+	return m.takenCores(displaced)
+}
+
+// runnersByKernel groups the ranks that can compete. Containers of one machine count as one host.
+func (m *model) runnersByKernel() [][]runner {
+	var machines [][]runner
+	index, bindings := map[string]int{}, map[string]*big.Int{}
+	for _, h := range m.job.Hosts {
+		kernel := cmp.Or(h.Machine.Boot, h.Name)
+		if _, known := index[kernel]; !known {
+			index[kernel], machines = len(machines), append(machines, nil)
+		}
+		for _, r := range h.Ranks {
+			if r.Process.At <= r.Start || r.Process.RunDelay == 0 && r.Process.CPUTime == 0 {
+				continue
+			}
+			if bindings[r.Process.CPUs] == nil {
+				bindings[r.Process.CPUs] = parseCPUs(r.Process.CPUs)
+			}
+			machines[index[kernel]] = append(machines[index[kernel]], runner{r, bindings[r.Process.CPUs], inSeconds(int64(r.Process.At - r.Start))})
+		}
+	}
+	return machines
+}
+
+// parseCPUs reads a list such as "0-3,8". It is empty if that is malformed.
+func parseCPUs(list string) *big.Int {
+	set, one := new(big.Int), big.NewInt(1)
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, _ := strings.Cut(part, "-")
+		first, errFirst := strconv.ParseUint(from, 10, 16)
+		last, errLast := strconv.ParseUint(cmp.Or(to, from), 10, 16)
+		if errFirst != nil || errLast != nil || last < first {
+			return new(big.Int)
+		}
+		run := new(big.Int).Lsh(one, uint(last-first+1))
+		set.Or(set, run.Lsh(run.Sub(run, one), uint(first)))
+	}
+	return set
+}
+
+func coreCount(cpus *big.Int) int {
+	n := 0
+	for _, word := range cpus.Bits() {
+		n += bits.OnesCount(uint(word))
+	}
+	return n
+}
+
+// crowds returns the groups of a machine's ranks that want more cores than their binding has.
+// The binding of the first rank of each holds those of the others. Narrow bindings are tried first.
+func crowds(machine []runner) [][]runner {
+	byBinding := map[*big.Int][]runner{}
+	var bindings []*big.Int
+	for _, r := range machine {
+		if byBinding[r.cpus] == nil && r.cpus.Sign() > 0 && len(bindings) < maxBindings {
+			bindings = append(bindings, r.cpus)
+		}
+		byBinding[r.cpus] = append(byBinding[r.cpus], r)
+	}
+	slices.SortStableFunc(bindings, func(a, b *big.Int) int { return coreCount(a) - coreCount(b) })
+	var found [][]runner
+	var outside big.Int
+	for i, binding := range bindings {
+		crowd, inner := slices.Clone(byBinding[binding]), []*big.Int{binding}
+		for _, narrower := range bindings[:i] {
+			if outside.AndNot(narrower, binding).Sign() == 0 {
+				crowd, inner = append(crowd, byBinding[narrower]...), append(inner, narrower)
+			}
+		}
+		if overloaded(crowd, coreCount(binding)) {
+			found = append(found, crowd)
+			for _, b := range inner {
+				delete(byBinding, b)
+			}
+		}
+	}
+	return found
+}
+
+const maxBindings = 2048
+
+// overloaded reports whether ranks wanted more than their cores, and several went short. Ranks that
+// mostly sleep can share a core at no cost.
+func overloaded(crowd []runner, cores int) bool {
+	var demand float64
+	short := 0
+	for _, r := range crowd {
+		demand += min(r.Process.CPUTime.Seconds()/r.life+r.starved(), 1)
+		if r.starved() >= competing {
+			short++
+		}
+	}
+	return len(crowd) > cores && short >= 2 && demand > 1.05*float64(cores)
+}
+
+func runnerRanks(runners []runner) []int32 {
+	ranks := make([]int32, len(runners))
+	for i, r := range runners {
+		ranks[i] = r.Rank.Rank
+	}
+	return ranks
+}
+
+func (m *model) crowdEvidence(crowd []runner, cores int, host *trace.Host) string {
+	line := fmt.Sprintf("%s share %s on %s", words.Ranks(runnerRanks(crowd)), words.Count(cores, "core"), host.Name)
+	if cores < host.Machine.CPUs {
+		line += fmt.Sprintf(", bound to CPU %s of its %d", crowd[0].Process.CPUs, host.Machine.CPUs)
+	}
+	return line
+}
+
+// starvation begins a finding about ranks that lacked a core. It has no Severity unless that cost
+// real time: only the delay on the critical path does, or without history that of the mean rank.
+func (m *model) starvation(runners []runner) Finding {
+	f := Finding{Kind: CPUOversubscribed, Culprits: runnerRanks(runners)}
+	f.Hosts = m.hostsOf(f.Culprits)
+	var share, run float64
+	for _, r := range runners {
+		share += r.starved() / float64(len(runners))
+		run = max(run, r.life)
+	}
+	f.SecondsSaved = share * run
+	if t := m.report.Timeline; t != nil && len(t.CriticalPath) > 0 {
+		f.SecondsSaved = 0
+		for _, r := range runners {
+			if i, ok := slices.BinarySearchFunc(t.Ranks, r.Rank.Rank, func(t RankTime, rank int32) int { return cmp.Compare(t.Rank, rank) }); ok && t.Ranks[i].Seconds > 0 {
+				f.SecondsSaved += min(r.Process.RunDelay.Seconds()/t.Ranks[i].Seconds, 1) * t.Ranks[i].Critical
+			}
+		}
+	}
+	if lostRealTime(f.SecondsSaved, run) {
+		f.Severity = Warning
+	}
+	f.Evidence = []string{fmt.Sprintf("%s ready to run and had no core for %s of the time (%s)",
+		subject(f.Culprits, "was", "were"), percent(share, 1), words.Seconds(share*run))}
+	return f
+}
+
+func (m *model) sharedCores(runners []runner, evidence []string, spare bool) []Finding {
+	f := m.starvation(runners)
+	if f.Severity == "" && !spare {
+		return nil
+	}
+	f.Severity = cmp.Or(f.Severity, Note)
+	f.Evidence = append(f.Evidence, evidence[:min(len(evidence), 3)]...)
+	library := m.job.Setup(f.Culprits[0]).Library
+	if spare {
+		f.Summary = words.Ranks(f.Culprits) + " compete for the cores that they are bound to, though there are enough for all."
+		f.Advice = append(advice.For(library, advice.BindToCores, ""),
+			"If the launcher binds them well, look for what rebinds them later: taskset, OpenMP or another runtime.")
+	} else {
+		f.Summary = words.Ranks(f.Culprits) + " compete for cores: there are more ranks than cores."
+		f.Advice = append([]string{"Start no more ranks on a host than it has cores."}, advice.For(library, advice.YieldWhenIdle, "")...)
+	}
+	return []Finding{f}
+}
+
+func (m *model) takenCores(runners []runner) []Finding {
+	if len(runners) == 0 {
+		return nil
+	}
+	f := m.starvation(runners)
+	if f.Severity == "" {
+		return nil
+	}
+	f.Summary = subject(f.Culprits, "competes", "compete") + " for cores with other threads or processes."
+	f.Evidence = append(f.Evidence, "the ranks of this job do not fill those cores by themselves; what else ran there is not recorded")
+	f.Advice = []string{
+		"Look with top on " + words.List(f.Hosts) + " for other programs, and for more threads in a rank than it has cores (OMP_NUM_THREADS).",
+	}
+	return []Finding{f}
+}

@@ -1,0 +1,221 @@
+package history
+
+import "time"
+
+// A wait is charged in two parts. Since the two ranks were last in step, the late one may have waited
+// longer than the early one: so much of the wait is passed on to whatever it waited for. The rest is
+// the late rank's own extra work.
+
+// baseline is the waiting that two ranks had behind them when they were last in step.
+type baseline struct{ at, mine, theirs int64 }
+
+// wait is the latest arrival of a partner during the head.
+type wait struct {
+	from, until int64
+	peer        *rank
+	stamp       stamp
+	passedOn    int64 // how much longer the peer has waited since they were last in step
+	kind        WaitKind
+	idle        bool
+	channel     *channel // of a late sender
+	reverse     *baseline
+	meeting     uint64 // that the head ends, or zero
+}
+
+// consider offers the partner of a send or receive.
+func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, op *opPlan) {
+	taken := w.offer(r, peer, s, base, kind)
+	if taken && kind == LateSender {
+		w.channel = op.channel
+	}
+	// Most libraries move a large message only while both sides are in a call. If the head ends soon
+	// after the partner is back from long work, it waited for that.
+	if work := &peer.stretch; op.Bytes >= largeMessage && work.code%2 == 0 && work.from <= w.until+(work.to-w.until)/4 &&
+		4*(r.exit-work.to) < work.to-w.until && work.to <= r.exit && work.to > w.until {
+		back := stamp{local: s.local, waited: min(s.waited, peer.waited), code: work.code}
+		taken = w.offerAt(work.to, r, peer, &back, base, kind) || taken
+		w.channel = nil
+	}
+	if taken {
+		w.idle, w.reverse = op.wildcard, nil
+		if c := op.channel; c != nil {
+			if w.reverse = c.back; base == c.back {
+				w.reverse = c.forth
+			}
+		}
+	}
+}
+
+func (w *wait) offer(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
+	at := peer.clock.At(s.local)
+	return at > w.until && w.offerAt(at, r, peer, s, base, kind)
+}
+
+func (w *wait) offerAt(at int64, r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
+	if at > r.exit || peer == r && !r.threaded {
+		return false
+	}
+	mine, theirs := base.mine, base.theirs
+	if r.met.id != 0 && r.met.id == peer.met.id && r.met.at > base.at {
+		mine, theirs = r.met.waited, peer.met.waited
+	}
+	w.until, w.peer, w.stamp, w.kind, w.channel = at, peer, *s, kind, nil
+	w.passedOn = s.waited - theirs - (r.waited - mine)
+	return true
+}
+
+func (w *wait) offerArrival(m *member, a *arrival) {
+	r := m.rank
+	if a.at <= w.until || a.at > r.exit || a.rank == r {
+		return
+	}
+	w.until, w.peer, w.stamp, w.kind = a.at, a.rank, a.stamp, AtCollective
+	w.idle, w.channel, w.reverse = false, nil, nil
+	w.passedOn = a.sinceLast - (r.waited - m.base.mine)
+	if r.met.id != 0 && r.met.id == a.met.id && r.met.at > m.base.at {
+		w.passedOn = a.waited - a.met.waited - (r.waited - r.met.waited)
+	}
+}
+
+// rebase notes that the head has brought its rank in step with the partners of an operation.
+func (r *rank) rebase(t *transfer) {
+	if t.member != nil {
+		t.member.base = baseline{at: r.exit, mine: r.waited}
+	} else if t.matched {
+		b := t.channel.forth
+		b.at, b.mine, b.theirs = r.exit, r.waited, t.peerWaited
+	}
+}
+
+// charge finds the causes of a wait, and returns how much of it was within the head. The rest was
+// spent polling: it is passed on along chains of waits, and is in no total.
+func (p *pass) charge(r *rank, w *wait) int64 {
+	length, waiting := w.until-w.from, max(w.until-r.enter, 0)
+	p.Waiting[w.kind] += waiting
+	if p.survey != nil && len(r.ending) > 1 {
+		p.surveyWait(r, w)
+	}
+	helper := r.threaded && r.plan.thread != r.mainThread
+	b := bill{pass: p, rank: r, counted: waiting > 0, idle: w.idle || helper, logged: !helper}
+	if !p.Clocks.Exceeds(length, r.host, w.peer.host) {
+		p.doubtful += waiting
+		b.add(cause{rank: nobody}, length)
+	} else {
+		if startUp := min(w.peer.ready-w.from, length); startUp > 0 {
+			b.add(cause{rank: nobody}, startUp)
+			length -= startUp
+		}
+		own := cause{w.peer.Rank, w.stamp.code}
+		if w.passedOn > 0 {
+			length -= w.peer.log.bill(&b, w.stamp.waited, min(w.passedOn, length), own)
+		}
+		b.add(own, length)
+		if r.unseen += w.until - w.from; r.unseen > p.hopAfter && !helper {
+			r.hopTo(w.peer, w.until)
+		}
+	}
+	if w.reverse != nil {
+		*w.reverse = baseline{r.exit, w.stamp.waited, r.waited}
+	}
+	return waiting
+}
+
+const nobody = -1
+
+type cause struct{ rank, code int32 }
+
+// bill takes the shares of one wait.
+type bill struct {
+	*pass
+	rank                  *rank
+	counted, idle, logged bool
+}
+
+func (b *bill) add(c cause, amount int64) {
+	if amount <= 0 {
+		return
+	}
+	if b.logged {
+		b.rank.waited += amount
+		b.rank.log.add(c, amount, b.rank.waited)
+	}
+	if !b.counted {
+		return
+	}
+	if c.rank == nobody {
+		b.Unblamed += amount
+		return
+	}
+	culprit := b.ranks[c.rank]
+	if missing := int(c.code) + 1 - len(culprit.Caused); missing > 0 {
+		culprit.Caused = append(culprit.Caused, make([]int64, missing)...)
+	}
+	culprit.Caused[c.code] += amount
+	if b.idle && c.code%2 == 0 {
+		culprit.Idled += amount
+	}
+	if b.visit != nil {
+		code := b.Codes[c.code]
+		b.step.Charges = append(b.step.Charges, Charge{c.rank, code.Func, code.Site, code.Inside, time.Duration(amount)})
+	}
+}
+
+const logLength = 16
+
+// waitLog has the causes of all of a rank's waiting, laid end to end. Older entries are merged,
+// and the greater cause of two stands for both.
+type waitLog struct {
+	n       int
+	entries [logLength]logEntry
+}
+
+type logEntry struct {
+	cause
+	end    int64 // of the entry, as a sum of waiting
+	weight int64 // how much of it has that cause
+}
+
+func (l *waitLog) add(c cause, amount, end int64) {
+	if l.n > 0 && l.entries[l.n-1].cause == c {
+		l.entries[l.n-1].end = end
+		l.entries[l.n-1].weight += amount
+		return
+	}
+	if l.n == logLength {
+		const merged = logLength * 3 / 8
+		for i := range merged {
+			first, second := l.entries[2*i], l.entries[2*i+1]
+			if first.cause == second.cause {
+				second.weight += first.weight
+			} else if first.weight > second.weight {
+				second.cause, second.weight = first.cause, first.weight
+			}
+			l.entries[i] = second
+		}
+		l.n = merged + copy(l.entries[merged:], l.entries[2*merged:])
+	}
+	l.entries[l.n] = logEntry{c, end, amount}
+	l.n++
+}
+
+// bill passes on the causes of the last amount of waiting before end, and returns how much that was.
+// What the billed rank caused itself goes to fallback.
+func (l *waitLog) bill(b *bill, end, amount int64, fallback cause) int64 {
+	if l == &b.rank.log {
+		return 0
+	}
+	start, first := max(end-amount, 0), l.n
+	for first > 0 && l.entries[first-1].end > start {
+		first--
+	}
+	at := start
+	for i := first; i < l.n && at < end; i++ {
+		c, to := l.entries[i].cause, min(l.entries[i].end, end)
+		if c.rank == b.rank.Rank {
+			c = fallback
+		}
+		b.add(c, to-at)
+		at = to
+	}
+	return at - start
+}

@@ -1,0 +1,177 @@
+package history
+
+import (
+	"math/bits"
+	"slices"
+
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// plan is all that the pass looks up for a Call. It is worked out once for the many events that share it.
+type plan struct {
+	call  *trace.Call
+	ops   []opPlan
+	cell  *Cell // nil for failed polls
+	bytes int64
+	code  int32 // of the work before the call; the next is that of the call itself
+
+	thread                uint16
+	starts, polls, probes bool
+	// adaptive says that the call's outcome depends on timing.
+	adaptive bool
+	// insists says that the call cannot return until all of its operations have ended.
+	insists bool
+}
+
+// opPlan repeats what the pass needs of an Op, so that one cache line holds it all.
+type opPlan struct {
+	channel *channel // nil until the source and tag are known
+	member  *member
+	request *begun // nil in a blocking call
+	source  *trace.Op
+	Origin  *trace.Signature
+	Bytes   int64
+	traits  calls.Trait
+	Kind    trace.OpKind
+
+	Begins, Ends, Cancelled, Freed bool
+
+	wildcard bool // a receive from any source
+	// unchecked says that the sizes per peer have not been compared with those of the other members.
+	unchecked bool
+}
+
+type requestKey struct {
+	number uint32
+	kind   trace.OpKind
+}
+
+// begun is an operation that has been published: a message on a channel, or a member's collective.
+type begun struct {
+	channel *channel
+	member  *member
+	number  uint64
+	posted  *stamp // of a wildcard receive whose end is too far off to tell its channel
+}
+
+// transfer is an operation that the head ends.
+type transfer struct {
+	op *opPlan
+	begun
+	peerWaited int64
+	matched    bool
+}
+
+func (p *pass) makePlan(r *rank, call *trace.Call) {
+	if missing := max(call.Index()+1, r.calls) - len(r.plans); missing > 0 {
+		r.plans = append(r.plans, make([]plan, missing)...)
+	}
+	info, pl := call.Func.Info(), &r.plans[call.Index()]
+	*pl = plan{
+		call: call, thread: call.Thread, ops: pl.ops[:0], code: p.code(call), starts: info.Class == calls.Init,
+		polls: info.Has(calls.Polls) && !call.Folded, probes: info.Class == calls.Probe && !call.Folded,
+		adaptive: info.Has(calls.Polls) || info.Class == calls.WaitAny || info.Class == calls.Cancel ||
+			info.Class == calls.Probe && call.Peer == trace.AnySource,
+	}
+	pl.insists = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
+	if !call.Folded && !pl.starts {
+		pl.cell, pl.bytes = p.cell(call)
+	}
+	if r.adrift {
+		return
+	}
+	pl.ops = slices.Grow(pl.ops, len(call.Ops))
+	for i := range call.Ops {
+		if op := &call.Ops[i]; op.Kind != trace.OpOther && (op.Begins || op.Ends) {
+			pl.ops = append(pl.ops, p.planOp(r, op))
+			pl.adaptive = pl.adaptive || pl.ops[len(pl.ops)-1].wildcard
+		}
+	}
+	if info.Class == calls.Finalize && len(info.Params) == 0 {
+		pl.ops = append(pl.ops, opPlan{Kind: trace.OpCollective, Begins: true, Ends: true, Origin: call.Signature, member: p.member(r, finale)})
+	}
+}
+
+func (p *pass) planOp(r *rank, op *trace.Op) opPlan {
+	planned := opPlan{
+		source: op, Origin: op.Origin, Bytes: op.Bytes, traits: op.Origin.Func.Info().Traits, Kind: op.Kind,
+		Begins: op.Begins, Ends: op.Ends, Cancelled: op.Cancelled, Freed: op.Freed,
+	}
+	if op.Kind == trace.OpCollective {
+		if op.Begins && op.Origin.Comm != finale {
+			planned.member = p.member(r, op.Origin.Comm)
+		}
+		planned.unchecked = len(op.Origin.SendSizes)+len(op.Origin.RecvSizes) > 0
+	} else {
+		planned.channel = p.channelOf(r, op)
+		source := op.Origin.Peer
+		if op.Origin.Func.Info().Class == calls.Sendrecv {
+			source = op.Origin.RecvPeer
+		}
+		planned.wildcard = op.Kind == trace.OpRecv && source == trace.AnySource
+	}
+	if !op.Begins || !op.Ends {
+		key := requestKey{op.Request, op.Kind}
+		if planned.request = r.requests[key]; planned.request == nil {
+			if r.requests == nil {
+				r.requests = map[requestKey]*begun{}
+			}
+			planned.request = new(begun)
+			if len(r.requests) < maxRequests {
+				r.requests[key] = planned.request
+			}
+		}
+	}
+	return planned
+}
+
+// maxRequests bounds the requests that are followed in a rank that never completes them.
+const maxRequests = 1 << 16
+
+// code returns the index of the work before a call. Past a bound, all further sites share one.
+func (p *pass) code(call *trace.Call) int32 {
+	key := Code{Func: call.Func, Site: call.Site}
+	index, known := p.codes[key]
+	if !known && len(p.Codes) < min(1<<14, max(256, 1<<23/p.job.Size)) {
+		index = int32(len(p.Codes))
+		p.codes[key] = index
+		p.Codes = append(p.Codes, key, Code{Func: call.Func, Site: call.Site, Inside: true})
+	}
+	return index
+}
+
+// cell returns where a call is summed, and its size.
+func (p *pass) cell(call *trace.Call) (*Cell, int64) {
+	info := call.Func.Info()
+	bytes, datatype := max(call.Bytes, 0), call.Type
+	if info.Class == calls.Recv && !info.Has(calls.Nonblocking|calls.Persistent) || info.Class == calls.WaitAll || info.Class == calls.WaitAny {
+		bytes = 0
+		for i := range call.Ops {
+			op := &call.Ops[i]
+			bytes += max(op.Bytes, 0)
+			if t := op.Origin.Type; t != nil && (datatype == nil || t.Blocks > datatype.Blocks) {
+				datatype = t
+			}
+		}
+	}
+	key := cellKey{Func: call.Func, Site: call.Site, SizeClass: bits.Len64(uint64(bytes))}
+	if datatype != nil && (datatype.Blocks > 1 || datatype.Size < datatype.Extent && call.Count != 1) {
+		key.constructor, key.blockClass = datatype.Constructor, bits.Len64(uint64(BlockSize(datatype)))
+	} else {
+		datatype = nil
+	}
+	if p.cells[key] == nil && len(p.cells) >= maxCells {
+		key, datatype = cellKey{Func: key.Func, SizeClass: key.SizeClass}, nil
+	}
+	cell := p.cells[key]
+	if cell == nil {
+		cell = &Cell{cellKey: key, Type: datatype, Comm: call.Comm, Fastest: never}
+		p.cells[key] = cell
+		p.Cells = append(p.Cells, cell)
+	}
+	return cell, bytes
+}
+
+// BlockSize returns the mean length of a datatype's runs of adjacent bytes.
+func BlockSize(t *trace.Datatype) int64 { return t.Size / max(t.Blocks, 1) }

@@ -1,0 +1,137 @@
+package history
+
+import (
+	"math"
+
+	"mpitrace/analyze/internal/clock"
+	"mpitrace/trace"
+)
+
+// densePoll is the most time for each poll, in nanoseconds, of a loop that does little but poll.
+const densePoll = 5000
+
+// rank is where the pass stands in one rank.
+type rank struct {
+	head        *trace.Event
+	enter, exit int64 // of the head
+	plan        *plan
+	slot        int // of plan in plans
+	index       uint64
+	ending      []transfer // the operations that the head ends
+	plans       []plan     // by the Index of their calls
+	clock       *clock.Clock
+	host        int32
+
+	threaded   bool
+	mainThread uint16 // the one that makes most calls
+	resumed    bool   // a call has been read since the start or the last gap
+
+	left         int64 // the exit of the call before the head
+	pollingSince int64 // the start of the dense polling that the head ends, or never
+	stretch      stretch
+	// adaptiveFrom is the first call since which the rank's course may depend on timing.
+	adaptiveFrom uint64
+	waited       int64 // the length of its log
+	met          meeting
+	ready        int64 // when MPI_Init returned
+	unseen       int64 // waiting since the path last moved
+	RankTime
+	reader
+	log  waitLog
+	path *hop
+
+	requests  map[requestKey]*begun
+	channels  []*channel
+	uses      []trace.CommUse
+	wildcards int // receives from any source that are pending
+	mainLead  int
+
+	resumedAt int64
+	afterGap  bool
+	adrift    bool // since a gap, the numbers of its messages and collectives are unknown
+	// untracked says that, since a gap, not all of its channels can be numbered.
+	untracked bool
+}
+
+// stretch is the longest recent piece of a rank's work. It takes the blame when the rank is late.
+type stretch struct {
+	code     int32
+	from, to int64
+}
+
+// stamp is the state of a rank as it began a call.
+type stamp struct {
+	local  trace.Time
+	waited int64
+	index  uint64
+	code   int32
+	thread uint16
+}
+
+func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *rank {
+	return &rank{
+		RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
+		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: math.MinInt64 / 2,
+	}
+}
+
+// mark fills a stamp in place, which is much quicker than copying a new one over it.
+func (r *rank) mark(s *stamp) {
+	s.local, s.waited, s.index, s.code, s.thread = r.head.Enter, r.waited, r.index, r.stretch.code, r.plan.thread
+}
+
+func (r *rank) moment(t trace.Time) clock.Moment {
+	return clock.Moment{Host: r.host, Local: t, At: r.clock.At(t)}
+}
+
+func (r *rank) resume() {
+	r.resumed, r.resumedAt, r.left, r.pollingSince = true, r.enter, r.enter, never
+	r.stretch = stretch{r.plan.code, r.enter, r.enter}
+}
+
+// worked notes a piece of work. An earlier one stands while it is longer than the time since.
+func (r *rank) worked(code int32, from, to int64) {
+	if s := &r.stretch; to-from >= s.to-s.from-(from-s.to) {
+		s.code, s.from, s.to = code, from, to
+	}
+}
+
+// account adds the head to the totals.
+func (r *rank) account(waiting int64) {
+	duration := r.exit - r.enter
+	r.pollingSince = never
+	switch {
+	case r.plan.starts:
+		r.ready, r.left = r.exit, r.exit
+		return
+	case r.plan.cell == nil:
+		if duration < int64(r.head.Count)*densePoll {
+			r.pollingSince = r.enter
+		} else {
+			r.worked(r.plan.code, r.enter, r.exit)
+		}
+	default:
+		r.plan.cell.add(r.plan.bytes, duration, waiting)
+		r.InMPI += duration
+		r.Waiting += waiting
+		if !r.threaded || r.vote() {
+			r.worked(r.plan.code+1, r.enter+waiting, r.exit)
+		}
+	}
+	r.Covered += r.exit - r.left
+	r.left = r.exit
+}
+
+// vote counts the head towards finding the main thread, and reports whether it is of that one.
+func (r *rank) vote() bool {
+	if r.mainLead == 0 && r.index > 1 {
+		r.mainThread = r.plan.thread
+	}
+	main := r.plan.thread == r.mainThread
+	if main {
+		r.mainLead = min(r.mainLead+1, 64)
+	} else {
+		r.mainLead = max(r.mainLead-1, 0)
+	}
+	return main
+}

@@ -1,0 +1,198 @@
+package analyze_test
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/tracetest"
+	"mpitrace/trace"
+)
+
+// wantKinds checks the kinds of all findings, and returns the first.
+func wantKinds(t *testing.T, report *analyze.Report, kinds ...analyze.Kind) analyze.Finding {
+	t.Helper()
+	if !slices.EqualFunc(report.Findings, kinds, func(f analyze.Finding, kind analyze.Kind) bool { return f.Kind == kind }) {
+		t.Fatalf("want %v, got %+v", kinds, report.Findings)
+	}
+	if len(kinds) == 0 {
+		return analyze.Finding{}
+	}
+	return report.Findings[0]
+}
+
+func wantBlame(t *testing.T, f analyze.Finding, culprits []int32, phrases ...string) {
+	t.Helper()
+	text := strings.Join(slices.Concat([]string{f.Summary}, f.Evidence, f.Advice), "\n")
+	if !slices.Equal(f.Culprits, culprits) {
+		t.Errorf("the culprits are %v, want %v:\n%s", f.Culprits, culprits, text)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is not in:\n%s", phrase, text)
+		}
+	}
+}
+
+// steppingStory has ranks work and reduce 20 times. The work is 10ms unless it is given.
+func steppingStory(ranks int, work map[int]time.Duration) *tracetest.Job {
+	job := tracetest.New(ranks)
+	for r := range job.All {
+		for range 20 {
+			r.Compute(cmp.Or(work[r.ID], 10*milli)).Allreduce(8).At("step app.c:12")
+		}
+	}
+	return job
+}
+
+func TestStraggler(t *testing.T) {
+	f := wantKinds(t, played(t, steppingStory(4, map[int]time.Duration{1: 100 * milli})), analyze.Straggler)
+	wantBlame(t, f, []int32{1}, "the code before MPI_Allreduce at step (app.c:12)")
+	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
+	if !slices.Equal(f.Waiting, []int32{0, 2, 3}) || f.Severity != analyze.Warning {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestAllRanksOfASlowHostAreStragglers(t *testing.T) {
+	job := tracetest.New(6).OnHosts(3)
+	for r := range job.All {
+		for step := range 20 {
+			if r.ID/2 == 1 {
+				r.Compute(40*milli + time.Duration((step+r.ID)%2)*milli)
+			}
+			r.Compute(10 * milli).Allreduce(8)
+		}
+	}
+	f := wantKinds(t, played(t, job), analyze.Straggler)
+	wantBlame(t, f, []int32{2, 3}, "without h2")
+	wantAbout(t, "the time saved", f.SecondsSaved, 20*40500*time.Microsecond)
+}
+
+func TestNoStraggler(t *testing.T) {
+	for name, tell := range map[string]func(r *tracetest.Rank){
+		"slight imbalance": func(r *tracetest.Rank) {
+			for range 20 {
+				r.Compute(100*milli + time.Duration(r.ID)*5*milli).Allreduce(8)
+			}
+		},
+		"taking turns": func(r *tracetest.Rank) {
+			for step := range 20 {
+				r.Compute(time.Duration((step+r.ID)%2) * 100 * milli).Barrier()
+			}
+		},
+		"start-up skew": func(r *tracetest.Rank) {
+			r.Init.Takes(time.Duration(r.ID)*2*time.Second + milli)
+			r.Compute(10 * milli).Barrier()
+		},
+		"a master and one worker": func(r *tracetest.Rank) {
+			for range 20 {
+				if r.ID == 0 {
+					r.Recv(trace.AnySource, 0, 8)
+					r.Send(1, 1, 8)
+				} else {
+					r.Compute(50*milli).Send(0, 0, 8)
+					r.Recv(0, 1, 8)
+				}
+			}
+		},
+		"a listening thread": func(r *tracetest.Rank) {
+			if r.ID == 0 {
+				r.NewThread().Recv(1, 0, 8)
+			}
+			for range 20 {
+				r.Compute(50 * milli).Barrier()
+			}
+			if r.ID == 1 {
+				r.Send(0, 0, 8)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := tracetest.New(2)
+			for r := range job.All {
+				tell(r)
+			}
+			wantKinds(t, played(t, job))
+		})
+	}
+}
+
+func TestCPUOversubscribed(t *testing.T) {
+	const half = time.Second // of the run
+	type usage struct {
+		cpus        string
+		busy, delay time.Duration
+	}
+	for name, c := range map[string]struct {
+		ranks    []usage
+		hosts    int
+		oneBoot  bool
+		culprits []int32
+		phrase   string
+	}{
+		"pinned to one core":    {ranks: []usage{{"1", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "bound to CPU 1 of its 4"},
+		"a binding in another":  {ranks: []usage{{"0-1", half, half}, {"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1, 2}, phrase: "share 2 cores"},
+		"containers":            {ranks: []usage{{"0", half, half}, {"0", half, half}}, hosts: 2, oneBoot: true, culprits: []int32{0, 1}},
+		"too many ranks":        {ranks: slices.Repeat([]usage{{"0-3", half, half}}, 8), culprits: []int32{0, 1, 2, 3, 4, 5, 6, 7}, phrase: "more ranks than cores"},
+		"another process":       {ranks: []usage{{"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "other threads or processes"},
+		"a core each":           {ranks: []usage{{"0", 2 * half, 0}, {"1", 2 * half, half / 10}}},
+		"one core of each host": {ranks: []usage{{"0", half, half / 2}, {"0", half, half / 2}}, hosts: 2},
+		"sleepers":              {ranks: []usage{{"0", half / 10, half / 50}, {"0", half / 10, half / 50}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := tracetest.New(len(c.ranks)).OnHosts(max(c.hosts, 1))
+			for r := range job.All {
+				r.Compute(2 * half).Barrier()
+				r.Host.Machine.CPUs, r.Host.Machine.Boot = 4, r.Host.Name
+				if c.oneBoot {
+					r.Host.Machine.Boot = "shared"
+				}
+				u := c.ranks[r.ID]
+				r.Process = trace.Process{CPUs: u.cpus, CPUTime: u.busy, RunDelay: u.delay}
+			}
+			if report := played(t, job); c.culprits == nil {
+				wantKinds(t, report)
+			} else {
+				wantBlame(t, wantKinds(t, report, analyze.CPUOversubscribed), c.culprits, c.phrase)
+			}
+		})
+	}
+}
+
+func TestDatatypeOverhead(t *testing.T) {
+	const bytes = 4 << 20
+	for name, c := range map[string]struct {
+		block               int64
+		strided, contiguous time.Duration
+		phrase              string
+	}{
+		"beside a twin":         {block: 512, strided: 12 * milli, contiguous: milli, phrase: "12.0 times as fast"},
+		"without a twin":        {block: 8, strided: 20 * milli, phrase: "524,288 blocks of 8 B"},
+		"packed well":           {block: 512, strided: 1800 * time.Microsecond, contiguous: milli},
+		"as slow as its twin":   {block: 8, strided: 20 * milli, contiguous: 18 * milli},
+		"fast without a twin":   {block: 8, strided: 2 * milli},
+		"slow with long blocks": {block: 1 << 20, strided: 20 * milli},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := tracetest.New(2)
+			vector := &trace.Datatype{Constructor: "vector", Size: bytes, Extent: 2 * bytes, Blocks: bytes / c.block}
+			for r := range job.All {
+				for range 20 {
+					r.Collective("MPI_Alltoall", trace.NoPeer, bytes).Takes(c.strided).Type = vector
+					if c.contiguous > 0 {
+						r.Collective("MPI_Alltoall", trace.NoPeer, bytes).Takes(c.contiguous)
+					}
+				}
+			}
+			if report := played(t, job); c.phrase == "" {
+				wantKinds(t, report)
+			} else {
+				wantBlame(t, wantKinds(t, report, analyze.DatatypeOverhead), nil, "MPI_Alltoall", "vector", c.phrase)
+			}
+		})
+	}
+}

@@ -1,0 +1,210 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/internal/clock"
+	"mpitrace/analyze/internal/history"
+	"mpitrace/analyze/internal/ledger"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+const (
+	maxCauses     = 1000
+	maxMatrixSide = 128
+)
+
+func inSeconds(nanos int64) float64 { return time.Duration(nanos).Seconds() }
+
+// addTimeline reads the history, and gives the model and the report what it shows.
+func (m *model) addTimeline() {
+	if m.opts.StateOnly {
+		return
+	}
+	h := history.Run(m.job, m.opts.Progress)
+	m.history = h
+	for _, fault := range h.Faults[:min(len(h.Faults), 3)] {
+		m.report.Problems = append(m.report.Problems, fault.Error())
+	}
+	m.addMismatches()
+	t := &Timeline{
+		clocks: newClocks(m.job, h.Clocks), ClockError: -1,
+		Waiting: Waiting{
+			LateSender: inSeconds(h.Waiting[history.LateSender]), LateReceiver: inSeconds(h.Waiting[history.LateReceiver]),
+			Collective: inSeconds(h.Waiting[history.AtCollective]), Unblamed: inSeconds(h.Unblamed),
+		},
+		Sites: m.siteTimes(), Sizes: m.sizeTimes(), Ranks: m.rankTimes(), Causes: m.causes(), Links: m.links(),
+		CriticalPath: make([]Leg, len(h.Path)), Traffic: m.traffic(),
+	}
+	if err := h.Clocks.WorstError(); err < clock.Unknown/2 {
+		t.ClockError = inSeconds(err)
+	}
+	for _, r := range t.Ranks {
+		t.Seconds += r.Seconds
+		t.MPISeconds += r.MPISeconds
+		t.Waiting.Seconds += r.Waiting
+	}
+	for i, leg := range h.Path {
+		t.CriticalPath[i] = Leg{leg.Rank, inSeconds(leg.From - t.clocks.origin), inSeconds(leg.To - t.clocks.origin)}
+	}
+	m.report.Timeline = t
+}
+
+// addMismatches lets a disagreement that lies too far back for the state to show take the place of a
+// later one on the same communicator, which is mostly its echo.
+func (m *model) addMismatches() {
+	for id, mismatch := range m.history.Mismatches {
+		if m.orders[id] == nil {
+			m.orders[id] = &ledger.Order{Comm: m.job.Comm(id)}
+		}
+		if order := m.orders[id]; order.Mismatch == nil || mismatch.Place < order.Mismatch.Place {
+			order.Mismatch = mismatch
+		}
+	}
+}
+
+func (m *model) siteTimes() []SiteTime {
+	sites := map[history.Code]*SiteTime{}
+	row := func(f calls.Func, site trace.SiteID) *SiteTime {
+		key := history.Code{Func: f, Site: site}
+		if sites[key] == nil {
+			sites[key] = &SiteTime{Call: f.String(), Site: m.site(site)}
+		}
+		return sites[key]
+	}
+	for r := range m.job.Ranks {
+		for _, total := range r.Ledger.Totals {
+			s := row(total.Func, total.Site)
+			s.Calls += total.Calls
+			s.Bytes += total.Bytes
+			s.Seconds += total.Time.Seconds()
+		}
+	}
+	for _, c := range m.history.Cells {
+		row(c.Func, c.Site).Waiting += inSeconds(c.Waiting)
+	}
+	rows := make([]SiteTime, 0, len(sites))
+	for _, s := range sites {
+		rows = append(rows, *s)
+	}
+	slices.SortFunc(rows, func(a, b SiteTime) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Call, b.Call), cmp.Compare(a.Site, b.Site))
+	})
+	return rows
+}
+
+func (m *model) sizeTimes() []SizeTime {
+	rows := make([]SizeTime, len(m.history.Cells))
+	for i, c := range m.history.Cells {
+		quantile := func(share float64) float64 { return inSeconds(c.Quantile(share)) }
+		rows[i] = SizeTime{
+			Call: c.Func.String(), Site: m.site(c.Site), SizeClass: c.SizeClass,
+			Calls: c.Calls, Bytes: c.Bytes, Seconds: inSeconds(c.Time), Waiting: inSeconds(c.Waiting),
+			Transfer: Quantiles{
+				inSeconds(c.Fastest), quantile(0.1), quantile(0.25), quantile(0.5), quantile(0.75), quantile(0.9), inSeconds(c.Slowest),
+			},
+		}
+		if c.Type != nil {
+			rows[i].Datatype = c.Type.Constructor
+		}
+		if wholeTransfer(c.Func) {
+			rows[i].Bandwidth = cellRate(c, 0.5)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b SizeTime) int {
+		return cmp.Or(cmp.Compare(a.Call, b.Call), cmp.Compare(a.Site, b.Site), a.SizeClass-b.SizeClass)
+	})
+	return rows
+}
+
+// wholeTransfer reports whether the time of a call is that of moving its bytes.
+func wholeTransfer(f calls.Func) bool {
+	info := f.Info()
+	return !info.Has(calls.Nonblocking|calls.Persistent|calls.Polls) &&
+		slices.Contains([]calls.Class{calls.Send, calls.Recv, calls.MatchedRecv, calls.Sendrecv, calls.Collective, calls.FileIO}, info.Class) &&
+		info.Plain != "MPI_Mprobe"
+}
+
+// cellRate returns the bytes per second that a share of a cell's calls exceed.
+func cellRate(c *history.Cell, share float64) float64 {
+	return float64(c.Bytes) / float64(c.Calls) / inSeconds(max(c.Quantile(share), 1))
+}
+
+func (m *model) rankTimes() []RankTime {
+	rows := make([]RankTime, len(m.history.Ranks))
+	for i, r := range m.history.Ranks {
+		rows[i] = RankTime{
+			Rank: r.Rank, Seconds: inSeconds(r.Covered), MPISeconds: inSeconds(r.InMPI),
+			Waiting: inSeconds(r.Waiting), Critical: inSeconds(r.Critical),
+		}
+		for _, caused := range r.Caused {
+			rows[i].Caused += inSeconds(caused)
+		}
+	}
+	return rows
+}
+
+func (m *model) causes() []Cause {
+	type charged struct {
+		rank, code int32
+		nanos      int64
+	}
+	var all []charged
+	var least int64
+	keepGreatest := func() {
+		slices.SortStableFunc(all, func(a, b charged) int { return cmp.Compare(b.nanos, a.nanos) })
+		if len(all) > maxCauses {
+			all, least = all[:maxCauses], all[maxCauses].nanos
+		}
+	}
+	for _, r := range m.history.Ranks {
+		for code, nanos := range r.Caused {
+			if nanos > least {
+				all = append(all, charged{r.Rank, int32(code), nanos})
+			}
+		}
+		if len(all) > 4*maxCauses {
+			keepGreatest()
+		}
+	}
+	keepGreatest()
+	causes := make([]Cause, len(all))
+	for i, c := range all {
+		code := m.history.Codes[c.code]
+		causes[i] = Cause{c.rank, code.Func.String(), m.site(code.Site), code.Inside, inSeconds(c.nanos)}
+	}
+	return causes
+}
+
+func (m *model) links() []Link {
+	pairs := slices.SortedFunc(maps.Keys(m.history.Links), func(a, b history.HostPair) int {
+		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To))
+	})
+	links := make([]Link, len(pairs))
+	for i, pair := range pairs {
+		l := m.history.Links[pair]
+		links[i] = Link{m.job.Hosts[pair.From].Name, m.job.Hosts[pair.To].Name, l.Messages, l.Bytes, inSeconds(l.Busy)}
+	}
+	return links
+}
+
+func (m *model) traffic() Traffic {
+	t := Traffic{RanksPerBin: max(1, (m.job.Size+maxMatrixSide-1)/maxMatrixSide)}
+	side := (m.job.Size + t.RanksPerBin - 1) / t.RanksPerBin
+	t.Bytes, t.Messages = make([][]uint64, side), make([][]uint64, side)
+	for i := range side {
+		t.Bytes[i], t.Messages[i] = make([]uint64, side), make([]uint64, side)
+	}
+	for r := range m.job.Ranks {
+		for _, sent := range r.Ledger.Traffic {
+			from, to := int(r.Rank)/t.RanksPerBin, int(sent.Peer)/t.RanksPerBin
+			t.Bytes[from][to] += sent.Bytes
+			t.Messages[from][to] += sent.Messages
+		}
+	}
+	return t
+}

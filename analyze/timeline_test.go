@@ -1,0 +1,299 @@
+package analyze_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/tracetest"
+	"mpitrace/trace"
+)
+
+const milli = time.Millisecond
+
+// played analyses a story after all of its ranks have finalized.
+func played(t *testing.T, story *tracetest.Job) *analyze.Report {
+	t.Helper()
+	return reportOn(t, story.Finalize().Build(t))
+}
+
+func reportOn(t testing.TB, job *trace.Job) *analyze.Report {
+	t.Helper()
+	report, err := analyze.Job(job, analyze.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+// stepsOf returns a copy of every step of a job.
+func stepsOf(t *testing.T, job *trace.Job) []analyze.Step {
+	t.Helper()
+	var steps []analyze.Step
+	err := analyze.Walk(job, analyze.Align(job), func(s *analyze.Step) error {
+		kept := *s
+		kept.Charges, kept.Received = slices.Clone(s.Charges), slices.Clone(s.Received)
+		steps = append(steps, kept)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return steps
+}
+
+// wantAbout allows 2% and a millisecond, for the time that messages take.
+func wantAbout(t *testing.T, what string, got float64, want time.Duration) {
+	t.Helper()
+	if math.Abs(got-want.Seconds()) > 0.02*want.Seconds()+0.001 {
+		t.Errorf("%s is %.4fs, want %v", what, got, want)
+	}
+}
+
+func wantCaused(t *testing.T, report *analyze.Report, byRank ...time.Duration) {
+	t.Helper()
+	for rank, want := range byRank {
+		wantAbout(t, fmt.Sprint("the waiting caused by rank ", rank), report.Timeline.Ranks[rank].Caused, want)
+	}
+}
+
+func TestWaitingIsSplitByKind(t *testing.T) {
+	job := tracetest.New(2)
+	a, b := job.Rank(0), job.Rank(1)
+	a.Compute(100*milli).Send(1, 0, 8)
+	b.Recv(0, 0, 8)
+	a.Message("MPI_Ssend", 1, 0, 8)
+	b.Compute(200*milli).Recv(0, 0, 8)
+	a.Compute(400 * milli).Barrier().At("solve app.c:9")
+	b.Barrier().At("solve app.c:9")
+
+	report := played(t, job)
+	w := report.Timeline.Waiting
+	wantAbout(t, "late sender", w.LateSender, 100*milli)
+	wantAbout(t, "late receiver", w.LateReceiver, 200*milli)
+	wantAbout(t, "collective", w.Collective, 400*milli)
+	wantCaused(t, report, 500*milli, 200*milli)
+	if c := report.Timeline.Causes[0]; c.Rank != 0 || c.Code() != "the code before MPI_Barrier at solve (app.c:9)" {
+		t.Errorf("the first cause is %+v", c)
+	}
+	var path []int32
+	for _, leg := range report.Timeline.CriticalPath {
+		if leg.To-leg.From > 0.01 {
+			path = append(path, leg.Rank)
+		}
+	}
+	if !slices.Equal(path, []int32{0, 1, 0}) {
+		t.Errorf("the critical path is %+v", report.Timeline.CriticalPath)
+	}
+}
+
+func TestEveryWayToWaitForASender(t *testing.T) {
+	for name, receive := range map[string]func(r *tracetest.Rank){
+		"wait":     func(r *tracetest.Rank) { r.Wait(r.Irecv(0, 5, 8)) },
+		"wildcard": func(r *tracetest.Rank) { r.Wait(r.Irecv(trace.AnySource, trace.AnyTag, 8)) },
+		"waitany":  func(r *tracetest.Rank) { r.OnRequests("MPI_Waitany", r.Irecv(0, 5, 8)) },
+		"probe":    func(r *tracetest.Rank) { r.Message("MPI_Probe", trace.AnySource, 5, 0); r.Recv(0, 5, 8) },
+		"mprobe":   func(r *tracetest.Rank) { r.Message("MPI_Mprobe", 0, 5, 0) },
+		"persistent": func(r *tracetest.Rank) {
+			request := r.Message("MPI_Recv_init", 0, 5, 8)
+			r.OnRequests("MPI_Start", request)
+			r.Wait(request)
+		},
+		"after a cancelled receive": func(r *tracetest.Rank) {
+			first, second := r.Irecv(0, 5, 8), r.Irecv(0, 5, 8)
+			r.OnRequests("MPI_Cancel", first)
+			r.Wait(first)
+			r.Wait(second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := tracetest.New(2)
+			job.Rank(0).Compute(300*milli).Send(1, 5, 8)
+			receive(job.Rank(1))
+			report := played(t, job)
+			wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, 300*milli)
+			wantCaused(t, report, 300*milli, 0)
+		})
+	}
+}
+
+func TestCommunicatorsKeepTheirOwnOrder(t *testing.T) {
+	job := tracetest.New(4)
+	even, odd, inter := job.Comm("even", 0, 2), job.Comm("odd", 3, 1), job.Comm("inter", 0, 2)
+	inter.Remote = tracetest.Members(1, 3)
+	job.Rank(0).Compute(100 * milli)
+	for r := range job.All {
+		r.Wait(r.Call("MPI_Ibarrier").On([]*trace.Comm{even, odd}[r.ID%2]))
+		if r.ID == 3 {
+			r.Compute(300 * milli)
+		}
+		r.Barrier().On(inter)
+	}
+	report := played(t, job)
+	wantCaused(t, report, 100*milli, 0, 0, 700*milli)
+}
+
+func TestWaitsAreChargedThroughChains(t *testing.T) {
+	const ranks, steps = 8, 20
+	job := tracetest.New(ranks)
+	for r := range job.All {
+		for range steps {
+			r.Compute(10 * milli)
+			if r.ID == 2 {
+				r.Compute(90 * milli)
+			}
+			left, right := (r.ID+ranks-1)%ranks, (r.ID+1)%ranks
+			r.Wait(r.Irecv(left, 0, 64).At("exchange halo.c:5"), r.Irecv(right, 0, 64), r.Isend(left, 0, 64), r.Isend(right, 0, 64))
+		}
+		r.Barrier()
+	}
+	report := played(t, job)
+	wantCaused(t, report, 0, 0, (ranks-1)*steps*90*milli, 0, 0, 0, 0, 0)
+	if c := report.Timeline.Causes[0]; c.Site != "exchange (halo.c:5)" {
+		t.Errorf("the first cause is %+v", c)
+	}
+}
+
+func TestAChainSharesTheBlame(t *testing.T) {
+	job := tracetest.New(3)
+	job.Rank(0).Compute(100*milli).Send(1, 0, 8)
+	job.Rank(1).Recv(0, 0, 8)
+	job.Rank(1).Compute(30*milli).Send(2, 0, 8)
+	job.Rank(2).Recv(1, 0, 8)
+	for _, s := range stepsOf(t, job.Build(t)) {
+		if s.Rank == 2 && s.Waiting > milli {
+			byRank := map[int32]float64{}
+			for _, c := range s.Charges {
+				byRank[c.Rank] += c.Time.Seconds()
+			}
+			wantAbout(t, "the share of rank 0", byRank[0], 100*milli)
+			wantAbout(t, "the share of rank 1", byRank[1], 30*milli)
+			return
+		}
+	}
+	t.Error("rank 2 never waited")
+}
+
+func TestBlamePassesThroughARankThatPolls(t *testing.T) {
+	job := tracetest.New(3)
+	job.Rank(0).Compute(200*milli).Send(1, 0, 8)
+	poller := job.Rank(1)
+	request := poller.Irecv(0, 0, 8)
+	poller.OnRequests("MPI_Test", request).FailedPolls(1e6, 201*milli)
+	poller.OnRequests("MPI_Test", request)
+	poller.Send(2, 0, 8)
+	job.Rank(2).Recv(1, 0, 8)
+	report := reportOn(t, job.Build(t))
+	wantAbout(t, "the waiting of the poller", report.Timeline.Ranks[1].Waiting, 0)
+	wantAbout(t, "the waiting caused by rank 0", report.Timeline.Ranks[0].Caused, 200*milli)
+}
+
+func TestAWildcardKeepsItsPlaceOfPosting(t *testing.T) {
+	// The calls between push the wildcard's end into a later batch of the reader.
+	for _, between := range []int{0, 300} {
+		job := tracetest.New(2)
+		job.Rank(0).Send(1, 0, 1)
+		job.Rank(0).Compute(50*milli).Send(1, 0, 2)
+		r := job.Rank(1)
+		wildcard, named := r.Irecv(trace.AnySource, 0, 2), r.Irecv(0, 0, 2)
+		r.Wait(named)
+		for range between {
+			r.Call("MPI_Win_sync")
+		}
+		r.Wait(wildcard)
+		var sends []uint64
+		for _, s := range stepsOf(t, job.Build(t)) {
+			for _, m := range s.Received {
+				sends = append(sends, m.Index)
+			}
+		}
+		if !slices.Equal(sends, []uint64{2, 1}) {
+			t.Errorf("with %d calls between, the receives took the sends %v", between, sends)
+		}
+	}
+}
+
+func TestASendThatIsOpenInAnotherThreadIsFound(t *testing.T) {
+	job := tracetest.New(2)
+	job.Rank(0).NewThread().Compute(100*milli).Send(1, 0, 8).Takes(time.Second)
+	job.Rank(0).Compute(500 * milli).Call("MPI_Win_sync")
+	job.Rank(1).Recv(0, 0, 8)
+	wantAbout(t, "late sender", reportOn(t, job.Build(t)).Timeline.Waiting.LateSender, 100*milli)
+}
+
+func TestMatchingResumesAfterAGap(t *testing.T) {
+	for lossy := range 2 {
+		job := tracetest.New(2)
+		for step := range 30 {
+			calls := [][]*tracetest.Call{
+				{job.Rank(0).Compute(10*milli).Send(1, 0, 8), job.Rank(0).Compute(5 * milli).Barrier()},
+				{job.Rank(1).Recv(0, 0, 8), job.Rank(1).Barrier()},
+			}
+			for _, call := range calls[lossy] {
+				if step >= 10 && step < 20 {
+					call.Lost()
+				}
+			}
+		}
+		report := played(t, job)
+		wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, 20*10*milli)
+		wantAbout(t, "collective", report.Timeline.Waiting.Collective, 20*5*milli)
+		wantKinds(t, report, analyze.Straggler)
+	}
+}
+
+func TestTagsThatNeverRepeat(t *testing.T) {
+	const messages = 70_000
+	job := tracetest.New(2)
+	for tag := range messages {
+		job.Rank(0).Compute(20*time.Microsecond).Send(1, tag, 8)
+		job.Rank(1).Recv(0, tag, 8)
+	}
+	built, matched := job.Build(t), 0
+	err := analyze.Walk(built, analyze.Align(built), func(s *analyze.Step) error {
+		if len(s.Received) == 1 && s.Received[0].Index == s.Index {
+			matched++
+		}
+		return nil
+	})
+	if err != nil || matched != messages {
+		t.Errorf("%d of %d messages were matched: %v", matched, messages, err)
+	}
+}
+
+func TestSizesLinksAndTraffic(t *testing.T) {
+	job := tracetest.New(2).OnHosts(2)
+	job.Transfer = func(_, _ int, bytes int64) time.Duration { return time.Duration(2000 + 10*bytes) }
+	for range 10 {
+		job.Rank(0).Compute(20*milli).Send(1, 0, 1e6)
+		job.Rank(1).Recv(0, 0, 2e6)
+		for r := range job.All {
+			r.Barrier()
+		}
+	}
+	timeline := played(t, job).Timeline
+	row := timeline.Sizes[slices.IndexFunc(timeline.Sizes, func(s analyze.SizeTime) bool { return s.Call == "MPI_Recv" })]
+	if row.Calls != 10 || row.Bytes != 1e7 || math.Abs(row.Bandwidth/1e8-1) > 0.04 {
+		t.Errorf("the receives are %+v", row)
+	}
+	if l := timeline.Links; len(l) != 1 || l[0].From != "h1" || l[0].To != "h2" || l[0].Bytes != 1e7 {
+		t.Fatalf("the links are %+v", l)
+	}
+	wantAbout(t, "the time of the link", timeline.Links[0].Seconds, 100*milli)
+	if b := timeline.Traffic.Bytes; b[0][1] != 1e7 || b[1][0] != 0 {
+		t.Errorf("the traffic is %v", b)
+	}
+}
+
+func TestWalkStopsAtAnError(t *testing.T) {
+	job := tracetest.New(2).Finalize().Build(t)
+	stop, visits := errors.New("enough"), 0
+	err := analyze.Walk(job, analyze.Align(job), func(*analyze.Step) error { visits++; return stop })
+	if !errors.Is(err, stop) || visits != 1 {
+		t.Errorf("got %v after %d visits", err, visits)
+	}
+}
