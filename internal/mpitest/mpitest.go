@@ -138,7 +138,9 @@ var buildProduct = sync.OnceValues(func() (string, error) {
 		if err := quietly(exec.Command("make", "-C", Path("."), "build")); err != nil {
 			return err
 		}
-		return quietly(exec.Command("cp", "-au", "--remove-destination", Path("build/bin"), Path("build/lib"), prefix))
+		// Files that are up to date stay in place, since another package's tests may be using them.
+		const copyChanged = `cd "$1" && for f in bin/* lib/*/*; do install -CD "$f" "$2/$f" || exit; done`
+		return quietly(exec.Command("sh", "-c", copyChanged, "sh", Path("build"), prefix))
 	})
 })
 

@@ -39,13 +39,13 @@ type Finding struct {
 // Analyze runs "mpitrace analyze --json" with the arguments, of which one is the trace.
 func Analyze(t T, args ...string) *Report {
 	t.Helper()
-	return Mpitrace(t, "analyze", "--json").Arg(args...).report(t)
+	return Mpitrace(t, "analyze", "--json").Arg(args...).Run(t).Report(t)
 }
 
 // Compare runs "mpitrace compare --json".
 func Compare(t T, traces ...string) *Report {
 	t.Helper()
-	return Mpitrace(t, "compare", "--json").Arg(traces...).report(t)
+	return Mpitrace(t, "compare", "--json").Arg(traces...).Run(t).Report(t)
 }
 
 // Analyze reports on the command's Trace.
@@ -54,17 +54,17 @@ func (p *Process) Analyze(t T, flags ...string) *Report {
 	return Analyze(t, append(flags, p.Trace())...)
 }
 
-func (c Cmd) report(t T) *Report {
+// Report decodes the command's output, and checks that its status fits the findings.
+func (r *Result) Report(t T) *Report {
 	t.Helper()
-	run := c.Run(t)
-	report := &Report{JSON: run.Stdout}
-	if err := json.Unmarshal([]byte(run.Stdout), report); err != nil {
-		t.Fatalf("no report (%v) from %v", err, run)
+	report := &Report{JSON: r.Stdout}
+	if err := json.Unmarshal([]byte(r.Stdout), report); err != nil {
+		t.Fatalf("no report (%v) from %v", err, r)
 	}
 	if slices.ContainsFunc(report.Findings, isError) {
-		run.WantStatus(t, 1)
+		r.WantStatus(t, 1)
 	} else {
-		run.WantStatus(t, 0)
+		r.WantStatus(t, 0)
 	}
 	return report
 }
