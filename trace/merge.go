@@ -13,13 +13,17 @@ import (
 const maxRepeatedState = 8 << 20
 
 // Merge writes the intact chunks of the sources as one sealed trace, each chunk once and the state
-// first. It decodes nothing, and streams the history. The warnings are about damage.
+// first. It decodes nothing, and streams the history. The warnings are about damage; a file that
+// cannot be read is an error, so that the sources may be deleted once it has succeeded.
 func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, a.close()) }()
+	if a.unread != nil {
+		return nil, a.unread
+	}
 	if len(a.chunks) == 0 && len(a.warnings) > 0 {
 		return nil, errors.New(a.warnings[0])
 	}

@@ -44,7 +44,8 @@ func (f *file) readAt(buf []byte, offset int64) error {
 type archive struct {
 	chunks   []chunk // by identity, each once
 	warnings []string
-	muted    int // warnings past maxWarnings
+	muted    int   // warnings past maxWarnings
+	unread   error // why a file that may be intact could not be read
 	open     []*os.File
 	buffer   *bufio.Reader
 }
@@ -86,6 +87,9 @@ func scanSources(sources []Source, stateOnly bool) (*archive, error) {
 		case err == nil, source.Live && errors.Is(err, fs.ErrNotExist):
 		case source.Live && !errors.Is(err, errNewer):
 			a.warn("%v", err)
+			if _, failed := errors.AsType[*fs.PathError](err); failed {
+				a.unread = err
+			}
 		default:
 			return nil, errors.Join(err, a.close())
 		}

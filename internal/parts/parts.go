@@ -58,15 +58,17 @@ func open(path string, stateOnly bool) (*trace.Trace, error) {
 		return nil, err
 	}
 	found.markRunning(t)
-	t.Warnings = append(t.Warnings, found.warnings...)
+	for _, err := range found.unread {
+		t.Warnings = append(t.Warnings, err.Error())
+	}
 	return t, nil
 }
 
 // listing is the files of a recording.
 type listing struct {
-	sources  []trace.Source
-	folders  []string // of the parts
-	warnings []string
+	sources []trace.Source
+	folders []string // of the parts
+	unread  []error  // of parts that could not be listed
 }
 
 func find(path string, stateOnly bool) (*listing, error) {
@@ -86,6 +88,9 @@ func find(path string, stateOnly bool) (*listing, error) {
 	l := new(listing)
 	if err := l.addFolder(path, stateOnly); err != nil {
 		return nil, err
+	}
+	if len(l.sources) == 0 && len(l.unread) > 0 {
+		return nil, l.unread[0]
 	}
 	if len(l.sources) == 0 && !strings.HasSuffix(filepath.Clean(path), Suffix) {
 		return nil, fmt.Errorf("%s is a folder, and holds no parts of a trace", path)
@@ -110,7 +115,7 @@ func (l *listing) addFolder(dir string, stateOnly bool) error {
 				continue
 			}
 			if err := l.addFolder(path, stateOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				l.warnings = append(l.warnings, fmt.Sprintf("%q is left out: %v", path, errors.Unwrap(err)))
+				l.unread = append(l.unread, fmt.Errorf("cannot read %q: %w", path, errors.Unwrap(err)))
 			}
 		case name == frozenPrefix+stateFile, name == frozenPrefix+pulseFile:
 			l.sources = append(l.sources, trace.Source{Path: path, Live: true, Frozen: true})

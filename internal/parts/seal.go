@@ -66,11 +66,13 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		sources, warnings = append(sources, found.sources...), append(warnings, found.warnings...)
+		if len(found.unread) > 0 {
+			return nil, found.unread[0]
+		}
+		sources = append(sources, found.sources...)
 	}
 	err = WriteAtomically(output, func(w io.Writer) error {
-		damage, err := trace.Merge(w, sources)
-		warnings = append(warnings, damage...)
+		warnings, err = trace.Merge(w, sources)
 		return err
 	})
 	return warnings, err
