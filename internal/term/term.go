@@ -73,3 +73,11 @@ func (s Style) Paint(color Color, text string) string {
 	}
 	return "\x1b[" + string(color) + "m" + text + "\x1b[0m"
 }
+
+// Clip cuts text to a number of characters, and marks the cut.
+func Clip(text string, width int) string {
+	if runes := []rune(text); len(runes) > width {
+		return string(runes[:max(width-1, 0)]) + "…"
+	}
+	return text
+}
