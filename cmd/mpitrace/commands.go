@@ -6,6 +6,7 @@ func commands() []command {
 	return []command{
 		recordCommand,
 		execCommand,
+		analyzeCommand,
 
 		mergeCommand,
 		doctorCommand,

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/parts"
+	"mpitrace/internal/report"
+	"mpitrace/internal/term"
+)
+
+var analyzeCommand = command{
+	name:    "analyze",
+	args:    "[flags] TRACE",
+	summary: "explain a finished, killed or still running job",
+	help: `
+The verdict comes first: where the ranks are, the cause, and what to try. TRACE is a sealed trace
+or its parts folder, which is read in its place while the job runs. The exit status is 0, or 1 if
+there is a finding of severity "error", or 2 if the trace can't be analysed.
+
+  mpitrace analyze run.trace
+  mpitrace analyze --json run.trace | jq '.findings[0].culprits'`,
+	setup: func(flags *pflag.FlagSet) runFunc {
+		asJSON := flags.Bool("json", false, "write the report as JSON")
+		job := flags.String("job", "", "analyse the job with this `ID`, and not the one that fared worst")
+		quick := flags.Bool("quick", false, "skip the history: give totals and the cause of a hang, but not where time went")
+		return func(args []string) error {
+			if len(args) != 1 {
+				return usagef("name one trace")
+			}
+			r, err := analyzePath(args[0], *job, *quick)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				err = json.NewEncoder(os.Stdout).Encode(r)
+			} else {
+				err = report.Full(os.Stdout, r)
+			}
+			if err == nil && r.HasError() {
+				return exitStatus(1)
+			}
+			return err
+		}
+	},
+}
+
+func analyzePath(path, job string, stateOnly bool) (*analyze.Report, error) {
+	open := parts.Open
+	if stateOnly {
+		open = parts.OpenState
+	}
+	t, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	progress := term.NewProgress(os.Stderr, "reading "+path)
+	defer progress.Done()
+	r, err := analyze.Trace(t, job, analyze.Options{StateOnly: stateOnly, Progress: progress.Update})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return r, nil
+}
