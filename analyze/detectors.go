@@ -13,9 +13,13 @@ type detector struct {
 // program, then causes outside it, then what is left when no cause is visible. Each sees the
 // findings of those before it.
 var detectors = []detector{
+	// A cause that would pass for a fault of the program.
+	{detect: networkFailure},
+
 	// Faults of the program that stop it.
 
 	// Causes outside the program. They lead only if the model is not yet explained.
+	{detect: networkStall},
 
 	// What is left.
 
@@ -24,6 +28,10 @@ var detectors = []detector{
 	{detect: unsafeSends, history: true},
 
 	// Lost time.
+	{detect: networkLoss},
+	{detect: slowLink},
+	{detect: railImbalance},
+	{detect: slowTransport},
 	{detect: cpuOversubscribed},
 	{detect: stragglers, history: true},
 	{detect: datatypeOverhead, history: true},

@@ -8,6 +8,7 @@ import (
 	"mpitrace/analyze/internal/history"
 	"mpitrace/analyze/internal/ledger"
 	"mpitrace/analyze/internal/waitfor"
+	"mpitrace/internal/netmap"
 	"mpitrace/trace"
 )
 
@@ -40,6 +41,7 @@ type model struct {
 	orders   ledger.Orders
 	graph    *waitfor.Graph
 	history  *history.Result // nil under Options.StateOnly
+	network  *netmap.Map     // made on first use
 }
 
 func newModel(job *trace.Job, opts Options) *model {

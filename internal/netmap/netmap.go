@@ -27,6 +27,7 @@ type Map struct {
 	// Routes lead from one host to another, or never opened. Local ones join two ranks of a host.
 	Routes, Local []*Route
 
+	byHost    map[*trace.Host][]*Route
 	flows     map[flowKey]End
 	listeners map[listenerKey]int32
 	owners    map[netip.Addr][]*trace.Host // each host once, even if its agent was restarted
@@ -52,7 +53,10 @@ func keyOf(h *trace.Host, local, remote netip.AddrPort) flowKey {
 
 // New maps the hosts of one job.
 func New(hosts []*trace.Host) *Map {
-	m := &Map{flows: map[flowKey]End{}, listeners: map[listenerKey]int32{}, owners: map[netip.Addr][]*trace.Host{}}
+	m := &Map{
+		byHost: map[*trace.Host][]*Route{}, flows: map[flowKey]End{},
+		listeners: map[listenerKey]int32{}, owners: map[netip.Addr][]*trace.Host{},
+	}
 	var ends []End
 	for _, h := range hosts {
 		if h.Network == nil {
@@ -73,6 +77,7 @@ func New(hosts []*trace.Host) *Map {
 			m.Local = append(m.Local, route)
 		default:
 			m.Routes = append(m.Routes, route)
+			m.byHost[from.Host] = append(m.byHost[from.Host], route)
 		}
 	}
 	return m
@@ -106,6 +111,9 @@ func (m *Map) peer(h *trace.Host, local, remote netip.AddrPort) End {
 	}
 	return end
 }
+
+// RoutesFrom returns the Routes that a host sends on.
+func (m *Map) RoutesFrom(h *trace.Host) []*Route { return m.byHost[h] }
 
 // Owners returns the hosts that have an address. Several have that of a bridge such as docker0.
 func (m *Map) Owners(address netip.Addr) []*trace.Host { return m.owners[address] }
@@ -167,7 +175,9 @@ func (e End) Stack() []*trace.NIC {
 func (r *Route) String() string { return r.From.String() + " → " + r.To.String() }
 
 // WithinHost reports whether both ends have one address.
-func (r *Route) WithinHost() bool { return keyOf(r.From.Host, r.From.Address, r.To.Address).host != nil }
+func (r *Route) WithinHost() bool {
+	return keyOf(r.From.Host, r.From.Address, r.To.Address).host != nil
+}
 
 // OfRanks reports whether a rank sends on it to another host of the job.
 func (r *Route) OfRanks() bool { return r.From.Rank >= 0 && r.To.Host != nil && !r.WithinHost() }

@@ -1,0 +1,144 @@
+package analyze
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mpitrace/internal/advice"
+	"mpitrace/internal/netmap"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+// connections returns the job's connections, with both ends tied to ranks and interfaces.
+func (m *model) connections() *netmap.Map {
+	if m.network == nil {
+		m.network = netmap.New(m.job.Hosts)
+	}
+	return m.network
+}
+
+// adviceFor returns how to reach a goal with the MPI library of a host.
+func adviceFor(h *trace.Host, goal advice.Goal, argument string) []string {
+	if len(h.Setups) == 0 {
+		return nil
+	}
+	return advice.For(h.Setups[0].Library, goal, argument)
+}
+
+// lossSeverity rates time lost to the network. Beside a fault that stopped the job it is only context.
+func (m *model) lossSeverity(lost time.Duration) Severity {
+	stopped := slices.ContainsFunc(m.findings, func(f Finding) bool { return f.Severity == Error }) && m.still()
+	if stopped || lost < 200*time.Millisecond || lost.Seconds() < m.report.Seconds/20 {
+		return Note
+	}
+	return Warning
+}
+
+// setHeaviestCall makes the call that spent most time on data that of a finding.
+func (m *model) setHeaviestCall(f *Finding) {
+	var longest time.Duration
+	for r := range m.job.Ranks {
+		for _, t := range r.Ledger.Totals {
+			if t.Bytes > 0 && t.Calls > 0 && t.Time > longest {
+				longest = t.Time
+				m.setSignature(f, &trace.Signature{Func: t.Func, Site: t.Site, Bytes: int64(t.Bytes / t.Calls)})
+			}
+		}
+		for _, t := range r.Threads {
+			if open := time.Duration(m.processes[r.Rank].Now - t.Since); t.Open != nil && t.Open.Bytes > 0 && open > longest {
+				longest = open
+				m.setSignature(f, t.Open)
+			}
+		}
+	}
+}
+
+// suspectNames returns the hosts of the likeliest few ends.
+func suspectNames(ends []netmap.End) []string {
+	var names []string
+	for _, end := range ends[:min(len(ends), 8)] {
+		names = append(names, end.HostName())
+	}
+	return names
+}
+
+// suspectPlace returns "at h1 eth0", or "between h1 eth0 and h2 eth0" where the evidence does not decide.
+func suspectPlace(preposition string, ends []netmap.End, singled bool) string {
+	if singled || len(ends) < 2 {
+		return preposition + " " + ends[0].Place()
+	}
+	if len(ends) == 2 {
+		return "between " + ends[0].Place() + " and " + ends[1].Place()
+	}
+	places := make([]string, len(ends))
+	for i, end := range ends {
+		places[i] = end.Place()
+	}
+	return "among " + words.List(places)
+}
+
+// firstRoutes describes a few routes, and counts the rest.
+func firstRoutes[T any](routes []T, describe func(T) string) []string {
+	const most = 3
+	var lines []string
+	for _, route := range routes[:min(len(routes), most)] {
+		lines = append(lines, describe(route))
+	}
+	if len(routes) > most {
+		lines = append(lines, "likewise on "+words.Count(len(routes)-most, "more connection"))
+	}
+	return lines
+}
+
+// quoteCounters returns "tx_tso_errors rose by 1, rx_dropped by 7".
+func quoteCounters(counters []trace.Counter) string {
+	var parts []string
+	for i, c := range counters[:min(len(counters), 4)] {
+		verb := ""
+		if i == 0 {
+			verb = " rose"
+		}
+		part := fmt.Sprintf("%s%s by %s", c.Name, verb, words.Number(c.Step))
+		if c.Rise > c.Step {
+			part += " (" + words.Number(c.Rise) + " in the whole job)"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// interfaceArgument returns an end's interface as a word of a command.
+func interfaceArgument(end netmap.End) string {
+	if end.NIC == nil {
+		return "INTERFACE"
+	}
+	return words.Shell(end.NIC.Name)
+}
+
+// offloadAdvice turns segmentation offload off on an end's interface, or on those of its bond.
+func offloadAdvice(end netmap.End) []string {
+	var commands []string
+	for _, nic := range end.Stack() {
+		commands = append(commands, "ethtool -K "+words.Shell(nic.Name)+" tso off gso off")
+	}
+	return []string{
+		strings.Join(commands, "; ") + "     as root on " + end.HostName() + ", then run again",
+		"If that cures it, update the NIC's driver and firmware and turn offload back on.",
+	}
+}
+
+// driverOf returns "h1 eth0: driver mlx5_core 5.8, firmware 22.31, MTU 1500, TSO is on".
+func driverOf(end netmap.End) string {
+	nic := end.Stack()[len(end.Stack())-1]
+	text := end.HostName() + " " + nic.Name + ": "
+	if nic.Driver != "" {
+		text += strings.TrimSpace("driver "+nic.Driver+" "+nic.DriverVersion) + ", "
+	}
+	if nic.Firmware != "" {
+		text += "firmware " + nic.Firmware + ", "
+	}
+	return fmt.Sprintf("%sMTU %d, TSO is on", text, nic.MTU)
+}

@@ -1,0 +1,168 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"mpitrace/internal/netmap"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+// hostPath sums what ranks sent from one interface to another.
+type hostPath struct {
+	*netmap.Route // one of its connections
+	acked         uint64
+	// Connections share the path, so times are those of the longest, which overstates a slow rate.
+	limitedBytes uint64
+	limited      time.Duration
+	sending      time.Duration
+}
+
+// limit is the rate at which the network took data while more was waiting.
+func (p *hostPath) limit() float64 { return float64(p.limitedBytes) / p.limited.Seconds() }
+
+// achieved is a rate that the path has at least.
+func (p *hostPath) achieved() float64 {
+	const tick = 10 * time.Millisecond // of the kernel's accounting
+	return float64(p.acked) / (p.sending + tick).Seconds()
+}
+
+func (m *model) hostPaths() []*hostPath {
+	var paths []*hostPath
+	index := map[[2]*trace.NIC]*hostPath{}
+	for _, r := range m.connections().Routes {
+		if !r.OfRanks() || r.From.NIC == nil || r.To.NIC == nil {
+			continue
+		}
+		key := [2]*trace.NIC{r.From.NIC, r.To.NIC}
+		if index[key] == nil {
+			index[key] = &hostPath{Route: r}
+			paths = append(paths, index[key])
+		}
+		p, f := index[key], r.From.Flow
+		p.acked += f.Acked
+		p.sending += f.Sending
+		p.limitedBytes += f.LimitedBytes
+		p.limited = max(p.limited, f.Limited)
+	}
+	return paths
+}
+
+// slowLink finds a path that holds data back and is far slower than the job's other paths, or an
+// RDMA port in use that has come up at a lower rate than its peers.
+func slowLink(m *model) []Finding {
+	if m.found(NetworkStall) != nil || m.found(NetworkLoss) != nil {
+		return nil
+	}
+	return append(m.slowPaths(), m.slowPorts()...)
+}
+
+func (m *model) slowPaths() []Finding {
+	const bulk, factor = 2 << 20, 4
+	paths := slices.DeleteFunc(m.hostPaths(), func(p *hostPath) bool { return p.acked < bulk })
+	if len(paths) < 2 {
+		return nil
+	}
+	slices.SortStableFunc(paths, func(a, b *hostPath) int { return cmp.Compare(b.achieved(), a.achieved()) })
+	usual := paths[(len(paths)-1)/4]
+	slow := slices.DeleteFunc(slices.Clone(paths), func(p *hostPath) bool {
+		// A receiver that lacks CPU makes a path slow in fits; a slow link holds it back throughout.
+		return p.limited < time.Second/2 || p.limitedBytes < p.acked/3 || p.limit()*factor > usual.achieved() || sharesFullNIC(p, paths, usual.achieved()/factor)
+	})
+	if len(slow) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(slow, func(a, b *hostPath) int { return cmp.Compare(b.limited, a.limited) })
+	fast := map[*trace.NIC]bool{}
+	for _, p := range paths {
+		if p.achieved() >= factor*slow[0].limit() {
+			fast[p.From.NIC], fast[p.To.NIC] = true, true
+		}
+	}
+	weight := func(end netmap.End, tieBreak int) int {
+		if fast[end.NIC] {
+			return netmap.Cleared
+		}
+		return netmap.Suspect + tieBreak
+	}
+	suspects, singled := netmap.Suspects(slow, func(p *hostPath) (*netmap.Route, int, int) { return p.Route, weight(p.From, 0), weight(p.To, 1) })
+	end := suspects[0]
+	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
+	f := Finding{Kind: SlowLink, Severity: m.lossSeverity(lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
+	f.Summary = fmt.Sprintf("a slow link %s: it carries %s, where other paths carry %s or more.",
+		suspectPlace("at", suspects, singled), words.Rate(slow[0].limit()), words.Rate(usual.achieved()))
+	f.Evidence = append(firstRoutes(slow, func(p *hostPath) string {
+		return fmt.Sprintf("%s → %s: data waited for the network for %s, and moved at %s", p.From.Place(), p.To.Place(), words.Duration(p.limited), words.Rate(p.limit()))
+	}), fmt.Sprintf("%s → %s: %s at %s", usual.From.Place(), usual.To.Place(), words.Size(usual.acked), words.Rate(usual.achieved())))
+	if end.NIC.Mbps > 0 && end.NIC.Mbps < usual.From.NIC.Mbps {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s has negotiated %s, and %s %s", end.Place(), linkRate(end.NIC.Mbps), usual.From.Place(), linkRate(usual.From.NIC.Mbps)))
+	}
+	f.Advice = []string{fmt.Sprintf("ethtool %[1]s; tc qdisc show dev %[1]s     on %s, then check its cable and switch port", interfaceArgument(end), end.HostName())}
+	m.setHeaviestCall(&f)
+	return []Finding{f}
+}
+
+// sharesFullNIC reports whether a path is slow only because one of its ends serves many at once.
+func sharesFullNIC(slow *hostPath, paths []*hostPath, fast float64) bool {
+	var sent, received uint64
+	for _, p := range paths {
+		if p.From.NIC == slow.From.NIC {
+			sent += p.limitedBytes
+		}
+		if p.To.NIC == slow.To.NIC {
+			received += p.limitedBytes
+		}
+	}
+	return float64(max(sent, received))/slow.limited.Seconds() > fast
+}
+
+func linkRate(mbps int64) string {
+	if mbps < 1000 {
+		return fmt.Sprint(mbps, " Mb/s")
+	}
+	return fmt.Sprint(float64(mbps)/1000, " Gb/s")
+}
+
+func (m *model) slowPorts() []Finding {
+	const inUse = 64 << 20
+	type hostPort struct {
+		host *trace.Host
+		*trace.RDMAPort
+	}
+	byName := map[string][]hostPort{}
+	var ports []hostPort
+	for _, h := range m.job.Hosts {
+		if !m.mayUseRDMA(h) {
+			continue
+		}
+		for i := range h.Network.Ports {
+			if p := (hostPort{h, &h.Network.Ports[i]}); p.Mbps > 0 && p.Sent+p.Received >= inUse {
+				ports, byName[p.Name] = append(ports, p), append(byName[p.Name], p)
+			}
+		}
+	}
+	for _, peers := range byName {
+		slices.SortStableFunc(peers, func(a, b hostPort) int { return cmp.Compare(b.Mbps, a.Mbps) })
+	}
+	usual := func(p hostPort) hostPort { return byName[p.Name][(len(byName[p.Name])-1)/2] }
+	slow := slices.DeleteFunc(ports, func(p hostPort) bool { return p.Mbps*3 > usual(p).Mbps*2 })
+	if len(slow) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(slow, func(a, b hostPort) int { return cmp.Compare(b.Saturated, a.Saturated) })
+	first := slow[0]
+	lost := time.Duration(float64(first.Saturated) * (1 - float64(first.Mbps)/float64(usual(first).Mbps)))
+	f := Finding{Kind: SlowLink, Severity: m.lossSeverity(lost), SecondsSaved: lost.Seconds()}
+	f.Summary = fmt.Sprintf("a slow link at %s RDMA port %s: it runs at %s, and that of other hosts at %s.", first.host.Name, first.Name, linkRate(first.Mbps), linkRate(usual(first).Mbps))
+	for _, p := range slow[:min(len(slow), 3)] {
+		f.Hosts = append(f.Hosts, p.host.Name)
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s %s: %s, and near that rate for %s (with the traffic of other jobs and storage)", p.host.Name, p.Name, linkRate(p.Mbps), words.Duration(p.Saturated)))
+	}
+	f.Hosts = slices.Compact(f.Hosts)
+	f.Advice = []string{"ibv_devinfo     on " + first.host.Name + "; a link that trains at a lower width or speed usually has a bad cable"}
+	m.setHeaviestCall(&f)
+	return []Finding{f}
+}
