@@ -218,6 +218,9 @@ var table = []row{
 	{"Type_create_darray", Bookkeeping, 0, 0, large, "_ _ _ _ _ _ _ _ type newtype"},
 	{"Type_create_resized", Bookkeeping, 0, 0, large, "type _ _ newtype"},
 	{"Type_dup", Bookkeeping, 0, 0, 0, "type newtype"},
+	{"Type_create_f90_real", Bookkeeping, 0, 0, 0, "_ _ newtype"},
+	{"Type_create_f90_complex", Bookkeeping, 0, 0, 0, "_ _ newtype"},
+	{"Type_create_f90_integer", Bookkeeping, 0, 0, 0, "_ newtype"},
 	{"Type_commit", Bookkeeping, 0, 0, 0, "newtype"},
 	{"Type_free", Bookkeeping, 0, 0, 0, "*type"},
 }

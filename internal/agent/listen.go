@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"mpitrace/internal/ring"
+)
+
+const socketFD, adoptedMemoryFD = 3, 4
+
+// arrival is a rank that waits to be admitted.
+type arrival struct {
+	connection net.Conn
+	memory     *ring.Memory
+}
+
+// listen feeds arrivals from the socket that the first rank passed on.
+func (a *agent) listen() (stop func(), err error) {
+	socket := os.NewFile(socketFD, "socket")
+	defer socket.Close()
+	if a.adopting {
+		connection, connectionErr := net.FileConn(socket)
+		unix.CloseOnExec(adoptedMemoryFD)
+		memory, memoryErr := ring.Map(adoptedMemoryFD)
+		if err := errors.Join(connectionErr, memoryErr); err != nil {
+			return nil, err
+		}
+		go func() { a.arrivals <- arrival{connection, memory} }()
+		return func() {}, nil
+	}
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return nil, err
+	}
+	go a.accept(listener)
+	return func() { _ = listener.Close() }, nil
+}
+
+func (a *agent) accept(listener net.Listener) {
+	for {
+		connection, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(100 * time.Millisecond) // out of descriptors, until a rank ends
+			continue
+		}
+		go func() {
+			memory, err := receiveMemory(connection.(*net.UnixConn))
+			if err != nil {
+				_, _ = fmt.Fprint(connection, err)
+				_ = connection.Close()
+				return
+			}
+			a.arrivals <- arrival{connection, memory}
+		}()
+	}
+}
+
+// receiveMemory takes a rank's memory, if the rank is this user's.
+func receiveMemory(connection *net.UnixConn) (*ring.Memory, error) {
+	peer, err := peerOf(connection)
+	if err != nil || int(peer.Uid) != os.Geteuid() {
+		return nil, errors.Join(err, errors.New("the agent belongs to another user"))
+	}
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := connection.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:n])
+	if err != nil || len(messages) != 1 {
+		return nil, errors.Join(err, errors.New("the agent is out of file descriptors"))
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) == 0 {
+		return nil, errors.Join(err, errors.New("the agent was sent no memory"))
+	}
+	memory, err := ring.Map(fds[0])
+	if err == nil && peer.Pid != 0 {
+		memory.Hello.PID = int(peer.Pid) // as this process numbers it
+	}
+	return memory, err
+}
+
+func peerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {
+	raw, err := connection.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	return peer, errors.Join(controlErr, err)
+}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"time"
+
+	"mpitrace/trace"
+)
+
+const (
+	shortestInterval = 400 * time.Millisecond
+	longestInterval  = 5 * time.Second
+	// intervalPerHost holds a job's writes to a shared file system to a fixed rate.
+	intervalPerHost = 2 * time.Millisecond
+	// processesPerPulse bounds the reading of /proc, which goes round the ranks.
+	processesPerPulse = 8
+)
+
+// progress follows whether the job moves on this host.
+type progress struct {
+	moved     trace.Time // the last progress, or the end of a suspension
+	lastBeat  trace.Time
+	stalled   bool
+	nextRank  int
+	suspended bool
+}
+
+func (a *agent) jobSize() (size int) {
+	for _, r := range a.ranks {
+		size = max(size, r.size)
+	}
+	return size
+}
+
+func (a *agent) interval() time.Duration {
+	hosts := a.jobSize() / len(a.ranks)
+	return min(max(shortestInterval, time.Duration(hosts)*intervalPerHost), longestInterval)
+}
+
+// beat looks at the ranks and the host, and saves what is new.
+func (a *agent) beat() {
+	p, now := &a.progress, a.clock.Now()
+	for range min(len(a.ranks), processesPerPulse) {
+		p.nextRank = (p.nextRank + 1) % len(a.ranks)
+		a.ranks[p.nextRank].sampleProcess(now)
+	}
+	wasSuspended := p.suspended || (p.lastBeat != 0 && time.Duration(now-p.lastBeat) > a.interval()+2*time.Second)
+	p.lastBeat, p.suspended = now, false
+	for _, r := range a.ranks {
+		if a.reap(r, now) {
+			continue
+		}
+		before := r.activity.Changes
+		a.observe(r)
+		if a.tendStacks(r, now) || r.activity.Changes != before {
+			a.written.outdated = true
+		}
+		p.moved = max(p.moved, r.activity.Progress)
+		p.suspended = p.suspended || r.process.Stopped
+	}
+	if a.network.Sample() || wasSuspended || p.suspended {
+		p.moved = now
+	}
+	if wasSuspended != p.suspended || a.network.Changed() {
+		a.written.outdated = true
+	}
+
+	quiet := time.Duration(now - p.moved)
+	stalled := quiet >= a.recording.StallAfter
+	if stalled && !p.stalled {
+		a.store.MarkStall()
+	}
+	p.stalled = stalled
+	a.sites.resolve(quiet >= shortestInterval/2)
+	a.save(a.written.outdated || time.Now().After(a.written.refreshDue))
+}
+
+func (a *agent) pulse(now trace.Time) *trace.Pulse {
+	pulse := &trace.Pulse{
+		At: now, Interval: a.interval(), Snapshot: a.written.at, JobSize: a.jobSize(), Ranks: len(a.ranks),
+		Suspended: a.progress.suspended, Final: a.final(),
+	}
+	moved := a.progress.moved
+	for _, r := range a.ranks {
+		moved = max(moved, r.activity.Progress)
+		if r.end != nil {
+			continue
+		}
+		pulse.Alive++
+		if since := r.activity.WaitingSince; since != 0 {
+			pulse.LongestWait = max(pulse.LongestWait, time.Duration(now-since))
+		}
+	}
+	pulse.Quiet = time.Duration(max(now-moved, 0))
+	return pulse
+}

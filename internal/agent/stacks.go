@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"mpitrace/internal/inspect"
+	"mpitrace/internal/ring"
+	"mpitrace/shim/shm"
+	"mpitrace/trace"
+)
+
+// stacks holds what a quiet rank's threads were found doing.
+type stacks struct {
+	ownThreads []int // the program's, before MPI started
+	tasks      []trace.Task
+	progress   trace.Time // the rank's when they were taken; they hold while it stays so
+	taken      trace.Time
+	underWay   chan inspection
+}
+
+type inspection struct {
+	tasks []trace.Task
+	sites []trace.Site
+}
+
+// inspecting bounds how many ranks are stopped for their stacks at once.
+var inspecting = make(chan struct{}, 8)
+
+// threadsOf lists a process's threads, split into those of the Go runtime and the others.
+func threadsOf(pid int) (goThreads, others []int) {
+	threads, _ := procfs.AllThreads(pid) // none, if it is gone
+	for _, thread := range threads {
+		if name, _ := thread.Comm(); name == shm.GoThreadName && thread.PID != pid {
+			goThreads = append(goThreads, thread.PID)
+		} else {
+			others = append(others, thread.PID)
+		}
+	}
+	return goThreads, others
+}
+
+func programThreads(pid int) []int {
+	_, others := threadsOf(pid)
+	return others
+}
+
+// tendStacks inspects a rank shortly before its quiet could count as a stall, and again whenever
+// the quiet has doubled. It reports whether there is a new result.
+func (a *agent) tendStacks(r *rank, now trace.Time) (news bool) {
+	s := &r.stacks
+	if s.underWay != nil {
+		return a.collectStacks(r)
+	}
+	quiet := time.Duration(now - r.activity.Progress)
+	threshold := max(a.recording.StallAfter-2*a.interval(), a.recording.StallAfter/2)
+	if r.end != nil || quiet < threshold || (s.progress == r.activity.Progress && quiet < 2*time.Duration(s.taken-s.progress)) {
+		return false
+	}
+	if s.progress != r.activity.Progress {
+		s.tasks = nil
+	}
+	s.progress, s.taken, s.underWay = r.activity.Progress, now, make(chan inspection, 1)
+	r.sampleProcess(now)
+
+	var library []int
+	r.withReader(func(reader *ring.Reader) { library = reader.TasksAtStart() })
+	library = slices.DeleteFunc(library, func(tid int) bool {
+		return slices.Contains(s.ownThreads, tid) || slices.Contains(r.activity.Threads, tid)
+	})
+	go func(result chan<- inspection, pid int, inMPI []int) {
+		inspecting <- struct{}{}
+		defer func() { <-inspecting }()
+		goThreads, _ := threadsOf(pid)
+		tasks, sites := inspect.Tasks(pid, append(goThreads, library...), inMPI)
+		result <- inspection{tasks, sites}
+	}(s.underWay, r.hello.PID, r.activity.InMPI)
+	return false
+}
+
+func (a *agent) collectStacks(r *rank) (news bool) {
+	select {
+	case result := <-r.stacks.underWay:
+		for i := range result.tasks {
+			result.tasks[i].At = r.stacks.taken
+		}
+		r.stacks.tasks, r.stacks.underWay = result.tasks, nil
+		a.sites.add(result.sites)
+		return true
+	default:
+		return false
+	}
+}

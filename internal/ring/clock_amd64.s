@@ -1,0 +1,9 @@
+#include "textflag.h"
+
+TEXT ·counter(SB), NOSPLIT, $0-8
+	LFENCE
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET

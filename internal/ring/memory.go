@@ -1,0 +1,96 @@
+package ring
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"mpitrace/shim/shm"
+)
+
+// Memory is what one rank shares with its agent.
+type Memory struct {
+	Hello shm.Hello
+
+	fd       int
+	mappings [][]byte
+	header   *shm.Header
+	notes    []uint64
+	skipped  []shm.Skipped
+	requests []shm.Request
+}
+
+// Map maps a rank's memory. The descriptor is the Memory's from then on, also after an error.
+func Map(fd int) (*Memory, error) {
+	m := &Memory{fd: fd}
+	if err := m.mapFixedPart(); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Memory) mapFixedPart() error {
+	data, err := m.mapRegion(0, shm.ThreadsAt)
+	if err != nil {
+		return err
+	}
+	m.header = &view[shm.Header](data, 1)[0]
+	if m.header.Version != shm.Version {
+		return errors.New("the mpitrace command and its libraries come from different releases")
+	}
+	m.notes = view[uint64](data[shm.NotesAt:], shm.NoteWords)
+	m.skipped = view[shm.Skipped](data[shm.SkippedAt:], shm.MaxSkipped)
+	m.requests = view[shm.Request](data[shm.RequestsAt:], shm.MaxRequests)
+	hello, _, _ := bytes.Cut(data[shm.HelloAt:shm.NotesAt], []byte{0})
+	return json.Unmarshal(hello, &m.Hello)
+}
+
+// mapRegion checks the file's size first, since to touch a page past its end is a SIGBUS.
+func (m *Memory) mapRegion(offset int64, size int) ([]byte, error) {
+	var file unix.Stat_t
+	if err := unix.Fstat(m.fd, &file); err != nil || file.Size < offset+int64(size) {
+		return nil, errors.Join(err, errors.New("a rank's shared memory is too short"))
+	}
+	data, err := unix.Mmap(m.fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, fmt.Errorf("mapping a rank's memory: %w", err)
+	}
+	m.mappings = append(m.mappings, data)
+	return data, nil
+}
+
+func (m *Memory) mapThread(id int) (*shm.Thread, []uint64, error) {
+	offset, words := shm.ThreadRegion(id)
+	data, err := m.mapRegion(offset, shm.ThreadSize+8*words)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &view[shm.Thread](data, 1)[0], view[uint64](data[shm.ThreadSize:], words), nil
+}
+
+// UsesCounter reports whether the rank's ticks come from the CPU's counter.
+func (m *Memory) UsesCounter() bool { return m.header.Counter != 0 }
+
+// Close gives the memory back. Nothing that reads it may be used afterwards.
+func (m *Memory) Close() {
+	for _, data := range m.mappings {
+		_ = unix.Munmap(data)
+	}
+	_ = unix.Close(m.fd)
+}
+
+// view sees the start of a slice as n values of another type.
+func view[T, From any](data []From, n int) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), n)
+}
+
+func wordsAsText(words []uint64) []byte { return view[byte](words, 8*len(words)) }
+
+// release drops pages of a ring from the agent's address space, so that its resident size does
+// not grow with the number of ranks. Their contents stay.
+func release(words []uint64) { _ = unix.Madvise(wordsAsText(words), unix.MADV_DONTNEED) }

@@ -1,0 +1,120 @@
+package ring
+
+import (
+	"sync/atomic"
+	"time"
+
+	"mpitrace/shim/calls"
+	"mpitrace/shim/shm"
+	"mpitrace/trace"
+)
+
+// skipTable follows the rank's sums of the calls that found a ring full. They only grow.
+type skipTable struct {
+	entries  []skip
+	unlisted map[calls.Func]shm.Sum
+}
+
+type skip struct {
+	call         trace.Call
+	count, ticks uint64
+}
+
+// anyRequest stands for the requests of skipped calls, whose numbers are not kept.
+const anyRequest = shm.MaxRequests
+
+// countSkipped adds what has been skipped since the last time. overflows is the header's count at
+// this point of the history; if it has risen since, the sums include later calls.
+func (r *Reader) countSkipped(overflows uint32) {
+	now := r.clock.Now()
+	for i := range min(int(atomic.LoadUint32(&r.header.Skipped)), shm.MaxSkipped) {
+		shared := &r.skipped[i]
+		if i == len(r.skips.entries) {
+			r.skips.entries = append(r.skips.entries, skip{call: r.skippedCall(shared.Key)})
+		}
+		seen := &r.skips.entries[i]
+		count, ticks := atomic.LoadUint64(&shared.Count), atomic.LoadUint64(&shared.Ticks)
+		if count <= seen.count {
+			continue
+		}
+		r.recorder.Skip(&seen.call, count-seen.count, r.clock.duration(ticks-seen.ticks), r.progress)
+		seen.count, seen.ticks = count, ticks
+		r.events++
+		if seen.call.Signature != nil && progresses(&seen.call) {
+			r.progress = max(r.progress, r.lastEntry(now))
+		}
+	}
+	r.recorder.SetSynchronised(len(r.threads) == 1 && overflows == atomic.LoadUint32(&r.header.Overflows))
+}
+
+// lastEntry is the best guess at when a skipped call last returned.
+func (r *Reader) lastEntry(now trace.Time) (latest trace.Time) {
+	for _, t := range r.threads {
+		latest = max(latest, r.clock.at(atomic.LoadUint64(&t.shared.Entered)))
+	}
+	return min(latest, now)
+}
+
+func (r *Reader) skippedCall(key shm.SkipKey) trace.Call {
+	s := r.convert(&key.Signature)
+	var status *shm.Status
+	if key.Has_status != 0 {
+		status = &key.Status
+	}
+	var c trace.Call
+	switch key.What {
+	case shm.SkippedCall:
+		c = trace.Call{Signature: &s.Signature, Result: key.Result, Ops: s.ownOps(anyRequest, key.Result, status)}
+	case shm.SkippedPolls:
+		c = trace.Call{Signature: &s.Signature, Folded: true}
+	case shm.SkippedStart:
+		c.Ops = s.begin(anyRequest)
+	case shm.SkippedEnd:
+		c.Ops = s.end(anyRequest, uint16(key.Fate), status)
+	}
+	r.checkOps(c.Ops)
+	return c
+}
+
+// countUnlisted notices calls that even the table of skipped calls had no room for.
+func (r *Reader) countUnlisted() {
+	for f := range r.header.Unlisted {
+		if sum := r.header.Unlisted[f]; sum.Calls != r.skips.unlisted[calls.Func(f)].Calls {
+			if r.skips.unlisted == nil {
+				r.skips.unlisted = map[calls.Func]shm.Sum{}
+			}
+			r.skips.unlisted[calls.Func(f)] = sum
+			r.progress = max(r.progress, r.lastEntry(r.clock.Now()))
+			r.events++
+		}
+	}
+}
+
+func addLost(ledger *trace.Ledger, f calls.Func, count, bytes uint64, spent time.Duration) {
+	ledger.Totals = append(ledger.Totals, trace.Total{Func: f, Calls: count, Bytes: bytes, Time: spent})
+	ledger.Lost += count
+}
+
+// Adopt makes the Reader the successor of a killed agent, given the ledger that it saved last.
+// The rings can't be read without what that agent knew, so all later calls count as lost.
+func (r *Reader) Adopt(saved trace.Ledger) { r.adopted = &saved }
+
+func (r *Reader) adoptedLedger() trace.Ledger {
+	ledger := trace.Ledger{Traffic: r.adopted.Traffic, Rejected: r.adopted.Rejected, Lost: r.adopted.Lost, Inexact: true}
+	saved := map[calls.Func]shm.Sum{}
+	for _, total := range r.adopted.Totals {
+		ledger.Totals = append(ledger.Totals, total)
+		saved[total.Func] = shm.Sum{Calls: saved[total.Func].Calls + total.Calls, Bytes: saved[total.Func].Bytes + total.Bytes}
+	}
+	for _, f := range calls.All() {
+		var all shm.Sum
+		for _, t := range r.threads {
+			all.Calls += t.shared.Sums[f].Calls
+			all.Bytes += t.shared.Sums[f].Bytes
+		}
+		if all.Calls > saved[f].Calls {
+			addLost(&ledger, f, all.Calls-saved[f].Calls, all.Bytes-min(all.Bytes, saved[f].Bytes), 0)
+		}
+	}
+	return ledger
+}

@@ -1,0 +1,220 @@
+package ring
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"mpitrace/shim/calls"
+	"mpitrace/shim/shm"
+	"mpitrace/trace"
+)
+
+// Activity is the little that the agent needs of a rank at every pulse.
+type Activity struct {
+	// Changes differs whenever the rank's State would.
+	Changes  uint64
+	Progress trace.Time
+	// WaitingSince is when the longest of its open calls or runs of polls began, or zero.
+	WaitingSince trace.Time
+	// Threads has the threads that have called MPI, and InMPI those that wait in it now.
+	Threads, InMPI []int
+}
+
+// pollingPause is how long a thread may go without a poll and still count as waiting.
+const pollingPause = trace.Time(5 * time.Second)
+
+// Activity drains the rings, and says what the rank is doing.
+func (r *Reader) Activity() Activity {
+	r.Drain()
+	if overflows := atomic.LoadUint32(&r.header.Overflows); overflows > 0 && r.err == nil && r.adopted == nil {
+		if atomic.LoadUint32(&r.header.Overflowing) > 0 && r.caughtUp() {
+			r.countSkipped(overflows)
+		}
+		r.countUnlisted()
+	}
+	now := r.clock.Now()
+	a := Activity{Changes: r.events, Progress: r.progress}
+	if r.err != nil || r.adopted != nil {
+		a.Progress = r.lastEntry(now)
+	}
+	for _, t := range r.threads {
+		if atomic.LoadUint32(&t.shared.Exited) != 0 {
+			a.Changes++
+			continue
+		}
+		open, entered := atomic.LoadUint64(&t.shared.Open), atomic.LoadUint64(&t.shared.Entered)
+		polls := t.samplePolls(now)
+		a.Changes += open + entered + polls
+		a.Threads = append(a.Threads, int(t.shared.Tid))
+		if open != 0 || (polls > 0 && now-t.pollsSeen < pollingPause) {
+			a.InMPI = append(a.InMPI, int(t.shared.Tid))
+			since := r.clock.at(entered)
+			a.WaitingSince = min(cmp.Or(a.WaitingSince, since), since)
+		}
+	}
+	return a
+}
+
+func (t *thread) polledSlots() []uint16 {
+	return t.shared.Polled[:min(atomic.LoadUint32(&t.shared.Polling), shm.Slots)]
+}
+
+// samplePolls returns the length of the present run of polls, and notes whether it has grown.
+func (t *thread) samplePolls(now trace.Time) (count uint64) {
+	for _, slot := range t.polledSlots() {
+		count += atomic.LoadUint64(&t.shared.Slots[slot%shm.Slots].Polls)
+	}
+	if count != t.pollCount {
+		t.pollCount, t.pollsSeen = count, now
+	}
+	return count
+}
+
+var threadingLevels = []string{"", "single", "funneled", "serialized", "multiple"}
+
+// State returns the rank as it is now, without its Setup, End and Process.
+func (r *Reader) State() *trace.Rank {
+	r.Drain()
+	activity := r.Activity()
+	rank := &trace.Rank{
+		PID: r.Hello.PID, Program: r.Hello.Program, Start: r.clock.at(r.header.Started), Progress: activity.Progress,
+		Threading: threadingLevels[min(atomic.LoadUint32(&r.header.Threading), 4)],
+		Finalized: atomic.LoadUint32(&r.header.Finalized) != 0,
+	}
+	rank.Rank, _ = r.Identity()
+	pending, commsInUse := r.pendingRequests()
+	for _, request := range pending {
+		rank.Requests = append(rank.Requests, r.describeRequest(request)...)
+	}
+	for _, t := range r.threads {
+		state := t.state(pending)
+		if state.Open != nil {
+			commsInUse[state.Open.Comm] = true
+		}
+		rank.Threads = append(rank.Threads, state)
+	}
+	rank.Moving = !r.caughtUp() && r.err == nil
+	r.retireComms(commsInUse)
+	rank.Ledger = r.ledger()
+	return rank
+}
+
+func (r *Reader) ledger() trace.Ledger {
+	if r.adopted != nil {
+		return r.adoptedLedger()
+	}
+	ledger := r.recorder.Ledger()
+	ledger.Inexact = ledger.Inexact || r.inexact || r.err != nil || atomic.LoadUint32(&r.header.Inexact) != 0
+	for i := range ledger.Comms {
+		if c := r.comms.byID[ledger.Comms[i].ID]; c != nil {
+			ledger.Comms[i].Sources, ledger.Comms[i].Destinations = c.sources, c.destinations
+		}
+	}
+	for _, f := range slices.Sorted(maps.Keys(r.skips.unlisted)) {
+		sum := r.skips.unlisted[f]
+		addLost(&ledger, f, sum.Calls, sum.Bytes, r.clock.duration(sum.Ticks))
+	}
+	return ledger
+}
+
+type pendingRequest struct {
+	shm.Request
+	number uint32
+}
+
+// pendingRequests returns the active requests, oldest first, and the communicators of all.
+func (r *Reader) pendingRequests() (pending []pendingRequest, comms map[trace.CommID]bool) {
+	comms = map[trace.CommID]bool{}
+	for number := range min(atomic.LoadUint32(&r.header.Requests), shm.MaxRequests) {
+		request := r.requests[number]
+		if request.Flags != 0 {
+			comms[trace.CommID(request.Signature.Comm)] = true
+		}
+		if request.Flags&shm.RequestActive != 0 {
+			pending = append(pending, pendingRequest{request, number})
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b pendingRequest) int { return cmp.Compare(a.Since, b.Since) })
+	return pending, comms
+}
+
+func (r *Reader) describeRequest(request pendingRequest) (described []trace.Request) {
+	for _, op := range r.convert(&request.Signature).begin(request.number) {
+		described = append(described, trace.Request{
+			Op: op, Since: r.clock.at(request.Since), Place: request.Place, Cancelling: request.Flags&shm.RequestCancelling != 0,
+		})
+	}
+	return described
+}
+
+// signatureAt prefers the ring's definition of a slot, which has its lists.
+func (t *thread) signatureAt(slot uint64) *trace.Signature {
+	shared := t.shared.Slots[slot%shm.Slots]
+	if s := t.slots[slot%shm.Slots]; s != nil && shared.Announced != 0 && t.reader.err == nil && t.reader.caughtUp() {
+		return &s.Signature
+	}
+	return &t.reader.convert(&shared.Signature).Signature
+}
+
+func (t *thread) state(pending []pendingRequest) trace.Thread {
+	state := trace.Thread{
+		ID: t.id, TID: int(t.shared.Tid), Exited: atomic.LoadUint32(&t.shared.Exited) != 0, Last: t.last, Since: t.lastExit,
+	}
+	for _, slot := range t.polledSlots() {
+		count := atomic.LoadUint64(&t.shared.Slots[slot%shm.Slots].Polls)
+		state.Polling = append(state.Polling, trace.Polling{Call: t.signatureAt(uint64(slot)), Count: count, Seen: t.pollsSeen})
+	}
+	if open := atomic.LoadUint64(&t.shared.Open); open != 0 {
+		// To be caught inside one poll of a run is no different from being between two.
+		if call := t.signatureAt(open - 1); state.Polling == nil || !call.Func.Info().Has(calls.Polls) {
+			state.Open = call
+		}
+	}
+	if state.Open != nil || state.Polling != nil || state.Last == nil {
+		state.Since = t.reader.clock.at(atomic.LoadUint64(&t.shared.Entered))
+		state.Awaits = t.awaits(pending)
+	}
+	return state
+}
+
+// awaits turns the handles that the thread shows into requests. If there were too many to show,
+// all are taken, since a wait for any of them must not look narrower than it is.
+func (t *thread) awaits(pending []pendingRequest) (numbers []uint32) {
+	shown := min(int(atomic.LoadUint32(&t.shared.Awaiting)), len(t.shared.Awaited))
+	wanted := map[uint64]int{}
+	for _, handle := range t.shared.Awaited[:shown] {
+		wanted[handle]++
+	}
+	for _, request := range pending {
+		if wanted[request.Handle] > 0 || shown == len(t.shared.Awaited) {
+			wanted[request.Handle]--
+			numbers = append(numbers, request.number)
+		}
+	}
+	return numbers
+}
+
+// Leaving returns the end that the rank has announced by calling exit or MPI_Abort, or nil.
+func (r *Reader) Leaving() *trace.End {
+	end := &trace.End{Kind: trace.Exited, At: r.clock.Now(), Status: int(atomic.LoadInt32(&r.header.Status))}
+	if atomic.LoadUint32(&r.header.Aborted) != 0 {
+		end.Kind = trace.Aborted
+	} else if atomic.LoadUint32(&r.header.Exiting) == 0 {
+		return nil
+	}
+	return end
+}
+
+// TasksAtStart returns the threads that the rank had when MPI had just started.
+func (r *Reader) TasksAtStart() (tids []int) {
+	if atomic.LoadUint32(&r.header.Threading) == 0 {
+		return nil
+	}
+	for _, tid := range r.header.Tasks[:min(int(r.header.Task_count), len(r.header.Tasks))] {
+		tids = append(tids, int(tid))
+	}
+	return tids
+}

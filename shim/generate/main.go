@@ -1,0 +1,151 @@
+// Command generate writes the preload's entry points and the shim's wrappers from the call table.
+// It runs in the shim folder.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+
+	"mpitrace/shim/calls"
+)
+
+const banner = "/* Code generated from shim/calls/table.go. DO NOT EDIT. */\n"
+
+func main() {
+	err := errors.Join(
+		write("preload/entries.h", entries()),
+		write("rank/calls.h", descriptors()),
+		write("rank/wrappers.h", wrappers()),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func write(path, text string) error { return os.WriteFile(path, []byte(banner+text), 0o644) }
+
+// entries lists every exported name. Function f has entry 2f for MPI_x and 2f+1 for PMPI_x, and
+// the Fortran names follow.
+func entries() string {
+	var out strings.Builder
+	all := calls.All()
+	for _, f := range all {
+		info, macro := f.Info(), "ENTRY"
+		if info.Has(calls.Recent) {
+			macro = "OPTIONAL_ENTRY"
+		}
+		starts := number(info.Class == calls.Init)
+		fmt.Fprintf(&out, "%s(%d, %s, %d)\n", macro, 2*f, info.Name, starts)
+		fmt.Fprintf(&out, "%s(%d, P%s, %d)\n", macro, 2*f+1, info.Name, starts)
+	}
+	next := 2 * (len(all) + 1)
+	for _, f := range all {
+		for _, name := range fortranNames(f.Info()) {
+			fmt.Fprintf(&out, "FORTRAN_ENTRY(%d, %s, %d)\n", next, name, calls.Lookup(f.Info().Plain))
+			next++
+		}
+	}
+	fmt.Fprintf(&out, "#define C_ENTRIES %d\n#define ENTRIES %d\n", 2*(len(all)+1), next)
+	return out.String()
+}
+
+func fortranNames(info *calls.Info) []string {
+	if info.Class == calls.Bookkeeping {
+		return nil // their call sites are not recorded
+	}
+	suffixes := []string{"_", "_f08_", "_f08ts_"}
+	switch {
+	case info.Name != info.Plain:
+		suffixes = []string{"_f08_large_", "_f08ts_large_", "_c_f08_", "_c_f08ts_"}
+	case strings.HasPrefix(info.Name, "MPI_Win_allocate"):
+		suffixes = append(suffixes, "_cptr_")
+	}
+	names := make([]string, len(suffixes))
+	for i, suffix := range suffixes {
+		names[i] = strings.ToLower(info.Plain) + suffix
+	}
+	return names
+}
+
+var classNames = map[calls.Class]string{
+	calls.Init: "INIT", calls.Finalize: "FINALIZE", calls.Abort: "ABORT", calls.Send: "SEND", calls.Recv: "RECV",
+	calls.Sendrecv: "SENDRECV", calls.Probe: "PROBE", calls.MatchedRecv: "MATCHED_RECV", calls.Start: "START",
+	calls.WaitAll: "WAIT", calls.WaitAny: "WAIT", calls.Cancel: "CANCEL", calls.RequestFree: "REQUEST_FREE",
+	calls.Collective: "COLLECTIVE", calls.GroupCollective: "GROUP_COLLECTIVE", calls.Bookkeeping: "BOOKKEEPING",
+}
+
+// descriptors gives each function's struct call: its class, traits and the place of each role.
+func descriptors() string {
+	var out strings.Builder
+	for _, f := range calls.All() {
+		info := f.Info()
+		fields := []string{fmt.Sprintf(".func = %d, .plain = %d, .arity = %d", f, calls.Lookup(info.Plain), len(info.Params))}
+		if class, ok := classNames[info.Class]; ok {
+			fields = append(fields, ".class = "+class)
+		}
+		fields = append(fields, flags(info)...)
+		for i, role := range info.Params {
+			if role != "_" {
+				fields = append(fields, fmt.Sprintf(".%s = %d", strings.Replace(role, "*", "old", 1), i+1))
+			}
+		}
+		fmt.Fprintf(&out, "static const struct call call_%s = {%s};\n", info.Name, strings.Join(fields, ", "))
+	}
+	return out.String()
+}
+
+func flags(info *calls.Info) []string {
+	var set []string
+	for name, holds := range map[string]bool{
+		"persistent": info.Has(calls.Persistent), "polls": info.Has(calls.Polls), "large": info.Has(calls.LargeCount),
+		"bridges": info.Has(calls.Bridges), "to_root": info.Flow == calls.AllToOne, "from_root": info.Flow == calls.OneToAll,
+		"neighbors": info.Flow == calls.Neighbors,
+	} {
+		if holds {
+			set = append(set, "."+name+" = true")
+		}
+	}
+	slices.Sort(set)
+	return set
+}
+
+func wrappers() string {
+	var out strings.Builder
+	for _, f := range calls.All() {
+		info, body := f.Info(), "mt_record_rare"
+		if frequent(info) {
+			body = "record"
+		}
+		params, args := []string{"void"}, []string{"0"}
+		for i := range info.Params {
+			params = append(params[:i], fmt.Sprintf("word a%d", i))
+			args = append(args[:i], fmt.Sprintf("a%d", i))
+		}
+		fmt.Fprintf(&out, "WRAPPER(%d, %s, %s, (%s), %s)\n", f, info.Name, body, strings.Join(params, ", "), strings.Join(args, ", "))
+	}
+	return out.String()
+}
+
+// frequent reports whether programs make the call often enough to earn it its own inlined body.
+func frequent(info *calls.Info) bool {
+	if info.Has(calls.Persistent | calls.Recent) {
+		return false
+	}
+	switch info.Class {
+	case calls.Send, calls.Recv, calls.Sendrecv, calls.Probe, calls.WaitAll, calls.WaitAny:
+		return !info.Has(calls.Buffered) && !slices.Contains(info.Params, "message")
+	default:
+		return slices.Contains([]string{"MPI_Allreduce", "MPI_Barrier", "MPI_Bcast", "MPI_Reduce", "MPI_Put", "MPI_Get"}, info.Name)
+	}
+}
+
+func number(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,26 @@
+/* What the preloaded library and the shim know of each other. */
+#ifndef MPITRACE_API_H
+#define MPITRACE_API_H
+
+#include <stdint.h>
+
+#define SHIM_THREAD_NAME "mpitrace-go" /* inherited by every thread of the Go runtime */
+
+struct preload {
+	int entries;       /* how many C entry points; both sides must come from one call table */
+	void *const *next; /* for each entry, the function that it stands in front of */
+	void *(*find)(const char *name); /* a symbol of the MPI library, or NULL */
+};
+
+/* Returns the line that called the Fortran binding of func, once, or else the fallback. */
+typedef uintptr_t fortran_site_function(unsigned func, uintptr_t fallback);
+
+struct shim {
+	void *const *wrappers;                /* by entry */
+	fortran_site_function **fortran_site; /* set by the preload once Fortran is in use */
+};
+
+/* Returns NULL, with the reason in why, if the rank must run untraced. */
+typedef const struct shim *attach_function(const struct preload *preload, const char **why);
+
+#endif

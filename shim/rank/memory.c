@@ -1,0 +1,126 @@
+/* The shared memory, and each thread's part of it. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "rank.h"
+
+_Static_assert(sizeof(struct mt_header) <= MT_HELLO_AT, "the header outgrew its place");
+_Static_assert(sizeof(struct mt_skipped) == 144 && sizeof(struct mt_request) == 128, "the offsets assume these sizes");
+_Static_assert(sizeof(struct mt_thread) <= MT_THREAD_SIZE, "a thread outgrew its place");
+
+struct rank mt;
+struct kept_fd mt_memory;
+pthread_mutex_t mt_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+__thread struct mt_thread *mt_self __attribute__((tls_model("initial-exec")));
+
+static struct mt_thread *threads[MT_MAX_THREADS];
+static pthread_key_t thread_exit;
+
+struct kept_fd mt_keep(int fd) {
+	struct stat file;
+	return (struct kept_fd){fd, fstat(fd, &file) ? 0 : file.st_ino};
+}
+
+bool mt_still_ours(struct kept_fd kept) { return kept.inode && mt_keep(kept.fd).inode == kept.inode; }
+
+/* Pages are allocated before use, since a failure at the first touch would be a SIGBUS. Growing a
+ * file past the limit on file sizes would be a SIGXFSZ. */
+bool mt_reserve(size_t offset, size_t size) {
+	int saved_errno = errno, failed = -1;
+	struct rlimit limit;
+	if (mt_still_ours(mt_memory) && !getrlimit(RLIMIT_FSIZE, &limit) && offset + size <= limit.rlim_cur)
+		for (int tries = 0; tries < 8 && (failed = fallocate(mt_memory.fd, 0, offset, size)) && errno == EINTR;) tries++;
+	errno = saved_errno;
+	return !failed;
+}
+
+static struct mt_thread *map_thread(uint32_t id) {
+	size_t words = id ? MT_OTHER_RING_WORDS : MT_FIRST_RING_WORDS, size = MT_THREAD_SIZE + 8 * words;
+	size_t offset = MT_THREADS_AT + (id ? MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS + (id - 1) * size : 0);
+	if (id == MT_MAX_THREADS || !mt_reserve(offset, size)) return NULL;
+	struct mt_thread *t = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, offset);
+	if (t == MAP_FAILED) return NULL;
+	t->id = id;
+	t->mask = words - 1;
+	threads[id] = t;
+	return t;
+}
+
+static struct mt_thread *claim_thread(void) {
+	struct mt_thread *t = NULL;
+	pthread_mutex_lock(&mt_mutex);
+	for (uint32_t id = 0; !t && id < mt.header->threads; id++)
+		if (LOAD(threads[id]->exited)) t = threads[id];
+	if (!t) t = map_thread(mt.header->threads);
+	if (t) {
+		t->tid = syscall(SYS_gettid);
+		PUBLISH(t->exited, 0);
+		if (t->id == mt.header->threads) PUBLISH(mt.header->threads, t->id + 1);
+	}
+	pthread_mutex_unlock(&mt_mutex);
+	return t;
+}
+
+static void release_thread(void *thread) {
+	struct mt_thread *t = thread;
+	if (mt.forked) return;
+	if (t->polling) mt_flush_polls(t);
+	mt_self = NULL;
+	PUBLISH(t->open, 0);
+	PUBLISH(t->exited, 1);
+}
+
+/* Handles a thread's first call, and a call made while one is open. Returns NULL if the call is
+ * not to be recorded. */
+struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame) {
+	static __thread bool refused;
+	struct mt_thread *t = mt_self;
+	if (mt.forked || refused) return NULL;
+	if (t) {
+		/* A nested call lies deeper in the stack. Otherwise an exception or longjmp out of an
+		 * error handler has abandoned the open call. */
+		if (frame >= t->frame) {
+			PUBLISH(t->open, 0);
+			return t;
+		}
+		if (c->class == ABORT) mt_before_unusual(c, a);
+		return NULL;
+	}
+	int saved_errno = errno;
+	if ((mt_self = t = claim_thread())) {
+		pthread_setspecific(thread_exit, t);
+	} else {
+		refused = true;
+		mark_inexact();
+	}
+	errno = saved_errno;
+	return t;
+}
+
+void *mt_grow_scratch(struct mt_thread *t, size_t size) {
+	void *larger = realloc((void *)t->scratch, 2 * size);
+	if (!larger) {
+		mark_inexact();
+		return NULL;
+	}
+	t->scratch = (word)larger;
+	t->room = 2 * size;
+	return larger;
+}
+
+/* Takes over the memory that the set-up made. Its first requests are allocated already. */
+void mt_use_memory(void *mapping) {
+	mt.header = mapping;
+	mt.requests = (void *)((char *)mapping + MT_REQUESTS_AT);
+	mt.counter = mt.header->counter;
+	mt.header->requests = 1;
+	mt.header->started = ticks();
+	pthread_key_create(&thread_exit, release_thread);
+}

@@ -1,0 +1,62 @@
+/* What the shim knows of the program's handles. It asks the library only about handles that a
+ * successful call returned, because a question about any other can end the job. */
+#ifndef MPITRACE_OBJECTS_H
+#define MPITRACE_OBJECTS_H
+
+#include "rank.h"
+
+struct comm {
+	uint64_t id;
+	uint64_t members; /* a hash that both groups of an intercommunicator agree on */
+	uint64_t collectives, creations;
+	int rank, size;
+	int peers; /* the size of the remote group, if there is one */
+	int sources, destinations;
+	bool inter;
+};
+
+struct message {
+	uint64_t comm;
+	int source, tag;
+};
+
+/* The first three are MT_COMMUNICATOR, MT_WINDOW and MT_FILE. */
+enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS };
+
+union object {
+	struct comm comm;
+	struct mt_datatype datatype;
+	struct message message;
+	uint64_t creations;
+};
+
+/* objects.c. An object's memory is reused but never unmapped, so a stale pointer can't crash. */
+union object *mt_find(unsigned kind, word handle);
+union object *mt_remember(unsigned kind, word handle); /* finds it, or adds it zeroed; NULL without memory */
+void mt_forget(unsigned kind, word handle);
+void mt_invalidate_signatures(void);
+
+/* comms.c */
+struct target {
+	unsigned kind;
+	word handle;
+};
+struct target mt_target(const struct call *c, const word *a); /* the communicator, window or file */
+struct comm *mt_comm_of(struct target target);
+void mt_add_world(word group);
+void mt_add_comm(word handle, uint64_t seed);
+void mt_add_created(const struct call *c, const word *a, struct comm *parent, word site);
+void mt_name(uint64_t id, const char *name);
+void mt_note_copy(uint64_t id, uint64_t parent, unsigned kind, word site);
+
+/* groups.c */
+extern word mt_world_group; /* 0 while there is none */
+int mt_append_group(struct words *list, word group);
+void mt_append_neighbors(struct words *list, word handle, struct comm *comm);
+
+/* types.c */
+bool mt_datatype(word handle, struct mt_datatype *shape);
+void mt_add_datatype(const struct call *c, const word *a);
+void mt_free_datatype(word handle);
+
+#endif

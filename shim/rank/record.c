@@ -1,0 +1,83 @@
+/* The parts of recording a call that are not worth a copy in each wrapper. */
+#include "record.h"
+
+#include <errno.h>
+
+int mt_record_rare(const struct call *c, void *next, word site, word *a) { return record(c, next, site, a); }
+
+int mt_keep_books(const struct call *c, void *next, word *a) {
+	if (c->oldtype && ARG(oldtype)) mt_free_datatype(handle_at(ARG(oldtype), 0));
+	int result = invoke(c, next, a);
+	if (result) return result;
+	if (c->newtype) mt_add_datatype(c, a);
+	struct comm *named = c->name ? mt_comm_of(mt_target(c, a)) : NULL;
+	if (named) mt_name(named->id, (const char *)ARG(name));
+	return result;
+}
+
+/* MPI_Start, MPI_Startall, MPI_Cancel and MPI_Request_free. */
+int mt_record_request_change(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
+	size_t n = !ARG(requests) ? 0 : !c->n ? 1 : INT(n) > 0 ? INT(n) : 0;
+	word first = n ? handle_at(ARG(requests), 0) : 0;
+	struct mt_slot *slot = slot_of(t, c, a, site);
+	bool locked = lock_shared();
+	/* Another thread's wait may return before the cancel does. */
+	if (n && c->class == CANCEL) mt_cancel_request(first);
+	unlock_shared(locked);
+	enter(t, c, slot);
+	int result = invoke(c, next, a);
+	struct span span = leave(t, c);
+	struct entry e = open_entry(t, slot, CALL_WORDS + REQUEST_WORDS * n);
+	locked = lock_shared();
+	for (size_t i = 0; !result && c->class == START && i < n; i++) mt_start_request(&e, handle_at(ARG(requests), i), span.enter);
+	if (!result && n && c->class == REQUEST_FREE) mt_free_request(&e, first);
+	unlock_shared(locked);
+	close_entry(&e, c, slot, span.enter, span.exit, result, NULL);
+	return result;
+}
+
+void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *slot, struct target freed) {
+	int saved_errno = errno;
+	if (!freed.handle) {
+		mt_add_created(c, a, (struct comm *)slot->comm, slot->signature.site);
+	} else if (slot->signature.comm) {
+		mt_note(MT_NOTE_FREE, &slot->signature.comm, 1, NULL, 0);
+		/* Another thread may have been given the same handle already. */
+		bool locked = lock_shared();
+		struct comm *now = mt_comm_of(freed);
+		if (now && now->id == slot->signature.comm) mt_forget(freed.kind, freed.handle);
+		unlock_shared(locked);
+		mt_invalidate_signatures();
+	}
+	errno = saved_errno;
+}
+
+/* The starts of a persistent collective match each other and nothing else, so they get a
+ * communicator of their own. */
+void mt_add_persistent_collective(struct mt_request *r, word site) {
+	uint64_t parent = r->signature.comm;
+	if (!parent) return;
+	r->signature.comm = mix(~parent, r->place);
+	r->place = UINT64_MAX; /* the first start makes it zero */
+	PUBLISH(r->flags, r->flags | MT_OWNS_COMM);
+	mt_note_copy(r->signature.comm, parent, MT_PERSISTENT, site);
+}
+
+/* After an error the outputs can't be trusted, but a request whose handle was reset has ended. */
+void mt_end_requests_after_error(struct entry *e, const struct call *c, const word *a, const word *handles, size_t n) {
+	for (size_t i = 0, room = c->index ? 1 : n; i < n && room; i++) {
+		if (handle_at(ARG(requests), i) == handles[i]) continue;
+		uint32_t before, number = find_request(handles[i], &before);
+		if (!number) continue;
+		const struct mt_signature *s = &mt.requests[number].signature;
+		if (s->peer == MT_ANY_SOURCE || s->tag == MT_ANY_TAG) mark_inexact();
+		mt_log_end_unusually(e, number, MT_COMPLETED, NULL);
+		remove_request(number, before);
+		room--;
+	}
+}
+
+bool mt_is_truncation(int result) {
+	int class = 0;
+	return !QUERY(Error_class, result, &class) && class == mt_abi.err_truncate;
+}

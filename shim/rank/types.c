@@ -1,0 +1,100 @@
+/* The size and shape of datatypes. */
+#include "objects.h"
+
+#include <string.h>
+
+/* A freed type is kept while there are few: MPICH's handles are counted references, so a free may
+ * not be the last, and a program that makes the same type for each message keeps its signatures. */
+enum { TYPES_KEPT = 16384 };
+static int known_types;
+
+static void store(word handle, struct mt_datatype shape) {
+	if (!mt_find(DATATYPE, handle)) __atomic_add_fetch(&known_types, 1, __ATOMIC_RELAXED);
+	union object *object = mt_remember(DATATYPE, handle);
+	bool locked = lock_shared();
+	bool changed = object && memcmp(&object->datatype, &shape, sizeof shape);
+	if (changed) object->datatype = shape;
+	unlock_shared(locked);
+	if (changed) mt_invalidate_signatures();
+}
+
+void mt_free_datatype(word handle) {
+	if (__atomic_load_n(&known_types, __ATOMIC_RELAXED) <= TYPES_KEPT || !mt_find(DATATYPE, handle)) return;
+	mt_forget(DATATYPE, handle);
+	__atomic_sub_fetch(&known_types, 1, __ATOMIC_RELAXED);
+}
+
+/* Its blocks are 1 if the type has no holes, and else 0. */
+static struct mt_datatype measure(word handle) {
+	struct mt_datatype shape = {0};
+	int64_t lower, span = 0;
+	QUERY(Type_size_x, handle, &shape.size);
+	QUERY(Type_get_extent_x, handle, &lower, &shape.extent);
+	QUERY(Type_get_true_extent_x, handle, &lower, &span);
+	shape.blocks = span == shape.size;
+	return shape;
+}
+
+bool mt_datatype(word handle, struct mt_datatype *shape) {
+	union object *object = mt_find(DATATYPE, handle);
+	if (object) {
+		bool locked = lock_shared();
+		*shape = object->datatype;
+		unlock_shared(locked);
+		return true;
+	}
+	if (!mt_is_predefined_type(handle)) return false;
+	*shape = measure(handle);
+	if ((object = mt_remember(DATATYPE, handle))) {
+		bool locked = lock_shared();
+		object->datatype = *shape;
+		unlock_shared(locked);
+	}
+	return true;
+}
+
+static bool is_dense(struct mt_datatype shape) { return shape.size == shape.extent && shape.blocks == 1; }
+
+static int64_t struct_blocks(const struct call *c, const word *a) {
+	int64_t blocks = 0;
+	for (int64_t i = 0; i < COUNT(blocks); i++) {
+		struct mt_datatype member;
+		if (!mt_datatype(handle_at(ARG(types), i), &member)) return 0;
+		blocks += is_dense(member) ? COUNT_AT(counts, i) > 0 : COUNT_AT(counts, i) * member.blocks;
+	}
+	return blocks;
+}
+
+/* A run takes in the fastest dimensions up to the first that is not taken whole. */
+static int64_t subarray_blocks(const struct call *c, const word *a) {
+	int64_t blocks = 1;
+	bool in_run = true;
+	for (int step = 0; step < INT(dims); step++) {
+		int d = INT(order) == mt_abi.order_c ? INT(dims) - 1 - step : step;
+		if (!in_run) blocks *= COUNT_AT(subsizes, d);
+		in_run = in_run && COUNT_AT(subsizes, d) == COUNT_AT(sizes, d);
+	}
+	return blocks;
+}
+
+static int64_t count_blocks(const struct call *c, const word *a, int64_t size, struct mt_datatype old) {
+	if (c->types) return struct_blocks(c, a);
+	if (old.size <= 0) return 0;
+	if (!is_dense(old)) return size / old.size * old.blocks;
+	if (c->dims) return subarray_blocks(c, a);
+	return c->blocks ? COUNT(blocks) : 0;
+}
+
+void mt_add_datatype(const struct call *c, const word *a) {
+	word handle = handle_at(ARG(newtype), 0);
+	struct mt_datatype shape = measure(handle), old = {0};
+	bool constructs = c->type || c->types;
+	if (constructs) {
+		if (c->type) mt_datatype(HANDLE(type), &old);
+		shape.constructors = old.constructors << 16 | c->plain;
+		if (!shape.blocks) shape.blocks = count_blocks(c, a, shape.size, old);
+	} else if (mt_datatype(handle, &old) && old.size == shape.size && old.extent == shape.extent) {
+		return; /* the commit of a type that we saw being made */
+	}
+	store(handle, shape);
+}

@@ -1,0 +1,170 @@
+/* The memory that a rank shares with its agent. The rank writes all of it but the rings' tails.
+ * layout.go is generated from this file; change MT_VERSION with either.
+ *
+ *   header | hello | notes | skipped calls | requests | thread 0, its ring | thread 1, its ring ...
+ */
+#ifndef MPITRACE_LAYOUT_H
+#define MPITRACE_LAYOUT_H
+
+#include <stdint.h>
+
+enum {
+	MT_VERSION = 1,
+	MT_MAX_FUNCS = 512,
+	MT_MAX_THREADS = 256,
+	MT_MAX_REQUESTS = 1 << 17,
+	MT_MAX_SKIPPED = 8192,
+	MT_MAX_AWAITED = 4096,
+	MT_MAX_PEERS = 4096, /* whose sizes are kept for one call */
+	MT_SLOT_BITS = 11,
+	MT_SLOTS = 1 << MT_SLOT_BITS,
+	MT_NOTE_WORDS = 1 << 16,
+	MT_FIRST_RING_WORDS = 1 << 20,
+	MT_OTHER_RING_WORDS = 1 << 17,
+
+	/* Offsets and sizes are multiples of the largest page size. */
+	MT_UNIT = 64 << 10,
+	MT_HELLO_AT = MT_UNIT,
+	MT_NOTES_AT = MT_HELLO_AT + 2 * MT_UNIT,
+	MT_SKIPPED_AT = MT_NOTES_AT + 8 * MT_NOTE_WORDS,
+	MT_REQUESTS_AT = MT_SKIPPED_AT + 144 * MT_MAX_SKIPPED,
+	MT_THREADS_AT = MT_REQUESTS_AT + 128 * MT_MAX_REQUESTS,
+	MT_THREAD_SIZE = 5 * MT_UNIT, /* without its ring */
+};
+
+/* What a rank asks of its agent, in one byte. Only MT_FLUSH is answered, once all is in the trace. */
+enum { MT_DRAIN = 'd', MT_ENDING = 'e', MT_FLUSH = 'f' };
+
+/* Peers that are not ranks, and other special values, as package trace numbers them. */
+enum { MT_NO_PEER = -1, MT_ANY_SOURCE = -2, MT_PROC_NULL = -3, MT_IS_ROOT = -4, MT_OUTSIDE_JOB = -5, MT_INVALID_PEER = -6 };
+enum { MT_ANY_TAG = -1, MT_UNKNOWN_SIZE = -1, MT_WORLD = 1 };
+
+/* Values of mt_signature.op. Between NONE and USER lie MPI_MAX to MPI_NO_OP, in abi.c's order. */
+enum { MT_OP_NONE, MT_OP_USER = 15, MT_OP_EXCLUSIVE, MT_OP_SHARED };
+
+struct mt_datatype {
+	int64_t size, extent, blocks;
+	uint64_t constructors; /* up to four function numbers, the outermost lowest; 0 if predefined */
+};
+
+/* What a call was asked to do. Peers are ranks of the communicator. */
+struct mt_signature {
+	uint64_t site, comm;
+	int64_t count, bytes, recv_bytes;
+	int32_t peer, tag, recv_peer, recv_tag;
+	uint32_t function, op;
+	struct mt_datatype datatype;
+};
+
+/* A ring holds 64-bit words. The top 16 bits of a record's first word are one of these tags, or
+ * else a slot: then the word is a whole call, with 24 bits each of gap and duration in ticks.
+ * BEGIN to RESULT describe the call that follows them. */
+enum {
+	MT_LONG_CALL = 0xff00, /* | slot; entry; exit */
+	MT_POLLS,              /* | slot; count; first; last */
+	MT_DEFINE,             /* | slot; signature; send, receive and group lengths, 20 bits each; those words */
+	MT_ORIGIN,             /* | request; the signature that made it */
+	MT_RESUME,             /* | the header's overflows; calls before it were skipped */
+	MT_BEGIN,              /* | request; the call made it */
+	MT_START,              /* | request */
+	MT_END,                /* | fate << 32 | request */
+	MT_STATUS,             /* | bytes; source << 32 | tag. Of the END before it, else of the call */
+	MT_RESULT,             /* | error code */
+};
+enum { MT_COMPLETED, MT_CANCELLED, MT_FREED }; /* fates */
+
+/* Notes are rare facts of the whole process. Each is its kind << 48 | length, then that many words. */
+enum {
+	MT_NOTE_COMM = 1, /* struct mt_comm_note; strides of members and remote members; neighbours */
+	MT_NOTE_NAME,     /* communicator; text */
+	MT_NOTE_FREE,     /* communicator */
+	MT_NOTE_MODULE,   /* load bias; start; end; path */
+};
+enum { MT_COMMUNICATOR, MT_WINDOW, MT_FILE, MT_PERSISTENT };
+
+/* A stride takes two words: first << 32 | step, and count. With no strides, the members and
+ * neighbours are those of the parent. A neighbour takes one word. */
+struct mt_comm_note {
+	uint64_t id, parent, site, kind, members, remote, sources, destinations;
+};
+
+struct mt_sum {
+	uint64_t calls, bytes, ticks;
+};
+
+struct mt_header {
+	uint32_t version;
+	uint32_t counter; /* ticks are the CPU's counter, else nanoseconds of CLOCK_MONOTONIC */
+	int32_t rank, size; /* valid once threading is set */
+	uint32_t threading; /* 1 for single to 4 for multiple */
+	uint32_t finalized, exiting, aborted;
+	int32_t status;     /* given to exit or MPI_Abort */
+	uint32_t inexact;   /* something went uncounted */
+	uint32_t threads, requests, skipped; /* how many of each have ever been used */
+	uint32_t overflows; /* how often a ring has filled */
+	uint32_t overflowing; /* how many rings are full now */
+	uint32_t task_count;
+	int32_t tasks[1024]; /* the threads that existed when MPI had started */
+	uint64_t started;    /* tick of the first call */
+	uint64_t note_head, note_tail;
+	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in their table */
+};
+
+/* A sum of calls, or of their operations, that found a ring full. */
+enum { MT_SKIPPED_CALL, MT_SKIPPED_POLLS, MT_SKIPPED_START, MT_SKIPPED_END };
+struct mt_status {
+	int32_t source, tag;
+	int64_t bytes;
+};
+struct mt_skip_key {
+	struct mt_signature signature;
+	struct mt_status status;
+	uint32_t what, has_status, fate;
+	int32_t result;
+};
+struct mt_skipped {
+	struct mt_skip_key key;
+	uint64_t count, ticks;
+};
+
+enum { MT_ACTIVE = 1, MT_REUSABLE = 2, MT_CANCELLING = 4, MT_RECEIVES = 8, MT_TWO_HALVES = 16, MT_OWNS_COMM = 32 };
+struct mt_request {
+	uint64_t handle, since, place;
+	uint32_t next;       /* in its hash chain, or among the free */
+	uint16_t flags;
+	uint16_t known;      /* 1 + the thread whose ring has told of its signature */
+	struct mt_signature signature;
+};
+
+/* A thread's cache of signatures. */
+struct mt_slot {
+	uint64_t key;
+	uint64_t polls;     /* that failed in the present run */
+	uint64_t announced; /* the ring has its DEFINE */
+	uint64_t comm;      /* the rank's own pointer to the communicator */
+	struct mt_signature signature;
+};
+
+struct mt_thread {
+	uint64_t head;     /* words written */
+	uint64_t limit;    /* how far head may go without a look at tail */
+	uint64_t open;     /* 1 + the slot of the call that it is in */
+	uint64_t entered;  /* tick at which that call, or the run of polls, began */
+	uint64_t left;     /* tick at which the last logged call ended */
+	uint64_t frame;    /* stack address of the open call */
+	uint64_t mask;     /* the ring's length less one */
+	uint32_t polling;  /* slots listed in polled */
+	uint32_t awaiting; /* handles in awaited */
+	uint32_t id, tid, exited, overflowing;
+	uint64_t scratch, room; /* the rank's own memory for handles and statuses, and its size */
+	uint64_t wake;          /* head at which to wake the agent */
+	uint64_t pad[3];
+	uint64_t tail; /* words read; alone in its cache line */
+	uint64_t pad2[7];
+	struct mt_slot slots[MT_SLOTS];
+	struct mt_sum sums[MT_MAX_FUNCS]; /* without ticks; all that is left if the agent is killed */
+	uint16_t polled[MT_SLOTS];
+	uint64_t awaited[MT_MAX_AWAITED]; /* requests of the open wait, or of the run of polls */
+};
+
+#endif

@@ -1,0 +1,71 @@
+//go:build ignore
+
+// This file tells "cgo -godefs" what to put in layout.go.
+
+package shm
+
+// #include "layout.h"
+import "C"
+
+type (
+	Datatype  C.struct_mt_datatype
+	Signature C.struct_mt_signature
+	CommNote  C.struct_mt_comm_note
+	Sum       C.struct_mt_sum
+	Header    C.struct_mt_header
+	Status    C.struct_mt_status
+	SkipKey   C.struct_mt_skip_key
+	Skipped   C.struct_mt_skipped
+	Request   C.struct_mt_request
+	Slot      C.struct_mt_slot
+	Thread    C.struct_mt_thread
+)
+
+const (
+	Version        = C.MT_VERSION
+	MaxThreads     = C.MT_MAX_THREADS
+	MaxRequests    = C.MT_MAX_REQUESTS
+	MaxSkipped     = C.MT_MAX_SKIPPED
+	Slots          = C.MT_SLOTS
+	NoteWords      = C.MT_NOTE_WORDS
+	FirstRingWords = C.MT_FIRST_RING_WORDS
+	OtherRingWords = C.MT_OTHER_RING_WORDS
+
+	Drain  = C.MT_DRAIN
+	Ending = C.MT_ENDING
+	Flush  = C.MT_FLUSH
+
+	HelloAt    = C.MT_HELLO_AT
+	NotesAt    = C.MT_NOTES_AT
+	SkippedAt  = C.MT_SKIPPED_AT
+	RequestsAt = C.MT_REQUESTS_AT
+	ThreadsAt  = C.MT_THREADS_AT
+	ThreadSize = C.MT_THREAD_SIZE
+
+	TagLongCall = C.MT_LONG_CALL
+	TagPolls    = C.MT_POLLS
+	TagDefine   = C.MT_DEFINE
+	TagOrigin   = C.MT_ORIGIN
+	TagResume   = C.MT_RESUME
+	TagBegin    = C.MT_BEGIN
+	TagStart    = C.MT_START
+	TagEnd      = C.MT_END
+	TagStatus   = C.MT_STATUS
+	TagResult   = C.MT_RESULT
+
+	FateCancelled = C.MT_CANCELLED
+	FateFreed     = C.MT_FREED
+
+	NoteComm   = C.MT_NOTE_COMM
+	NoteName   = C.MT_NOTE_NAME
+	NoteFree   = C.MT_NOTE_FREE
+	NoteModule = C.MT_NOTE_MODULE
+
+	SkippedCall  = C.MT_SKIPPED_CALL
+	SkippedPolls = C.MT_SKIPPED_POLLS
+	SkippedStart = C.MT_SKIPPED_START
+	SkippedEnd   = C.MT_SKIPPED_END
+
+	RequestActive     = C.MT_ACTIVE
+	RequestCancelling = C.MT_CANCELLING
+)
