@@ -8,3 +8,5 @@ import "embed"
 //
 //go:embed *
 var Source embed.FS
+
+//go:generate go run ./generate

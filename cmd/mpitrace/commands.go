@@ -12,6 +12,7 @@ func commands() []command {
 		doctorCommand,
 		completionCommand(),
 		manCommand(),
+		agentCommand,
 		symbolizeCommand,
 	}
 }

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"mpitrace/internal/agent"
+	"mpitrace/internal/launch"
+)
+
+var agentCommand = command{
+	name: "agent", summary: "record the ranks of one job on this host", hidden: true, rawArgs: true,
+	setup: func(*pflag.FlagSet) runFunc {
+		return func(args []string) error { return agent.Main(args, launch.Supervise) }
+	},
+}
