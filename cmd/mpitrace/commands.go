@@ -8,6 +8,8 @@ func commands() []command {
 		execCommand,
 		analyzeCommand,
 
+		exportCommand(),
+		dumpCommand,
 		mergeCommand,
 		doctorCommand,
 		completionCommand(),

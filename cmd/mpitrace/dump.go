@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/export/dump"
+	"mpitrace/internal/parts"
+	"mpitrace/internal/term"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+var dumpCommand = command{
+	name:    "dump",
+	args:    "[flags] TRACE",
+	summary: "print all that a trace holds, as text or JSON Lines",
+	help: `
+Each line is one record. The run comes first, then for each job its hosts, settings,
+communicators, call sites and the state of its ranks, its network history, and its calls in
+order of their ends. The times of calls and network events are seconds from the job's first
+MPI call, on clocks that are aligned between hosts.
+
+  mpitrace dump --ranks 3 --from 10s --to 11s run.trace
+  mpitrace dump --json run.trace | jq 'select(.record == "call" and .returned == false)'`,
+	setup: func(flags *pflag.FlagSet) runFunc {
+		asJSON, s := flags.Bool("json", false, "write JSON Lines"), new(selector)
+		s.declare(flags, "all")
+		return func(args []string) error {
+			if err := s.check(args); err != nil {
+				return err
+			}
+			return dumpTrace(args[0], s.job, dump.Options{Selection: s.Selection, JSON: *asJSON})
+		}
+	},
+}
+
+func dumpTrace(path, id string, options dump.Options) error {
+	t, err := parts.Open(path)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	jobs := slices.DeleteFunc(slices.Clone(t.Jobs), func(job *trace.Job) bool { return id != "" && job.ID != id })
+	if len(jobs) == 0 && id != "" {
+		return fmt.Errorf("none of the trace's %s is %q; 'mpitrace analyze' lists them", words.Count(len(t.Jobs), "job"), id)
+	}
+	for _, warning := range t.Warnings {
+		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(warning))
+	}
+	// Through a pipe the records may reach the terminal too, and progress would garble them.
+	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
+		progress := term.NewProgress(os.Stderr, "dumping")
+		defer progress.Done()
+		options.Progress = progress.Update
+	}
+	return writeOutput("-", func(w io.Writer) error { return dump.Write(w, t, jobs, options) })
+}

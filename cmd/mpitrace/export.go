@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/analyze"
+	"mpitrace/export"
+	"mpitrace/export/html"
+	"mpitrace/export/otlp"
+	"mpitrace/export/perfetto"
+	"mpitrace/export/pprof"
+	"mpitrace/internal/parts"
+	"mpitrace/internal/term"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+// A format is one package under export.
+type format struct {
+	name   string
+	suffix string // of its file
+	about  string
+	write  func(io.Writer, export.Source) (notices []string, err error)
+}
+
+var formats = []format{
+	{"html", ".html", "one page that works offline, to read or to attach to a ticket", html.Write},
+	{"otlp", ".otlp.json", "spans for Jaeger, sent to --endpoint or written as OTLP JSON", otlp.Write},
+	{"perfetto", ".perfetto.json", "a timeline for ui.perfetto.dev", perfetto.Write},
+	{"pprof", ".pb.gz", "time, waiting, calls and bytes by source line, for 'go tool pprof'", pprof.Write},
+}
+
+const leastBudget, greatestBudget = 50, 10_000_000
+
+func exportCommand() command {
+	var help strings.Builder
+	help.WriteString("Formats, with the file that run.trace becomes unless -o names another:\n\n")
+	for _, f := range formats {
+		fmt.Fprintf(&help, "  %-9s %-18s %s\n", f.name, "run"+f.suffix, f.about)
+	}
+	help.WriteString(`
+Where the calls are too many to show, the stuck, the slowest and those on the critical path
+stay, and the rest are folded into summaries. The command says how many.
+
+  mpitrace export --format html run.trace
+  mpitrace export --format otlp --endpoint http://localhost:4318 run.trace
+  mpitrace export --format perfetto --ranks 0-3 --from 10s --to 12s run.trace
+
+OTLP honours the OTEL_* variables, such as OTEL_EXPORTER_OTLP_ENDPOINT and
+OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
+	return command{
+		name: "export", args: "--format FORMAT [flags] TRACE", help: help.String(),
+		summary: "write a report as HTML, or export to Jaeger, Perfetto or pprof",
+		setup: func(flags *pflag.FlagSet) runFunc {
+			e := new(exporter)
+			flags.StringVarP(&e.format, "format", "f", "", "the `FORMAT`: "+formatNames())
+			flags.StringVarP(&e.output, "output", "o", "", "write to `FILE`, or with - to stdout")
+			flags.StringVar(&e.endpoint, "endpoint", "", "send OTLP to this `URL`")
+			e.declare(flags, "the one that fared worst")
+			flags.IntVar(&e.budget, "max-spans", 0, fmt.Sprintf("fold calls past `N` spans (default %d for otlp, %d for html, %d for perfetto)",
+				otlp.DefaultBudget, html.DefaultBudget, perfetto.DefaultBudget))
+			return e.run
+		},
+	}
+}
+
+func formatNames() string {
+	names := make([]string, len(formats))
+	for i, f := range formats {
+		names[i] = f.name
+	}
+	return strings.Join(names, ", ")
+}
+
+type exporter struct {
+	selector
+	format, output, endpoint string
+	budget                   int
+}
+
+func (e *exporter) run(args []string) error {
+	f, err := e.chooseFormat()
+	if err = cmp.Or(err, e.check(args)); err != nil {
+		return err
+	}
+	if e.budget != 0 && (e.budget < leastBudget || e.budget > greatestBudget) {
+		return usagef("--max-spans must be from %d to %s", leastBudget, words.Number(greatestBudget))
+	}
+	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.DefaultEndpoint() != ""
+	if sends {
+		err = otlp.CheckEndpoint(e.endpoint)
+	} else {
+		e.output = cmp.Or(e.output, stem(args[0])+f.suffix)
+		err = checkOutput(e.output, args...)
+	}
+	if err != nil {
+		return err
+	}
+	t, err := parts.Open(args[0])
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	notices, err := e.export(t, f, sends)
+	for _, notice := range notices {
+		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(notice))
+	}
+	return err
+}
+
+// chooseFormat goes by --format, or else by what the other flags imply.
+func (e *exporter) chooseFormat() (format, error) {
+	name := strings.ToLower(e.format)
+	if e.endpoint != "" {
+		name = cmp.Or(name, "otlp")
+	}
+	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name || name == "" && strings.HasSuffix(e.output, f.suffix) })
+	switch {
+	case i < 0 && name == "":
+		return format{}, usagef("give --format, one of %s", formatNames())
+	case i < 0:
+		return format{}, usagef("the format %q is none of %s", e.format, formatNames())
+	case e.endpoint != "" && name != "otlp":
+		return format{}, usagef("--endpoint is for --format otlp only")
+	case e.endpoint != "" && e.output != "":
+		return format{}, usagef("-o writes a file instead of sending to --endpoint; give one of them")
+	}
+	return formats[i], nil
+}
+
+// stem returns "run" for "results/run.trace" and for its parts.
+func stem(tracePath string) string {
+	absolute, _ := filepath.Abs(tracePath)
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(absolute), parts.Suffix), ".trace")
+}
+
+func (e *exporter) export(t *trace.Trace, f format, sends bool) (notices []string, err error) {
+	reading := term.NewProgress(os.Stderr, "analysing")
+	report, err := analyze.Trace(t, e.job, analyze.Options{Progress: reading.Update})
+	if reading.Done(); err != nil {
+		return nil, err
+	}
+	writing := term.NewProgress(os.Stderr, "exporting")
+	defer writing.Done()
+	job := t.Jobs[slices.IndexFunc(t.Jobs, func(job *trace.Job) bool { return job.ID == report.Job })]
+	source := export.Source{Job: job, Report: report, Selection: e.Selection, Budget: e.budget, Progress: writing.Update}
+	if sends {
+		notices, err = otlp.Send(context.Background(), e.endpoint, source)
+	} else {
+		err = writeOutput(e.output, func(w io.Writer) (err error) {
+			notices, err = f.write(w, source)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.name == "otlp" && e.output != "-" { // the trace's ID is the command's result
+		writing.Done()
+		fmt.Println(notices[0])
+		notices = notices[1:]
+	}
+	if len(t.Jobs) > 1 && e.job == "" {
+		notices = append(notices, fmt.Sprintf("of %d jobs, this is %s; --job picks another", len(t.Jobs), report.Job))
+	}
+	if !sends && e.output != "-" {
+		notices = append(notices, "wrote "+e.output)
+	}
+	return slices.Concat(report.Problems, notices), nil
+}

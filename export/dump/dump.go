@@ -1,0 +1,54 @@
+// Package dump writes all that a trace holds, one record a line, as text or as JSON Lines.
+package dump
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+
+	"mpitrace/analyze"
+	"mpitrace/export"
+	"mpitrace/export/internal/digest"
+	"mpitrace/trace"
+)
+
+// Options says what to dump, and how.
+type Options struct {
+	export.Selection
+	JSON     bool
+	Progress func(done, total int64)
+}
+
+// Write dumps some jobs of a trace: the state of each, its network history, and its calls in order
+// of their ends. A job that has nothing selected is left out, unless all are.
+func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) error {
+	var selected []*digest.Job
+	var refusal error
+	for _, job := range jobs {
+		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		if err != nil {
+			return err
+		}
+		part, err := digest.New(export.Source{Job: job, Report: report, Selection: options.Selection, Progress: options.Progress})
+		if refusal = cmp.Or(refusal, err); err == nil {
+			selected = append(selected, part)
+		}
+	}
+	if len(selected) == 0 && refusal != nil {
+		return refusal
+	}
+	p := &printer{out: bufio.NewWriterSize(w, 1<<16), json: options.JSON}
+	if t.Run != nil {
+		p.record("run", t.Run)
+	}
+	for _, warning := range t.Warnings {
+		p.record("warning", fields{{Name: "text", Value: warning}})
+	}
+	for _, job := range selected {
+		p.state(job)
+		if err := cmp.Or(p.networkHistory(job), p.calls(job)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(p.err, p.out.Flush())
+}

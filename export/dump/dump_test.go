@@ -1,0 +1,80 @@
+package dump
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"mpitrace/export"
+	"mpitrace/export/internal/exporttest"
+	"mpitrace/trace"
+)
+
+func dumped(t *testing.T, opened *trace.Trace, options Options) string {
+	var out bytes.Buffer
+	if err := Write(&out, opened, opened.Jobs, options); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestTextShowsStateAndHistory(t *testing.T) {
+	job := exporttest.Story()
+	job.Run = &trace.Run{Program: "mpirun"}
+	job.Rank(0).Setenv("UCX_TLS", "tcp self")
+	job.Rank(0).Doing(trace.Computing, "inner a.c:1", "main a.c:9")
+	job.Host(0).Network = &trace.Network{NICs: []trace.NIC{{Device: trace.Device{Name: "eth0"}, MTU: 9000}}}
+	opened := job.Open(t)
+	text := dumped(t, opened, Options{})
+	for _, want := range []string{
+		"program=mpirun", "name=h2", `UCX_TLS="tcp self"`, "function=load_mesh", "mtu=9000", `frames=["inner (a.c:1)" "main (a.c:9)"]`,
+		"kind=timeout", "device=eth0 sent=5000", "partial-history rank=0", "after_gap=true",
+		"rank=1 thread=0 call=MPI_Recv bytes=1024 peer=0 tag=7 communicator=MPI_COMM_WORLD",
+		`site="load_mesh (solver.c:118)" returned=false`,
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the dump lacks %q", want)
+		}
+	}
+	if lines := dumped(t, opened, Options{JSON: true}); strings.Count(lines, "\n") != strings.Count(text, "\n") {
+		t.Error("text and JSON have different records")
+	}
+}
+
+func TestJSONLinesAtAlignedTimes(t *testing.T) {
+	job := exporttest.Story()
+	job.Host(1).WallOffset = -time.Hour
+	selection := export.Selection{From: 500 * time.Millisecond, To: 1200 * time.Millisecond, Ranks: export.Ranks{{1, 1}}}
+	var got []string
+	for line := range strings.Lines(dumped(t, job.Open(t), Options{Selection: selection, JSON: true})) {
+		var r struct {
+			Record, Call string
+			Rank         *int
+			Exit         float64
+		}
+		if err := json.Unmarshal([]byte(line), &r); err != nil || r.Rank != nil && *r.Rank != 1 {
+			t.Fatalf("%s: %v", line, err)
+		}
+		if r.Record == "call" {
+			got = append(got, r.Call+" "+time.Duration(r.Exit*1e9).Round(time.Second).String())
+		}
+	}
+	if want := "MPI_Recv 1s, MPI_Bcast 5s"; strings.Join(got, ", ") != want {
+		t.Errorf("calls end at %q, want %s", got, want)
+	}
+}
+
+type closedPipe struct{}
+
+func (closedPipe) Write([]byte) (int, error) { return 0, syscall.EPIPE }
+
+func TestWriteErrorIsReturned(t *testing.T) {
+	opened := exporttest.Story().Open(t)
+	if err := Write(closedPipe{}, opened, opened.Jobs, Options{}); !errors.Is(err, syscall.EPIPE) {
+		t.Errorf("error: %v", err)
+	}
+}

@@ -1,0 +1,202 @@
+package html
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"mpitrace/analyze"
+	"mpitrace/export"
+	"mpitrace/export/internal/digest"
+	"mpitrace/internal/words"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// DefaultBudget is how many calls the timeline draws singly. With the other limits here it keeps
+// the page under 10 MB.
+const DefaultBudget = 100_000
+
+const (
+	mostNetworkEvents = 5000
+	mostSites         = 500
+	mostFindings      = 40
+)
+
+// reportPage is what report.tmpl shows.
+type reportPage struct {
+	verdict
+	Program, Started string
+	Selection        string
+	Graph            *graph
+	Timeline         *timeline
+	Matrix           *matrix
+	Bandwidth        *chart
+	Sites            []siteRow
+	OmittedSites     int
+}
+
+// verdict is the top of any page.
+type verdict struct {
+	Badge, Tone      string
+	Headline, Detail string
+	Lead             *analyze.Finding
+	Others           []analyze.Finding
+	Figures          []figure
+	Notices          []string
+}
+
+// Write writes the report of a job. It returns what the user should be told.
+func Write(w io.Writer, source export.Source) (notices []string, err error) {
+	job, err := digest.New(source)
+	if err != nil {
+		return nil, err
+	}
+	network, err := job.Network(mostNetworkEvents)
+	if err != nil {
+		return nil, err
+	}
+	totals := job.Totals(true)
+	kept, err := job.Pick(cmp.Or(source.Budget, DefaultBudget), network, totals.Add)
+	if err != nil {
+		return nil, err
+	}
+	page := reportPage{
+		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
+		Selection: job.Selection.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
+		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.Sizes)),
+	}
+	notices = job.Replay(kept, page.Timeline).Notices("the timeline's shading", network)
+	if err := page.Timeline.finish(network); err != nil {
+		return nil, err
+	}
+	sites := siteRows(job, totals)
+	page.Sites, page.OmittedSites = sites[:min(len(sites), mostSites)], max(len(sites)-mostSites, 0)
+	page.Notices = slices.Concat(notices, job.Report.Problems)
+	return notices, render(w, "report.tmpl", page)
+}
+
+func verdictOf(job *digest.Job) verdict {
+	report := job.Report
+	v := verdict{Badge: string(report.Outcome), Tone: "good", Figures: figuresOf(report)}
+	v.Headline, v.Detail = job.Headline()
+	v.setFindings(report.Findings)
+	switch {
+	case report.Outcome == analyze.Hung || report.Outcome == analyze.Failed:
+		v.Tone = string(analyze.Error)
+	case report.Outcome == analyze.Running && v.Lead == nil:
+		v.Tone = string(analyze.Note)
+	}
+	return v
+}
+
+func (v *verdict) setFindings(findings []analyze.Finding) {
+	v.Others = findings[:min(len(findings), mostFindings)]
+	if len(findings) > 0 && findings[0].Severity != analyze.Note {
+		v.Lead, v.Others, v.Tone = &findings[0], v.Others[1:], string(findings[0].Severity)
+	}
+}
+
+func figuresOf(report *analyze.Report) []figure {
+	figures := []figure{
+		{"Ranks", words.Number(report.Ranks)}, {"Hosts", words.Number(report.Hosts)},
+		{"Duration", words.Seconds(report.Seconds)}, {"MPI calls", words.Number(report.Calls)},
+	}
+	if t := report.Timeline; t.Seconds > 0 && report.Outcome != analyze.Hung {
+		figures = append(figures, figure{"In MPI", fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
+			figure{"Waiting for others", fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
+	}
+	var sources []string
+	for i, had := range []bool{report.Sources.BPF, report.Sources.Sockets, report.Sources.NIC, report.Sources.RDMA} {
+		if had {
+			sources = append(sources, []string{"eBPF", "sockets", "NICs", "RDMA ports"}[i])
+		}
+	}
+	return append(figures, figure{"Network seen through", cmp.Or(words.List(sources), "nothing")})
+}
+
+// siteRow is a line of the call-site table.
+type siteRow struct {
+	Call, Site string
+	digest.Total
+	Share float64 // percent of the longest Time
+}
+
+func siteRows(job *digest.Job, totals *digest.Totals) []siteRow {
+	type place struct {
+		function calls.Func
+		site     trace.SiteID
+	}
+	byPlace := map[place]siteRow{}
+	for key, sum := range totals.Sums {
+		t := byPlace[place{key.Func, key.Site}].Total
+		t.Calls, t.Bytes, t.Time = t.Calls+sum.Calls, t.Bytes+sum.Bytes, t.Time+sum.Time
+		t.Waiting, t.Caused = t.Waiting+sum.Waiting, t.Caused+sum.Caused
+		byPlace[place{key.Func, key.Site}] = siteRow{Call: key.Func.String(), Site: job.SiteName(key.Site), Total: t}
+	}
+	rows := slices.SortedFunc(maps.Values(byPlace), func(a, b siteRow) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Site, b.Site), cmp.Compare(a.Call, b.Call))
+	})
+	for i := range rows {
+		rows[i].Share = 100 * rows[i].Time.Seconds() / max(rows[0].Time, time.Nanosecond).Seconds()
+	}
+	return rows
+}
+
+// bandwidths has a curve for each of the functions that moved the most bytes. Of the sites that
+// call one with one size, the busiest speaks for all.
+func bandwidths(sizes []analyze.SizeTime) (curves []sizeCurve, legend []string) {
+	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s analyze.SizeTime) bool { return s.Bandwidth <= 0 || s.Bytes < s.Calls })
+	slices.SortFunc(sizes, func(a, b analyze.SizeTime) int {
+		return cmp.Or(cmp.Compare(a.Call, b.Call), a.SizeClass-b.SizeClass, cmp.Compare(b.Calls, a.Calls))
+	})
+	moved := map[string]uint64{}
+	for i, s := range sizes {
+		if moved[s.Call] += s.Bytes; i == 0 || sizes[i-1].Call != s.Call {
+			curves = append(curves, sizeCurve{name: s.Call})
+		} else if sizes[i-1].SizeClass == s.SizeClass {
+			continue
+		}
+		last := &curves[len(curves)-1]
+		last.points = append(last.points, sizePoint{float64(s.Bytes / s.Calls), s.Bandwidth})
+	}
+	slices.SortStableFunc(curves, func(a, b sizeCurve) int { return cmp.Compare(moved[b.name], moved[a.name]) })
+	curves = curves[:min(len(curves), seriesColours)]
+	for i := range curves {
+		curves[i].series, legend = i, append(legend, curves[i].name)
+	}
+	return curves, legend
+}
+
+// matrix is the Matrix of data.js.
+type matrix struct {
+	Labels   []string `json:"labels"`
+	Bytes    []uint64 `json:"bytes"`
+	Messages []uint64 `json:"messages"`
+
+	RanksPerBin int `json:"-"`
+}
+
+// newMatrix returns nil if nothing was sent.
+func newMatrix(report *analyze.Report) *matrix {
+	traffic := report.Timeline.Traffic
+	m := &matrix{Bytes: slices.Concat(traffic.Bytes...), Messages: slices.Concat(traffic.Messages...), RanksPerBin: traffic.RanksPerBin}
+	if !slices.ContainsFunc(m.Messages, func(n uint64) bool { return n > 0 }) {
+		return nil
+	}
+	for bin := range traffic.Bytes {
+		first := bin * traffic.RanksPerBin
+		m.Labels = append(m.Labels, rankLabel(int32(first), int32(min(first+traffic.RanksPerBin, report.Ranks)-1)))
+	}
+	return m
+}
+
+func rankLabel(first, last int32) string {
+	if first == last {
+		return fmt.Sprint("rank ", first)
+	}
+	return fmt.Sprintf("ranks %d-%d", first, last)
+}

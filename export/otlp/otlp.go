@@ -1,0 +1,119 @@
+// Package otlp exports a job as one OpenTelemetry trace, for Jaeger and its like.
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	api "go.opentelemetry.io/otel/trace"
+
+	"mpitrace/analyze"
+	"mpitrace/export"
+	"mpitrace/export/internal/digest"
+	"mpitrace/internal/term"
+	"mpitrace/internal/version"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+// DefaultBudget is the number of spans past which Jaeger's UI gets slow.
+const DefaultBudget = 2000
+
+// Write writes the spans as OTLP JSON. It returns what the user should be told, the trace's ID first.
+func Write(w io.Writer, source export.Source) (notices []string, err error) {
+	spans, notices, err := record(source)
+	if err != nil {
+		return nil, err
+	}
+	return notices, upload(context.Background(), jsonFile{w}, spans)
+}
+
+// Send is Write to a collector. An empty endpoint stands for DefaultEndpoint.
+func Send(ctx context.Context, endpoint string, source export.Source) (notices []string, err error) {
+	client, err := newClient(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	spans, notices, err := record(source)
+	if err != nil {
+		return nil, err
+	}
+	if err := upload(ctx, batching{client}, spans); err != nil {
+		return nil, explain(err, endpoint)
+	}
+	return notices, nil
+}
+
+// Publish analyses and sends each job of a trace, and writes the notices to messages.
+func Publish(ctx context.Context, t *trace.Trace, endpoint string, messages io.Writer) error {
+	for _, job := range t.Jobs {
+		progress := term.NewProgress(messages, "mpitrace: exporting")
+		var notices []string
+		report, err := analyze.Job(job, analyze.Options{Progress: progress.Update})
+		if err == nil {
+			notices, err = Send(ctx, endpoint, export.Source{Job: job, Report: report, Progress: progress.Update})
+		}
+		if progress.Done(); err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			_, _ = fmt.Fprintln(messages, "mpitrace:", notice)
+		}
+	}
+	return nil
+}
+
+func upload(ctx context.Context, client otlptrace.Client, spans []sdk.ReadOnlySpan) error {
+	exporter, err := otlptrace.New(ctx, client)
+	if err != nil {
+		return err
+	}
+	err = exporter.ExportSpans(ctx, spans)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return cmp.Or(err, exporter.Shutdown(ctx))
+}
+
+// record makes the spans. They are gathered and sent afterwards, because the SDK's own processors
+// drop spans under load and only log their errors.
+func record(source export.Source) (spans []sdk.ReadOnlySpan, notices []string, err error) {
+	job, err := digest.New(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	var ended gathered
+	provider := sdk.NewTracerProvider(
+		sdk.WithSyncer(&ended), sdk.WithSampler(sdk.AlwaysSample()),
+		// OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES win over the program's name.
+		sdk.WithResource(serviceOf(job.Report.Program)),
+	)
+	notices, err = addSpans(provider.Tracer("mpitrace", api.WithInstrumentationVersion(version.String())), job)
+	if err != nil {
+		return nil, nil, err
+	}
+	id := fmt.Sprintf("trace ID %s (%s)", ended[0].SpanContext().TraceID(), words.Count(len(ended), "span"))
+	return ended, append([]string{id}, notices...), nil
+}
+
+func serviceOf(program string) *resource.Resource {
+	name := attribute.String("service.name", digest.Text(cmp.Or(program, "mpi")))
+	// Merging fails only on differing schemas, and these have none.
+	merged, _ := resource.Merge(resource.NewSchemaless(name), resource.Environment())
+	return merged
+}
+
+type gathered []sdk.ReadOnlySpan
+
+func (g *gathered) ExportSpans(_ context.Context, spans []sdk.ReadOnlySpan) error {
+	*g = append(*g, spans...)
+	return nil
+}
+
+func (*gathered) Shutdown(context.Context) error { return nil }

@@ -1,0 +1,131 @@
+package otlp
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"mpitrace/export"
+	"mpitrace/export/internal/exporttest"
+	"mpitrace/internal/simulate"
+)
+
+type keyValue struct {
+	Key   string
+	Value map[string]any
+}
+
+type jsonSpan struct {
+	TraceID, SpanID, ParentSpanID, Name string
+	Attributes                          []keyValue
+	Links                               []struct{ SpanID string }
+	Events                              []struct{ Name string }
+	Status                              struct{ Code int }
+}
+
+func (s *jsonSpan) get(key string) string {
+	for _, attribute := range s.Attributes {
+		for _, value := range attribute.Value {
+			if attribute.Key == key {
+				return fmt.Sprint(value)
+			}
+		}
+	}
+	return ""
+}
+
+func written(t *testing.T, source export.Source) (spans []*jsonSpan, notices []string) {
+	t.Helper()
+	var out bytes.Buffer
+	notices, err := Write(&out, source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var file struct {
+		ResourceSpans []struct{ ScopeSpans []struct{ Spans []*jsonSpan } }
+	}
+	if err := json.Unmarshal(out.Bytes(), &file); err != nil {
+		t.Fatal(err)
+	}
+	return file.ResourceSpans[0].ScopeSpans[0].Spans, notices
+}
+
+func find(t *testing.T, spans []*jsonSpan, key, value string) *jsonSpan {
+	t.Helper()
+	i := slices.IndexFunc(spans, func(s *jsonSpan) bool { return s.get(key) == value })
+	if i < 0 {
+		t.Fatalf("no span has %s=%s", key, value)
+	}
+	return spans[i]
+}
+
+func TestSmallestBudgetKeepsWhatMatters(t *testing.T) {
+	source := exporttest.Source(t, exporttest.Story().Build(t))
+	source.Budget = 50
+	spans, notices := written(t, source)
+
+	if !regexp.MustCompile(`^[0-9a-f]{32} [0-9a-f]{16}$`).MatchString(spans[0].TraceID+" "+spans[0].SpanID) || !strings.Contains(notices[0], spans[0].TraceID) {
+		t.Errorf("IDs %s and %s, announced as %q", spans[0].TraceID, spans[0].SpanID, notices[0])
+	}
+	send, receive := find(t, spans, "code.line.number", "20"), find(t, spans, "code.line.number", "21")
+	if len(receive.Links) != 1 || receive.Links[0].SpanID != send.SpanID {
+		t.Errorf("the slow receive links to %v, want %s", receive.Links, send.SpanID)
+	}
+	for key, want := range map[string]string{"mpi.peer": "0", "mpi.tag": "7", "mpi.bytes": "1024", "mpi.waited_for": "0", "host.name": "h2"} {
+		if receive.get(key) != want {
+			t.Errorf("the wildcard receive has %s=%q, want %s", key, receive.get(key), want)
+		}
+	}
+	if stuck := find(t, spans, "mpi.returned", "false"); stuck.Status.Code != 2 || len(stuck.Events) != 1 || stuck.Events[0].Name != "timeout" {
+		t.Errorf("rank 0 is stuck in %+v", stuck)
+	}
+	if said := strings.Join(notices, "\n"); !strings.Contains(said, "are folded") || !strings.Contains(said, "lacks 10 calls") {
+		t.Errorf("notices: %s", said)
+	}
+}
+
+func TestEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
+	for _, options := range []simulate.Options{
+		{Ranks: 2, Calls: 100},
+		{Ranks: 4, Calls: 200_000, MaxSize: 128 << 10},
+		{Ranks: 27, Calls: 20_000, Fault: simulate.Straggler},
+		{Ranks: 250, Fault: simulate.Hang},
+		{Ranks: 1000, Fault: simulate.Hang},
+	} {
+		source := exporttest.Simulated(t, options)
+		for _, source.Budget = range []int{50, 333, DefaultBudget} {
+			spans, _ := written(t, source)
+			var calls uint64
+			for _, s := range spans[1:] {
+				n, _ := strconv.ParseUint(s.get("mpi.calls")+s.get("mpi.failed_polls"), 10, 64)
+				if calls += n; n == 0 && strings.HasPrefix(s.Name, "MPI_") {
+					calls++
+				}
+			}
+			if len(spans) > source.Budget || calls != source.Report.Calls {
+				t.Errorf("%+v: %d spans of %d hold %d calls of %d", options, len(spans), source.Budget, calls, source.Report.Calls)
+			}
+			if options.Fault == simulate.Hang && find(t, spans, "mpitrace.culprit", "true").Name != fmt.Sprint("rank ", options.Culprit()) {
+				t.Errorf("%+v: the culprit has no span of its own", options)
+			}
+		}
+	}
+}
+
+func TestSelection(t *testing.T) {
+	source := exporttest.Source(t, exporttest.Story().Build(t))
+	source.Selection = export.Selection{Ranks: export.Ranks{{1, 1}}, From: 400e6, To: 600e6}
+	spans, _ := written(t, source)
+	var names []string
+	for _, s := range spans {
+		names = append(names, s.Name)
+	}
+	if want := []string{"job hung", "rank 1", "MPI_Recv"}; !slices.Equal(names, want) {
+		t.Errorf("spans %q, want %q", names, want)
+	}
+}

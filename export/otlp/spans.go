@@ -1,0 +1,277 @@
+package otlp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	api "go.opentelemetry.io/otel/trace"
+
+	"mpitrace/analyze"
+	"mpitrace/export/internal/digest"
+	"mpitrace/internal/words"
+	"mpitrace/trace"
+)
+
+const mostNetworkEvents = 5000
+
+// span is a span that has not ended, so that links and events can still be added.
+type span struct {
+	api.Span
+	from, to time.Duration
+	rank     int32 // of a single call, else trace.NoPeer
+	received []analyze.Message
+}
+
+// builder nests spans as job, rank and call.
+type builder struct {
+	*plan
+	tracer api.Tracer
+	job    *digest.Job
+	all    []*span
+	single map[digest.ID]*span
+}
+
+func addSpans(tracer api.Tracer, job *digest.Job) (notices []string, err error) {
+	network, err := job.Network(mostNetworkEvents)
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{plan: newPlan(job, cmp.Or(job.Budget, DefaultBudget)), tracer: tracer, job: job, single: map[digest.ID]*span{}}
+	kept, err := job.Pick(b.calls, network, nil)
+	if err != nil {
+		return nil, err
+	}
+	root := b.startJob()
+	for _, l := range b.lanes {
+		b.startLane(root, l)
+	}
+	tally := job.Replay(kept, b)
+	for _, l := range b.lanes {
+		b.summarise(l)
+	}
+	b.link()
+	for i := range network.Events {
+		b.addEvent(root, &network.Events[i])
+	}
+	notices = tally.Notices("summary spans", network)
+	if len(b.lanes) < len(job.Ranks) {
+		notices = append(notices, words.Count(len(job.Ranks), "rank")+" share "+words.Count(len(b.lanes), "span")+"; pick some with --ranks")
+	}
+	root.SetAttributes(attribute.Int64("mpi.calls", int64(tally.Single+tally.Folded+tally.Unheld)))
+	if len(notices) > 0 {
+		root.SetAttributes(attribute.StringSlice("mpitrace.notices", notices))
+	}
+	for _, s := range b.all {
+		s.End(api.WithTimestamp(job.Wall(s.to)))
+	}
+	return notices, nil
+}
+
+func (b *builder) start(parent *span, name string, from, to time.Duration, facts ...digest.Fact) *span {
+	ctx := context.Background()
+	if parent != nil {
+		ctx = api.ContextWithSpan(ctx, parent)
+	}
+	s := &span{from: from, to: to, rank: trace.NoPeer}
+	_, s.Span = b.tracer.Start(ctx, name, api.WithTimestamp(b.job.Wall(from)), api.WithAttributes(attributes("mpi.", facts)...))
+	b.all = append(b.all, s)
+	return s
+}
+
+func attributes(prefix string, facts []digest.Fact) []attribute.KeyValue {
+	all := make([]attribute.KeyValue, len(facts))
+	for i, fact := range facts {
+		switch key := attribute.Key(prefix + fact.Name); value := fact.Value.(type) {
+		case int64:
+			all[i] = key.Int64(value)
+		case bool:
+			all[i] = key.Bool(value)
+		case string:
+			all[i] = key.String(value)
+		}
+	}
+	return all
+}
+
+func texts(lines []string) []string {
+	safe := make([]string, min(len(lines), 32))
+	for i := range safe {
+		safe[i] = digest.Text(lines[i])
+	}
+	return safe
+}
+
+// fail makes a span an error that carries the verdict.
+func (b *builder) fail(s *span) {
+	s.SetStatus(codes.Error, b.job.Verdict())
+	s.SetAttributes(attribute.String("mpitrace.verdict", b.job.Verdict()))
+}
+
+func (b *builder) startJob() *span {
+	job, report := b.job, b.job.Report
+	root := b.start(nil, "job "+string(report.Outcome), job.Start, job.End,
+		digest.Fact{Name: "job", Value: digest.Text(report.Job)}, digest.Fact{Name: "ranks", Value: int64(report.Ranks)})
+	root.SetAttributes(attribute.String("mpitrace.outcome", string(report.Outcome)), attribute.String("mpitrace.verdict", job.Verdict()))
+	if selection := job.Selection.String(); selection != "" {
+		root.SetAttributes(attribute.String("mpitrace.selection", digest.Text(selection)))
+	}
+	if len(report.Problems) > 0 {
+		root.SetAttributes(attribute.StringSlice("mpitrace.problems", texts(report.Problems)))
+	}
+	if report.HasError() || report.Outcome == analyze.Hung || report.Outcome == analyze.Failed {
+		b.fail(root)
+	}
+	for _, f := range report.Findings {
+		root.AddEvent(string(f.Kind), api.WithTimestamp(job.Wall(job.End)), api.WithAttributes(
+			attribute.String("severity", string(f.Severity)), attribute.String("summary", digest.Text(f.Summary)),
+			attribute.String("culprits", words.Ranges(f.Culprits)), attribute.String("waiting", words.Ranges(f.Waiting)),
+			attribute.StringSlice("evidence", texts(f.Evidence)), attribute.StringSlice("advice", texts(f.Advice))))
+	}
+	return root
+}
+
+func (b *builder) startLane(root *span, l *lane) {
+	from, to := b.job.Life(l.ranks[0])
+	var ranks []int32
+	var hosts []string
+	for _, r := range l.ranks {
+		start, end := b.job.Life(r)
+		from, to = min(from, start), max(to, end)
+		ranks, hosts = append(ranks, r.Rank), append(hosts, b.job.HostName(r.Rank))
+	}
+	slices.Sort(hosts)
+	blamed := len(ranks) == 1 && b.job.Blames(ranks[0])
+	l.span = b.start(root, words.Ranks(ranks), from, to)
+	l.span.SetAttributes(attribute.String("host.name", words.List(slices.Compact(hosts))))
+	if len(ranks) > 1 {
+		l.span.SetAttributes(attribute.Int("mpi.ranks", len(ranks)))
+		return
+	}
+	l.span.SetAttributes(attribute.Int("mpi.rank", int(ranks[0])), attribute.Int("process.pid", l.ranks[0].PID))
+	if ending := digest.Ending(l.ranks[0]); ending != "" {
+		l.span.SetAttributes(attribute.String("mpi.end", ending))
+	}
+	if blamed {
+		l.span.SetAttributes(attribute.Bool("mpitrace.culprit", true), attribute.String("mpitrace.verdict", b.job.Verdict()))
+	}
+	if blamed && b.job.Report.HasError() {
+		b.fail(l.span)
+	}
+}
+
+// Call implements digest.Visitor.
+func (b *builder) Call(c *digest.Call) {
+	l := b.laneOf[c.Rank]
+	switch {
+	case c.Notes == nil:
+		l.folded.Add(b.job, c)
+	case c.Open && (b.foldOpen || len(l.ranks) > 1):
+		l.open.Add(b.job, c)
+		l.stuck = l.stuck || c.Stuck
+	default:
+		s := b.startCall(l, c)
+		b.single[c.ID], l.calls = s, append(l.calls, s)
+	}
+}
+
+func (b *builder) startCall(l *lane, c *digest.Call) *span {
+	s := b.start(l.span, c.Func.String(), c.Enter, c.Exit, slices.Concat(b.job.Arguments(c.Call), c.Findings())...)
+	s.rank, s.received = c.Rank, c.Received
+	s.SetAttributes(attribute.Int("mpi.rank", int(c.Rank)), attribute.Int("thread.id", int(c.Thread)),
+		attribute.String("host.name", b.job.HostName(c.Rank)))
+	if site := b.job.Job.Site(c.Site); site != nil {
+		s.SetAttributes(attribute.String("mpi.site", b.job.SiteName(c.Site)))
+		if site.Function != "" {
+			s.SetAttributes(attribute.String("code.function.name", digest.Text(site.Function)))
+		}
+		if site.Line > 0 {
+			s.SetAttributes(attribute.String("code.file.path", digest.Text(site.File)), attribute.Int("code.line.number", site.Line))
+		}
+	}
+	if c.Stuck {
+		b.fail(s)
+	} else if c.Result != 0 {
+		s.SetStatus(codes.Error, "the MPI library rejected the call")
+	}
+	return s
+}
+
+// EndRank implements digest.Visitor.
+func (b *builder) EndRank(r *trace.Rank, hole digest.Hole) {
+	if hole.Calls > 0 {
+		b.laneOf[r.Rank].holes.Join(digest.Sum{Calls: hole.Calls, From: hole.Spans[0][0], To: hole.Spans[len(hole.Spans)-1][1]})
+	}
+}
+
+// summarise gives a lane a span for each of its costliest folded functions, and one for the rest.
+func (b *builder) summarise(l *lane) {
+	add := func(name string, sums digest.Summary) *span {
+		total := sums.Total()
+		s := b.start(l.span, name, total.From, total.To, sums.Facts()...)
+		s.SetAttributes(attribute.Bool("mpitrace.summary", true))
+		return s
+	}
+	l.folded.Sort()
+	for i := range min(len(l.folded), b.summaries) {
+		sums := l.folded[i:]
+		if i < b.summaries-1 {
+			sums = sums[:1]
+		}
+		add(sums.Title()+" (folded)", sums)
+	}
+	if len(l.open) > 0 {
+		s := add(l.open.Title()+" (not returned)", l.open)
+		if l.calls = append(l.calls, s); l.stuck {
+			b.fail(s)
+		}
+	}
+	if holes := l.holes; holes.Calls > 0 {
+		s := b.start(l.span, words.Count(holes.Calls, "call")+" not in the history", holes.From, holes.To,
+			digest.Fact{Name: "calls", Value: int64(holes.Calls)})
+		s.SetAttributes(attribute.Bool("mpitrace.summary", true))
+	}
+}
+
+// link joins each receive to its sends, and counts those that have no span of their own.
+func (b *builder) link() {
+	for _, s := range b.all {
+		unlinked := 0
+		for _, m := range s.received {
+			if send := b.single[digest.SenderOf(m)]; send != nil {
+				s.AddLink(api.Link{SpanContext: send.SpanContext()})
+			} else {
+				unlinked++
+			}
+		}
+		if unlinked > 0 {
+			s.SetAttributes(attribute.Int("mpitrace.unlinked_sends", unlinked))
+		}
+	}
+}
+
+// addEvent puts a network event on the calls that it hit, or else on their ranks or on the job.
+func (b *builder) addEvent(root *span, e *digest.NetworkEvent) {
+	var hit []*span
+	for _, rank := range e.Ranks {
+		l := b.laneOf[rank]
+		target := l.span
+		if i := slices.IndexFunc(l.calls, func(s *span) bool {
+			return (s.rank == rank || s.rank == trace.NoPeer) && s.from <= e.Moment && e.Moment <= s.to
+		}); i >= 0 {
+			target = l.calls[i]
+		}
+		if !slices.Contains(hit, target) {
+			hit = append(hit, target)
+		}
+	}
+	if hit == nil {
+		hit = []*span{root}
+	}
+	for _, s := range hit {
+		s.AddEvent(e.Title(), api.WithTimestamp(b.job.Wall(e.Moment)), api.WithAttributes(attributes("network.", e.Facts())...))
+	}
+}
