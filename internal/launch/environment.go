@@ -96,7 +96,7 @@ func (in injection) arguments(argv []string) []string {
 			out[i] = "LD_PRELOAD=" + in.before(preload)
 		case previous == "LD_PRELOAD" && i > 1 && (argv[i-2] == "-genv" || argv[i-2] == "-env"):
 			out[i] = in.before(word)
-		case setsExports && filepath.Base(argv[0]) == "srun" && !slices.ContainsFunc(argv[1:i], isPath):
+		case setsExports && filepath.Base(argv[0]) == "srun" && areOptions(argv[1:i]):
 			out[i] = "--export=" + in.slurmExports(exports)
 		case previous == "orte_fork_agent" || previous == "odls_base_exec_agent":
 			out[i] = in.execPrefix(word)
@@ -105,9 +105,13 @@ func (in injection) arguments(argv []string) []string {
 	return out
 }
 
-// isPath reports whether a word of a launcher's command line may be the program, whose arguments
-// are not ours to touch.
-func isPath(word string) bool { return !strings.HasPrefix(word, "-") && strings.Contains(word, "/") }
+// areOptions reports whether words surely come before the program, whose arguments are not ours to
+// touch: each is an option, or a number that an option takes.
+func areOptions(words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool {
+		return !strings.HasPrefix(word, "-") && strings.Trim(word, "0123456789:-") != ""
+	})
+}
 
 // startScript runs in place of each Open MPI rank, and then becomes it. It keeps an LD_PRELOAD that
 // "mpirun -x" has set, and like Open MPI it looks for the program in the working directory.

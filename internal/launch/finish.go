@@ -29,15 +29,15 @@ func (s *session) finish() {
 		return
 	}
 	defer t.Close()
-	missing := s.summarize(t)
+	missing := slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return missingRanks(job) != nil })
 	if s.seal(active) && len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
 		s.removeParts()
 	}
+	s.summarize(t)
 	if missing {
-		say(s.messages, "if their hosts do not share %s, copy that folder from each of them, and run:", s.recording.Parts)
+		say(s.messages, "if the hosts of the missing ranks do not share %s, copy that folder from each of them, and run:", s.recording.Parts)
 		say(s.messages, "  mpitrace merge -o %[1]s %[1]s COPIES...", words.Shell(display(s.output)))
 	}
-	say(s.messages, "for the full report: mpitrace analyze %s", words.Shell(display(s.output)))
 }
 
 // awaitAgents waits for the last flush of each host. Ranks that exit have waited for it already, so

@@ -58,12 +58,7 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 }
 
 func describeMerged(job *trace.Job, output string, messages io.Writer) {
-	var missing []int32
-	for rank := range int32(job.Size) {
-		if job.Rank(rank) == nil {
-			missing = append(missing, rank)
-		}
-	}
+	missing := missingRanks(job)
 	say(messages, "%s has job %s: %s on %s", output, job.ID, words.Count(job.Size-len(missing), "rank"), words.Count(len(job.Hosts), "host"))
 	if len(missing) > 0 {
 		say(messages, "warning: it lacks %s", words.Ranks(missing))

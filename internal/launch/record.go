@@ -105,11 +105,6 @@ func newSession(recording config.Recording, output, program string, messages io.
 	return s, nil
 }
 
-// watch diagnoses stalls until the function that it returns is called. That also waits for kill.
-func (s *session) watch(kill func()) (stop func()) {
-	return func() {}
-}
-
 // survive is deferred around analysis, so that a defect in it can't change how the job ends.
 func (s *session) survive() {
 	if p := recover(); p != nil {

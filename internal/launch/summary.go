@@ -9,14 +9,29 @@ import (
 	"path/filepath"
 	"slices"
 
-	"mpitrace/internal/words"
+	"mpitrace/analyze"
+	"mpitrace/internal/report"
 	"mpitrace/trace"
 )
 
-// summarize prints a few lines, from totals alone, and reports whether the trace lacks ranks.
-func (s *session) summarize(t *trace.Trace) (missing bool) {
-	say(s.messages, "recorded %s", words.Count(len(t.Jobs), "job"))
-	return false
+// summarize prints a few lines, from totals alone.
+func (s *session) summarize(t *trace.Trace) {
+	defer s.survive()
+	r, err := analyze.Trace(t, "", analyze.Options{StateOnly: true})
+	if err != nil {
+		say(s.messages, "warning: %v", err)
+		return
+	}
+	_ = report.Summary(s.messages, r, display(s.output)) // there is nowhere else to say it
+}
+
+func missingRanks(job *trace.Job) (missing []int32) {
+	for rank := range int32(job.Size) {
+		if job.Rank(rank) == nil {
+			missing = append(missing, rank)
+		}
+	}
+	return missing
 }
 
 var containers = []string{"singularity", "apptainer", "docker", "podman", "podman-hpc", "shifter", "ch-run", "enroot", "sarus"}
