@@ -20,6 +20,7 @@ var detectors = []detector{
 
 	// Causes outside the program. They lead only if the model is not yet explained.
 	{detect: networkStall},
+	{detect: configMismatch},
 
 	// What is left.
 

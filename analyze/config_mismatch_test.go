@@ -1,0 +1,105 @@
+package analyze_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/tracetest"
+	"mpitrace/trace"
+)
+
+// mixedStory has six ranks on three hosts hang in one MPI_Allreduce.
+func mixedStory() *tracetest.Job {
+	job := tracetest.New(6).OnHosts(3)
+	for r := range job.All {
+		r.Setenv("UCX_TLS", "rc,sm")
+		r.Allreduce(8).At("step app.c:12").Hang()
+	}
+	return job
+}
+
+func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) analyze.Finding {
+	t.Helper()
+	f := wantKinds(t, reportOn(t, job.Build(t)), analyze.ConfigMismatch)
+	if f.Severity != analyze.Error || !slices.Equal(f.Hosts, hosts) {
+		t.Errorf("want an error at %v, got %+v", hosts, f)
+	}
+	return f
+}
+
+func wantMismatchAtMostANote(t *testing.T, job *tracetest.Job) {
+	t.Helper()
+	for _, f := range reportOn(t, job.Build(t)).Findings {
+		if f.Kind == analyze.ConfigMismatch && f.Severity != analyze.Note {
+			t.Errorf("the set-up is blamed: %+v", f)
+		}
+	}
+}
+
+func TestSettingOnOneHostLeadsAHang(t *testing.T) {
+	job := mixedStory()
+	job.Rank(2).Setenv("OMPI_MCA_coll", "a b")
+	job.Rank(3).Setenv("OMPI_MCA_coll", "a b")
+	job.Rank(0).Setenv("UCX_LOG_LEVEL", "info")
+	job.Host(2).Machine.CPUModel = "Other CPU"
+	f := leadingMismatch(t, job, "h2")
+	wantBlame(t, f, []int32{2, 3}, "h1 and h3 (ranks 0-1,4-5): OMPI_MCA_coll not set\nh2 (ranks 2-3): OMPI_MCA_coll=a b\n", "mpirun -x 'OMPI_MCA_coll=a b'")
+	if !slices.Equal(f.Waiting, []int32{0, 1, 4, 5}) || f.Call != "MPI_Allreduce" {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestHardwareAloneIsASuspect(t *testing.T) {
+	job := mixedStory()
+	for i, driver := range []string{"mlx5_core", "mlx5_core", "mlx4_core"} {
+		job.Host(i).Network = &trace.Network{Ports: []trace.RDMAPort{{Device: trace.Device{Name: "port:1", Driver: driver, Up: true}, State: "ACTIVE"}}}
+	}
+	job.Host(2).Machine.CPUModel = "Older CPU"
+	for r := range job.All {
+		r.Setup.Library = "Intel MPI"
+	}
+	wantBlame(t, leadingMismatch(t, job, "h3"), nil, "suspect", "CPU model: Older CPU", "NIC model: mlx4_core", "I_MPI_PLATFORM=auto")
+}
+
+func TestOtherLibraryHangsInInit(t *testing.T) {
+	job := tracetest.New(3).OnHosts(3)
+	job.Rank(0).Barrier().Hang()
+	job.Rank(1).Barrier().Hang()
+	job.Rank(2).Init.Hang()
+	job.Rank(2).Setup.Version = "5.0.1"
+	f := leadingMismatch(t, job, "h3")
+	wantBlame(t, f, []int32{2}, "library: Open MPI 5.0.1", "rank 2 in MPI_Init", "load the same MPI library")
+	if !slices.Equal(f.Waiting, []int32{0, 1}) {
+		t.Errorf("waiting: %v", f.Waiting)
+	}
+}
+
+func TestNoCulpritWhileAHostIsMissing(t *testing.T) {
+	job := mixedStory()
+	job.Rank(0).Setenv("UCX_TLS", "tcp")
+	job.Host(2).Missing = true
+	if f := reportOn(t, job.Build(t)).Findings[0]; len(f.Culprits) > 0 || strings.Contains(f.Summary, "probably") {
+		t.Errorf("the calls are not known to match: %+v", f)
+	}
+}
+
+func TestDifferencesThatExplainNoHang(t *testing.T) {
+	logging := mixedStory()
+	logging.Rank(0).Setenv("UCX_LOG_LEVEL", "info")
+	logging.Host(1).Machine.Kernel = "6.2.0"
+	wantMismatchAtMostANote(t, logging)
+
+	deadlock := tracetest.New(2).OnHosts(2)
+	deadlock.Rank(0).Recv(1, 0, 8).Hang()
+	deadlock.Rank(1).Recv(0, 0, 8).Hang()
+	deadlock.Rank(1).Setenv("UCX_TLS", "tcp")
+	wantMismatchAtMostANote(t, deadlock)
+
+	bystander := tracetest.New(3).OnHosts(3)
+	bystander.Rank(0).Send(1, 0, 1<<20).Hang()
+	bystander.Rank(1).Recv(0, 0, 1<<20).Hang()
+	bystander.Rank(2).Setenv("UCX_TLS", "tcp")
+	wantMismatchAtMostANote(t, bystander)
+}
