@@ -13,9 +13,33 @@ import (
 	"mpitrace/trace"
 )
 
-// Summarize reads a job once and keeps only what a comparison needs, so that the trace can be closed.
-func Summarize(name string, job *trace.Job, outcome analyze.Outcome) *Run {
-	run := &Run{Name: name, Outcome: outcome, Ranks: job.Size, profile: profileOf(job)}
+// Summarize reads each job of a trace once and keeps only what a comparison needs, so that the trace
+// can be closed. It returns one Run at least. If there are more, the name of each has its job's ID.
+func Summarize(name string, t *trace.Trace) ([]*Run, error) {
+	if len(t.Jobs) == 0 {
+		return nil, errors.New("the trace holds no MPI rank")
+	}
+	var runs []*Run
+	for _, job := range t.Jobs {
+		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		if err != nil {
+			return nil, err
+		}
+		run := summarize(name, job, report.Outcome)
+		if len(t.Jobs) > 1 {
+			run.Name, run.job = name+"#"+job.ID, job.ID
+		}
+		run.warnings = slices.Clone(t.Warnings)
+		if len(report.MissingRanks) > 0 {
+			run.warnings = append(run.warnings, "the trace lacks "+words.Ranks(report.MissingRanks))
+		}
+		runs = append(runs, run)
+	}
+	return runs, nil
+}
+
+func summarize(name string, job *trace.Job, outcome analyze.Outcome) *Run {
+	run := &Run{Name: name, Outcome: outcome, Ranks: job.Size, path: name, profile: profileOf(job)}
 	run.circumstances = circumstancesOf(job, run.lifetime)
 	run.Program = run.facts[programFact]
 	for key, r := range run.rows {
@@ -39,6 +63,12 @@ func Runs(runs []*Run) (*Result, error) {
 			result.notef("the runs differ in their %s, so they may not do the same work", fact)
 		}
 	}
+	for _, run := range runs {
+		for _, warning := range run.warnings {
+			result.notef("%s: %s", run.path, warning)
+		}
+	}
+	result.Notes = facts.Distinct(result.Notes)
 	if len(runs) == 2 {
 		result.comparePair(runs[0], runs[1])
 	} else {
@@ -46,6 +76,14 @@ func Runs(runs []*Run) (*Result, error) {
 	}
 	result.Findings = analyze.Arrange(result.Findings)
 	return result, nil
+}
+
+// analyzeCommand returns the command that explains the run by itself.
+func (r *Run) analyzeCommand() string {
+	if r.job != "" {
+		return "mpitrace analyze --job " + words.Shell(r.job) + " " + words.Shell(r.path)
+	}
+	return "mpitrace analyze " + words.Shell(r.path)
 }
 
 func (r *Result) notef(format string, args ...any) {

@@ -48,7 +48,7 @@ func (g ring) run(t testing.TB, name string) *Run {
 		}
 	}
 	g.edit(job.Finalize())
-	return Summarize(name, job.Build(t), g.outcome)
+	return summarize(name, job.Build(t), g.outcome)
 }
 
 func compared(t testing.TB, rings ...ring) *Result {
@@ -195,7 +195,7 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 				call.Lost()
 			}
 		}
-		return Summarize("run", job.Finalize().Build(t), analyze.Completed)
+		return summarize("run", job.Finalize().Build(t), analyze.Completed)
 	}
 	result, _ := Runs([]*Run{run(100, false), run(300, true)})
 	c := result.Calls[0]

@@ -141,8 +141,11 @@ func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 	if strings.Contains(r.Runs[slow.Runs[0]].facts[transportFact], "between hosts") {
 		f.Advice = []string{"look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed"}
 	}
-	f.Advice = append(f.Advice, fmt.Sprintf("mpitrace compare %s %s   shows which calls differ",
-		words.Shell(r.Runs[fast.Runs[0]].Name), words.Shell(r.Runs[slow.Runs[0]].Name)))
+	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
+		f.Advice = append(f.Advice, fmt.Sprintf("mpitrace compare %s %s   shows which calls differ", words.Shell(a.path), words.Shell(b.path)))
+	} else {
+		f.Advice = append(f.Advice, b.analyzeCommand()+"   says where the time of a slow run went")
+	}
 	return f
 }
 

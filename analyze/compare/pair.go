@@ -32,7 +32,7 @@ func (r *Result) comparePair(before, after *Run) {
 	case before.Outcome == analyze.Completed && (after.Outcome == analyze.Hung || after.Outcome == analyze.Failed):
 		r.addRegression(analyze.Finding{
 			Severity: analyze.Error, Summary: fmt.Sprintf("%s %s, and %s completed.", after.Name, after.Outcome, before.Name),
-			Advice: []string{"mpitrace analyze " + words.Shell(after.Name)},
+			Advice: []string{after.analyzeCommand()},
 		})
 	case len(slower) > 0:
 		r.addRegression(slowdown(slower, before, after))
@@ -117,7 +117,7 @@ func (r *Result) addRegression(f analyze.Finding) {
 		f.Advice = append(f.Advice, "undo what changed, one thing at a time, and compare again")
 	}
 	if f.Severity != analyze.Error {
-		f.Advice = append(f.Advice, "mpitrace analyze "+words.Shell(r.Runs[1].Name)+"   says where the time went")
+		f.Advice = append(f.Advice, r.Runs[1].analyzeCommand()+"   says where the time went")
 	}
 	f.Evidence = append(f.Evidence, shortened(lines)...)
 	r.Findings = append(r.Findings, f)

@@ -40,6 +40,8 @@ type Run struct {
 	// Curve has the time of each function by size, in order of both.
 	Curve []Point `json:"curve"`
 
+	path, job string // job is empty if the trace has no other
+	warnings  []string
 	profile
 	circumstances
 }

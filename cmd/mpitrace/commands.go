@@ -10,6 +10,7 @@ func commands() []command {
 
 		exportCommand(),
 		dumpCommand,
+		compareCommand,
 		mergeCommand,
 		doctorCommand,
 		completionCommand(),

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/analyze/compare"
+	"mpitrace/internal/parts"
+	"mpitrace/internal/report"
+	"mpitrace/internal/term"
+)
+
+var compareCommand = command{
+	name:    "compare",
+	args:    "[flags] TRACE...",
+	summary: "compare two runs, the baseline first, or many runs of one program",
+	help: `
+Of two runs it shows what got slower or faster, beside what changed in the set-up. Of more it shows
+the distribution, whether that has two modes, and what separates them. One trace stands for all of
+its jobs. It exits with 1 if the second of two runs hung or failed and the first completed.
+
+  mpitrace compare before.trace after.trace
+  mpitrace compare --html runs.html run-*.trace`,
+	setup: func(flags *pflag.FlagSet) runFunc {
+		asJSON := flags.Bool("json", false, "write JSON instead of text")
+		return func(paths []string) error { return runCompare(paths, *asJSON) }
+	},
+}
+
+func runCompare(paths []string, asJSON bool) error {
+	if len(paths) == 0 {
+		return usagef("name two traces or more")
+	}
+	runs, err := readRuns(paths)
+	if err != nil {
+		return err
+	}
+	result, err := compare.Runs(runs)
+	if err != nil {
+		return usageError{err}
+	}
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(result)
+	} else {
+		err = report.Comparison(os.Stdout, result)
+	}
+	if err == nil && result.HasError() {
+		return exitStatus(1)
+	}
+	return err
+}
+
+// readRuns holds one trace open at a time. Of several traces it takes the longest job of each.
+func readRuns(paths []string) ([]*compare.Run, error) {
+	progress := term.NewProgress(os.Stderr, "reading")
+	defer progress.Done()
+	var runs []*compare.Run
+	for i, path := range paths {
+		t, err := parts.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		jobs, err := compare.Summarize(path, t)
+		if err = cmp.Or(err, t.Close()); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if len(paths) == 1 {
+			return jobs, nil
+		}
+		runs = append(runs, slices.MaxFunc(jobs, func(a, b *compare.Run) int { return cmp.Compare(a.Seconds, b.Seconds) }))
+		progress.Update(int64(i+1), int64(len(paths)))
+	}
+	return runs, nil
+}

@@ -1,0 +1,162 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"mpitrace/analyze"
+	"mpitrace/analyze/compare"
+	"mpitrace/internal/term"
+	"mpitrace/internal/words"
+)
+
+// Comparison writes what differs between two runs, or the distribution of more.
+func Comparison(w io.Writer, r *compare.Result) error {
+	return write(w, func(p *page) {
+		const mostNotes = 10
+		if len(r.Runs) == 2 {
+			p.pair(r)
+		} else {
+			p.distribution(r)
+		}
+		p.changes(r)
+		if len(r.Notes) > 0 {
+			p.heading("Notes")
+		}
+		for _, note := range r.Notes[:min(len(r.Notes), mostNotes)] {
+			p.labelled(term.Plain, "  - ", note)
+		}
+		p.andMore(len(r.Notes)-mostNotes, "more note")
+	})
+}
+
+func (p *page) andMore(n int, noun string) {
+	if n > 0 {
+		p.line("  and %s, which --json lists", words.Count(n, noun))
+	}
+}
+
+func (p *page) pair(r *compare.Result) {
+	const most = 12
+	before, after := r.Runs[0], r.Runs[1]
+	word, color := pairStatus(r)
+	p.labelled(color, word+"  ", fmt.Sprintf("%s took %s, and %s took %s (in MPI: %s and %s)", after.Name, words.Seconds(after.Seconds),
+		before.Name, words.Seconds(before.Seconds), words.Seconds(after.MPISeconds), words.Seconds(before.MPISeconds)))
+	if len(r.Findings) > 0 {
+		p.finding(&r.Findings[0], false)
+	} else {
+		p.blank()
+		p.line("No regression stands out from the noise.")
+	}
+	calls := slices.Clone(r.Calls)
+	slices.SortStableFunc(calls, func(a, b compare.CallChange) int { return noiseLast(a) - noiseLast(b) })
+	p.heading("Time of a call, the greatest change first")
+	rows := [][]string{{"call", "size", "at", "calls", "before", "after", "ratio", ""}}
+	for _, c := range calls[:min(len(calls), most)] {
+		rows = append(rows, callRow(c))
+	}
+	p.table("lrlrrrrl", rows)
+	p.andMore(len(calls)-most, "more row")
+}
+
+func noiseLast(c compare.CallChange) int {
+	if c.Verdict == compare.Same {
+		return 1
+	}
+	return 0
+}
+
+func pairStatus(r *compare.Result) (string, term.Color) {
+	has := func(verdict compare.Verdict) bool {
+		return slices.ContainsFunc(r.Calls, func(c compare.CallChange) bool { return c.Verdict == verdict })
+	}
+	switch {
+	case r.HasError():
+		return strings.ToUpper(string(r.Runs[1].Outcome)), term.Red
+	case len(r.Findings) > 0 && r.Findings[0].Severity == analyze.Warning:
+		return "SLOWER", term.Yellow
+	case r.Runs[0].Outcome != analyze.Completed || r.Runs[1].Outcome != analyze.Completed:
+		return "INCOMPLETE", term.Bold
+	case has(compare.Faster) && r.Runs[1].Seconds < r.Runs[0].Seconds:
+		return "FASTER", term.Green
+	case has(compare.Faster) || has(compare.Slower) || has(compare.OtherWork):
+		return "DIFFERENT", term.Bold
+	}
+	return "SAME", term.Green
+}
+
+func callRow(c compare.CallChange) []string {
+	size, calls, ratio := "", words.Number(c.After.Calls), ""
+	if c.Bytes > 0 {
+		size = words.Size(c.Bytes)
+	}
+	if c.Call == compare.OutsideMPI {
+		calls = ""
+	} else if c.Before.Calls != c.After.Calls {
+		calls = words.Number(c.Before.Calls) + " → " + calls
+	}
+	if c.Ratio > 0 {
+		ratio = fmt.Sprintf("%.2f", c.Ratio)
+	}
+	perCall := func(cost compare.Cost) string {
+		if cost.Calls == 0 {
+			return "-"
+		}
+		return words.Seconds(cost.PerCall)
+	}
+	verdict := map[compare.Verdict]string{compare.Slower: "slower", compare.Faster: "faster", compare.OtherWork: "other work"}[c.Verdict]
+	return []string{c.Call, size, c.Site, calls, perCall(c.Before), perCall(c.After), ratio, verdict}
+}
+
+func (p *page) distribution(r *compare.Result) {
+	d, runs := r.Distribution, words.Count(len(r.Runs), "run")+" of "+r.Runs[0].Program
+	switch {
+	case d == nil:
+		p.labelled(term.Bold, "INCOMPLETE  ", runs+", of which none completed")
+		return
+	case len(d.Modes) > 0:
+		p.labelled(term.Yellow, "TWO MODES  ", runs)
+	default:
+		p.labelled(term.Green, "COMPARED  ", runs+" show no sign of two modes")
+	}
+	for i := range r.Findings {
+		p.finding(&r.Findings[i], false)
+	}
+	p.heading(fmt.Sprintf("Runs by %s: median %s", d.Measure, d.Unit.Format(d.Median)))
+	p.histogram(d)
+}
+
+func (p *page) histogram(d *compare.Distribution) {
+	const longest = 40
+	tallest := slices.MaxFunc(d.Histogram, func(a, b compare.Bin) int { return a.Runs - b.Runs }).Runs
+	rows := [][]string{{"from", "to", "runs", ""}}
+	for _, bin := range d.Histogram {
+		bar := strings.Repeat("█", (bin.Runs*longest+tallest-1)/tallest)
+		rows = append(rows, []string{d.Unit.Format(bin.From), d.Unit.Format(bin.To), words.Number(bin.Runs), bar})
+	}
+	p.table("rrrl", rows)
+}
+
+func (p *page) changes(r *compare.Result) {
+	const most = 12
+	if len(r.Changes) == 0 {
+		p.blank()
+		p.line("The recorded set-up is the same in every run.")
+		return
+	}
+	p.heading("What differs in the set-up")
+	for _, change := range r.Changes[:min(len(r.Changes), most)] {
+		values := make([]string, len(change.Values))
+		for i, value := range change.Values {
+			values[i] = fmt.Sprintf("%s in %s", value.Value, words.Count(len(value.Runs), "run"))
+		}
+		text := words.List(values)
+		if len(r.Runs) == 2 {
+			text = change.Values[0].Value + " → " + change.Values[1].Value
+		}
+		p.labelled(term.Plain, "  ", change.Fact+": "+text)
+	}
+	p.andMore(len(r.Changes)-most, "more fact")
+}
