@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze/compare"
+	"mpitrace/export/html"
 	"mpitrace/internal/parts"
 	"mpitrace/internal/report"
 	"mpitrace/internal/term"
@@ -28,13 +30,19 @@ its jobs. It exits with 1 if the second of two runs hung or failed and the first
   mpitrace compare --html runs.html run-*.trace`,
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write JSON instead of text")
-		return func(paths []string) error { return runCompare(paths, *asJSON) }
+		page := flags.String("html", "", "also write `FILE`, a page with the distribution and the curves by size")
+		return func(paths []string) error { return runCompare(paths, *asJSON, *page) }
 	},
 }
 
-func runCompare(paths []string, asJSON bool) error {
+func runCompare(paths []string, asJSON bool, page string) error {
 	if len(paths) == 0 {
 		return usagef("name two traces or more")
+	}
+	if page != "" {
+		if err := checkOutput(page, paths...); err != nil {
+			return err
+		}
 	}
 	runs, err := readRuns(paths)
 	if err != nil {
@@ -44,11 +52,18 @@ func runCompare(paths []string, asJSON bool) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if asJSON {
+	if page != "" {
+		if err := writeOutput(page, func(w io.Writer) error { return html.WriteComparison(w, result) }); err != nil {
+			return err
+		}
+	}
+	switch {
+	case page == "-":
+	case asJSON:
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(result)
-	} else {
+	default:
 		err = report.Comparison(os.Stdout, result)
 	}
 	if err == nil && result.HasError() {
