@@ -192,7 +192,7 @@ func (m *model) starvation(runners []runner) Finding {
 		f.Severity = Warning
 	}
 	f.Evidence = []string{fmt.Sprintf("%s ready to run and had no core for %s of the time (%s)",
-		subject(f.Culprits, "was", "were"), percent(share, 1), words.Seconds(share*run))}
+		subject(f.Culprits, "was", "were"), words.Percent(share, 1), words.Seconds(share*run))}
 	return f
 }
 

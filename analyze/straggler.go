@@ -3,7 +3,6 @@ package analyze
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"mpitrace/analyze/internal/history"
@@ -18,10 +17,6 @@ const (
 )
 
 func lostRealTime(saved, run float64) bool { return saved >= max(realSeconds, realShare*run) }
-
-func percent(part, whole float64) string {
-	return fmt.Sprintf("%.0f%%", 100*part/max(whole, part, math.SmallestNonzeroFloat64))
-}
 
 // workload is one rank's time, in seconds.
 type workload struct {
@@ -61,12 +56,12 @@ func stragglers(m *model) []Finding {
 	code, inCode := m.worstCode(slow)
 	f.Hosts, f.Call, f.Site = m.hostsOf(f.Culprits), code.Func.String(), m.site(code.Site)
 	f.Summary = fmt.Sprintf("%s the others waiting for %s of the run, in %s.",
-		subject(f.Culprits, "keeps", "keep"), percent(each, run), m.codeName(code))
+		subject(f.Culprits, "keeps", "keep"), words.Percent(each, run), m.codeName(code))
 	f.Evidence = []string{
 		fmt.Sprintf("%s busy for %s; the others for %s on average",
 			subject(f.Culprits, "was", "were"), words.Seconds(busiest), words.Seconds(restBusy)),
 		fmt.Sprintf("%s waited %s in all because of that, %s of it for %s",
-			words.Ranks(f.Waiting), words.Seconds(delayed), percent(inCode, delayed), m.codeName(code)),
+			words.Ranks(f.Waiting), words.Seconds(delayed), words.Percent(inCode, delayed), m.codeName(code)),
 	}
 	m.addStragglerContext(&f, slow, runDelay)
 	return []Finding{f}
@@ -123,13 +118,13 @@ func (m *model) addStragglerContext(f *Finding, slow []workload, runDelay float6
 	t := m.report.Timeline
 	waitedIn := slices.MaxFunc(t.Sites, func(a, b SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
 	f.Evidence = append(f.Evidence, fmt.Sprintf("most waiting shows in %s, %s of whose time is not transfer",
-		Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), percent(waitedIn.Waiting, waitedIn.Seconds)))
+		Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.Seconds)))
 	var critical int64
 	for _, w := range slow {
 		critical += w.Critical
 	}
 	path := t.CriticalPath[len(t.CriticalPath)-1].To - t.CriticalPath[0].From
-	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", percent(inSeconds(critical), path), words.Ranks(f.Culprits)))
+	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", words.Percent(inSeconds(critical), path), words.Ranks(f.Culprits)))
 	f.Advice = []string{fmt.Sprintf("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
 		words.Ranks(f.Culprits), words.Seconds(f.SecondsSaved))}
 	if runDelay > f.SecondsSaved/4 {

@@ -7,6 +7,8 @@ type Timeline struct {
 	// Both leave out MPI_Init and calls that never returned, and a run of failed polls is not MPI time.
 	Seconds    float64 `json:"seconds"`
 	MPISeconds float64 `json:"mpi_seconds"`
+	// PollingSeconds is the part of Seconds that runs of failed polls span, with what lay between the polls.
+	PollingSeconds float64 `json:"polling_seconds"`
 	// Waiting is the part of MPISeconds before the partner had arrived. The rest is transfer.
 	Waiting Waiting `json:"waiting"`
 	// ClockError bounds how far apart two hosts' aligned clocks may be. It is zero on one host, and
@@ -17,7 +19,9 @@ type Timeline struct {
 	Sizes  []SizeTime `json:"sizes"`  // by function, site and size
 	Ranks  []RankTime `json:"ranks"`  // in order of rank
 	Causes []Cause    `json:"causes"` // the thousand greatest, the greatest first
-	Links  []Link     `json:"links"`  // in order of hosts
+	// Codes sums all causes over the ranks, the greatest first.
+	Codes []CodeTime `json:"codes"`
+	Links []Link     `json:"links"` // in order of hosts
 	// CriticalPath is the chain of work that decided when the job ended, in order of time. A long
 	// chain is thinned to a bounded number of legs.
 	CriticalPath []Leg   `json:"critical_path"`
@@ -108,6 +112,13 @@ func (c Cause) Code() string {
 		return name
 	}
 	return "the code before " + name
+}
+
+// CodeTime is the waiting that one piece of code caused on all ranks. Its Cause is the rank that caused most.
+type CodeTime struct {
+	Cause
+	Ranks int     `json:"ranks"` // that caused any
+	Total float64 `json:"total_seconds"`
 }
 
 // Link sums the point-to-point messages of 32 KiB or more from one host to another, or to itself,

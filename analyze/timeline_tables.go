@@ -32,13 +32,13 @@ func (m *model) addTimeline() {
 	}
 	m.addMismatches()
 	t := &Timeline{
-		clocks: newClocks(m.job, h.Clocks), ClockError: -1,
+		clocks: newClocks(m.job, h.Clocks), ClockError: -1, PollingSeconds: inSeconds(h.Polling),
 		Waiting: Waiting{
 			LateSender: inSeconds(h.Waiting[history.LateSender]), LateReceiver: inSeconds(h.Waiting[history.LateReceiver]),
 			Collective: inSeconds(h.Waiting[history.AtCollective]), Unblamed: inSeconds(h.Unblamed),
 		},
-		Sites: m.siteTimes(), Sizes: m.sizeTimes(), Ranks: m.rankTimes(), Causes: m.causes(), Links: m.links(),
-		CriticalPath: make([]Leg, len(h.Path)), Traffic: m.traffic(),
+		Sites: m.siteTimes(), Sizes: m.sizeTimes(), Ranks: m.rankTimes(), Causes: m.causes(), Codes: m.codeTimes(),
+		Links: m.links(), CriticalPath: make([]Leg, len(h.Path)), Traffic: m.traffic(),
 	}
 	if err := h.Clocks.WorstError(); err < clock.Unknown/2 {
 		t.ClockError = inSeconds(err)
@@ -174,10 +174,31 @@ func (m *model) causes() []Cause {
 	keepGreatest()
 	causes := make([]Cause, len(all))
 	for i, c := range all {
-		code := m.history.Codes[c.code]
-		causes[i] = Cause{c.rank, code.Func.String(), m.site(code.Site), code.Inside, inSeconds(c.nanos)}
+		causes[i] = m.cause(c.rank, int(c.code), c.nanos)
 	}
 	return causes
+}
+
+func (m *model) cause(rank int32, index int, nanos int64) Cause {
+	code := m.history.Codes[index]
+	return Cause{rank, code.Func.String(), m.site(code.Site), code.Inside, inSeconds(nanos)}
+}
+
+func (m *model) codeTimes() []CodeTime {
+	rows := make([]CodeTime, len(m.history.Codes))
+	for _, r := range m.history.Ranks {
+		for code, nanos := range r.Caused {
+			row := &rows[code]
+			if inSeconds(nanos) > row.Seconds {
+				row.Cause = m.cause(r.Rank, code, nanos)
+			}
+			row.Ranks += int(min(nanos, 1))
+			row.Total += inSeconds(nanos)
+		}
+	}
+	rows = slices.DeleteFunc(rows, func(row CodeTime) bool { return row.Ranks == 0 })
+	slices.SortStableFunc(rows, func(a, b CodeTime) int { return cmp.Compare(b.Total, a.Total) })
+	return rows
 }
 
 func (m *model) links() []Link {

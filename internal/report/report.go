@@ -31,6 +31,7 @@ func Full(w io.Writer, r *analyze.Report) error {
 		}
 		p.briefly(others[shown:], mostFindings)
 		p.functions(r)
+		p.timeline(r)
 		p.coverage(r)
 		p.jobs(r)
 	})

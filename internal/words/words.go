@@ -54,6 +54,14 @@ func Duration(d time.Duration) string {
 // Seconds is Duration for the figures of a report.
 func Seconds(seconds float64) string { return Duration(time.Duration(seconds * float64(time.Second))) }
 
+// Percent returns "12%", and never more than "100%".
+func Percent(part, whole float64) string {
+	if part <= 0 {
+		return "0%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*part/max(whole, part))
+}
+
 // Ordinal returns "1st" or "1,204th".
 func Ordinal(n uint64) string {
 	return Number(n) + strings.TrimLeft(humanize.Ordinal(int(n%100)), "0123456789")

@@ -28,6 +28,7 @@ type Result struct {
 
 	Waiting  [waitKinds]int64
 	Unblamed int64
+	Polling  int64 // the span of all runs of failed polls
 	// doubtful is the part of Unblamed that better clocks might have charged.
 	doubtful int64
 

@@ -35,6 +35,7 @@ type rank struct {
 	met          meeting
 	ready        int64 // when MPI_Init returned
 	unseen       int64 // waiting since the path last moved
+	polled       int64
 	RankTime
 	reader
 	log  waitLog
@@ -105,7 +106,7 @@ func (r *rank) account(waiting int64) {
 		r.ready, r.left = r.exit, r.exit
 		return
 	case r.plan.cell == nil:
-		if duration < int64(r.head.Count)*densePoll {
+		if r.polled += duration; duration < int64(r.head.Count)*densePoll {
 			r.pollingSince = r.enter
 		} else {
 			r.worked(r.plan.code, r.enter, r.exit)
