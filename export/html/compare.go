@@ -69,7 +69,7 @@ func comparisonVerdict(result *compare.Result) verdict {
 	if d := result.Distribution; d != nil {
 		v.Headline = fmt.Sprintf("%s of %s", words.Count(len(result.Runs), "run"), first.Program)
 		if len(d.Modes) == 0 {
-			v.Detail, v.Figures = "They show no sign of two modes.", []figure{{"Median", d.Unit.Format(d.Median)}}
+			v.Details, v.Figures = []string{"They show no sign of two modes."}, []figure{{"Median", d.Unit.Format(d.Median)}}
 		}
 		for i, mode := range d.Modes {
 			v.Figures = append(v.Figures, figure{modeNames[i] + ", " + words.Count(len(mode.Runs), "run"), d.Unit.Format(mode.Median)})
@@ -78,7 +78,7 @@ func comparisonVerdict(result *compare.Result) verdict {
 	}
 	v.Headline = fmt.Sprintf("%s against %s", last.Name, first.Name)
 	if v.Lead == nil {
-		v.Detail = "No regression stands out from the noise."
+		v.Details = []string{"No regression stands out from the noise."}
 	}
 	change := func(before, after float64) string { return words.Seconds(before) + " → " + words.Seconds(after) }
 	v.Figures = []figure{{"Duration", change(first.Seconds, last.Seconds)}, {"In MPI", change(first.MPISeconds, last.MPISeconds)}}

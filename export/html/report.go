@@ -6,11 +6,13 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"mpitrace/analyze"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
+	text "mpitrace/internal/report"
 	"mpitrace/internal/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -41,12 +43,13 @@ type reportPage struct {
 
 // verdict is the top of any page.
 type verdict struct {
-	Badge, Tone      string
-	Headline, Detail string
-	Lead             *analyze.Finding
-	Others           []analyze.Finding
-	Figures          []figure
-	Notices          []string
+	Badge, Tone string
+	Headline    string
+	Details     []string
+	Lead        *analyze.Finding
+	Others      []analyze.Finding
+	Figures     []figure
+	Notices     []string
 }
 
 // Write writes the report of a job. It returns what the user should be told.
@@ -81,8 +84,9 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 
 func verdictOf(job *digest.Job) verdict {
 	report := job.Report
-	v := verdict{Badge: string(report.Outcome), Tone: "good", Figures: figuresOf(report)}
-	v.Headline, v.Detail = job.Headline()
+	status, _ := text.Status(report)
+	lines := text.Headline(report)
+	v := verdict{Badge: strings.ToLower(status), Tone: "good", Headline: lines[0], Details: lines[1:], Figures: figuresOf(report)}
 	v.setFindings(report.Findings)
 	switch {
 	case report.Outcome == analyze.Hung || report.Outcome == analyze.Failed:

@@ -36,7 +36,7 @@ func Status(r *analyze.Report) (string, term.Color) {
 func (p *page) verdict(r *analyze.Report) {
 	word, color := Status(r)
 	label := word + "  "
-	for _, line := range headline(r) {
+	for _, line := range Headline(r) {
 		p.labelled(color, label, line)
 		label, color = strings.Repeat(" ", len(label)), term.Plain
 	}
@@ -49,8 +49,8 @@ func (p *page) verdict(r *analyze.Report) {
 	}
 }
 
-// headline says where the ranks are: first the call of the first finding, then its culprits.
-func headline(r *analyze.Report) []string {
+// Headline says where the ranks are: first the call of the first finding, then its culprits.
+func Headline(r *analyze.Report) []string {
 	if len(r.Places) == 0 {
 		return []string{overview(r)}
 	}

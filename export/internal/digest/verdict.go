@@ -33,6 +33,3 @@ func (j *Job) Blames(rank int32) bool {
 	}
 	return false
 }
-
-// Headline says how the job fared.
-func (j *Job) Headline() (headline, detail string) { return string(j.Report.Outcome), "" }
