@@ -84,7 +84,12 @@ struct net_device {
 	possible_net_t nd_net;
 };
 
+struct dst_entry {
+	struct net_device *dev;
+};
+
 struct sk_buff {
+	unsigned long _skb_refdst;
 	struct net_device *dev;
 	struct sock *sk;
 	unsigned int len;

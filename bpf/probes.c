@@ -309,12 +309,14 @@ int drop(__u64 *args) {
 	return count_drop(skb->sk, reason);
 }
 
-/* A packet with a bad checksum has no socket, and its ports cannot be trusted. */
+/* A packet with a bad checksum has no socket. TCP has mostly cleared its device too, but not its route. */
 SEC("tp_btf/tcp_bad_csum")
 int bad_checksum(__u64 *args) {
-	struct net_device *dev = ((struct sk_buff *)args[0])->dev;
+	struct sk_buff *skb = (struct sk_buff *)args[0];
+	struct dst_entry *route = (struct dst_entry *)(skb->_skb_refdst & ~1ul);
+	struct net_device *dev = route ? BPF_CORE_READ(route, dev) : BPF_CORE_READ(skb, dev);
 	struct shared *shared = get_shared();
-	if (shared && dev && our_device(dev))
+	if (shared && dev && BPF_CORE_READ(dev, nd_net.net, ns.inum) == network_namespace)
 		__sync_fetch_and_add(&shared->bad_checksums, 1);
 	return 0;
 }
