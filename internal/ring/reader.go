@@ -31,6 +31,8 @@ type Reader struct {
 	events   uint64
 	progress trace.Time
 	inexact  bool
+
+	identified bool // Hello has the library's rank and size
 }
 
 // NewReader returns a Reader that adds the rank's calls to a recorder.
@@ -48,10 +50,11 @@ func (r *Reader) Err() error { return r.err }
 // Identity returns the rank and the size of its job: the library's word once MPI has started,
 // and before that the launcher's.
 func (r *Reader) Identity() (rank int32, size int) {
-	if atomic.LoadUint32(&r.header.Threading) == 0 {
-		return int32(r.Hello.Rank), r.Hello.Size
+	// It is read once, so that a later stray write can't change who the rank is.
+	if !r.identified && atomic.LoadUint32(&r.header.Threading) != 0 {
+		r.Hello.Rank, r.Hello.Size, r.identified = int(r.header.Rank), int(r.header.Size), true
 	}
-	return r.header.Rank, int(r.header.Size)
+	return int32(r.Hello.Rank), r.Hello.Size
 }
 
 // Drain records all that the rank has logged, and makes room for more.

@@ -49,7 +49,7 @@ func mpitraceSetUp(abi, version, library *C.char) (failure *C.char) {
 	hello := shm.Hello{PID: os.Getpid(), ABI: C.GoString(abi), Path: C.GoString(library), Settings: fingerprint.Settings(os.Environ())}
 	hello.Library, hello.Version = fingerprint.Library(C.GoString(version))
 	hello.Program, _ = os.Executable() // without it, call sites merely stay unnamed
-	hello.Job, hello.Rank, hello.Size = identify(os.Getenv)
+	hello.Job, hello.Rank, hello.Size = fingerprint.Job(os.Getenv)
 	if err := setUp(hello); err != nil {
 		return C.CString(err.Error())
 	}
