@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"mpitrace/export/otlp"
 	"mpitrace/internal/launch"
 	"mpitrace/internal/netwatch"
 	"mpitrace/internal/words"
@@ -78,6 +79,11 @@ func checkSettings(opts launch.Options) error {
 	}
 	if !slices.Contains([]string{"auto", "on", "off"}, opts.BPF) {
 		return fmt.Errorf("--bpf is auto, on or off, not %q", opts.BPF)
+	}
+	if opts.OTLP != "" {
+		if err := otlp.CheckEndpoint(opts.OTLP); err != nil {
+			return fmt.Errorf("--otlp: %w", err)
+		}
 	}
 	if opts.BPF == "on" {
 		if err := netwatch.CheckBPF(); err != nil {

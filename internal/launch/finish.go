@@ -38,6 +38,9 @@ func (s *session) finish() {
 		say(s.messages, "if the hosts of the missing ranks do not share %s, copy that folder from each of them, and run:", s.recording.Parts)
 		say(s.messages, "  mpitrace merge -o %[1]s %[1]s COPIES...", words.Shell(display(s.output)))
 	}
+	if s.recording.OTLP != "" {
+		s.export()
+	}
 }
 
 // awaitAgents waits for the last flush of each host. Ranks that exit have waited for it already, so
