@@ -52,8 +52,9 @@ INLINE uint64_t ticks(void) {
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
+/* The offset keeps equal arguments from cancelling out, which would give 1, the id of MPI_COMM_WORLD. */
 INLINE uint64_t mix(uint64_t hash, uint64_t value) {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	hash = ((hash + 0x94d049bb133111eb) ^ value) * 0x9e3779b97f4a7c15;
 	return (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9 + 1;
 }
 
