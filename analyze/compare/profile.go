@@ -115,7 +115,7 @@ func (p *profile) row(key rowKey) *row {
 // addRank takes each site's total from the ledger, which is exact, and its split by size and stage
 // from the history, which may have gaps.
 func (p *profile) addRank(job *trace.Job, rank *trace.Rank) {
-	history, end := readHistory(job, rank.Rank)
+	history, life := readHistory(job, rank)
 	held, exact, inCalls := map[rowKey]sum{}, map[rowKey]sum{}, 0.0
 	for key, s := range history {
 		key.sizeClass = 0
@@ -139,7 +139,7 @@ func (p *profile) addRank(job *trace.Job, rank *trace.Rank) {
 			r.sum = r.plus(scaled(s.total(), held[key], exact[key]))
 		}
 	}
-	lifetime := time.Duration(max(end, rank.Progress) - rank.Start).Seconds()
+	lifetime := time.Duration(life.To - life.From).Seconds()
 	p.lifetime += lifetime
 	p.rows[outside].sum = p.rows[outside].plus(sum{calls: 1, seconds: max(0, lifetime-inCalls)})
 }
@@ -158,8 +158,9 @@ func keyOf(job *trace.Job, function calls.Func, id trace.SiteID) rowKey {
 	return rowKey{call: function.String(), site: siteOf(job.Site(id)), startup: class == calls.Init || class == calls.Finalize}
 }
 
-// readHistory returns a rank's calls by row, with the pauses between them, and when the last returned.
-func readHistory(job *trace.Job, rank int32) (history map[rowKey]*series, end trace.Time) {
+// readHistory returns a rank's calls by row, with the pauses between them, and the time
+// from its first call to its last.
+func readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, life trace.Span) {
 	type target struct {
 		*series
 		bytes float64
@@ -167,8 +168,9 @@ func readHistory(job *trace.Job, rank int32) (history map[rowKey]*series, end tr
 	pauses := &series{}
 	history = map[rowKey]*series{outside: pauses}
 	var targets []target
-	joined := false
-	cursor := job.Events(rank)
+	var end trace.Time
+	joined, start := false, rank.Start
+	cursor := job.Events(rank.Rank)
 	for batch := cursor.Next(); batch != nil; batch = cursor.Next() {
 		if joined = joined && batch.Gap == nil; batch.NewCalls {
 			targets = make([]target, len(batch.Calls))
@@ -184,6 +186,9 @@ func readHistory(job *trace.Job, rank int32) (history map[rowKey]*series, end tr
 					history[key] = &series{}
 				}
 				*t = target{history[key], float64(bytes)}
+				if end == 0 && key.startup {
+					start = event.Enter // Start is before mpitrace's own set-up
+				}
 			}
 			t.add(sum{1, t.bytes, float64(event.Exit-event.Enter) / 1e9})
 			if joined {
@@ -192,7 +197,7 @@ func readHistory(job *trace.Job, rank int32) (history map[rowKey]*series, end tr
 			end, joined = event.Exit, true
 		}
 	}
-	return history, end
+	return history, trace.Span{From: start, To: max(end, rank.Progress)}
 }
 
 // sizeOf is what a call moved: the greater of what its messages sent and received, else its own size.

@@ -18,7 +18,7 @@ type Result struct {
 	// Notes says what limits the comparison, and what was put down to noise.
 	Notes []string `json:"notes"`
 
-	Calls        []CallChange  `json:"calls,omitempty"`        // of two runs; the greatest change first
+	Calls        []CallChange  `json:"by_call,omitempty"`      // of two runs; the greatest change first
 	Distribution *Distribution `json:"distribution,omitempty"` // of more
 }
 

@@ -17,11 +17,7 @@ import (
 	"mpitrace/trace"
 )
 
-const (
-	childTimeLimit = 60 * time.Second
-	// childNiceness yields to the ranks, yet leaves a tenth of a core beside ranks that spin.
-	childNiceness = 10
-)
+const childTimeLimit = 60 * time.Second
 
 // InChild resolves sites in a short-lived "mpitrace symbolize", so that the memory that it takes goes
 // back to the system. It returns all the sites in their order, also with an error: then those of the
@@ -55,9 +51,6 @@ func InChild(ctx context.Context, executable string, sites []trace.Site) ([]trac
 
 // Serve is the child's side of InChild. It answers module by module, with the sites by their index.
 func Serve(request io.Reader, reply io.Writer) error {
-	runtime.LockOSThread()                                    // niceness belongs to a thread
-	_ = unix.Setpriority(unix.PRIO_PROCESS, 0, childNiceness) // fails only if it is nicer already
-
 	var sites []trace.Site
 	if err := json.NewDecoder(request).Decode(&sites); err != nil {
 		return fmt.Errorf("reading the list of sites: %w", err)
