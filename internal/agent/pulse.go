@@ -7,6 +7,9 @@ import (
 )
 
 const (
+	// usualInterval leaves time to write within the second that a kill may lose. A short stall
+	// threshold brings it down, so that the verdict is prompt.
+	usualInterval    = 750 * time.Millisecond
 	shortestInterval = 400 * time.Millisecond
 	longestInterval  = 5 * time.Second
 	// intervalPerHost holds a job's writes to a shared file system to a fixed rate.
@@ -33,7 +36,8 @@ func (a *agent) jobSize() (size int) {
 
 func (a *agent) interval() time.Duration {
 	hosts := a.jobSize() / len(a.ranks)
-	return min(max(shortestInterval, time.Duration(hosts)*intervalPerHost), longestInterval)
+	wanted := min(max(shortestInterval, a.recording.StallAfter/10), usualInterval)
+	return min(max(wanted, time.Duration(hosts)*intervalPerHost), longestInterval)
 }
 
 // beat looks at the ranks and the host, and saves what is new.
