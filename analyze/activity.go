@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mpitrace/analyze/internal/waitfor"
@@ -61,4 +62,21 @@ func (m *model) ownFrame(stack []trace.SiteID) trace.SiteID {
 		}
 	}
 	return named
+}
+
+// ownFrames drops the system's frames from the outer end of a stack, and all but the entry into the
+// system from its inner end.
+func (m *model) ownFrames(stack []trace.SiteID) []trace.SiteID {
+	own := func(id trace.SiteID) bool {
+		s := m.job.Site(id)
+		return s != nil && !systemLibrary.MatchString(path.Base(s.Module)) && s.Function != "_start"
+	}
+	first := slices.IndexFunc(stack, own)
+	if first < 0 {
+		return stack
+	}
+	for !own(stack[len(stack)-1]) {
+		stack = stack[:len(stack)-1]
+	}
+	return stack[max(first-1, 0):]
 }

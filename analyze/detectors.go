@@ -17,15 +17,25 @@ var detectors = []detector{
 	{detect: networkFailure},
 
 	// Faults of the program that stop it.
+	{detect: fatalMismatches},
+	{detect: rankExited},
+	{detect: finalizedEarly},
+	{detect: deadlocks},
 
 	// Causes outside the program. They lead only if the model is not yet explained.
 	{detect: networkStall},
+	{detect: rankOutside},
+	{detect: likelyDeadlocks},
 	{detect: configMismatch},
 
 	// What is left.
+	{detect: silentMismatches},
+	{detect: unexplainedStall},
+	{detect: endedFromOutside},
 
 	// Misuse that the job got away with.
 	{detect: rejectedCalls},
+	{detect: leftovers},
 	{detect: unsafeSends, history: true},
 
 	// Lost time.

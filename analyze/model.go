@@ -28,6 +28,9 @@ type model struct {
 	// ruledOut is where a detector that finds no cause for stuck says what it looked at, and what it
 	// can't see. The lines become evidence of an unexplained stall.
 	ruledOut []string
+	// accounted marks the ranks that a finding blames, or that wait behind those.
+	accounted []bool
+	presuming bool // graph is for the moment one that drops its doubts
 
 	processes []waitfor.Process // by rank
 	clocks    map[*trace.Host]trace.WallClock
@@ -47,7 +50,7 @@ type model struct {
 func newModel(job *trace.Job, opts Options) *model {
 	m := &model{job: job, opts: opts, clocks: map[*trace.Host]trace.WallClock{}, completed: true}
 	m.report = &Report{Schema: Schema, Job: job.ID, Live: job.Running, Ranks: job.Size}
-	m.processes = make([]waitfor.Process, job.Size)
+	m.processes, m.accounted = make([]waitfor.Process, job.Size), make([]bool, job.Size)
 	for _, h := range job.Hosts {
 		m.clocks[h] = h.WallClock()
 		m.threshold = max(m.threshold, h.StallAfter)

@@ -15,9 +15,6 @@ import (
 // networkStall blames the network for calls that match, and only on evidence that data which they
 // need is not getting through. Without that, it says what it could and could not see.
 func networkStall(m *model) []Finding {
-	if f := m.found(RankOutsideMPI); f != nil {
-		m.addFullWindows(f)
-	}
 	if len(m.stuck) == 0 || m.explained() {
 		return nil
 	}

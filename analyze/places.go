@@ -28,6 +28,7 @@ type places struct {
 	list     []Place
 	samples  []*trace.Signature // by place: an operation of it
 	varied   []bool             // by place: its operations differ in their arguments
+	uneven   map[int]bool       // by place: also in their sizes
 }
 
 // addPlaces draws the wait-for graph small enough to read, with a node for each line and not each rank.
@@ -36,7 +37,7 @@ func (m *model) addPlaces() {
 	if m.report.Outcome == Completed {
 		return
 	}
-	p := places{m: m, index: map[placeKey]int{}}
+	p := places{m: m, index: map[placeKey]int{}, uneven: map[int]bool{}}
 	if len(m.report.Findings) > 0 && m.report.Findings[0].Severity == Error || m.report.Stalled && len(m.report.Findings) > 0 {
 		p.culprits = m.report.Findings[0].Culprits
 	}
@@ -87,6 +88,9 @@ func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace
 	place.Seconds = min(place.Seconds, seconds)
 	if s := p.samples[i]; operation != nil {
 		place.Bytes = max(place.Bytes, operation.Bytes)
+		if s.Bytes != operation.Bytes {
+			p.uneven[i] = true
+		}
 		p.varied[i] = p.varied[i] || s.Func != operation.Func || s.Comm != operation.Comm || s.Peer != operation.Peer ||
 			s.Tag != operation.Tag || s.Bytes != operation.Bytes || s.RecvPeer != operation.RecvPeer || s.Op != operation.Op
 	}
@@ -100,7 +104,7 @@ func (p *places) addWait(w *waitfor.Wait) int {
 		return p.add(placeKey{activity: Polling, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), operationOf(w))
 	case w.Call != nil:
 		return p.add(placeKey{activity: InCall, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), operationOf(w))
-	case w.Thread == nil && (w.Task == nil || w.Task.Activity == trace.Blocked) && len(p.m.graph.Of(w.Rank)) > 1:
+	case p.m.bystander(w):
 		return -1
 	}
 	doing := p.m.doing(w)
@@ -126,8 +130,10 @@ func (p *places) describe(i int) {
 	place.Detail = p.m.arguments(operation)
 	if p.varied[i] {
 		place.Detail = ""
-		if place.Bytes > 0 {
+		if p.uneven[i] {
 			place.Detail = "up to " + words.Size(place.Bytes)
+		} else if place.Bytes > 0 {
+			place.Detail = words.Size(place.Bytes) + " each"
 		}
 	}
 	if name := operation.Func.String(); name != place.Call && place.Detail != "" && !p.varied[i] {

@@ -90,7 +90,9 @@ func Headline(r *analyze.Report) []string {
 func describe(r *analyze.Report, place *analyze.Place) (state, details string) {
 	n := len(place.Ranks)
 	who := words.Ranks(place.Ranks)
-	if n == r.Ranks && n > 1 {
+	if n == r.Ranks && n == 2 {
+		who = "both ranks"
+	} else if n == r.Ranks && n > 1 {
 		who = "all " + words.Count(n, "rank")
 	}
 	if place.Activity == analyze.Ended {
