@@ -7,6 +7,7 @@ func commands() []command {
 		recordCommand,
 		execCommand,
 		analyzeCommand,
+		topCommand,
 
 		exportCommand(),
 		dumpCommand,

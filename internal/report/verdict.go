@@ -54,17 +54,7 @@ func Headline(r *analyze.Report) []string {
 	if len(r.Places) == 0 {
 		return []string{overview(r)}
 	}
-	places := slices.Clone(r.Places)
-	weight := func(place analyze.Place) int {
-		switch {
-		case len(r.Findings) > 0 && place.Call != "" && place.Call == r.Findings[0].Call:
-			return 2
-		case place.Culprit:
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(places, func(a, b analyze.Place) int { return weight(b) - weight(a) })
+	places := byWeight(r)
 	var lines []string
 	for i, place := range places[:min(len(places), mostPlaces)] {
 		state, details := describe(r, &place)
@@ -85,6 +75,22 @@ func Headline(r *analyze.Report) []string {
 		lines = append(lines, fmt.Sprintf("%s: at %s", words.Ranks(ranks), words.Count(len(places)-mostPlaces, "other place")))
 	}
 	return lines
+}
+
+// byWeight returns the places with that of the first finding's call first, then those of its culprits.
+func byWeight(r *analyze.Report) []analyze.Place {
+	places := slices.Clone(r.Places)
+	weight := func(place analyze.Place) int {
+		switch {
+		case len(r.Findings) > 0 && place.Call != "" && place.Call == r.Findings[0].Call:
+			return 2
+		case place.Culprit:
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(places, func(a, b analyze.Place) int { return weight(b) - weight(a) })
+	return places
 }
 
 func describe(r *analyze.Report, place *analyze.Place) (state, details string) {

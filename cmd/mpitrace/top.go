@@ -1,0 +1,36 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/top"
+)
+
+var topCommand = command{
+	name:    "top",
+	args:    "[flags] TRACE",
+	summary: "watch a running job",
+	help: `
+Shows the ranks grouped by call and line, the rates of calls and data, and the present verdict,
+until the job ends or you press q. Where the output is not a terminal, it prints one snapshot.
+TRACE is the name that the job is being recorded under, or its parts folder.
+
+  mpitrace top run.trace`,
+	setup: func(flags *pflag.FlagSet) runFunc {
+		interval := flags.Duration("interval", time.Second, "wait this `DURATION` between updates")
+		job := flags.String("job", "", "watch the job with this `ID`, and not the latest that is running")
+		return func(args []string) error {
+			if len(args) != 1 {
+				return usagef("name one trace")
+			}
+			if *interval < 100*time.Millisecond {
+				return usagef("--interval must be at least 100ms")
+			}
+			return top.Run(os.Stdin, os.Stdout, *interval, func() (*analyze.Report, error) { return top.Read(args[0], *job) })
+		}
+	},
+}
