@@ -20,8 +20,9 @@ const (
 	loneRatio, loneSeconds, startupSeconds = 1.5, 0.5, 5.0
 )
 
-// compareCalls judges each row, and returns the greatest change first.
-func compareCalls(before, after *Run, floor float64) []CallChange {
+// compareCalls judges each row, and returns the greatest change first. If the set-up has changed, a
+// difference is likelier, and less evidence will do.
+func compareCalls(before, after *Run, changed bool) []CallChange {
 	old := matchSites(before.rows, after.rows)
 	keys := maps.Clone(old)
 	maps.Copy(keys, after.rows)
@@ -32,8 +33,12 @@ func compareCalls(before, after *Run, floor float64) []CallChange {
 		if change.Before.PerCall > 0 {
 			change.Ratio = change.After.PerCall / change.Before.PerCall
 		}
-		change.Verdict = change.judge(key, a, b)
+		change.Verdict = change.judge(key, a, b, changed)
 		changes = append(changes, change)
+	}
+	floor := minUnexplained
+	if changed {
+		floor = minSeconds
 	}
 	dismissSmall(changes, max(floor, minShare*min(before.Seconds, after.Seconds)))
 	slices.SortStableFunc(changes, func(a, b CallChange) int { return cmp.Compare(math.Abs(b.lost()), math.Abs(a.lost())) })
@@ -52,7 +57,7 @@ func (c CallChange) lost() float64 {
 	return c.After.Seconds - c.Before.Seconds
 }
 
-func (c CallChange) judge(key rowKey, a, b *row) Verdict {
+func (c CallChange) judge(key rowKey, a, b *row, changed bool) Verdict {
 	difference := math.Abs(c.After.Seconds - c.Before.Seconds)
 	if key.startup && difference < startupSeconds {
 		return Same
@@ -63,9 +68,9 @@ func (c CallChange) judge(key rowKey, a, b *row) Verdict {
 		return Same // polls that succeeded, which are not timed
 	case c.Ratio == 0:
 		return OtherWork
-	case c.Ratio >= minRatio && steadilySlower(a, b), c.Ratio >= loneRatio && lone:
+	case c.Ratio >= minRatio && steadilySlower(a, b, changed), c.Ratio >= loneRatio && lone:
 		return Slower
-	case 1/c.Ratio >= minRatio && steadilySlower(b, a), 1/c.Ratio >= loneRatio && lone:
+	case 1/c.Ratio >= minRatio && steadilySlower(b, a, changed), 1/c.Ratio >= loneRatio && lone:
 		return Faster
 	case key != outside && max(calls, 1/calls) >= minRatio:
 		return OtherWork
@@ -74,8 +79,9 @@ func (c CallChange) judge(key rowKey, a, b *row) Verdict {
 }
 
 // steadilySlower pairs the stages of two rows, since a program's calls may differ from phase to phase.
-// One stage may disagree: the first often holds the opening of connections.
-func steadilySlower(a, b *row) bool {
+// One stage may disagree: the first often holds the opening of connections. If lenient, more may
+// where the change is large.
+func steadilySlower(a, b *row, lenient bool) bool {
 	var ratios []float64
 	for i := range stages {
 		if a.stages[i].seconds > 0 && b.stages[i].calls > 0 {
@@ -83,7 +89,11 @@ func steadilySlower(a, b *row) bool {
 		}
 	}
 	slices.Sort(ratios)
-	return len(ratios) >= minStages && ratios[1] >= stageRatio && median(ratios) >= minRatio
+	if len(ratios) < minStages {
+		return false
+	}
+	large := min(median(ratios), b.perCall()/a.perCall()) >= loneRatio
+	return ratios[1] >= stageRatio && median(ratios) >= minRatio || lenient && large
 }
 
 // dismissSmall adds up each function's rows, since a change may be spread over many sizes and sites.

@@ -262,6 +262,33 @@ func TestFactsThatSeparateTheModes(t *testing.T) {
 	}
 }
 
+func TestSettingThatShiftsScatteredRuns(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	runs := func(slowdown time.Duration) *Result {
+		rings := make([]ring, 20)
+		for i := range rings {
+			rings[i] = usual()
+			rings[i].large = always(jitter(random, 40*time.Millisecond+slowdown*time.Duration(i%2), 0.2)(0))
+			rings[i].edit = onEveryRank(func(r *tracetest.Rank) { r.Setenv("UCX_TLS", either(i%2 == 0, "rc", "ud")) })
+		}
+		return compared(t, rings...)
+	}
+	wantFinding(t, runs(25*time.Millisecond), analyze.Regression, "in 10 runs", "UCX_TLS: rc in the fast runs; ud in the slow ones", "run1, run3,")
+	wantNoFinding(t, runs(0))
+}
+
+func TestFactThatGoesWithHangs(t *testing.T) {
+	rings := make([]ring, 10)
+	for i := range rings {
+		if rings[i] = usual(); i%2 == 1 {
+			rings[i].outcome, rings[i].edit = analyze.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setenv("UCX_TLS", "ud") })
+		}
+	}
+	if notes := compared(t, rings...).Notes; !slices.Contains(notes, "UCX_TLS goes with that: ud in those runs, and not set in the others") {
+		t.Errorf("got %q", notes)
+	}
+}
+
 func TestOneModeWithOutliers(t *testing.T) {
 	rings := lottery(30, func(i int) bool { return i < 2 }, func(int, *tracetest.Job) {})
 	rings[0].large = always(4 * time.Second)

@@ -38,11 +38,12 @@ func (r *Result) compareMany() {
 			unfinished = append(unfinished, fmt.Sprintf("%s (%s)", run.Name, run.Outcome))
 		}
 	}
-	if len(unfinished) > 0 {
-		r.notef("left out, as not completed: %s", words.List(unfinished))
-	}
 	if len(p.runs) == 0 {
 		return
+	}
+	if len(unfinished) > 0 {
+		r.notef("left out, as not completed: %s", words.List(unfinished))
+		r.explainUnfinished()
 	}
 	measures := measuresOf(p.runs)
 	for _, m := range measures {
@@ -53,8 +54,22 @@ func (r *Result) compareMany() {
 		}
 		r.Distribution = cmp.Or(r.Distribution, d)
 	}
+	if f, found := r.shift(p, measures); found {
+		r.Findings = []analyze.Finding{f}
+	}
 	if len(p.runs) < enoughRuns {
 		r.notef("%s are too few to rule out two modes; that takes %d or more", words.Count(len(p.runs), "run"), enoughRuns)
+	}
+}
+
+// explainUnfinished notes the facts that go with the runs that did not complete.
+func (r *Result) explainUnfinished() {
+	unfinished := make([]bool, len(r.Runs))
+	for i, run := range r.Runs {
+		unfinished[i] = run.Outcome != analyze.Completed
+	}
+	for _, s := range (population{runs: r.Runs}).separators(unfinished) {
+		r.notef("%s goes with that: %s in those runs, and %s in the others", s.Fact, words.List(s.Slow), words.List(s.Fast))
 	}
 }
 
@@ -82,8 +97,7 @@ func (p population) distribution(m measure, measures int) *Distribution {
 	}
 	fastMode, fast := p.mode(m, slow, false)
 	slowMode, slower := p.mode(m, slow, true)
-	shortest := slices.MinFunc(p.runs, func(a, b *Run) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
-	if slower < minModeRatio*fast || (slower-fast)*m.weight < max(minSeconds, minShare*shortest) {
+	if !p.matters(m, fast, slower) {
 		return d
 	}
 	separating := p.separators(slow)
@@ -91,6 +105,12 @@ func (p population) distribution(m measure, measures int) *Distribution {
 		d.Modes, d.Separating = []Mode{fastMode, slowMode}, separating
 	}
 	return d
+}
+
+// matters reports whether two values of a measure are far enough apart to be worth a finding.
+func (p population) matters(m measure, fast, slow float64) bool {
+	shortest := slices.MinFunc(p.runs, func(a, b *Run) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
+	return slow >= minModeRatio*fast && (slow-fast)*m.weight >= max(minSeconds, minShare*shortest)
 }
 
 // mode returns the fast or the slow runs, and their median in seconds.
@@ -121,7 +141,7 @@ func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 	}
 	var names, lines []string
 	for _, s := range d.Separating {
-		line := fmt.Sprintf("%s: %s in the fast runs; %s in the slow ones", s.Fact, words.List(s.Fast), words.List(s.Slow))
+		line := separatorLine(s.Fact, words.List(s.Fast), words.List(s.Slow))
 		if s.Exceptions > 0 {
 			line += ", with " + words.Count(s.Exceptions, "exception")
 		}
@@ -133,7 +153,7 @@ func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 	if len(names) > 0 {
 		f.Summary += " What separates them: " + words.List(names) + "."
 		f.Evidence = append(shortened(lines), f.Evidence...)
-		f.Advice = []string{"hold " + names[0] + " at its value in the fast runs, and repeat: what goes with a mode need not cause it"}
+		f.Advice = holdAdvice(names[0])
 		return f
 	}
 	f.Summary += " No recorded fact separates them."
@@ -149,10 +169,18 @@ func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 	return f
 }
 
+func separatorLine(fact, fast, slow string) string {
+	return fmt.Sprintf("%s: %s in the fast runs; %s in the slow ones", fact, fast, slow)
+}
+
+func holdAdvice(fact string) []string {
+	return []string{"hold " + fact + " at its value in the fast runs, and repeat: what goes with the slow runs need not cause them"}
+}
+
 func (r *Result) names(runs []int) string {
 	names := make([]string, len(runs))
 	for i, run := range runs {
 		names[i] = r.Runs[run].Name
 	}
-	return words.List(names)
+	return strings.Join(names, ", ")
 }

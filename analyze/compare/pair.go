@@ -15,10 +15,7 @@ const mostLines = 6
 func (r *Result) comparePair(before, after *Run) {
 	// Which way the data went is sampled, and a short run may slip between two samples.
 	deliberate := slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Fact != railsFact && c.Fact != transportFact })
-	if deliberate {
-		r.Calls = compareCalls(before, after, minSeconds)
-	} else {
-		r.Calls = compareCalls(before, after, minUnexplained)
+	if r.Calls = compareCalls(before, after, deliberate); !deliberate {
 		r.dismissLoad(before, after, Slower)
 		r.dismissLoad(after, before, Faster)
 	}
@@ -111,7 +108,7 @@ func (r *Result) addRegression(f analyze.Finding) {
 	}
 	if len(names) == 0 {
 		f.Summary += " Nothing that was recorded about the set-up changed."
-		f.Advice = append(f.Advice, "repeat both runs a few times and compare them all, to see whether the difference holds")
+		f.Advice = append(f.Advice, "repeat both runs five times or more and compare them all, to see whether the difference holds")
 	} else {
 		f.Summary += " What changed: " + words.List(names) + "."
 		f.Advice = append(f.Advice, "undo what changed, one thing at a time, and compare again")

@@ -118,6 +118,8 @@ func (p *page) distribution(r *compare.Result) {
 		return
 	case len(d.Modes) > 0:
 		p.labelled(term.Yellow, "TWO MODES  ", runs)
+	case len(r.Findings) > 0:
+		p.labelled(term.Yellow, "DIFFERENT  ", runs)
 	default:
 		p.labelled(term.Green, "COMPARED  ", runs+" show no sign of two modes")
 	}

@@ -1,0 +1,77 @@
+package compare
+
+import (
+	"fmt"
+
+	"mpitrace/analyze"
+	"mpitrace/analyze/internal/modes"
+	"mpitrace/internal/words"
+)
+
+// shift looks for a fact with two values whose runs differ in time, as when both sides of a change were
+// repeated. Their times may overlap or scatter, and so need not make two modes.
+func (r *Result) shift(p population, measures []measure) (f analyze.Finding, found bool) {
+	var divisions [][]Change // the facts that divide the runs alike
+	index := map[string]int{}
+	for _, c := range p.candidates() {
+		if len(c.Values) != 2 || c.Fact == loadFact {
+			continue
+		}
+		key := fmt.Sprint(c.Values[0].Runs)
+		if _, known := index[key]; !known {
+			index[key], divisions = len(divisions), append(divisions, nil)
+		}
+		divisions[index[key]] = append(divisions[index[key]], c)
+	}
+	least := factLevel
+	for _, changes := range divisions {
+		for _, m := range measures {
+			groups := [2][]float64{m.of(changes[0].Values[0].Runs), m.of(changes[0].Values[1].Runs)}
+			fast, slow := 0, 1
+			if median(groups[1]) < median(groups[0]) {
+				fast, slow = 1, 0
+			}
+			chance := modes.Shifted(groups[0], groups[1]) * float64(len(divisions)*len(measures))
+			if chance < least && p.matters(m, median(groups[fast]), median(groups[slow])) {
+				least, found, f = chance, true, r.shiftFinding(p, m, changes, fast, slow)
+				f.Evidence = append(f.Evidence, fmt.Sprintf("the chance of such a difference by accident is below %.1g", max(chance, 1e-9)))
+			}
+		}
+	}
+	return f, found
+}
+
+func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, slow int) analyze.Finding {
+	var names, lines []string
+	for _, c := range changes {
+		names = append(names, c.Fact)
+		lines = append(lines, separatorLine(c.Fact, c.Values[fast].Value, c.Values[slow].Value))
+	}
+	lines = shortened(lines)
+	var typical [2]float64
+	for _, side := range []int{fast, slow} {
+		runs := changes[0].Values[side].Runs
+		typical[side] = median(m.of(runs))
+		value, unit := m.shown(typical[side])
+		indexes := make([]int, len(runs))
+		for i, run := range runs {
+			indexes[i] = p.indexes[run]
+		}
+		lines = append(lines, fmt.Sprintf("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), unit.Format(value), r.names(indexes)))
+	}
+	return analyze.Finding{
+		Kind: analyze.Regression, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
+		SecondsSaved: (typical[slow] - typical[fast]) * m.weight, Evidence: lines, Advice: holdAdvice(names[0]),
+		Summary: fmt.Sprintf("%s takes %.1f times as long in %s as in the others. What differs: %s.",
+			m.name(), typical[slow]/typical[fast], words.Count(len(changes[0].Values[slow].Runs), "run"), words.List(names)),
+	}
+}
+
+// of returns the times of some runs.
+func (m measure) of(runs []int) []float64 {
+	seconds := make([]float64, len(runs))
+	for i, run := range runs {
+		seconds[i] = m.seconds[run]
+	}
+	return seconds
+}
