@@ -26,7 +26,7 @@ func Job(getenv func(string) string) (job string, rank, size int) {
 	case getenv("MPI_LOCALNRANKS") != "" && getenv("I_MPI_HYDRA_UUID") != "":
 		job = "hydra-" + getenv("I_MPI_HYDRA_UUID") + "." + cmp.Or(getenv("HYDRA_BSTRAP_PGID"), "0")
 	case getenv("MPI_LOCALNRANKS") != "":
-		job = hydraJob(os.Getppid())
+		job = hydraJob(os.Getpid(), getenv("PMI_SPAWNED") != "", number("MPI_LOCALRANKID"))
 	}
 	if job != "" {
 		return job, number("PMI_RANK", "PMI_ID", "PMIX_RANK"), number("PMI_SIZE")
@@ -50,16 +50,32 @@ func Job(getenv func(string) string) (job string, rank, size int) {
 
 // hydraJob names a job of MPICH's launcher, which puts no name in the environment. The proxies on
 // all hosts are given the same address of mpiexec, and the same number of the process group.
-func hydraJob(pid int) string {
-	for ; pid > 1; pid = parentOf(pid) {
-		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+func hydraJob(pid int, spawned bool, localRank int) string {
+	for proxy := parentOf(pid); proxy > 1; pid, proxy = proxy, parentOf(proxy) {
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", proxy))
 		words := strings.Split(string(command), "\x00")
 		port, group := slices.Index(words, "--control-port"), slices.Index(words, "--pgid")
-		if port >= 0 && group >= 0 && max(port, group)+1 < len(words) {
-			return "hydra-" + words[port+1] + "." + words[group+1]
+		if port < 0 || group < 0 || max(port, group)+1 == len(words) {
+			continue
 		}
+		job := "hydra-" + words[port+1] + "." + words[group+1]
+		if spawned && words[group+1] == "0" {
+			// The first job's proxy has started this one too, which only this host can tell apart.
+			job += "-" + elderSibling(proxy, pid, localRank)
+		}
+		return job
 	}
 	return ""
+}
+
+// elderSibling returns the pid of the child that was started some places before another.
+func elderSibling(parent, pid, places int) string {
+	list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", parent))
+	children := strings.Fields(string(list))
+	if i := slices.Index(children, strconv.Itoa(pid)) - places; i >= 0 {
+		return children[i]
+	}
+	return "spawned"
 }
 
 func parentOf(pid int) (parent int) {

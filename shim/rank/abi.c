@@ -78,7 +78,7 @@ bool mt_detect_abi(void *(*find)(const char *name), char version[VERSION_TEXT_SI
 		mt_abi = standard;
 	else if (library_defines(find, "ompi_mpi_comm_world") && mt_queries.Type_f2c)
 		use_open_mpi(find);
-	else if ((strstr(version, "MPICH") || strstr(version, "Intel(R) MPI")) && library_defines(find, "MPI_F_STATUS_IGNORE"))
+	else if ((strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel(R) MPI")) && library_defines(find, "MPI_F_STATUS_IGNORE"))
 		mt_abi = mpich;
 	else
 		return false;

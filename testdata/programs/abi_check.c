@@ -3,11 +3,13 @@
 #include "common.h"
 #include <dlfcn.h>
 
+#undef MPICH /* mpi.h and abi.h both name the family */
+#undef OPEN_MPI
 #include "../../shim/rank/abi.h"
 
 #define HANDLE(h) ((word)(h) & mt_abi.handle_mask)
 
-static void *find(const char *name) { return dlsym(RTLD_DEFAULT, name); }
+static void *find(const char *name) { return dlsym(RTLD_NEXT, name); }
 
 static void check_handles(void) {
 	MPI_Op ops[PREDEFINED_OPS] = {MPI_MAX, MPI_MIN,  MPI_SUM,  MPI_PROD,   MPI_LAND,   MPI_BAND,    MPI_LOR,

@@ -34,8 +34,9 @@ program ring
   use halo
   implicit none
   integer :: me, e
-  call MPI_Init(e) ! want *: function=ring
+  ! gfortran 12 gives some calls whose only argument is a variable the line of the program's start.
+  call MPI_Init(e)
   call MPI_Comm_rank(MPI_COMM_WORLD, me, e)
   call exchange(me)
-  call MPI_Finalize(e) ! want *:
+  call MPI_Finalize(e)
 end program

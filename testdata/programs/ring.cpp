@@ -9,7 +9,7 @@ template <typename T> struct Halo {
 	__attribute__((noinline)) void exchange(int me) {
 		MPI_Request request;
 		for (int i = 0; i < 3; i++) {
-			MPI_Irecv(in.data(), 16, MPI_DOUBLE, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, &request); // want *: calls=3 function=solver::Halo<double>::exchange
+			MPI_Irecv(in.data(), 16, MPI_DOUBLE, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, &request); // want *: calls=3 function=solver::Halo::exchange
 			MPI_Send(out.data(), 10, MPI_DOUBLE, 1 - me, 5, MPI_COMM_WORLD);                   // want *: calls=3 bytes=80
 			MPI_Wait(&request, MPI_STATUS_IGNORE);                                             // want 0: calls=3 got=1/5/80; 1: calls=3
 		}

@@ -44,8 +44,8 @@ int main(void) {
 	for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 	for (int i = 0; i < SHORT_LIVED; i++) {
 		MPI_Irecv(&in, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &request);
+		MPI_Send(&me, 1, MPI_INT, 0, 9, WORLD); /* first, since a waiting thread can starve others of MPICH's lock */
 		pthread_create(threads, NULL, complete, &request);
-		MPI_Send(&me, 1, MPI_INT, 0, 9, WORLD);
 		pthread_join(threads[0], NULL);
 	}
 	return MPI_Finalize();

@@ -38,7 +38,6 @@ var families = []family{
 	{"crowds.c", 1, oneOfEachABI},
 	{"partitioned.c", 2, withMPI4},
 	{"sessions.c", 2, append(withMPI4, mpitest.OpenMPI5)},
-	{"spawn.c", 1, []*mpitest.Library{mpitest.OpenMPI4, mpitest.MPICH5}},
 }
 
 // forms returns the flags that choose the newer forms of calls. Half of the libraries that have
@@ -69,6 +68,17 @@ func TestEveryFamilyOfCalls(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASpawnedJobIsAJobOfItsOwn(t *testing.T) {
+	onEach(t, []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5}, func(t *testing.T, lib *mpitest.Library) {
+		run := lib.Mpirun(t, 1, lib.Compile(t, programs+"spawn.c")).Traced(t).OK(t)
+		checkTrace(t, run.Trace(), programs+"spawn.c")
+		run.Analyze(t).WantHealthy(t)
+		if jobs := openJobs(t, run.Trace()); len(jobs) != 2 || jobs[1].Rank(0) == nil || jobs[1].Rank(1) == nil {
+			t.Errorf("want a second job of two ranks after %v", run)
+		}
+	})
 }
 
 func TestRejectedCallsReturnWhatTheyDoUntraced(t *testing.T) {

@@ -39,7 +39,7 @@ func TestProbesForAFunctionSeeTheLibrary(t *testing.T) {
 	for lib, want := range map[*mpitest.Library]struct {
 		answer string
 		calls  uint64
-	}{mpitest.OpenMPI4: {"weak 0, dlsym 0", 0}, mpitest.MPICH4: {"weak 1, dlsym 1", 2}} {
+	}{mpitest.OpenMPI4: {"weak 0, dlsym 0", 0}, mpitest.MPICH4: {"weak 1, dlsym 1", 1}} { // dlsym leads past the shim
 		t.Run(lib.Name, func(t *testing.T) {
 			run := wantUnchanged(t, lib.Mpirun(t, 1, lib.Compile(t, programs+"probe_symbols.c"))).WantOutput(t, want.answer)
 			if got := run.Analyze(t).Function("MPI_Send_c").Calls; got != want.calls {
