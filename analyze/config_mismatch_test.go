@@ -88,6 +88,8 @@ func TestNoCulpritWhileAHostIsMissing(t *testing.T) {
 func TestDifferencesThatExplainNoHang(t *testing.T) {
 	logging := mixedStory()
 	logging.Rank(0).Setenv("UCX_LOG_LEVEL", "info")
+	logging.Rank(0).Setenv("I_MPI_FABRICS", "ofi") // of another library
+	logging.Rank(0).Setenv("UCX_HOME", "/opt/ucx")
 	logging.Host(1).Machine.Kernel = "6.2.0"
 	wantMismatchAtMostANote(t, logging)
 

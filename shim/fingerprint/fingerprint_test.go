@@ -2,6 +2,7 @@ package fingerprint
 
 import (
 	"maps"
+	"strings"
 	"testing"
 )
 
@@ -24,6 +25,17 @@ func TestSettingsKeepOnlyWhatTheUserChose(t *testing.T) {
 	}
 	if got := Settings(environ); !maps.Equal(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
+	}
+}
+
+func TestIntelJobsDifferAndKeepTheirKeys(t *testing.T) {
+	name := func(key string) string {
+		env := map[string]string{"MPI_LOCALNRANKS": "1", "I_MPI_HYDRA_UUID": key}
+		job, _, _ := Job(func(name string) string { return env[name] })
+		return job
+	}
+	if a, b := name("4a010000-7c70"), name("4a010000-7c71"); a == b || strings.Contains(a, "4a010000") {
+		t.Errorf("the jobs are named %s and %s", a, b)
 	}
 }
 

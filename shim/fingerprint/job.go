@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/fnv"
 	"os"
 	"slices"
 	"strconv"
@@ -24,7 +25,9 @@ func Job(getenv func(string) string) (job string, rank, size int) {
 	}
 	switch {
 	case getenv("MPI_LOCALNRANKS") != "" && getenv("I_MPI_HYDRA_UUID") != "":
-		job = "hydra-" + getenv("I_MPI_HYDRA_UUID") + "." + cmp.Or(getenv("HYDRA_BSTRAP_PGID"), "0")
+		digest := fnv.New64a() // the UUID itself may serve as the fabric's job key
+		digest.Write([]byte(getenv("I_MPI_HYDRA_UUID")))
+		job = fmt.Sprintf("hydra-%x.%s", digest.Sum64(), cmp.Or(getenv("HYDRA_BSTRAP_PGID"), "0"))
 	case getenv("MPI_LOCALNRANKS") != "":
 		job = hydraJob(os.Getpid(), getenv("PMI_SPAWNED") != "", number("MPI_LOCALRANKID"))
 	}

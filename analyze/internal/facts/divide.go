@@ -25,9 +25,9 @@ var (
 	localWords = []string{
 		"DEBUG", "VERBOSE", "_LOG", "_SHOW", "_DISPLAY", "_PRINT", "_STATS", "_WARN", "BACKTRACE", "_HANDLE_ERRORS",
 		"_PIN", "BINDING", "AFFINITY", "CPU_MAPPING", "_RMAPS", "YIELD", "WAIT_MODE", "TMPDIR", "_DIRECTORY",
-		"_OMP_", "_CC_", "_CXX_", "_FC_", "_F77_", "_F90_", "_PERHOST", "_JOB_",
+		"_OMP_", "_PERHOST", "_JOB_",
 	}
-	suspectWords = []string{"_IF_", "IFACE", "_DEVICE_", "_DEVICES", "_HCA", "_NIC_", "_PATH", "_ROOT_", "_PREFIX", "_DIR_"}
+	suspectWords = []string{"_IF_", "IFACE", "_DEVICE_", "_DEVICES", "_HCA", "_NIC_", "_PATH", "_PREFIX", "_DIR_"}
 )
 
 // WeightOf judges a fact by its name. A setting that it does not know counts as Decisive.

@@ -5,6 +5,7 @@ package facts
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,7 +47,11 @@ func (s Set) Phrase(name string) string {
 // Of returns the facts of the ranks that have one setup on one host. Those not recorded are left out.
 func Of(host *trace.Host, setup *trace.Setup) Set {
 	s := Set{}
-	maps.Copy(s, setup.Settings)
+	for name, value := range setup.Settings {
+		if bearsOn(setup.Library, name) {
+			s[name] = value
+		}
+	}
 	s.Add(Library, strings.TrimSpace(setup.Library+" "+setup.Version))
 	s.Add(LibraryPath, setup.Path)
 	s.Add(CPU, host.Machine.CPUModel)
@@ -62,6 +67,32 @@ func Of(host *trace.Host, setup *trace.Setup) Set {
 	s.Add(NIC, Join(models))
 	s.Add(Firmware, Join(firmware))
 	return s
+}
+
+// readers has the libraries that read the settings with a prefix.
+var readers = map[string][]string{
+	"OMPI_MCA_":  {"Open MPI"},
+	"I_MPI_":     {"Intel MPI"},
+	"MV2_":       {"MVAPICH"},
+	"MVP_":       {"MVAPICH"},
+	"MPICH_":     mpichFamily,
+	"MPIR_CVAR_": mpichFamily,
+}
+
+var mpichFamily = []string{"MPICH", "Cray MPICH", "MVAPICH", "Intel MPI"}
+
+// buildVariable matches what modules set for compiling. The library's file says where it came from.
+var buildVariable = regexp.MustCompile(`^(MPICH|I_MPI|UCX|UCC|HCOLL)_(CC|CXX|FC|F77|F90|ROOT|HOME|DIR)$`)
+
+// bearsOn leaves out what a library never reads. Launchers pass that to some hosts and not to others.
+func bearsOn(library, setting string) bool {
+	known := library == "Open MPI" || slices.Contains(mpichFamily, library)
+	for prefix, libraries := range readers {
+		if known && strings.HasPrefix(setting, prefix) && !slices.Contains(libraries, library) {
+			return false
+		}
+	}
+	return !buildVariable.MatchString(setting)
 }
 
 // Add sets a fact unless its value is unknown.
