@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mpitrace/analyze/internal/history"
 	"mpitrace/internal/advice"
 	"mpitrace/internal/words"
 	"mpitrace/trace"
@@ -17,6 +18,8 @@ import (
 const (
 	// A rank competes for a core if it lacked one for this share of its life.
 	competing = 0.15
+	// Where it is bound to a crowded core, so much of the time in which it wanted one is enough.
+	pinnedDown = 0.25
 	// Without other ranks to explain it, a lack of cores must be plainer, since every host has some noise.
 	crowdedOut, crowdedOutSeconds = 0.35, 1
 )
@@ -26,9 +29,23 @@ type runner struct {
 	*trace.Rank
 	cpus *big.Int // a bit for each CPU that it may run on
 	life float64
+	// confined says that its host has cores that it may not use.
+	confined bool
 }
 
 func (r runner) starved() float64 { return min(r.Process.RunDelay.Seconds()/r.life, 1) }
+
+// demand returns the seconds in which it ran or wanted to.
+func (r runner) demand() float64 {
+	return min((r.Process.CPUTime + r.Process.RunDelay).Seconds(), r.life)
+}
+
+// refused returns the share of its demand that was not met.
+func (r runner) refused() float64 { return min(r.Process.RunDelay.Seconds()/r.demand(), 1) }
+
+func (r runner) short() bool {
+	return r.starved() >= competing || r.confined && r.refused() >= pinnedDown
+}
 
 // cpuOversubscribed finds ranks that were ready to run and had no core, because more ranks wanted
 // their cores than there are, or because something else had them.
@@ -43,7 +60,7 @@ func cpuOversubscribed(m *model) []Finding {
 		crowded := map[*trace.Rank]bool{}
 		for _, crowd := range crowds(machine) {
 			host, cores := m.job.Host(crowd[0].Rank.Rank), coreCount(crowd[0].cpus)
-			crowd = slices.DeleteFunc(crowd, func(r runner) bool { crowded[r.Rank] = true; return r.starved() < competing })
+			crowd = slices.DeleteFunc(crowd, func(r runner) bool { crowded[r.Rank] = true; return !r.short() })
 			spare = spare || host.Machine.CPUs >= len(machine)
 			sharing = append(sharing, crowd...)
 			evidence = append(evidence, m.crowdEvidence(crowd, cores, host))
@@ -76,7 +93,8 @@ func (m *model) runnersByKernel() [][]runner {
 			if bindings[r.Process.CPUs] == nil {
 				bindings[r.Process.CPUs] = parseCPUs(r.Process.CPUs)
 			}
-			machines[index[kernel]] = append(machines[index[kernel]], runner{r, bindings[r.Process.CPUs], inSeconds(int64(r.Process.At - r.Start))})
+			cpus, life := bindings[r.Process.CPUs], inSeconds(int64(r.Process.At-r.Start))
+			machines[index[kernel]] = append(machines[index[kernel]], runner{r, cpus, life, coreCount(cpus) < h.Machine.CPUs})
 		}
 	}
 	return machines
@@ -145,12 +163,11 @@ func overloaded(crowd []runner, cores int) bool {
 	var demand float64
 	short := 0
 	for _, r := range crowd {
-		demand += min(r.Process.CPUTime.Seconds()/r.life+r.starved(), 1)
-		if r.starved() >= competing {
+		if demand += r.demand() / r.life; r.short() {
 			short++
 		}
 	}
-	return len(crowd) > cores && short >= 2 && demand > 1.05*float64(cores)
+	return len(crowd) > cores && short >= 2 && (crowd[0].confined || demand > 1.05*float64(cores))
 }
 
 func runnerRanks(runners []runner) []int32 {
@@ -180,12 +197,10 @@ func (m *model) starvation(runners []runner) Finding {
 		run = max(run, r.life)
 	}
 	f.SecondsSaved = share * run
-	if t := m.report.Timeline; t != nil && len(t.CriticalPath) > 0 {
+	if m.history != nil && len(m.history.Path) > 0 {
 		f.SecondsSaved = 0
 		for _, r := range runners {
-			if i, ok := slices.BinarySearchFunc(t.Ranks, r.Rank.Rank, func(t RankTime, rank int32) int { return cmp.Compare(t.Rank, rank) }); ok && t.Ranks[i].Seconds > 0 {
-				f.SecondsSaved += min(r.Process.RunDelay.Seconds()/t.Ranks[i].Seconds, 1) * t.Ranks[i].Critical
-			}
+			f.SecondsSaved += m.criticalDelay(r)
 		}
 	}
 	if lostRealTime(f.SecondsSaved, run) {
@@ -194,6 +209,23 @@ func (m *model) starvation(runners []runner) Finding {
 	f.Evidence = []string{fmt.Sprintf("%s ready to run and had no core for %s of the time (%s)",
 		subject(f.Culprits, "was", "were"), words.Percent(share, 1), words.Seconds(share*run))}
 	return f
+}
+
+// criticalDelay estimates how long a rank lacked a core while it was on the critical path. It wants
+// a core all the while that it waits, and at other times only unless it sleeps.
+func (m *model) criticalDelay(r runner) float64 {
+	i, found := slices.BinarySearchFunc(m.history.Ranks, r.Rank.Rank, func(t history.RankTime, rank int32) int { return cmp.Compare(t.Rank, rank) })
+	if !found {
+		return 0
+	}
+	t := &m.history.Ranks[i]
+	// The history may hold only a part of its life.
+	waiting, life := float64(t.Waiting+t.Spun)/float64(max(t.Covered, 1)), r.life-inSeconds(t.StartUp)
+	if waiting >= 1 || life <= 0 {
+		return 0
+	}
+	awake := min(max(r.demand()/life-waiting, 0)/(1-waiting), 1)
+	return r.refused() * awake * inSeconds(t.Critical) / inSeconds(max(t.Covered, 1)) * life
 }
 
 func (m *model) sharedCores(runners []runner, evidence []string, spare bool) []Finding {
@@ -205,9 +237,10 @@ func (m *model) sharedCores(runners []runner, evidence []string, spare bool) []F
 	f.Evidence = append(f.Evidence, evidence[:min(len(evidence), 3)]...)
 	library := m.job.Setup(f.Culprits[0]).Library
 	if spare {
-		f.Summary = words.Ranks(f.Culprits) + " compete for the cores that they are bound to, though there are enough for all."
+		f.Summary = words.Ranks(f.Culprits) + " compete for the cores that they are bound to, though the host has enough for all."
 		f.Advice = append(advice.For(library, advice.BindToCores, ""),
-			"If the launcher binds them well, look for what rebinds them later: taskset, OpenMP or another runtime.")
+			"If the launcher binds them well, look for what rebinds them later: taskset, OpenMP or another runtime.",
+			"Under a batch system, ask for a core for each rank.")
 	} else {
 		f.Summary = words.Ranks(f.Culprits) + " compete for cores: there are more ranks than cores."
 		f.Advice = append([]string{"Start no more ranks on a host than it has cores."}, advice.For(library, advice.YieldWhenIdle, "")...)

@@ -129,8 +129,9 @@ func (m *model) contiguousTwin(c *history.Cell) *history.Cell {
 // callersOf returns the ranks that made calls from the line of a cell.
 func (m *model) callersOf(c *history.Cell) []int32 {
 	var ranks []int32
+	site := m.site(c.Site)
 	for r := range m.job.Ranks {
-		if slices.ContainsFunc(r.Ledger.Totals, func(t trace.Total) bool { return t.Func == c.Func && t.Site == c.Site }) {
+		if slices.ContainsFunc(r.Ledger.Totals, func(t trace.Total) bool { return t.Func == c.Func && m.site(t.Site) == site }) {
 			ranks = append(ranks, r.Rank)
 		}
 	}

@@ -20,117 +20,182 @@ func lostRealTime(saved, run float64) bool { return saved >= max(realSeconds, re
 
 // workload is one rank's time, in seconds.
 type workload struct {
-	history.RankTime
-	busy    float64 // not waiting
-	delayed float64 // the waiting of others that its own work caused
+	*history.RankTime
+	waiting, busy float64
+	delayed       float64 // the waiting of others that its own work caused
+}
+
+// imbalance is a job's ranks, split into those whose work the others wait for, and the rest.
+type imbalance struct {
+	*model
+	slow, rest []workload
+	// spinning says that loops which do little but poll are taken for waiting.
+	spinning bool
 }
 
 // stragglers finds the few ranks whose work the others wait for. Where all wait for each other
 // in turn, or a master waits for whichever worker is done, no rank stands out.
 func stragglers(m *model) []Finding {
-	slow, rest := m.splitByDelay()
-	if len(slow) == 0 || len(slow) > len(rest) {
-		return nil
+	for _, spinning := range []bool{false, true} {
+		im := imbalance{model: m, spinning: spinning}
+		if im.split(); len(im.slow) > 0 && len(im.slow) <= len(im.rest) {
+			if findings := im.findings(); findings != nil {
+				return findings
+			}
+		}
 	}
-	var delayed, busiest, run, runDelay, restBusiest, restBusy float64
+	return nil
+}
+
+// delays yields the waiting that a rank's own work caused, by index of code. A transfer is not its
+// own work: the slowness of that has detectors of its own.
+func (im *imbalance) delays(r *history.RankTime, yield func(code int, seconds float64)) {
+	add := func(sums []int64, sign float64) {
+		for i, nanos := range sums {
+			if code := im.history.Codes[i]; nanos > 0 && (!code.Inside || code.Func.Info().Class == calls.FileIO) {
+				yield(i, sign*inSeconds(nanos))
+			}
+		}
+	}
+	add(r.Caused, 1)
+	add(r.Idled, -1)
+	if im.spinning {
+		add(r.Spins, 1)
+	}
+}
+
+// split takes for slow the ranks that cause far more waiting than they suffer, and those that are
+// nearly as busy: these would take their place.
+func (im *imbalance) split() {
+	var loads []workload
+	var most, busiest float64
+	for i := range im.history.Ranks {
+		w := workload{RankTime: &im.history.Ranks[i]}
+		if w.waiting = inSeconds(w.Waiting); im.spinning {
+			w.waiting += inSeconds(w.Spun)
+		}
+		w.busy = inSeconds(w.Covered) - w.waiting
+		im.delays(w.RankTime, func(_ int, seconds float64) { w.delayed += seconds })
+		if w.Covered > 0 {
+			loads, most = append(loads, w), max(most, w.delayed)
+		}
+	}
+	var others []workload
+	for _, w := range loads {
+		if w.delayed > most/8 && w.delayed > 1.5*w.waiting {
+			im.slow, busiest = append(im.slow, w), max(busiest, w.busy)
+		} else {
+			others = append(others, w)
+		}
+	}
+	if len(im.slow) == 0 || len(others) == 0 {
+		return
+	}
+	work := func(w workload) float64 { return w.busy - inSeconds(w.InMPI-w.Waiting) }
+	slices.SortStableFunc(others, func(a, b workload) int { return cmp.Compare(work(a), work(b)) })
+	usual := min(work(others[len(others)/2]), meanOf(others, work))
+	for _, w := range others {
+		if work(w) > usual+0.55*(busiest-usual) {
+			im.slow = append(im.slow, w)
+		} else {
+			im.rest = append(im.rest, w)
+		}
+	}
+}
+
+func meanOf(loads []workload, value func(workload) float64) float64 {
+	var sum float64
+	for _, w := range loads {
+		sum += value(w)
+	}
+	return sum / float64(len(loads))
+}
+
+func (im *imbalance) runDelay(w workload) float64 {
+	return im.job.Rank(w.Rank).Process.RunDelay.Seconds()
+}
+
+func (im *imbalance) findings() []Finding {
+	var delayed, busiest, run, restBusiest float64
 	f := Finding{Kind: Straggler, Severity: Warning}
-	for _, w := range slow {
+	for _, w := range im.slow {
 		f.Culprits = append(f.Culprits, w.Rank)
-		delayed += w.delayed
-		busiest, run = max(busiest, w.busy), max(run, inSeconds(w.Covered))
-		runDelay += m.job.Rank(w.Rank).Process.RunDelay.Seconds() / float64(len(slow))
+		delayed, busiest, run = delayed+w.delayed, max(busiest, w.busy), max(run, inSeconds(w.Covered))
 	}
-	each := delayed / float64(len(rest))
-	for _, w := range rest {
-		restBusy += w.busy / float64(len(rest))
-		if inSeconds(w.Waiting) >= each/4 {
+	each := min(delayed/float64(len(im.rest)), meanOf(im.rest, func(w workload) float64 { return w.waiting }))
+	for _, w := range im.rest {
+		if w.waiting >= each/4 {
 			f.Waiting, restBusiest = append(f.Waiting, w.Rank), max(restBusiest, w.busy)
 		}
 	}
 	// Were they as quick as the next busiest, that one would set the pace.
+	restBusy := meanOf(im.rest, func(w workload) float64 { return w.busy })
 	f.SecondsSaved = min(each, max(busiest-restBusiest, (busiest-restBusy)/2))
-	starved := runDelay > 0.75*each && m.found(CPUOversubscribed) != nil
-	if !lostRealTime(f.SecondsSaved, run) || starved {
+	starved := meanOf(im.slow, im.runDelay) - meanOf(im.rest, im.runDelay)
+	if !lostRealTime(f.SecondsSaved, run) || starved > 0.75*f.SecondsSaved && im.found(CPUOversubscribed) != nil {
 		return nil
 	}
-	code, inCode := m.worstCode(slow)
-	f.Hosts, f.Call, f.Site = m.hostsOf(f.Culprits), code.Func.String(), m.site(code.Site)
-	f.Summary = fmt.Sprintf("%s the others waiting for %s of the run, in %s.",
-		subject(f.Culprits, "keeps", "keep"), words.Percent(each, run), m.codeName(code))
-	f.Evidence = []string{
-		fmt.Sprintf("%s busy for %s; the others for %s on average",
-			subject(f.Culprits, "was", "were"), words.Seconds(busiest), words.Seconds(restBusy)),
-		fmt.Sprintf("%s waited %s in all because of that, %s of it for %s",
-			words.Ranks(f.Waiting), words.Seconds(delayed), words.Percent(inCode, delayed), m.codeName(code)),
+	codes := im.worstCodes()
+	f.Hosts, f.Call, f.Site = im.hostsOf(f.Culprits), codes[0].Call, codes[0].Site
+	f.Summary = fmt.Sprintf("%s the others waiting for %s of the run, %sin %s.", subject(f.Culprits, "keeps", "keep"),
+		words.Percent(each, run), words.Agree(len(codes), "", "most of all "), codes[0].Code())
+	f.Evidence = []string{fmt.Sprintf("%s busy for %s%s; the others for %s on average",
+		subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), words.Seconds(busiest), words.Seconds(restBusy))}
+	for _, c := range codes {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
 	}
-	m.addStragglerContext(&f, slow, runDelay)
+	if im.spinning {
+		f.Severity = Note
+		f.Evidence = append(f.Evidence, "inferred: the others polled in a tight loop, which is taken for waiting; they may have worked between polls")
+	} else {
+		waitedIn := slices.MaxFunc(im.report.Timeline.Sites, func(a, b SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
+		f.Evidence = append(f.Evidence, fmt.Sprintf("a profile would blame %s, but %s of its time is waiting",
+			Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.Seconds)))
+	}
+	im.addContext(&f, starved)
 	return []Finding{f}
 }
 
-// splitByDelay returns the ranks that cause far more waiting than they suffer, and all others.
-func (m *model) splitByDelay() (slow, rest []workload) {
-	loads := make([]workload, len(m.history.Ranks))
-	var most float64
-	for i, r := range m.history.Ranks {
-		nanos := -r.Idled
-		for code, caused := range r.Caused {
-			if ownWork(m.history.Codes[code]) {
-				nanos += caused
+// slowCode is code of some ranks, and the waiting that it caused.
+type slowCode struct {
+	Cause
+	ranks []int32
+}
+
+// worstCodes returns the few pieces of the slow ranks' code that caused most waiting. It is never empty.
+func (im *imbalance) worstCodes() []slowCode {
+	codes := make([]slowCode, len(im.history.Codes))
+	for _, w := range im.slow {
+		own := map[int]float64{}
+		im.delays(w.RankTime, func(code int, seconds float64) { own[code] += seconds })
+		for index, seconds := range own {
+			c := &codes[index]
+			if seconds > w.delayed/10 {
+				c.ranks = append(c.ranks, w.Rank)
 			}
-		}
-		loads[i] = workload{r, inSeconds(r.Covered - r.Waiting), inSeconds(nanos)}
-		most = max(most, loads[i].delayed)
-	}
-	for _, w := range loads {
-		switch {
-		case w.Covered == 0:
-		case w.delayed > most/8 && w.delayed > 2*inSeconds(w.Waiting):
-			slow = append(slow, w)
-		default:
-			rest = append(rest, w)
+			c.Cause = im.cause(w.Rank, index, int64((c.Seconds+seconds)*1e9))
 		}
 	}
-	return slow, rest
+	slices.SortStableFunc(codes, func(a, b slowCode) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	if codes[0].ranks == nil {
+		codes[0].ranks = []int32{codes[0].Rank}
+	}
+	n := 1
+	for n < min(len(codes), 3) && codes[n].Seconds > codes[0].Seconds/4 && codes[n].ranks != nil {
+		n++
+	}
+	return codes[:n]
 }
 
-// ownWork tells what a rank does by itself from a transfer, whose slowness has detectors of its own.
-func ownWork(code history.Code) bool { return !code.Inside || code.Func.Info().Class == calls.FileIO }
-
-// worstCode returns the code of some ranks that caused most waiting, and how many seconds.
-func (m *model) worstCode(loads []workload) (history.Code, float64) {
-	sums := make([]int64, len(m.history.Codes))
-	for _, w := range loads {
-		for code, caused := range w.Caused {
-			if ownWork(m.history.Codes[code]) {
-				sums[code] += caused
-			}
-		}
+func (im *imbalance) addContext(f *Finding, starved float64) {
+	path, ranks := im.report.Timeline.CriticalPath, words.Ranks(f.Culprits)
+	critical := meanOf(im.slow, func(w workload) float64 { return inSeconds(w.Critical) }) * float64(len(im.slow))
+	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", words.Percent(critical, path[len(path)-1].To-path[0].From), ranks))
+	f.Advice = []string{fmt.Sprintf("Give %s less of that work, or profile it there; the job could end up to %s sooner.", ranks, words.Seconds(f.SecondsSaved))}
+	if starved > f.SecondsSaved/4 {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s also lacked a core for %s longer than the others", ranks, words.Seconds(starved)))
 	}
-	worst := slices.Index(sums, slices.Max(sums))
-	return m.history.Codes[worst], inSeconds(sums[worst])
-}
-
-func (m *model) codeName(code history.Code) string {
-	return Cause{Call: code.Func.String(), Site: m.site(code.Site), Inside: code.Inside}.Code()
-}
-
-func (m *model) addStragglerContext(f *Finding, slow []workload, runDelay float64) {
-	t := m.report.Timeline
-	waitedIn := slices.MaxFunc(t.Sites, func(a, b SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
-	f.Evidence = append(f.Evidence, fmt.Sprintf("most waiting shows in %s, %s of whose time is not transfer",
-		Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.Seconds)))
-	var critical int64
-	for _, w := range slow {
-		critical += w.Critical
-	}
-	path := t.CriticalPath[len(t.CriticalPath)-1].To - t.CriticalPath[0].From
-	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", words.Percent(inSeconds(critical), path), words.Ranks(f.Culprits)))
-	f.Advice = []string{fmt.Sprintf("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
-		words.Ranks(f.Culprits), words.Seconds(f.SecondsSaved))}
-	if runDelay > f.SecondsSaved/4 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s also spent %s waiting for a core", words.Ranks(f.Culprits), words.Seconds(runDelay)))
-	}
-	if len(f.Hosts) < m.report.Hosts {
+	if len(f.Hosts) < im.report.Hosts {
 		f.Advice = append(f.Advice, fmt.Sprintf("If all ranks have the same work, run once without %s: the host may be slow.", words.List(f.Hosts)))
 	}
 }

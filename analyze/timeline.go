@@ -9,6 +9,9 @@ type Timeline struct {
 	MPISeconds float64 `json:"mpi_seconds"`
 	// PollingSeconds is the part of Seconds that runs of failed polls span, with what lay between the polls.
 	PollingSeconds float64 `json:"polling_seconds"`
+	// HelperSeconds is the time in calls of threads beside each rank's main one. It is in Sites and
+	// Sizes, and in no other figure.
+	HelperSeconds float64 `json:"helper_seconds"`
 	// Waiting is the part of MPISeconds before the partner had arrived. The rest is transfer.
 	Waiting Waiting `json:"waiting"`
 	// ClockError bounds how far apart two hosts' aligned clocks may be. It is zero on one host, and

@@ -32,7 +32,7 @@ func (m *model) addTimeline() {
 	}
 	m.addMismatches()
 	t := &Timeline{
-		clocks: newClocks(m.job, h.Clocks), ClockError: -1, PollingSeconds: inSeconds(h.Polling),
+		clocks: newClocks(m.job, h.Clocks), ClockError: -1,
 		Waiting: Waiting{
 			LateSender: inSeconds(h.Waiting[history.LateSender]), LateReceiver: inSeconds(h.Waiting[history.LateReceiver]),
 			Collective: inSeconds(h.Waiting[history.AtCollective]), Unblamed: inSeconds(h.Unblamed),
@@ -43,7 +43,9 @@ func (m *model) addTimeline() {
 	if err := h.Clocks.WorstError(); err < clock.Unknown/2 {
 		t.ClockError = inSeconds(err)
 	}
-	for _, r := range t.Ranks {
+	for i, r := range t.Ranks {
+		t.PollingSeconds += inSeconds(h.Ranks[i].Polling)
+		t.HelperSeconds += inSeconds(h.Ranks[i].Helping)
 		t.Seconds += r.Seconds
 		t.MPISeconds += r.MPISeconds
 		t.Waiting.Seconds += r.Waiting
@@ -68,13 +70,16 @@ func (m *model) addMismatches() {
 }
 
 func (m *model) siteTimes() []SiteTime {
-	sites := map[history.Code]*SiteTime{}
+	// Sites that read the same are copies that a compiler made, and share a row.
+	sites, byID := map[SiteTime]*SiteTime{}, map[history.Code]*SiteTime{}
 	row := func(f calls.Func, site trace.SiteID) *SiteTime {
-		key := history.Code{Func: f, Site: site}
-		if sites[key] == nil {
-			sites[key] = &SiteTime{Call: f.String(), Site: m.site(site)}
+		id := history.Code{Func: f, Site: site}
+		if byID[id] == nil {
+			key := SiteTime{Call: f.String(), Site: m.site(site)}
+			byID[id] = cmp.Or(sites[key], &key)
+			sites[key] = byID[id]
 		}
-		return sites[key]
+		return byID[id]
 	}
 	for r := range m.job.Ranks {
 		for _, total := range r.Ledger.Totals {

@@ -60,6 +60,9 @@ func (p *page) timeSplit(r *analyze.Report) {
 	if len(t.Ranks) > 1 {
 		p.labelled(term.Plain, "  Critical path: ", criticalRanks(t))
 	}
+	if t.HelperSeconds > 0 {
+		p.labelled(term.Plain, "  Threads: ", "this is the main thread of each rank; others spent "+words.Seconds(t.HelperSeconds)+" more in MPI")
+	}
 	switch {
 	case t.ClockError < 0:
 		p.labelled(term.Plain, "  Clocks: ", "no calls tie some hosts to the others, so waits between those are blamed on no one")
@@ -150,6 +153,9 @@ func (p *page) rankTimes(t *analyze.Timeline) {
 		title, ranks = "Ranks: the four that delay others most, the median, and the two that wait most", append(ranks[:4:4], ranks[n/2], ranks[n-2], ranks[n-1])
 	}
 	rows := [][]string{{"rank", "outside MPI", "waiting", "transfer", "made others wait"}}
+	if t.PollingSeconds > leastShare*t.Seconds {
+		rows[0][1] += " or polling"
+	}
 	for _, r := range ranks {
 		rows = append(rows, []string{
 			fmt.Sprint(r.Rank), words.Seconds(r.Seconds - r.MPISeconds), words.Seconds(r.Waiting),

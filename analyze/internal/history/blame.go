@@ -1,10 +1,14 @@
 package history
 
-import "time"
+import (
+	"time"
+
+	"mpitrace/shim/calls"
+)
 
 // A wait is charged in two parts. Since the two ranks were last in step, the late one may have waited
-// longer than the early one: so much of the wait is passed on to whatever it waited for. The rest is
-// the late rank's own extra work.
+// longer than the early one: so much of the wait is passed on to whatever it waited for, and at least
+// the time for which both were waiting at once. The rest is the late rank's own extra work.
 
 // baseline is the waiting that two ranks had behind them when they were last in step.
 type baseline struct{ at, mine, theirs int64 }
@@ -30,7 +34,11 @@ func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, 
 	}
 	// Most libraries move a large message only while both sides are in a call. If the head ends soon
 	// after the partner is back from long work, it waited for that.
-	if work := &peer.stretch; op.Bytes >= largeMessage && work.code%2 == 0 && work.from <= w.until+(work.to-w.until)/4 &&
+	work := &peer.stretch
+	if work.to > r.exit {
+		work = &peer.earlier
+	}
+	if (op.Bytes > eagerMessage || op.traits&calls.Synchronous != 0) && work.code%2 == 0 && work.from <= w.until+(work.to-w.until)/4 &&
 		4*(r.exit-work.to) < work.to-w.until && work.to <= r.exit && work.to > w.until {
 		back := stamp{local: s.local, waited: min(s.waited, peer.waited), code: work.code}
 		taken = w.offerAt(work.to, r, peer, &back, base, kind) || taken
@@ -80,7 +88,9 @@ func (w *wait) offerArrival(m *member, a *arrival) {
 // rebase notes that the head has brought its rank in step with the partners of an operation.
 func (r *rank) rebase(t *transfer) {
 	if t.member != nil {
-		t.member.base = baseline{at: r.exit, mine: r.waited}
+		if t.op.Origin.Func.Info().Flow != calls.Neighbors {
+			t.member.base = baseline{at: r.exit, mine: r.waited}
+		}
 	} else if t.matched {
 		b := t.channel.forth
 		b.at, b.mine, b.theirs = r.exit, r.waited, t.peerWaited
@@ -91,33 +101,62 @@ func (r *rank) rebase(t *transfer) {
 // spent polling: it is passed on along chains of waits, and is in no total.
 func (p *pass) charge(r *rank, w *wait) int64 {
 	length, waiting := w.until-w.from, max(w.until-r.enter, 0)
-	p.Waiting[w.kind] += waiting
 	if p.survey != nil && len(r.ending) > 1 {
 		p.surveyWait(r, w)
 	}
-	helper := r.threaded && r.plan.thread != r.mainThread
-	b := bill{pass: p, rank: r, counted: waiting > 0, idle: w.idle || helper, logged: !helper}
+	b := bill{pass: p, rank: r, counted: waiting > 0, idle: w.idle}
 	if !p.Clocks.Exceeds(length, r.host, w.peer.host) {
 		p.doubtful += waiting
 		b.add(cause{rank: nobody}, length)
 	} else {
-		if startUp := min(w.peer.ready-w.from, length); startUp > 0 {
-			b.add(cause{rank: nobody}, startUp)
-			length -= startUp
-		}
-		own := cause{w.peer.Rank, w.stamp.code}
-		if w.passedOn > 0 {
-			length -= w.peer.log.bill(&b, w.stamp.waited, min(w.passedOn, length), own)
-		}
-		b.add(own, length)
-		if r.unseen += w.until - w.from; r.unseen > p.hopAfter && !helper {
-			r.hopTo(w.peer, w.until)
-		}
+		b.split(w, length)
+	}
+	if !r.helper {
+		p.Waiting[w.kind] += waiting
+		r.Spun += length - waiting
+		r.recent.add(w.until, r.waited)
 	}
 	if w.reverse != nil {
 		*w.reverse = baseline{r.exit, w.stamp.waited, r.waited}
 	}
 	return waiting
+}
+
+func (b *bill) split(w *wait, length int64) {
+	r, peer := b.rank, w.peer
+	if r.unseen += length; r.unseen > b.hopAfter && !r.helper {
+		r.hopTo(peer, w.until)
+	}
+	if startUp := min(peer.ready-w.from, length); startUp > 0 {
+		b.add(cause{rank: nobody}, startUp)
+		length -= startUp
+	}
+	own, passedOn := cause{peer.Rank, w.stamp.code}, w.passedOn
+	if passedOn < length {
+		passedOn = max(passedOn, w.stamp.waited-peer.recent.waitedBy(w.from))
+	}
+	if passedOn > 0 {
+		length -= peer.log.bill(b, w.stamp.waited, min(passedOn, length), own)
+	}
+	b.add(own, length)
+}
+
+// recentWaits has when the last waits of a rank ended, and its sum of waiting then. The latest is first.
+type recentWaits [4]struct{ until, waited int64 }
+
+func (l *recentWaits) add(until, waited int64) {
+	l[3], l[2], l[1] = l[2], l[1], l[0]
+	l[0].until, l[0].waited = until, waited
+}
+
+// waitedBy returns the sum of waiting at a moment, or more if that is too long ago.
+func (l *recentWaits) waitedBy(at int64) int64 {
+	for i := range len(l) - 1 {
+		if waited := l[i].waited - max(l[i].until-at, 0); waited > l[i+1].waited {
+			return waited
+		}
+	}
+	return l[len(l)-1].waited
 }
 
 const nobody = -1
@@ -127,37 +166,44 @@ type cause struct{ rank, code int32 }
 // bill takes the shares of one wait.
 type bill struct {
 	*pass
-	rank                  *rank
-	counted, idle, logged bool
+	rank          *rank
+	counted, idle bool
 }
 
 func (b *bill) add(c cause, amount int64) {
 	if amount <= 0 {
 		return
 	}
-	if b.logged {
-		b.rank.waited += amount
-		b.rank.log.add(c, amount, b.rank.waited)
-	}
-	if !b.counted {
-		return
-	}
-	if c.rank == nobody {
-		b.Unblamed += amount
-		return
-	}
-	culprit := b.ranks[c.rank]
-	if missing := int(c.code) + 1 - len(culprit.Caused); missing > 0 {
-		culprit.Caused = append(culprit.Caused, make([]int64, missing)...)
-	}
-	culprit.Caused[c.code] += amount
-	if b.idle && c.code%2 == 0 {
-		culprit.Idled += amount
-	}
-	if b.visit != nil {
+	if b.visit != nil && b.counted && c.rank != nobody {
 		code := b.Codes[c.code]
 		b.step.Charges = append(b.step.Charges, Charge{c.rank, code.Func, code.Site, code.Inside, time.Duration(amount)})
 	}
+	if b.rank.helper {
+		return
+	}
+	b.rank.waited += amount
+	b.rank.log.add(c, amount, b.rank.waited)
+	switch {
+	case c.rank == nobody:
+		if b.counted {
+			b.Unblamed += amount
+		}
+	case b.counted:
+		culprit := b.ranks[c.rank]
+		addAt(&culprit.Caused, c.code, amount)
+		if b.idle {
+			addAt(&culprit.Idled, c.code, amount)
+		}
+	case !b.idle:
+		addAt(&b.ranks[c.rank].Spins, c.code, amount)
+	}
+}
+
+func addAt(sums *[]int64, code int32, amount int64) {
+	if missing := int(code) + 1 - len(*sums); missing > 0 {
+		*sums = append(*sums, make([]int64, missing)...)
+	}
+	(*sums)[code] += amount
 }
 
 const logLength = 16

@@ -28,7 +28,6 @@ type Result struct {
 
 	Waiting  [waitKinds]int64
 	Unblamed int64
-	Polling  int64 // the span of all runs of failed polls
 	// doubtful is the part of Unblamed that better clocks might have charged.
 	doubtful int64
 
@@ -51,18 +50,25 @@ const (
 	waitKinds
 )
 
-// RankTime is the time of one rank, from the end of MPI_Init on.
+// RankTime is the time of one rank, from the end of MPI_Init on. All but Helping is of its main thread.
 type RankTime struct {
 	Rank     int32
+	StartUp  int64 // in MPI_Init
 	Covered  int64 // by the history
 	InMPI    int64
 	Waiting  int64
 	Critical int64
+	Polling  int64 // the span of its runs of failed polls
+	Helping  int64 // in the calls of its other threads
+	// Spun is the part of Polling that did little else, until a partner arrived. That it was waiting
+	// is an inference.
+	Spun int64
 	// Caused is the waiting of others, by index into Codes.
 	Caused []int64
-	// Idled is the part of Caused that was spent in wildcard receives or by helper threads, where
-	// waiting may be the design.
-	Idled int64
+	// Idled is the part of Caused that was spent in wildcard receives, where waiting may be the design.
+	Idled []int64
+	// Spins is like Caused, for what others have Spun.
+	Spins []int64
 }
 
 // Code is what a rank does before a call, or with Inside, in it.

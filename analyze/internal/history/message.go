@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// largeMessage is the size from which a transfer takes long enough to give a rate, and to need
-	// both sides in the library.
+	// largeMessage is the size from which a transfer takes long enough to give a rate.
 	largeMessage = 32 << 10
+	// eagerMessage is a size that every library sends without the help of the receiver.
+	eagerMessage = 1 << 10
 	// promptly is the time, beside that of its bytes at slowByte each, in which a network delivers a
 	// message at least once in a run.
 	promptly = int64(time.Millisecond)

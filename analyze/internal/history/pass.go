@@ -31,6 +31,7 @@ type pass struct {
 	comms      map[trace.CommID]*comm
 	cells      map[cellKey]*Cell
 	codes      map[Code]int32
+	lines      map[trace.Site]trace.SiteID
 	spareBytes int // what rings may still grow by
 	meetings   uint64
 	hopAfter   int64
@@ -51,6 +52,7 @@ func newPass(job *trace.Job, clocks *clock.Set, survey *clock.Survey) *pass {
 		job: job, ranks: make([]*rank, job.Size), survey: survey, replay: unbuffered.New(job.Size),
 		channels: map[channelKey]*channel{}, pairs: map[[2]int32]*[2]baseline{}, sweepAt: channelLimit(job.Size),
 		comms: map[trace.CommID]*comm{}, cells: map[cellKey]*Cell{}, codes: map[Code]int32{}, spareBytes: ringBudget,
+		lines: map[trace.Site]trace.SiteID{},
 	}
 	p.origin, _ = clocks.Origin()
 	var longest trace.Time
@@ -90,7 +92,7 @@ func (p *pass) run(limit uint64) {
 // no partner, so unless a walk wants them in order, a few are resolved while the rank is in the cache.
 func (p *pass) turn(r *rank, limit uint64) int64 {
 	for ahead := 0; ; ahead++ {
-		if len(r.ending) == 0 && !r.plan.probes && p.visit == nil {
+		if len(r.ending) == 0 && !r.plan.peeks && p.visit == nil {
 			r.account(0)
 		} else {
 			p.resolve(r)
@@ -100,7 +102,7 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 			return never
 		}
 		exit := p.publishNext(r)
-		if exit == never || len(r.ending) > 0 || r.plan.probes || p.visit != nil || ahead == maxAhead || r.threaded {
+		if exit == never || len(r.ending) > 0 || r.plan.peeks || p.visit != nil || ahead == maxAhead || r.threaded {
 			return exit
 		}
 	}
@@ -124,7 +126,11 @@ func (p *pass) publishNext(r *rank) int64 {
 	if !r.resumed {
 		r.resume()
 	}
+	r.helper = r.threaded && r.helps()
 	r.worked(r.plan.code, r.left, r.enter)
+	if r.plan.epoch {
+		r.publishEpoch()
+	}
 	if r.plan.adaptive {
 		r.adaptiveFrom = min(r.adaptiveFrom, r.index)
 	}
@@ -174,7 +180,7 @@ func (p *pass) resolve(r *rank) {
 		p.step.Charges, p.step.Received = p.step.Charges[:0], p.step.Received[:0]
 	}
 	w := wait{from: r.enter, until: r.enter}
-	if r.plan.polls && r.pollingSince != never {
+	if r.plan.polls && r.pollingSince != never && !r.helper {
 		w.from, w.until = r.pollingSince, r.pollingSince
 	}
 	for i := range r.ending {
@@ -187,7 +193,11 @@ func (p *pass) resolve(r *rank) {
 			p.leave(r, t, &w)
 		}
 	}
-	if r.plan.probes {
+	switch {
+	case !r.plan.peeks:
+	case r.plan.epoch:
+		p.awaitEpoch(r, &w)
+	default:
 		p.probe(r, &w)
 	}
 	var waiting int64

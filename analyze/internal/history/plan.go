@@ -16,8 +16,11 @@ type plan struct {
 	bytes int64
 	code  int32 // of the work before the call; the next is that of the call itself
 
-	thread                uint16
-	starts, polls, probes bool
+	thread               uint16
+	class                calls.Class
+	starts, polls, epoch bool
+	// peeks says that the call can wait for a partner though it ends no operation.
+	peeks bool
 	// adaptive says that the call's outcome depends on timing.
 	adaptive bool
 	// insists says that the call cannot return until all of its operations have ended.
@@ -70,10 +73,12 @@ func (p *pass) makePlan(r *rank, call *trace.Call) {
 	info, pl := call.Func.Info(), &r.plans[call.Index()]
 	*pl = plan{
 		call: call, thread: call.Thread, ops: pl.ops[:0], code: p.code(call), starts: info.Class == calls.Init,
-		polls: info.Has(calls.Polls) && !call.Folded, probes: info.Class == calls.Probe && !call.Folded,
+		polls: info.Has(calls.Polls) && !call.Folded, class: info.Class,
+		epoch: info.Class >= calls.WinPost && info.Class <= calls.WinWait && !call.Folded,
 		adaptive: info.Has(calls.Polls) || info.Class == calls.WaitAny || info.Class == calls.Cancel ||
 			info.Class == calls.Probe && call.Peer == trace.AnySource,
 	}
+	pl.peeks = info.Class == calls.Probe && !call.Folded || pl.epoch && info.Class != calls.WinPost
 	pl.insists = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
 	if !call.Folded && !pl.starts {
 		pl.cell, pl.bytes = p.cell(call)
@@ -129,14 +134,27 @@ func (p *pass) planOp(r *rank, op *trace.Op) opPlan {
 // maxRequests bounds the requests that are followed in a rank that never completes them.
 const maxRequests = 1 << 16
 
+// line returns one site for all of a source line, since compilers copy the calls that they unroll or inline.
+func (p *pass) line(id trace.SiteID) trace.SiteID {
+	site := p.job.Site(id)
+	if site == nil || site.Line == 0 {
+		return id
+	}
+	key := trace.Site{Function: site.Function, File: site.File, Line: site.Line}
+	if _, known := p.lines[key]; !known {
+		p.lines[key] = id
+	}
+	return p.lines[key]
+}
+
 // code returns the index of the work before a call. Past a bound, all further sites share one.
 func (p *pass) code(call *trace.Call) int32 {
-	key := Code{Func: call.Func, Site: call.Site}
+	key := Code{Func: call.Func, Site: p.line(call.Site)}
 	index, known := p.codes[key]
 	if !known && len(p.Codes) < min(1<<14, max(256, 1<<23/p.job.Size)) {
 		index = int32(len(p.Codes))
 		p.codes[key] = index
-		p.Codes = append(p.Codes, key, Code{Func: call.Func, Site: call.Site, Inside: true})
+		p.Codes = append(p.Codes, key, Code{Func: call.Func, Site: key.Site, Inside: true})
 	}
 	return index
 }
@@ -155,7 +173,7 @@ func (p *pass) cell(call *trace.Call) (*Cell, int64) {
 			}
 		}
 	}
-	key := cellKey{Func: call.Func, Site: call.Site, SizeClass: bits.Len64(uint64(bytes))}
+	key := cellKey{Func: call.Func, Site: p.line(call.Site), SizeClass: bits.Len64(uint64(bytes))}
 	if datatype != nil && (datatype.Blocks > 1 || datatype.Size < datatype.Extent && call.Count != 1) {
 		key.constructor, key.blockClass = datatype.Constructor, bits.Len64(uint64(BlockSize(datatype)))
 	} else {

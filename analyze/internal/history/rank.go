@@ -7,7 +7,7 @@ import (
 	"mpitrace/trace"
 )
 
-// densePoll is the most time for each poll, in nanoseconds, of a loop that does little but poll.
+// densePoll is the most CPU time for each poll, in nanoseconds, of a loop that does little but poll.
 const densePoll = 5000
 
 // rank is where the pass stands in one rank.
@@ -22,30 +22,33 @@ type rank struct {
 	clock       *clock.Clock
 	host        int32
 
-	threaded   bool
-	mainThread uint16 // the one that makes most calls
-	resumed    bool   // a call has been read since the start or the last gap
+	threaded bool
+	helper   bool // the head is not of the main thread
+	resumed  bool // a call has been read since the start or the last gap
 
-	left         int64 // the exit of the call before the head
+	left         int64 // the exit of the call before the head, in the main thread
 	pollingSince int64 // the start of the dense polling that the head ends, or never
 	stretch      stretch
+	earlier      stretch // the one before that
 	// adaptiveFrom is the first call since which the rank's course may depend on timing.
 	adaptiveFrom uint64
 	waited       int64 // the length of its log
 	met          meeting
 	ready        int64 // when MPI_Init returned
 	unseen       int64 // waiting since the path last moved
-	polled       int64
 	RankTime
 	reader
-	log  waitLog
-	path *hop
+	recent recentWaits
+	log    waitLog
+	path   *hop
 
 	requests  map[requestKey]*begun
 	channels  []*channel
 	uses      []trace.CommUse
-	wildcards int // receives from any source that are pending
-	mainLead  int
+	wildcards int   // receives from any source that are pending
+	pollTime  int64 // densePoll, stretched by the rank's lack of a core
+	election  election
+	windows   map[trace.CommID]*epochs
 
 	resumedAt int64
 	afterGap  bool
@@ -70,7 +73,9 @@ type stamp struct {
 }
 
 func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *rank {
+	slowdown := 1 + state.Process.RunDelay.Seconds()/max(state.Process.CPUTime.Seconds(), 0.01)
 	return &rank{
+		pollTime: int64(densePoll * min(max(slowdown, 1), 20)),
 		RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
 		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: math.MinInt64 / 2,
 	}
@@ -93,6 +98,7 @@ func (r *rank) resume() {
 // worked notes a piece of work. An earlier one stands while it is longer than the time since.
 func (r *rank) worked(code int32, from, to int64) {
 	if s := &r.stretch; to-from >= s.to-s.from-(from-s.to) {
+		r.earlier = *s
 		s.code, s.from, s.to = code, from, to
 	}
 }
@@ -100,39 +106,36 @@ func (r *rank) worked(code int32, from, to int64) {
 // account adds the head to the totals.
 func (r *rank) account(waiting int64) {
 	duration := r.exit - r.enter
-	r.pollingSince = never
 	switch {
-	case r.plan.starts:
-		r.ready, r.left = r.exit, r.exit
-		return
-	case r.plan.cell == nil:
-		if r.polled += duration; duration < int64(r.head.Count)*densePoll {
-			r.pollingSince = r.enter
-		} else {
-			r.worked(r.plan.code, r.enter, r.exit)
+	case r.helper:
+		if r.plan.cell != nil {
+			r.plan.cell.add(r.plan.bytes, duration, waiting)
+			r.Helping += duration
 		}
-	default:
+		return
+	case r.plan.cell != nil:
 		r.plan.cell.add(r.plan.bytes, duration, waiting)
 		r.InMPI += duration
 		r.Waiting += waiting
-		if !r.threaded || r.vote() {
-			r.worked(r.plan.code+1, r.enter+waiting, r.exit)
-		}
+		r.worked(r.plan.code+1, r.enter+waiting, r.exit)
+		r.pollingSince = never
+	case r.plan.starts:
+		r.ready, r.left = r.exit, r.exit
+		r.StartUp += duration
+	default:
+		r.accountPolls()
 	}
 	r.Covered += r.exit - r.left
 	r.left = r.exit
 }
 
-// vote counts the head towards finding the main thread, and reports whether it is of that one.
-func (r *rank) vote() bool {
-	if r.mainLead == 0 && r.index > 1 {
-		r.mainThread = r.plan.thread
+func (r *rank) accountPolls() {
+	r.Polling += r.exit - max(r.enter, r.left)
+	switch {
+	case (r.exit-r.enter)/r.pollTime >= int64(r.head.Count):
+		r.pollingSince = never
+		r.worked(r.plan.code, r.enter, r.exit)
+	case r.pollingSince == never || r.enter-r.left > r.pollTime:
+		r.pollingSince = r.enter
 	}
-	main := r.plan.thread == r.mainThread
-	if main {
-		r.mainLead = min(r.mainLead+1, 64)
-	} else {
-		r.mainLead = max(r.mainLead-1, 0)
-	}
-	return main
 }

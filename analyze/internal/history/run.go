@@ -97,7 +97,6 @@ func (p *pass) finish() *Result {
 	p.Path = p.criticalPath()
 	for _, r := range p.present {
 		p.Ranks = append(p.Ranks, r.RankTime)
-		p.Polling += r.polled
 		if err := r.cursor.Err(); err != nil {
 			p.Faults = append(p.Faults, err)
 		}
