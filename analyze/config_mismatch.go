@@ -15,12 +15,14 @@ import (
 // configMismatch groups ranks by library, settings and hardware. A difference among ranks that hang
 // in matching calls, with no other cause in sight, leads the report. Any other is a note.
 func configMismatch(m *model) []Finding {
-	if len(m.stuck) > 0 && !m.explained() && m.found(NetworkLoss) == nil {
+	if len(m.stuck) > 0 && !m.explained() && len(networkLoss(m)) == 0 {
 		involved := m.involvedInStuck()
 		if d := facts.Divide(m.job, func(rank int32) bool { return involved[rank] }); d.Weight >= facts.Suspect {
 			return []Finding{m.mismatchThatHangs(d)}
 		}
-		m.ruledOut = append(m.ruledOut, "these ranks agree in library, CPU, NIC and the MPI settings in their environments that bear on communication")
+		if len(m.report.MissingRanks) == 0 {
+			m.ruledOut = append(m.ruledOut, "these ranks agree in library, CPU, NIC and the MPI settings in their environments that bear on communication")
+		}
 	}
 	d := facts.Divide(m.job, func(int32) bool { return true })
 	if d.Weight < facts.Local {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -76,6 +77,9 @@ func (all queries) within(low, high uint64) queries {
 	return all[index(low):index(high)]
 }
 
+// cLibrary is in every stack. Its lines help nobody, and reading them would delay the program's own.
+var cLibrary = regexp.MustCompile(`^(libc|libm|libmvec|libpthread|ld-linux[^.]*)(\.so|-2\.)`)
+
 func search(module string, all queries) {
 	// A damaged file makes the parsers panic, and one that shrinks while it is mapped faults.
 	// What was found until then still holds.
@@ -88,6 +92,9 @@ func search(module string, all queries) {
 	}
 	defer file.close()
 	file.findSymbols(all)
+	if cLibrary.MatchString(filepath.Base(module)) {
+		return
+	}
 	if file.Section(".debug_info") == nil {
 		if file = file.debugFile(); file == nil {
 			return
