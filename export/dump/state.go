@@ -78,7 +78,9 @@ func (p *printer) rank(job *digest.Job, r trace.Rank) {
 		}
 		p.record("task", rank, task, field("frames", frames))
 	}
-	move(p, "total", rank, &r.Ledger.Totals)
+	for _, total := range r.Ledger.Totals {
+		p.record("total", rank, total, field("called_from", job.SiteName(total.Site)))
+	}
 	move(p, "sent", rank, &r.Ledger.Traffic)
 	move(p, "comm-use", rank, &r.Ledger.Comms)
 	if spans, whole := job.Job.Spans(r.Rank); !whole {

@@ -23,6 +23,14 @@ type chart struct {
 	Legend         []string // by series
 }
 
+// OnlyPoint returns the title of a chart's one point, which reads better as a sentence.
+func (c *chart) OnlyPoint() string {
+	if len(c.Curves) != 1 || len(c.Curves[0].Points) != 1 {
+		return ""
+	}
+	return c.Curves[0].Points[0].Title
+}
+
 type tick struct {
 	At    float64
 	Label string

@@ -17,9 +17,15 @@ type row struct {
 	End      time.Duration      `json:"end"`
 	Ending   string             `json:"ending,omitempty"`
 	Culprit  bool               `json:"culprit,omitempty"`
+	Outside  *outside           `json:"outside,omitempty"`
 	Cells    []uint64           `json:"cells,omitempty"`
 	Gaps     [][2]time.Duration `json:"gaps,omitempty"`
 	Critical [][2]time.Duration `json:"critical,omitempty"`
+}
+
+type outside struct {
+	Since time.Duration `json:"since"`
+	Doing string        `json:"doing"`
 }
 
 type kind struct {

@@ -11,7 +11,7 @@ import (
 
 // The measures of the wait-for graph, in pixels.
 const (
-	nodeWidth, nodeHeight = 300, 96
+	nodeWidth, nodeHeight = 340, 96
 	columnGap, rowGap     = 84, 44
 	graphMargin           = 40
 	mostNodes             = 16
@@ -82,9 +82,13 @@ func newNode(place analyze.Place) *node {
 	if doing != "" {
 		doing += " for " + words.Seconds(place.Seconds)
 	}
+	ranks := words.Ranks(place.Ranks)
+	if len(ranks) > 24 { // the node may cut it short
+		ranks = words.Count(len(place.Ranks), "rank") + ": " + words.Ranges(place.Ranks)
+	}
 	return &node{
 		Width: nodeWidth, Height: nodeHeight, depth: -1, Culprit: place.Culprit,
-		Ranks: words.Ranks(place.Ranks), Doing: cmp.Or(doing, "ended"), Detail: place.Detail, Site: place.Site,
+		Ranks: ranks, Doing: cmp.Or(doing, "ended"), Detail: place.Detail, Site: place.Site,
 	}
 }
 
@@ -142,7 +146,7 @@ func edgePath(from, to *node) string {
 	case from.X < to.X:
 		return curve(from.X+nodeWidth, from.Y+middle, pull, 0, to.X, to.Y+middle, -pull, 0)
 	case from.X == to.X && from.Y < to.Y:
-		return curve(from.X+nodeWidth, from.Y+middle, pull, 0, to.X+nodeWidth, to.Y+middle, pull, 0)
+		return curve(from.X, from.Y+middle+20, -pull/2, 0, to.X, to.Y+middle-20, -pull/2, 0)
 	case from.X == to.X:
 		return curve(from.X, from.Y+middle, -pull, 0, to.X, to.Y+middle, -pull, 0)
 	}

@@ -48,6 +48,7 @@ func render(w io.Writer, name string, data any) error {
 		"pack":       pack,
 		"text":       digest.Text,
 		"sentence":   sentence,
+		"advice":     splitAdvice,
 		"few":        func(lines []string) []string { return lines[:min(len(lines), 24)] },
 		"ranks":      words.Ranks,
 		"seconds":    words.Seconds,
@@ -73,10 +74,19 @@ func pack(value any) (template.HTMLAttr, error) {
 // sentence gives a capital to a text that begins with an ordinary word, and not with a name like h1.
 func sentence(text string) string {
 	word, _, _ := strings.Cut(text, " ")
-	if slices.Contains([]string{"a", "all", "an", "no", "one", "rank", "ranks", "some", "the", "two"}, word) {
+	if slices.Contains([]string{"a", "all", "an", "no", "one", "rank", "ranks", "some", "the", "two", "waiting"}, word) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return digest.Text(text)
+}
+
+// splitAdvice parts a command from its remark, which the text report sets off with a run of spaces.
+func splitAdvice(line string) (advice struct{ Command, Remark string }) {
+	advice.Remark = digest.Text(line)
+	if command, remark, found := strings.Cut(advice.Remark, "   "); found {
+		advice.Command, advice.Remark = command, strings.TrimSpace(remark)
+	}
+	return advice
 }
 
 // figure is a labelled number under the verdict.

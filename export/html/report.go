@@ -44,7 +44,7 @@ type reportPage struct {
 // verdict is the top of any page.
 type verdict struct {
 	Badge, Tone string
-	Headline    string
+	Headline    string // without one, Lead takes its place
 	Details     []string
 	Lead        *analyze.Finding
 	Others      []analyze.Finding
@@ -85,9 +85,13 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 func verdictOf(job *digest.Job) verdict {
 	report := job.Report
 	status, _ := text.Status(report)
-	lines := text.Headline(report)
-	v := verdict{Badge: strings.ToLower(status), Tone: "good", Headline: lines[0], Details: lines[1:], Figures: figuresOf(report)}
+	v := verdict{Badge: strings.ToLower(status), Tone: "good", Figures: figuresOf(report)}
 	v.setFindings(report.Findings)
+	if lines := text.Headline(report); len(report.Places) > 0 {
+		v.Headline, v.Details = lines[0], lines[1:]
+	} else if v.Lead == nil {
+		v.Headline = "No problem found"
+	}
 	switch {
 	case report.Outcome == analyze.Hung || report.Outcome == analyze.Failed:
 		v.Tone = string(analyze.Error)
@@ -110,7 +114,7 @@ func figuresOf(report *analyze.Report) []figure {
 		{"Duration", words.Seconds(report.Seconds)}, {"MPI calls", words.Number(report.Calls)},
 	}
 	if t := report.Timeline; t.Seconds > 0 && report.Outcome != analyze.Hung {
-		figures = append(figures, figure{"In MPI", fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
+		figures = append(figures, figure{"In MPI, once started", fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
 			figure{"Waiting for others", fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
 	}
 	var sources []string

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"mpitrace/analyze"
 	"mpitrace/export/internal/digest"
+	"mpitrace/internal/report"
 	"mpitrace/internal/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -16,6 +18,7 @@ import (
 
 const (
 	mostRows        = 16384
+	mostPinned      = 5
 	mostCells       = 600_000
 	mostCellsPerRow = 16384
 	rateSteps       = 2000
@@ -25,6 +28,8 @@ const (
 type timeline struct {
 	From      time.Duration `json:"from"`
 	To        time.Duration `json:"to"`
+	Halt      time.Duration `json:"halt"`
+	Pinned    []int         `json:"pinned"`
 	Rows      []row         `json:"rows"`
 	Kinds     []kind        `json:"kinds"`
 	Calls     []*call       `json:"calls"`
@@ -33,9 +38,10 @@ type timeline struct {
 	Marks     []mark        `json:"marks"`
 	Rates     []rate        `json:"rates"`
 
-	Folded   bool `json:"-"` // some call is
-	Stuck    bool `json:"-"` // some call is
-	Critical bool `json:"-"` // some row is on the critical path
+	Legend   [categories]string `json:"-"` // the names of those that occur
+	Folded   bool               `json:"-"` // some call is
+	Stuck    bool               `json:"-"` // some call is
+	Critical bool               `json:"-"` // some row is on the critical path
 
 	job         *digest.Job
 	ranksPerRow int
@@ -44,7 +50,7 @@ type timeline struct {
 	kinds       map[string]int
 }
 
-// The categories of calls, which style.css colours and report.tmpl explains.
+// The categories of calls, which style.css colours.
 const (
 	message = iota
 	wait
@@ -53,6 +59,8 @@ const (
 	other
 	categories
 )
+
+var categoryNames = [categories]string{"send, receive", "wait, test, probe", "collective", "one-sided, file", "start-up and other"}
 
 func categoryOf(f calls.Func) int {
 	switch f.Info().Class {
@@ -93,13 +101,42 @@ func newTimeline(job *digest.Job) *timeline {
 		}
 		t.Rows = append(t.Rows, r)
 	}
+	t.Halt = lastReturn
+	t.addPlaces()
 	t.cells = make([]cell, min(mostCells/len(t.Rows), mostCellsPerRow))
 	t.CellWidth = (lastReturn-job.Start)/time.Duration(len(t.cells)) + 1
 	return t
 }
 
+// rowOf returns false for a rank that is not selected.
+func (t *timeline) rowOf(rank int32) (int, bool) {
+	i, selected := slices.BinarySearchFunc(t.job.Ranks, rank, func(r *trace.Rank, rank int32) int { return cmp.Compare(r.Rank, rank) })
+	return i / t.ranksPerRow, selected
+}
+
+// addPlaces says what the ranks outside MPI were last doing, and picks the rows to pin.
+func (t *timeline) addPlaces() {
+	t.Pinned = []int{}
+	for _, rank := range t.job.Notable(mostPinned) {
+		i, _ := t.rowOf(rank)
+		t.Pinned = append(t.Pinned, i)
+	}
+	for _, place := range t.job.Report.Places {
+		if place.Activity != analyze.Outside {
+			continue
+		}
+		for _, rank := range place.Ranks {
+			if i, selected := t.rowOf(rank); selected && t.Rows[i].Outside == nil {
+				t.Rows[i].Outside = &outside{t.job.Since(rank, t.job.Job.Rank(rank).Progress), digest.Text(report.Details(&place))}
+			}
+		}
+	}
+}
+
 // Call implements digest.Visitor.
 func (t *timeline) Call(c *digest.Call) {
+	category := categoryOf(c.Func)
+	t.Legend[category] = categoryNames[category]
 	// In a row of several ranks, the open calls of the first stand for those of the rest.
 	if c.Notes == nil {
 		t.fold(c)
@@ -204,9 +241,8 @@ func (t *timeline) finish(network *digest.Network) error {
 
 func (t *timeline) addCriticalPath() {
 	for _, leg := range t.job.Report.Timeline.CriticalPath {
-		i, selected := slices.BinarySearchFunc(t.job.Ranks, leg.Rank, func(r *trace.Rank, rank int32) int { return cmp.Compare(r.Rank, rank) })
-		if selected {
-			r := &t.Rows[i/t.ranksPerRow]
+		if i, selected := t.rowOf(leg.Rank); selected {
+			r := &t.Rows[i]
 			r.Critical, t.Critical = append(r.Critical, [2]time.Duration{time.Duration(leg.From * 1e9), time.Duration(leg.To * 1e9)}), true
 		}
 	}

@@ -47,7 +47,7 @@ func newPlan(job *digest.Job, budget int) *plan {
 	} else {
 		// Each notable rank takes a lane, and may split another in two.
 		lanes := min(budget/8, mostLanes)
-		p.group(job, (len(job.Ranks)+lanes/2-1)/(lanes/2), notable(job, lanes/4))
+		p.group(job, (len(job.Ranks)+lanes/2-1)/(lanes/2), job.Notable(lanes/4))
 	}
 	p.calls = budget - 1 - len(p.lanes)
 	single, groups := 0, 0
@@ -86,18 +86,4 @@ func (p *plan) group(job *digest.Job, size int, apart []int32) {
 			last = nil
 		}
 	}
-}
-
-// notable returns a few ranks that deserve a lane of their own: culprits, and one from each place
-// where ranks wait.
-func notable(job *digest.Job, most int) []int32 {
-	var ranks []int32
-	for _, finding := range job.Report.Findings {
-		ranks = append(ranks, finding.Culprits[:min(len(finding.Culprits), most/2+1)]...)
-	}
-	for _, place := range job.Report.Places {
-		ranks = append(ranks, place.Ranks[0])
-	}
-	ranks = slices.DeleteFunc(ranks, func(rank int32) bool { return !job.Source.Ranks.Has(rank) })
-	return ranks[:min(len(ranks), most)]
 }

@@ -1,9 +1,11 @@
-// The data that timeline.go and matrix.go put into the page. Times are nanoseconds since the job began.
+// The data that timeline.go and report.go put into the page. Times are nanoseconds since the job began.
 
 /**
  * @typedef {object} Timeline
  * @property {number} from
  * @property {number} to
+ * @property {number} halt when the last call returned
+ * @property {number[]} pinned the rows of culprits, and one from each place where ranks wait
  * @property {Row[]} rows
  * @property {Kind[]} kinds
  * @property {Call[]} calls in order of rank, thread and start
@@ -20,6 +22,7 @@
  * @property {number} end
  * @property {string} [ending] how it ended, if badly
  * @property {boolean} [culprit]
+ * @property {{since: number, doing: string}} [outside] what it did after its last call, if the job did not complete
  * @property {number[]} [cells] three numbers a cell: folded calls, percent of time in them, category
  * @property {[number, number][]} [gaps] spans whose history the trace does not hold
  * @property {[number, number][]} [critical] spans on the critical path

@@ -97,6 +97,11 @@ class Drawing {
         this.pen.fillStyle = mark.bad ? palette.bad : palette.faint;
         this.pen.fill(new Path2D(`M${x} ${bottom - (mark.bad ? 24 : 11)}l4 5l-4 5l-4 -5z`));
       }
+      const faults = view.data.marks.filter(({ bad }) => bad);
+      faults.forEach(({ at, title }, i) => {
+        const next = Math.min(view.x(faults[i + 1]?.at ?? Infinity), gutter + view.width);
+        this.write(title, palette.bad, view.x(at) + 8, bottom - 19, next - view.x(at) - 14);
+      });
     });
   }
 
@@ -135,6 +140,10 @@ class Drawing {
       if (!cells[i] && !cells[i + 1]) continue;
       const from = view.data.cellFrom + (i / 3) * view.data.cellWidth;
       band(palette.categories[cells[i + 2]], 0.06 + (0.8 * cells[i + 1]) / 100, from, from + view.data.cellWidth);
+    }
+    if (row.outside && height >= 11) {
+      const [left, width] = this.place(row.outside.since, row.end);
+      this.write(row.outside.doing, row.culprit ? palette.bad : palette.faint, left + 6, top + height / 2 + 0.5, width - 10);
     }
     const threads = view.threads[strip.row];
     threads.forEach((calls, i) => this.calls(calls, top + (i * height) / threads.length, height / threads.length));
@@ -184,7 +193,8 @@ class Drawing {
   /** @param {Call} call @param {number} left @param {number} top @param {number} width @param {number} height */
   box(call, left, top, width, height) {
     const pale = call.polls && !call.bad;
-    this.fill(this.colourOf(call), pale ? 0.3 : 1, left, top, width > 4 ? width - 1 : width, height);
+    const backdrop = call.bad && height < 4 && width > 44; // many thin rows, which must not outshine the pinned ones
+    this.fill(this.colourOf(call), pale ? 0.3 : backdrop ? 0.5 : 1, left, top, width > 4 ? width - 1 : width, height);
     if (width > 44 && height >= 11) {
       const name = this.view.data.kinds[call.kind].name;
       this.write(name, pale ? this.palette.ink : "#fff", left + 6, top + height / 2 + 0.5, width - 10);

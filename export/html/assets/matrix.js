@@ -22,7 +22,7 @@ function startMatrix(section, matrix) {
 /** @param {HTMLCanvasElement} canvas @param {Matrix} matrix */
 function drawMatrix(canvas, matrix) {
   const size = matrix.labels.length;
-  const side = canvas.clientWidth - matrixMargin;
+  const side = Math.max(1, canvas.clientWidth - matrixMargin);
   const palette = readPalette();
   const pen = freshPen(canvas, side + 20);
   const most = matrix.bytes.reduce((a, b) => Math.max(a, b), 1);

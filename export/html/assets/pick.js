@@ -55,6 +55,7 @@ function rowCard(view, row, time) {
   if (row.gaps?.some(([from, to]) => from <= time && time <= to)) return { title: "History not in the trace", facts };
   if (time < row.start) return { title: "Before its first MPI call", facts };
   if (time > row.end) return { title: row.ending ?? "After its end", facts };
+  if (row.outside && time >= row.outside.since) facts.push(["last seen", row.outside.doing]);
   return { title: "Outside MPI", facts };
 }
 

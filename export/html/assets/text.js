@@ -10,7 +10,7 @@ function formatCount(n) {
 
 /** @param {number} ns @returns {string} */
 function formatDuration(ns) {
-  const [size, unit] = timeUnits.find(([size]) => ns >= size) ?? [1, "ns"];
+  const [size, unit] = timeUnits.find(([size]) => ns >= (size > 1e9 ? 3 * size : size)) ?? [1, "ns"];
   return `${Number((ns / size).toPrecision(3))} ${unit}`;
 }
 

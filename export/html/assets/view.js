@@ -2,11 +2,10 @@
 
 const axisHeight = 26;
 const networkHeight = 40;
-const gutter = 132;
+const gutter = 148;
 const tallestRow = 34;
 const readableRow = 15;
 const rowsHeight = 480;
-const mostPinned = 4;
 
 /** A stretch of an axis that can be zoomed and moved within its bounds. */
 class Extent {
@@ -56,12 +55,14 @@ class View {
       if (before?.rank !== call.rank || before.thread !== call.thread) threads.push([]);
       threads[threads.length - 1].push(call);
     });
-    // Among many thin rows a culprit would be lost, so it is repeated above them.
+    // Among many thin rows the notable ones would be lost, so they are repeated above them.
     this.crowded = data.rows.length * readableRow > rowsHeight;
-    this.pinned = this.crowded ? data.rows.flatMap((row, i) => (row.culprit ? [i] : [])).slice(0, mostPinned) : [];
+    this.pinned = this.crowded ? data.pinned : [];
     this.pinnedTop = axisHeight + (data.marks.length || data.rates.length ? networkHeight : 0);
-    this.rowsTop = this.pinnedTop + (this.pinned.length && this.pinned.length * 24 + 8);
+    this.rowsTop = this.pinnedTop + (this.pinned.length && this.pinned.length * 24 + 14);
     this.height = this.rowsTop + Math.min(rowsHeight, data.rows.length * tallestRow);
+    // A long hang of many ranks is one block of colour, so start with what led up to it.
+    if (this.crowded && !data.marks.some(({ bad }) => bad)) this.time.show(data.from, 1.5 * (data.halt - data.from) || Infinity);
     /** @type {Call|undefined} */
     this.selected = undefined;
     this.showCritical = false;

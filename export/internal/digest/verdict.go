@@ -33,3 +33,28 @@ func (j *Job) Blames(rank int32) bool {
 	}
 	return false
 }
+
+// Notable returns a few selected ranks to show apart from the crowd: culprits, and one from each
+// place where ranks wait.
+func (j *Job) Notable(most int) []int32 {
+	var ranks []int32
+	add := func(candidates []int32, n int) {
+		for _, rank := range candidates {
+			if n == 0 || len(ranks) == most {
+				return
+			}
+			if j.Source.Ranks.Has(rank) && j.Job.Rank(rank) != nil {
+				if n--; !slices.Contains(ranks, rank) {
+					ranks = append(ranks, rank)
+				}
+			}
+		}
+	}
+	for _, finding := range j.Report.Findings {
+		add(finding.Culprits, most/2+1)
+	}
+	for _, place := range j.Report.Places {
+		add(place.Ranks, 1)
+	}
+	return ranks
+}
