@@ -90,6 +90,9 @@ func (m *model) mismatch(order *ledger.Order, heldUp []*waitfor.Wait) Finding {
 	mismatch := order.Mismatch
 	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
 	f := Finding{Kind: CollectiveMismatch, Severity: Error, Summary: m.disagreement(mismatch), Advice: mismatchCures[mismatch.Aspect]}
+	if mismatch.Aspect == ledger.Root && len(order.Comm.Remote) > 0 {
+		f.Advice = []string{"On an intercommunicator the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank."}
+	}
 	var culprits []int32
 	for i, side := range mismatch.Sides {
 		if i > 0 || len(usual.Ranks) == len(odd.Ranks) {

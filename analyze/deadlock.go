@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"mpitrace/analyze/internal/ledger"
 	"mpitrace/analyze/internal/waitfor"
 	"mpitrace/internal/words"
 	"mpitrace/trace"
@@ -58,14 +59,14 @@ type tangle struct {
 
 func (m *model) deadlock(knots []waitfor.Knot, waits []*waitfor.Wait) Finding {
 	t := tangle{Finding: Finding{Kind: Deadlock, Severity: m.severityOfStuck(waits)}, waits: waits}
-	for _, read := range []func(*tangle) bool{m.heldLock, m.probeRace, m.oddCollective, m.skippedTransfer, m.plainCycle} {
+	for _, read := range []func(*tangle) bool{m.heldLock, m.probeRace, m.wildcardRace, m.oddCollective, m.skippedTransfer, m.plainCycle} {
 		if read(&t) {
 			break
 		}
 	}
 	knot := knots[slices.IndexFunc(knots, func(k waitfor.Knot) bool { return slices.Contains(k.Waits, t.start) })]
 	cycle := m.graph.Cycle(knot, t.start)
-	t.Evidence = slices.Concat(m.cycleLines(cycle), t.Evidence, m.messageHints(cycle))
+	t.Evidence = slices.Concat(m.cycleLines(cycle), t.Evidence, m.messageHints(cycle), m.blockedThreads(cycle))
 	if len(knots) > 1 {
 		t.Evidence = append(t.Evidence, fmt.Sprintf("that is one of %s separate cycles", words.Number(len(knots))))
 	}
@@ -91,6 +92,18 @@ func (m *model) cycleLines(cycle []*waitfor.Wait) []string {
 		lines = append(lines, "and so on, around a cycle of "+words.Count(len(cycle), "rank"))
 	}
 	return lines
+}
+
+// blockedThreads names a thread of the program's own that is held up within a rank of a cycle.
+func (m *model) blockedThreads(cycle []*waitfor.Wait) []string {
+	for _, w := range cycle[:min(len(cycle), mostLines)] {
+		for _, task := range m.job.Rank(w.Rank).Process.Tasks {
+			if site := m.job.Site(m.ownFrame(task.Stack)); task.Activity == trace.AwaitingThread && site != nil && site.Line > 0 {
+				return []string{fmt.Sprintf("another thread of rank %d waits for a mutex or a thread, at %s", w.Rank, words.Site(site))}
+			}
+		}
+	}
+	return nil
 }
 
 func having(waits []*waitfor.Wait, reason waitfor.Reason) []*waitfor.Wait {
@@ -122,6 +135,25 @@ func (m *model) probeRace(t *tangle) bool {
 	t.Evidence = []string{fmt.Sprintf("the thread's call before was %s; the message went to %s", m.callAt(t.start.Thread.Last), m.callAt(m.stolenProbe(t.start)))}
 	t.Advice = []string{"Use MPI_Mprobe and MPI_Mrecv, which reserve the message for the thread that found it."}
 	return true
+}
+
+// wildcardRace reads a receive whose sender's last message went to a wildcard receive, while a like
+// message of another sender lies unreceived.
+func (m *model) wildcardRace(t *tangle) bool {
+	for _, w := range having(t.waits, waitfor.Message) {
+		need := needOf(w, trace.InvalidPeer)
+		wildcard := m.takenByWildcard(w, need)
+		if wildcard == nil || !slices.ContainsFunc(m.messages.Unreceived(w.Rank), func(c *ledger.Channel) bool {
+			return c.Comm == wildcard.Comm && (c.Tag == wildcard.Tag || wildcard.Tag == trace.AnyTag)
+		}) {
+			continue
+		}
+		t.Kind, t.start, t.Culprits = UnmatchedMessage, w, []int32{w.Rank, need.Peer}
+		t.Summary = fmt.Sprintf("rank %d waits for a message of rank %d that its wildcard %s has probably taken.", w.Rank, need.Peer, m.callAt(wildcard))
+		t.Advice = []string{"Give each kind of message a tag of its own, or name the source: a wildcard takes whichever message comes first."}
+		return true
+	}
+	return false
 }
 
 // oddCollective reads ranks that are all in collectives, most of them on one communicator.
@@ -174,6 +206,11 @@ func (m *model) skippedTransfer(t *tangle) bool {
 		verb = "receiving what %s to send"
 	}
 	t.Summary = fmt.Sprintf("%s went on to %s without "+verb+".", words.Ranks(ahead), m.graph.Of(peer)[0].Call.Func, subject(waiters, "waits", "wait"))
+	if receives(need) && len(left) == 1 {
+		if c := m.misdirected(t.start, need); c != nil {
+			t.Summary += fmt.Sprintf(" It sent such a message to rank %d, which has not received it.", c.To)
+		}
+	}
 	for _, c := range m.messages.Unreceived(peer) {
 		if c.From == t.start.Rank && c.LastSend != nil && receives(need) {
 			t.Evidence = []string{m.describeUnreceived(c)}

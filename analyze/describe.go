@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -66,6 +67,8 @@ func (m *model) commName(id trace.CommID) string {
 	}
 	members := ledger.Everyone(c)
 	switch n := members.Len(); {
+	case n >= m.job.Size && m.job.Site(c.Site) != nil && m.job.Site(c.Site).Line > 0:
+		return fmt.Sprintf("the %s made in %s:%d", kind, path.Base(m.job.Site(c.Site).File), m.job.Site(c.Site).Line)
 	case n >= m.job.Size && m.job.Site(c.Site) != nil:
 		return fmt.Sprintf("the %s made at %s", kind, m.site(c.Site))
 	case n > m.job.Size || members.Index(trace.OutsideJob) >= 0:

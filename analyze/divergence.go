@@ -29,17 +29,30 @@ func (m *model) divergence(order *ledger.Order, place uint64, odd, usual int32) 
 			}
 		}
 	}
+	for _, pair := range [][2]int32{{usual, odd}, {odd, usual}} {
+		if call := memberOf(order, pair[0]).At(place); call != nil && odds[m.callAt(call)] > 1 && odds[m.callAt(call)] == usuals[m.callAt(call)] {
+			n := odds[m.callAt(call)]
+			return []string{fmt.Sprintf("both had called %s %s; then rank %d called it again, and rank %d did not", m.callAt(call), times(n), pair[0], pair[1])}
+		}
+	}
+	return nil
+}
+
+// memberOf returns nil for a rank that the state of a communicator does not show.
+func memberOf(order *ledger.Order, rank int32) *ledger.Member {
+	if i := slices.IndexFunc(order.Members, func(member ledger.Member) bool { return member.Rank == rank }); i >= 0 {
+		return &order.Members[i]
+	}
 	return nil
 }
 
 // collectivesBefore counts a member's collectives before a place by line, and lists those lines in
 // order of their last use. It returns nil if the place is too long ago.
 func (m *model) collectivesBefore(order *ledger.Order, place uint64, rank int32) ([]*trace.Signature, map[string]uint64) {
-	i := slices.IndexFunc(order.Members, func(member ledger.Member) bool { return member.Rank == rank })
-	if i < 0 {
+	member := memberOf(order, rank)
+	if member == nil {
 		return nil, nil
 	}
-	member := &order.Members[i]
 	var lines []*trace.Signature
 	counts := map[string]uint64{}
 	for _, c := range member.Use.Calls {

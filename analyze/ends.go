@@ -18,7 +18,7 @@ const (
 	// together is how close the ends of ranks are that one signal or one statement has ended.
 	together = 250 * time.Millisecond
 	// killGrace is longer than launchers wait between a polite signal and SIGKILL.
-	killGrace = 4 * time.Second
+	killGrace = 3500 * time.Millisecond
 )
 
 var crashSignals = []string{"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS", "SIGXFSZ", "SIGPIPE"}
@@ -79,6 +79,9 @@ func (m *model) firstToLeave(ends []ending, last time.Duration) []ending {
 	alike := func(to ending) []ending {
 		return those(func(e ending) bool { return sameEnd(e.Rank, to.Rank) && (e.at-to.at).Abs() <= together })
 	}
+	if !ownAct(first.Rank) && m.hungBefore(first) {
+		return nil
+	}
 	// The job went on without it.
 	if last-first.at > killGrace || m.report.Live && last-first.at > together && !m.signalled() || !m.job.Frozen.IsZero() && last-first.at > together {
 		return alike(first)
@@ -102,6 +105,17 @@ func (m *model) firstToLeave(ends []ending, last time.Duration) []ending {
 		return group
 	}
 	return m.missed(ends)
+}
+
+// hungBefore reports whether a rank died waiting in a job that had long stood still. Then its death
+// is the end of a hang, as by a watchdog or the user's kill, and not the cause.
+func (m *model) hungBefore(e ending) bool {
+	for rank, p := range m.processes {
+		if p.Rank != nil && e.at-time.Duration(m.wall(int32(rank), max(p.Progress, p.Start))) < min(m.threshold, killGrace) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(e.Threads, inMPI)
 }
 
 // signalled reports whether mpitrace knows that the job was ended from outside.

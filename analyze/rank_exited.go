@@ -15,6 +15,9 @@ func rankExited(m *model) []Finding {
 		return nil
 	}
 	first, n := m.job.Rank(m.leavers[0]), len(m.leavers)
+	if m.accounted[first.Rank] && openCall(first) != nil && !aborts(first) {
+		return nil // it died of a collective that is reported
+	}
 	f := Finding{Kind: RankExited, Severity: Error, Summary: words.Ranks(m.leavers) + " " + howEnded(first, n) + m.circumstance(first) + "."}
 	if objection := m.objection(first); objection != "" {
 		f.Summary = fmt.Sprintf("the library ended %s in %s: %s.", words.Ranks(m.leavers), m.callAt(openCall(first)), objection)
@@ -86,6 +89,8 @@ func (m *model) exitAdvice(r *trace.Rank) []string {
 		return []string{"Check that call's buffers, counts and datatypes: a crash inside MPI mostly comes from them.", output}
 	case crashed(r.End):
 		return []string{"Build with -g -fsanitize=address (Fortran: -fcheck=all), or open the core file in gdb.", output}
+	case r.End.Kind == trace.Exited && len(m.leavers) == m.job.Size && r.End.Status == 0:
+		return []string{"Call MPI_Finalize before the program ends."}
 	case r.End.Kind == trace.Exited && call == nil:
 		return []string{"Look for an exit, STOP or return after that call. To end the job from one rank, call MPI_Abort.", output}
 	case r.End.Kind == trace.Exited:

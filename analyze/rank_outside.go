@@ -142,7 +142,7 @@ func (m *model) outsideAdvice(w *waitfor.Wait) []string {
 	p, task := m.processes[w.Rank], m.doing(w).task
 	var advice []string
 	switch {
-	case p.Process.Stopped:
+	case p.Process.Stopped || task != nil && task.Activity == trace.Suspended:
 		return []string{fmt.Sprintf("kill -CONT %d     on %s, or let the debugger that stopped it go on", p.PID, words.Shell(p.Host.Name))}
 	case task != nil && task.Activity == trace.Blocked:
 		advice = []string{"Find what should end that system call: a writer, a lock's holder, or a file system that does not answer."}

@@ -40,6 +40,9 @@ func rejectedCalls(m *model) []Finding {
 		if wrong != "" {
 			f.Evidence = append(f.Evidence, wrong)
 		}
+		if m.explained() && len(without(f.Culprits, m.findings[0].Culprits)) < len(f.Culprits) {
+			m.findings[0].Evidence = append(m.findings[0].Evidence, "perhaps the reason: earlier, "+f.Summary[:len(f.Summary)-1])
+		}
 		if wrong != "" || !m.completed && !m.report.Live {
 			f.Severity = Warning
 		}

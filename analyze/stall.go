@@ -59,7 +59,11 @@ func (m *model) measureStall() {
 		m.quiet = max(calls, 0)
 	}
 	killed := m.job.Run != nil && m.job.Run.KilledOnStall && !m.job.Frozen.IsZero()
-	m.report.Stalled = waits && (min(m.quiet, payload) >= m.threshold || killed)
+	threshold := m.threshold
+	if len(m.leavers) > 0 {
+		threshold = max(threshold, killGrace) // the launcher is probably ending the job
+	}
+	m.report.Stalled = waits && (min(m.quiet, payload) >= threshold || killed)
 }
 
 func inMPI(t trace.Thread) bool { return t.Open != nil || len(t.Polling) > 0 }

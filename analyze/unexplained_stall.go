@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"mpitrace/analyze/internal/waitfor"
 	"mpitrace/internal/words"
@@ -38,6 +39,9 @@ func unexplainedStall(m *model) []Finding {
 	case first.State == waitfor.Opaque:
 		f.Summary = fmt.Sprintf("not visible. %s does not return on %s, and waits for no rank that the trace can name.", first.Call.Func, words.Ranks(ranksOf(roots)))
 		f.Advice = []string{"Look at what that call needs from outside the job: a file system, a port, or another job."}
+		if first.Call.Func.Info().Has(calls.Bridges) && strings.HasPrefix(first.Call.Func.String(), "MPI_Intercomm") {
+			f.Advice = []string{"Check that both groups call it, name each other's leader, and pass the same tag and peer communicator."}
+		}
 	case first.State == waitfor.Matched:
 		f.Evidence = append(f.Evidence, "ruled out: a cycle of waits, collectives that disagree, and a rank that is absent or has left")
 	default:

@@ -124,14 +124,17 @@ func (m *model) receiveHints(w *waitfor.Wait, need *waitfor.Need) []string {
 	var hints []string
 	if c := m.messages.Channel(comm, need.Peer, w.Rank, tag); c != nil && c.Sent > 0 && c.Unmatched() == 0 {
 		hint := fmt.Sprintf("rank %d has sent %s with tag %d, and rank %d waits for a %s", need.Peer, words.Count(c.Sent, "message"), tag, w.Rank, words.Ordinal(c.Sent+1))
-		if last := c.LastReceive; last != nil && last.Peer == trace.AnySource && last.Site != need.Origin.Site {
-			hint += "; the last was taken by the wildcard " + m.callAt(last) + ", which may have been meant for another"
+		if wildcard := m.takenByWildcard(w, need); wildcard != nil {
+			hint += "; the last went to the wildcard " + m.callAt(wildcard)
 		}
 		hints = append(hints, hint)
 	}
 	for _, c := range m.messages.Unreceived(w.Rank) {
-		if c.LastSend != nil && (c.From == need.Peer || c.Comm == comm && c.Tag == tag) {
+		if c.LastSend != nil && c.From == need.Peer {
 			hints = append(hints, m.describeUnreceived(c))
+			break
+		} else if c.LastSend != nil && c.Comm == comm && c.Tag == tag {
+			hints = append(hints, "same tag, other sender: "+m.describeUnreceived(c))
 			break
 		}
 	}
@@ -139,6 +142,18 @@ func (m *model) receiveHints(w *waitfor.Wait, need *waitfor.Need) []string {
 		hints = append(hints, "same tag, other destination: "+m.describeUnreceived(c))
 	}
 	return hints
+}
+
+// takenByWildcard returns the wildcard receive that took the last message of an awaited kind, or nil.
+func (m *model) takenByWildcard(w *waitfor.Wait, need *waitfor.Need) *trace.Signature {
+	if !receives(need) {
+		return nil
+	}
+	c := m.messages.Channel(need.Origin.Comm, need.Peer, w.Rank, need.Transfer.Tag)
+	if c == nil || c.LastReceive == nil || c.LastReceive.Peer != trace.AnySource {
+		return nil
+	}
+	return c.LastReceive
 }
 
 // misdirected returns a message like the awaited one that its sender gave to a rank which went on

@@ -1,0 +1,53 @@
+package hangs
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"mpitrace/internal/mpitest"
+)
+
+func start(t *testing.T, file string, ranks int, flags ...string) *mpitest.Process {
+	t.Helper()
+	lib := mpitest.OpenMPI4
+	return lib.Mpirun(t, ranks, lib.Compile(t, "testdata/cases/"+file)).Traced(t, flags...).Start(t)
+}
+
+// The verdict says how long the job had been quiet, by the clock of the host that watched it.
+func TestVerdictIsPrompt(t *testing.T) {
+	t.Parallel()
+	const threshold, allowance = 3 * time.Second, 2 * time.Second
+	result := start(t, "send_past_eager.c", 2, "--stall-after", threshold.String(), "--kill-on-stall").Wait(t).WantStatus(t, 124)
+	found := regexp.MustCompile(`no progress for (\S+)`).FindStringSubmatch(result.Stderr)
+	if found == nil {
+		t.Fatalf("no verdict from %v", result)
+	}
+	if quiet, err := time.ParseDuration(found[1]); err != nil || quiet < threshold || quiet > threshold+allowance {
+		t.Errorf("the verdict came after %s, with a threshold of %v", found[1], threshold)
+	}
+}
+
+func TestRunningJob(t *testing.T) {
+	t.Parallel()
+	job := start(t, "flock_across_barrier.c", 2, "--stall-after", "1s")
+	job.WaitFor(t, "Cause:")
+	mpitest.Eventually(t, 20*time.Second, "the source line of the blocked rank", func() bool {
+		return strings.Contains(job.Analyze(t).WantOutcome(t, "hung").WantFirst(t, "rank-outside-mpi").Text(), "flock_across_barrier.c:19")
+	})
+
+	snapshot := mpitest.Mpitrace(t, "top", job.Trace()).OK(t).WantOutput(t, "HUNG", "in MPI_Barrier", "flock_across_barrier.c:21", "calls/s")
+	if strings.Contains(snapshot.Stdout, "\x1b") {
+		t.Errorf("escape sequences off a terminal: %q", snapshot.Stdout)
+	}
+
+	// script gives top a terminal, and types the q.
+	top := strings.Join(mpitest.Mpitrace(t, "top", job.Trace()).Args, " ")
+	onTerminal := mpitest.Command(mpitest.NeedProgram(t, "script"), "-qec", top, "/dev/null").With("TERM=xterm")
+	onTerminal.Stdin = "q"
+	onTerminal.With("NO_COLOR=").OK(t).WantOutput(t, "\x1b[?1049h", "q quits", "\x1b[1;31mHUNG", "\x1b[?1049l")
+	if plain := onTerminal.With("NO_COLOR=1").OK(t); strings.Contains(plain.Stdout, "\x1b[1;31m") {
+		t.Errorf("colour despite NO_COLOR: %q", plain.Stdout)
+	}
+}
