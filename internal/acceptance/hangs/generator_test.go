@@ -60,7 +60,7 @@ var correctSteps = []string{
 	`MPI_Isend(out, COUNT, I, to, TAG, COMM, r); MPI_Probe(from, TAG, COMM, s); MPI_Recv(in, COUNT, I, from, TAG, COMM, s); MPI_Wait(r, s);`,
 	`MPI_Recv_init(in, COUNT, I, from, TAG, COMM, r); MPI_Send_init(out, COUNT, I, to, TAG, COMM, r + 1);
 		for (k = 0; k < 3; k++) MPI_Startall(2, r), MPI_Waitall(2, r, s); MPI_Request_free(r); MPI_Request_free(r + 1);`,
-	`MPI_Irecv(in, 1, I, from, TAG, half, r); MPI_Cancel(r); MPI_Wait(r, s); MPI_Barrier(half);`,
+	`MPI_Irecv(in, 1, I, from, TAG, COMM, r); MPI_Cancel(r); MPI_Wait(r, s); MPI_Barrier(COMM);`,
 	`MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win); MPI_Accumulate(out, 1, I, 0, 0, 1, I, MPI_SUM, win); MPI_Win_unlock(0, win);`,
 	`if (me == ROOT) usleep(20000);`,
 }
