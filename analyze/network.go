@@ -66,8 +66,8 @@ func suspectNames(ends []netmap.End) []string {
 }
 
 // suspectPlace returns "at h1 eth0", or "between h1 eth0 and h2 eth0" where the evidence does not decide.
-func suspectPlace(preposition string, ends []netmap.End, singled bool) string {
-	if singled || len(ends) < 2 {
+func suspectPlace(preposition string, ends []netmap.End) string {
+	if len(ends) == 1 {
 		return preposition + " " + ends[0].Place()
 	}
 	if len(ends) == 2 {

@@ -81,10 +81,10 @@ func explainUnreachable(_ *model, f *Finding, fault netfault.Fault) string {
 	if fault.Cause == netfault.Silent {
 		f.Advice = append(f.Advice, "If it answers, only large packets are lost: record again with --stall-after 60s, by when ARP tells the two apart.")
 	}
-	if fault.Singled {
+	if len(fault.Suspects) == 1 {
 		return "at " + end.Place() + ": " + end.HostName() + " is unreachable"
 	}
-	return suspectPlace("at", fault.Suspects, false) + ": " + end.HostName() + " is unreachable from " + fault.Suspects[1].HostName()
+	return suspectPlace("at", fault.Suspects) + ": " + end.HostName() + " is unreachable from " + fault.Suspects[1].HostName()
 }
 
 func explainNeverOpened(m *model, f *Finding, fault netfault.Fault) string {
@@ -116,7 +116,7 @@ func explainNeverOpened(m *model, f *Finding, fault netfault.Fault) string {
 			f.Advice = append(f.Advice, "To keep MPI off "+nic.Name+": "+line)
 		}
 	}
-	return suspectPlace("at", fault.Suspects, fault.Singled) + ": a connection never opens"
+	return suspectPlace("at", fault.Suspects) + ": a connection never opens"
 }
 
 // workingInterface names an interface on which an end's host does reach another, preferably not the end's own.
@@ -172,17 +172,17 @@ func explainBlackHole(_ *model, f *Finding, fault netfault.Fault) string {
 		ping(d, fmt.Sprintf("-M do -s %d ", mtu-headers)) + ". If only smaller pings pass, raise the MTU of the switch port of " + fault.Suspects[0].Place(),
 		fmt.Sprintf("ip link set %s mtu %d     as root on every host, to work around it", interfaceArgument(d.From), smaller),
 	}
-	if fault.Singled {
+	if len(fault.Suspects) == 1 {
 		return "toward " + fault.Suspects[0].Place() + ": an MTU black hole"
 	}
-	return suspectPlace("toward", fault.Suspects, false) + ": an MTU black hole toward " + d.To.HostName()
+	return suspectPlace("toward", fault.Suspects) + ": an MTU black hole toward " + d.To.HostName()
 }
 
 func explainSevered(_ *model, f *Finding, fault netfault.Fault) string {
 	d := routeAt(fault)
 	f.Evidence = append(f.Evidence, fmt.Sprintf("%s still hears %s through %s", d.From.HostName(), d.To.HostName(), d.SignOfLife()))
 	f.Advice = []string{fmt.Sprintf("Look for a firewall that has forgotten or blocks %s to %s, or a dead member of a bond on that path.", d.From.Address, d.To.Address)}
-	return suspectPlace("at", fault.Suspects, fault.Singled) + ": the hosts reach each other, but a connection passes nothing"
+	return suspectPlace("at", fault.Suspects) + ": the hosts reach each other, but a connection passes nothing"
 }
 
 // stuckSince returns when the first of a host's stuck calls began, or else when its last call returned.

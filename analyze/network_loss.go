@@ -20,7 +20,7 @@ func networkLoss(m *model) []Finding {
 	}
 	slices.SortStableFunc(lossy, func(a, b *netmap.Route) int { return cmp.Compare(b.From.Flow.Lossy, a.From.Flow.Lossy) })
 	worst := lossy[0].From.Flow
-	suspects, singled := netmap.Suspects(lossy, m.weighLoss)
+	suspects := netmap.Suspects(lossy, m.weighLoss)
 	end := suspects[0]
 	f := Finding{Kind: NetworkLoss, Severity: m.lossSeverity(worst.Lossy), Hosts: suspectNames(suspects), SecondsSaved: worst.Lossy.Seconds()}
 	f.Evidence = firstRoutes(lossy, describeLoss)
@@ -37,7 +37,7 @@ func networkLoss(m *model) []Finding {
 		f.Evidence = append(f.Evidence, offloadLossEvidence(worst), driverOf(from))
 		f.Advice = offloadAdvice(from)
 	} else {
-		f.Summary = fmt.Sprintf("the network, %s: %s of the segments are lost and sent again.", suspectPlace("at", suspects, singled), share)
+		f.Summary = fmt.Sprintf("the network, %s: %s of the segments are lost and sent again.", suspectPlace("at", suspects), share)
 		f.Advice = []string{fmt.Sprintf("ethtool -S %s     on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion",
 			interfaceArgument(end), end.HostName())}
 	}

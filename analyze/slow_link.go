@@ -88,12 +88,12 @@ func (m *model) slowPaths() []Finding {
 		}
 		return netmap.Suspect + tieBreak
 	}
-	suspects, singled := netmap.Suspects(slow, func(p *hostPath) (*netmap.Route, int, int) { return p.Route, weight(p.From, 0), weight(p.To, 1) })
+	suspects := netmap.Suspects(slow, func(p *hostPath) (*netmap.Route, int, int) { return p.Route, weight(p.From, 0), weight(p.To, 1) })
 	end := suspects[0]
 	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
 	f := Finding{Kind: SlowLink, Severity: m.lossSeverity(lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
 	f.Summary = fmt.Sprintf("a slow link %s: it carries %s, where other paths carry %s or more.",
-		suspectPlace("at", suspects, singled), words.Rate(slow[0].limit()), words.Rate(usual.achieved()))
+		suspectPlace("at", suspects), words.Rate(slow[0].limit()), words.Rate(usual.achieved()))
 	f.Evidence = append(firstRoutes(slow, func(p *hostPath) string {
 		return fmt.Sprintf("%s → %s: data waited for the network for %s, and moved at %s", p.From.Place(), p.To.Place(), words.Duration(p.limited), words.Rate(p.limit()))
 	}), fmt.Sprintf("%s → %s: %s at %s", usual.From.Place(), usual.To.Place(), words.Size(usual.acked), words.Rate(usual.achieved())))

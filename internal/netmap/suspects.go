@@ -12,9 +12,10 @@ const (
 )
 
 // Suspects ranks the hosts at the ends of faulty routes: one that is at fault toward several hosts
-// comes before them. Weigh says how much a route speaks against each of its ends, where zero
-// is not at all. Singled says that the first suspect is ahead by more than a tie-break.
-func Suspects[T any](faulty []T, weigh func(T) (route *Route, sender, receiver int)) (suspects []End, singled bool) {
+// takes their place. Weigh says how much a route speaks against each of its ends, where zero
+// is not at all.
+func Suspects[T any](faulty []T, weigh func(T) (route *Route, sender, receiver int)) []End {
+	var suspects []End
 	type pair struct{ host, peer string }
 	weights, scores := map[pair]int{}, map[string]int{}
 	charge := func(end, peer End, weight int) {
@@ -35,5 +36,10 @@ func Suspects[T any](faulty []T, weigh func(T) (route *Route, sender, receiver i
 	}
 	score := func(end End) int { return scores[end.HostName()] }
 	slices.SortStableFunc(suspects, func(a, b End) int { return cmp.Compare(score(b), score(a)) })
-	return suspects, len(suspects) == 1 || len(suspects) > 1 && score(suspects[0])-score(suspects[1]) > Suspect/2
+	unexplained := map[string]bool{}
+	for p, weight := range weights {
+		outweighed := scores[p.peer]-scores[p.host] > Suspect/2 && weights[pair{p.peer, p.host}] > 0
+		unexplained[p.host] = unexplained[p.host] || !outweighed && (weight >= Suspect || score(suspects[0]) < Suspect)
+	}
+	return slices.DeleteFunc(suspects, func(end End) bool { return !unexplained[end.HostName()] })
 }

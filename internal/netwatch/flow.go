@@ -51,7 +51,7 @@ func (f *flow) observe(s *socket, now trace.Time) (moved bool) {
 	f.observeQueues(s)
 	f.count(s, now)
 	f.Answered = ago(info.Last_ack_recv)
-	f.Heard = max(f.Heard, f.Answered)
+	f.Heard = max(f.Heard, f.Answered, ago(info.Last_data_recv))
 	if f.Acked >= before.Acked+minPayload {
 		f.Moved, moved = max(f.Moved, f.Answered), true
 	}

@@ -40,8 +40,6 @@ type Fault struct {
 	Cause    Cause
 	Routes   []Dead
 	Suspects []netmap.End // one for each host, the likeliest first
-	// Singled says that the evidence points at the first suspect more than at the second.
-	Singled bool
 }
 
 const (
@@ -76,7 +74,7 @@ func Diagnose(dead []Dead) Fault {
 		fault.Routes = dead
 	}
 	slices.SortStableFunc(fault.Routes, func(a, b Dead) int { return cmp.Compare(Silence(b.From.Flow), Silence(a.From.Flow)) })
-	fault.Suspects, fault.Singled = netmap.Suspects(fault.Routes, fault.weigh)
+	fault.Suspects = netmap.Suspects(fault.Routes, fault.weigh)
 	return fault
 }
 
@@ -204,6 +202,9 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 			receiver = netmap.Cleared
 		}
 	case Unreachable, Silent, NeverOpened, Severed:
+		if f.Cause != NeverOpened && fellSilentFirst(d.From, d.To) {
+			sender, receiver = receiver, sender
+		}
 		if f.Cause != NeverOpened && hasOther(d.From, d.To, func(o *trace.Flow) bool { return o.Heard > d.From.Flow.Waiting+slack }) {
 			sender = netmap.Cleared
 		}
@@ -214,6 +215,22 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 		}
 	}
 	return d.Route, sender, receiver
+}
+
+// fellSilentFirst reports whether a host stopped hearing anybody before another did, as one that
+// is cut off does. It compares two wall clocks, so it serves only to break a tie.
+func fellSilentFirst(end, other netmap.End) bool {
+	lastHeard := func(e netmap.End) int64 {
+		var last trace.Time
+		for i := range e.Host.Network.Flows {
+			if f := &e.Host.Network.Flows[i]; f.Local.Addr() == e.Address.Addr() && f.Remote.Addr() != f.Local.Addr() {
+				last = max(last, f.Heard)
+			}
+		}
+		return e.Host.WallClock().Nanos(last)
+	}
+	const tick = int64(10 * time.Millisecond) // of the kernel's times
+	return other.Host != nil && lastHeard(end)+tick < lastHeard(other)
 }
 
 func passesFullSize(end, but netmap.End, mss uint32) bool {
