@@ -31,7 +31,7 @@ func adviceFor(h *trace.Host, goal advice.Goal, argument string) []string {
 // lossSeverity rates time lost to the network. Beside a fault that stopped the job it is only context.
 func (m *model) lossSeverity(lost time.Duration) Severity {
 	stopped := slices.ContainsFunc(m.findings, func(f Finding) bool { return f.Severity == Error }) && m.still()
-	if stopped || lost < 200*time.Millisecond || lost.Seconds() < m.report.Seconds/20 {
+	if stopped || lost < 100*time.Millisecond || lost.Seconds() < m.report.Seconds/20 {
 		return Note
 	}
 	return Warning

@@ -45,6 +45,8 @@ func describeDead(d netfault.Dead) string {
 		return fmt.Sprintf("%s: the connection to %s failed at once", d, f.Remote)
 	case f.Connecting:
 		return fmt.Sprintf("%s: no answer from %s in %s, after %s", d, f.Remote, silence, words.Count(int(f.Backoff)+1, "attempt"))
+	case netfault.Held(f) && f.Backoff == 0:
+		return fmt.Sprintf("%s: %s queued for %s, of which %s itself lets nothing out", d, words.Size(uint64(f.Unsent)), silence, d.From.HostName())
 	case f.InFlight == 0:
 		return fmt.Sprintf("%s: no answer for %s, %s queued, %s", d, silence, words.Size(uint64(f.Unsent)), words.Count(int(f.Backoff), "probe"))
 	}
@@ -57,9 +59,14 @@ func routeAt(fault netfault.Fault) netfault.Dead {
 	return fault.Routes[max(i, 0)]
 }
 
-// ping returns a command that tries a route, with flags that end in a space.
-func ping(d netfault.Dead, flags string) string {
-	return fmt.Sprintf("ping -c 3 %s%s     on %s", flags, words.Shell(d.To.Address.Addr().String()), d.From.HostName())
+// ping returns a command that tries to reach the first suspect, with flags that end in a space.
+func ping(fault netfault.Fault, flags string) string {
+	d := routeAt(fault)
+	from, to := d.From, d.To
+	if from == fault.Suspects[0] && to.Host != nil {
+		from, to = to, from
+	}
+	return fmt.Sprintf("ping -c 3 %s%s     on %s", flags, words.Shell(to.Address.Addr().String()), from.HostName())
 }
 
 func explainLinkDown(_ *model, f *Finding, fault netfault.Fault) string {
@@ -77,7 +84,7 @@ func explainUnreachable(_ *model, f *Finding, fault netfault.Fault) string {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s had passed on that path, and %s has heard nothing from %s since",
 			words.Size(d.From.Flow.Acked+d.From.Flow.Received), d.From.HostName(), d.To.HostName()))
 	}
-	f.Advice = []string{ping(d, "") + fmt.Sprintf(". If it fails, check the cable, switch port and firewall of %s", end.Place())}
+	f.Advice = []string{ping(fault, "") + fmt.Sprintf(". If it fails, check the cable, switch port and firewall of %s", end.Place())}
 	if fault.Cause == netfault.Silent {
 		f.Advice = append(f.Advice, "If it answers, only large packets are lost: record again with --stall-after 60s, by when ARP tells the two apart.")
 	}
@@ -92,14 +99,7 @@ func explainNeverOpened(m *model, f *Finding, fault netfault.Fault) string {
 	address, nic := d.To.Address.Addr(), d.From.NIC
 	owners := m.connections().Owners(address)
 	if nic != nil && (len(owners) > 1 || nic.Kind == "bridge" && len(d.From.Stack()) == 1) {
-		if len(owners) > 1 {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s have the address %s", words.Count(len(owners), "host"), address))
-		} else {
-			f.Evidence = append(f.Evidence, d.From.Place()+" is a bridge with no NIC in it, so it leads to no other host")
-		}
-		f.Hosts = []string{d.From.HostName()}
-		f.Advice = adviceFor(d.From.Host, advice.UseInterfaces, m.workingInterface(d.From))
-		return fmt.Sprintf("at %s: a connection never opens, because MPI chose an interface that does not lead to its peer", d.From.Place())
+		return m.explainWrongInterface(f, d.Route)
 	}
 	switch life := d.SignOfLife(); {
 	case d.Neighbour().Failed:
@@ -108,10 +108,10 @@ func explainNeverOpened(m *model, f *Finding, fault netfault.Fault) string {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s still hears %s through %s, which points at a firewall", d.From.HostName(), d.To.HostName(), life))
 	}
 	f.Advice = []string{
-		ping(d, "") + ". If it answers, a firewall blocks the port:",
+		ping(fault, "") + ". If it answers, a firewall blocks the port:",
 		fmt.Sprintf("nft list ruleset     as root on %s; MPI needs all TCP ports from 1024 up open between hosts", words.List(f.Hosts)),
 	}
-	if other := m.workingInterface(d.From); nic != nil && other != words.Shell(nic.Name) {
+	if other := m.workingInterface(d.From); nic != nil && other != words.Shell(nic.Name) && other != "INTERFACE" {
 		for _, line := range adviceFor(d.From.Host, advice.UseInterfaces, other) {
 			f.Advice = append(f.Advice, "To keep MPI off "+nic.Name+": "+line)
 		}
@@ -119,12 +119,29 @@ func explainNeverOpened(m *model, f *Finding, fault netfault.Fault) string {
 	return suspectPlace("at", fault.Suspects) + ": a connection never opens"
 }
 
-// workingInterface names an interface on which an end's host does reach another, preferably not the end's own.
+func (m *model) explainWrongInterface(f *Finding, r *netmap.Route) string {
+	address := r.To.Address.Addr()
+	if owners := m.connections().Owners(address); len(owners) > 1 {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s have the address %s", words.Count(len(owners), "host"), address))
+	} else {
+		f.Evidence = append(f.Evidence, r.From.Place()+" is a bridge with no NIC in it, so it leads to no other host")
+	}
+	f.Hosts = []string{r.From.HostName()}
+	f.Advice = adviceFor(r.From.Host, advice.UseInterfaces, m.workingInterface(r.From))
+	return fmt.Sprintf("at %s: a connection never opens, because MPI chose an interface that does not lead to its peer", r.From.Place())
+}
+
+// workingInterface names an interface on which an end's host does or may reach another, preferably not the end's own.
 func (m *model) workingInterface(end netmap.End) string {
 	var name string
 	for _, r := range m.connections().RoutesFrom(end.Host) {
 		if f := r.From.Flow; r.From.NIC != nil && !f.Connecting && f.Backoff == 0 && (name == "" || r.From.NIC != end.NIC) {
 			name = r.From.NIC.Name
+		}
+	}
+	for i := range end.Host.Network.NICs {
+		if nic := &end.Host.Network.NICs[i]; name == "" && nic != end.NIC && nic.Up && len(nic.Addresses) > 0 && nic.Kind != "bridge" {
+			name = nic.Name
 		}
 	}
 	return words.Shell(cmp.Or(name, "INTERFACE"))
@@ -169,7 +186,7 @@ func explainBlackHole(_ *model, f *Finding, fault netfault.Fault) string {
 		smaller = 1280
 	}
 	f.Advice = []string{
-		ping(d, fmt.Sprintf("-M do -s %d ", mtu-headers)) + ". If only smaller pings pass, raise the MTU of the switch port of " + fault.Suspects[0].Place(),
+		ping(fault, fmt.Sprintf("-M do -s %d ", mtu-headers)) + ". If only smaller pings pass, raise the MTU of the switch port of " + fault.Suspects[0].Place(),
 		fmt.Sprintf("ip link set %s mtu %d     as root on every host, to work around it", interfaceArgument(d.From), smaller),
 	}
 	if len(fault.Suspects) == 1 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"mpitrace/analyze/internal/netfault"
 	"mpitrace/internal/netmap"
@@ -14,7 +15,9 @@ import (
 // networkLoss finds connections that lose a large share of what they send. Every busy connection
 // loses a little, since that is how TCP finds the rate of its path.
 func networkLoss(m *model) []Finding {
-	lossy := slices.DeleteFunc(slices.Clone(m.connections().Routes), func(r *netmap.Route) bool { return !r.OfRanks() || !isLossy(r.From.Flow) })
+	lossy := slices.DeleteFunc(slices.Clone(m.connections().Routes), func(r *netmap.Route) bool {
+		return !r.OfRanks() || !isLossy(r.From.Flow) && !m.hadOutage(r.From.Flow)
+	})
 	if len(lossy) == 0 || m.found(NetworkStall) != nil {
 		return nil
 	}
@@ -37,7 +40,11 @@ func networkLoss(m *model) []Finding {
 		f.Evidence = append(f.Evidence, offloadLossEvidence(worst), driverOf(from))
 		f.Advice = offloadAdvice(from)
 	} else {
-		f.Summary = fmt.Sprintf("the network, %s: %s of the segments are lost and sent again.", suspectPlace("at", suspects), share)
+		what := share + " of the segments are lost and sent again"
+		if !isLossy(worst) {
+			what = "for " + words.Duration(worst.Lossy) + " of the run, segments were lost and timed out"
+		}
+		f.Summary = fmt.Sprintf("the network, %s: %s.", suspectPlace("at", suspects), what)
 		f.Advice = []string{fmt.Sprintf("ethtool -S %s     on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion",
 			interfaceArgument(end), end.HostName())}
 	}
@@ -62,6 +69,12 @@ func lossShare(f *trace.Flow) float64 {
 func isLossy(f *trace.Flow) bool {
 	lost, share := lostSegments(f), lossShare(f)
 	return share >= 0.01 && (lost >= 200 || lost >= 5 && f.Timeouts >= 2) && lost > uint64(f.Backoff)*2
+}
+
+// hadOutage finds a spell of timeouts that cost real time, however well the flow did otherwise.
+func (m *model) hadOutage(f *trace.Flow) bool {
+	timingOut := f.WorstBackoff >= 3 || float64(f.Timeouts) >= f.Lossy.Seconds()
+	return f.Lossy >= 2*time.Second && timingOut && m.lossSeverity(f.Lossy) == Warning
 }
 
 // weighLoss clears a sender that sends much to a third host without loss, and a receiver that gets much from one.

@@ -18,7 +18,7 @@ func networkStall(m *model) []Finding {
 	if len(m.stuck) == 0 || m.explained() {
 		return nil
 	}
-	for _, diagnose := range []func() *Finding{m.deadConnections, m.rdmaStall, m.offloadCounterStall, m.unreadStall} {
+	for _, diagnose := range []func() *Finding{m.deadConnections, m.misdirectedStall, m.rdmaStall, m.offloadCounterStall, m.unreadStall} {
 		if f := diagnose(); f != nil {
 			return []Finding{*f}
 		}
@@ -87,6 +87,22 @@ func (m *model) deadConnections() *Finding {
 	return &f
 }
 
+// misdirectedStall finds a library that has tried to reach a peer at an address which its own host
+// has too, as all have that of docker0, and so has reached its own host.
+func (m *model) misdirectedStall() *Finding {
+	for _, h := range m.stuckAcrossHosts() {
+		attempt := m.connections().Misdirected(h)
+		if attempt == nil {
+			continue
+		}
+		f := m.stuckFinding(NetworkStall, "")
+		f.Evidence = []string{fmt.Sprintf("%s tried %s, where %s listens, and reached itself", h.Name, attempt.To.Address, attempt.To)}
+		f.Summary = "the network, " + m.explainWrongInterface(&f, attempt) + ". " + m.callsMatch()
+		return &f
+	}
+	return nil
+}
+
 // callsMatch says why the program is not blamed.
 func (m *model) callsMatch() string {
 	if slices.ContainsFunc(m.stuck, func(s stuckCall) bool { return s.Unverified }) {
@@ -153,8 +169,11 @@ func (m *model) stuckOn(route *netmap.Route) *stuckCall {
 // deadRoute adds what the calls say about the sizes that a route was asked to carry.
 func (m *model) deadRoute(route *netmap.Route, stuck *stuckCall) netfault.Dead {
 	d := netfault.Dead{Route: route, Message: trace.UnknownSize}
-	if stuck != nil && !slices.Contains([]calls.Class{calls.Init, calls.Finalize}, stuck.Call.Func.Info().Class) {
-		d.Message = max(stuck.Origin.Bytes, stuck.Origin.RecvBytes, 0)
+	// The sender of a buffered message may be stuck in a later and smaller call than its receiver.
+	for _, s := range []*stuckCall{stuck, m.stuckBetween(route.To.Rank, route.From.Rank)} {
+		if s != nil && !slices.Contains([]calls.Class{calls.Init, calls.Finalize}, s.Call.Func.Info().Class) {
+			d.Message = max(d.Message, s.Origin.Bytes, s.Origin.RecvBytes, 0)
+		}
 	}
 	receiver := m.job.Rank(route.To.Rank)
 	if receiver == nil {

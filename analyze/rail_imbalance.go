@@ -83,6 +83,15 @@ type railUse struct {
 	launcher bool
 }
 
+// limitedFor returns how long the network held a flow back. Samples miss the end of each message,
+// when the rest of it queues at the NIC; but a flow that never has data waiting is merely unacknowledged.
+func limitedFor(f *trace.Flow) time.Duration {
+	if f.Limited >= f.Sending/5 {
+		return f.Sending
+	}
+	return f.Limited
+}
+
 func (m *model) idleNICs(h *trace.Host) []idleRail {
 	uses := map[*trace.NIC]railUse{}
 	var busy *trace.NIC
@@ -90,7 +99,7 @@ func (m *model) idleNICs(h *trace.Host) []idleRail {
 		use := uses[r.From.NIC]
 		use.launcher = use.launcher || r.From.Rank == trace.Launcher
 		if r.OfRanks() && r.From.NIC != nil && !r.From.Flow.Connecting {
-			use.sent, use.limited, use.peers = use.sent+r.From.Flow.Acked, max(use.limited, r.From.Flow.Limited), append(use.peers, r.To.Host)
+			use.sent, use.limited, use.peers = use.sent+r.From.Flow.Acked, max(use.limited, limitedFor(r.From.Flow)), append(use.peers, r.To.Host)
 			if busy == nil || use.sent > uses[busy].sent {
 				busy = r.From.NIC
 			}

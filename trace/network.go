@@ -101,10 +101,13 @@ type Neighbour struct {
 // Owners of a Flow that are not ranks.
 const (
 	Launcher = -1 // the launcher or its daemon
-	// UnknownOwner is that of an attempt to connect to one of the job's peers that failed too soon
-	// for its process to be found. It is the job's only if it was aimed at a Listener.
+	// UnknownOwner is that of an attempt to connect to a nearby address that failed too soon for
+	// its process to be found. It is the job's only if it was aimed at a Listener.
 	UnknownOwner = -2
 )
+
+// Greeting bounds the bytes with which the ends of a connection tell each other who they are.
+const Greeting = 128
 
 // Listener is a TCP port on which a rank accepts connections, or did.
 type Listener struct {
@@ -167,7 +170,7 @@ type FlowTotals struct {
 	// LimitedBytes were acknowledged in that time.
 	Limited      time.Duration `json:"limited,omitempty"`
 	LimitedBytes uint64        `json:"limited_bytes,omitempty"`
-	// Lossy is the part of Sending in which more than one segment in a hundred was lost.
+	// Lossy is the part of Sending in which more than one segment in a hundred was lost, or it was timing out.
 	Lossy time.Duration `json:"lossy,omitempty"`
 }
 

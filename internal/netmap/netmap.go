@@ -112,6 +112,24 @@ func (m *Map) peer(h *trace.Host, local, remote netip.AddrPort) End {
 	return end
 }
 
+// Misdirected returns an ended attempt of a host to reach a port on which a rank of another host
+// listens, at an address that both hosts have. It is nil if there was none.
+func (m *Map) Misdirected(h *trace.Host) *Route {
+	for i := range h.Network.Flows {
+		f := &h.Network.Flows[i]
+		own := nicWith(h, f.Remote.Addr())
+		if own == nil || !f.Closed || f.Rank == trace.Launcher || f.Acked+f.Received > trace.Greeting {
+			continue
+		}
+		for _, other := range m.owners[f.Remote.Addr()] {
+			if rank, ok := m.listeners[listenerKey{other.Name, f.Remote.Port()}]; ok && other.Name != h.Name {
+				return &Route{End{Address: f.Local, Rank: f.Rank, Host: h, NIC: own, Flow: f}, End{Address: f.Remote, Rank: rank, Host: other}}
+			}
+		}
+	}
+	return nil
+}
+
 // RoutesFrom returns the Routes that a host sends on.
 func (m *Map) RoutesFrom(h *trace.Host) []*Route { return m.byHost[h] }
 

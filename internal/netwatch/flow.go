@@ -112,7 +112,7 @@ func (f *flow) count(s *socket, now trace.Time) {
 
 	f.busy = time.Duration(info.Busy_time) * time.Microsecond
 	sending := max(f.Sending, f.busy-time.Duration(info.Rwnd_limited)*time.Microsecond)
-	if resent > needless+sent/100 {
+	if resent > needless+sent/100 || info.Retransmits > 0 {
 		f.Lossy += sending - f.Sending
 	}
 	f.Sending = sending

@@ -135,8 +135,8 @@ func (t *sockets) takeEvent(event *bpf.Event) {
 		f = t.open(event.Cookie, event.Rank, e, event.At)
 		f.Closed, f.Connecting, f.Acked, f.Received = true, event.NeverOpened, event.Acked, event.Received
 	}
-	if event.Error != 0 {
-		f.Error, t.journal.changed = event.Error.Error(), true
+	if event.Error != 0 { // which comes only with Closed
+		f.Rank, f.Error, t.journal.changed = event.Rank, event.Error.Error(), true
 	}
 	if !e.withinHost() && (event.Kind != trace.NetDrop || !slices.Contains(routineDrops, event.Detail)) {
 		t.journal.add(event.NetworkEvent)

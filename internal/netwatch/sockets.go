@@ -20,6 +20,7 @@ const (
 	// maxFlows bounds the flows in a snapshot and the closed ones in memory.
 	maxFlows     = 512
 	maxListeners = 2048
+	maxAttempts  = 32
 )
 
 // sockets follows the job's TCP sockets.
@@ -35,6 +36,7 @@ type sockets struct {
 
 	flows     map[uint64]*flow // by cookie
 	forgotten int
+	attempts  []uint64 // the latest flows of unknown owners
 	peers     map[netip.Addr]bool
 	listeners map[trace.Listener]struct{}
 	probes    *bpf.Probes // nil without eBPF
@@ -105,7 +107,7 @@ func (t *sockets) read(now trace.Time) error {
 	t.diag.destroyed(func(s *socket) {
 		if f := t.flows[s.cookie()]; f != nil {
 			f.count(s, now)
-		} else if t.probes == nil && s.info.Segs_out > 0 && s.info.Bytes_acked+s.info.Bytes_received == 0 && s.info.Segs_in <= 1 {
+		} else {
 			t.noteFailedAttempt(s, now)
 		}
 	})
@@ -113,14 +115,26 @@ func (t *sockets) read(now trace.Time) error {
 	return nil
 }
 
-// noteFailedAttempt keeps a connection that was refused between two samples. Whose it was is not
-// known, so it is kept only if it led to a host that the job talks to anyway.
+// noteFailedAttempt keeps a connection that came and went between two samples, if it was refused, or
+// reached this host itself and was dropped after the greeting. Whose it was is not known, so it is
+// kept only if it led to where a peer may be.
 func (t *sockets) noteFailedAttempt(s *socket, now trace.Time) {
 	const firstUserPort = 1024
-	if e := s.ends(); t.peers[e.remote.Addr()] && e.remote.Port() >= firstUserPort {
-		f := t.open(s.cookie(), trace.UnknownOwner, e, now)
-		f.Connecting, f.Closed = true, true
+	e, bytes := s.ends(), s.info.Bytes_acked+s.info.Bytes_received
+	refused := bytes == 0 && s.info.Segs_in <= 1
+	nearby := netip.PrefixFrom(e.local.Addr(), e.local.Addr().BitLen()/2).Contains(e.remote.Addr()) || t.peers[e.remote.Addr()]
+	failed := s.info.Segs_out > 0 && (refused || e.withinHost() && bytes <= trace.Greeting)
+	if !failed || !nearby || e.remote.Addr().IsLoopback() || e.remote.Port() < firstUserPort {
+		return
 	}
+	if t.attempts = append(t.attempts, s.cookie()); len(t.attempts) > maxAttempts {
+		if f := t.flows[t.attempts[0]]; f != nil && f.Rank == trace.UnknownOwner {
+			delete(t.flows, t.attempts[0])
+		}
+		t.attempts = t.attempts[1:]
+	}
+	f := t.open(s.cookie(), trace.UnknownOwner, e, now)
+	f.Connecting, f.Closed, t.journal.changed = refused, true, true
 }
 
 // adopt begins to follow those of the sockets that a process of the job holds.
@@ -243,9 +257,9 @@ func (t *sockets) retire(now trace.Time) {
 	}
 }
 
-// reported leaves out what the launcher and its ranks say to each other within the host.
+// reported leaves out what the launcher says within the host, and what ranks say to it over loopback.
 func (f *flow) reported() bool {
-	return f.joinsRanks || !f.ends().withinHost() || f.Connecting && f.Rank != trace.Launcher
+	return f.joinsRanks || !f.ends().withinHost() || f.Rank != trace.Launcher && (f.Connecting || !f.Remote.Addr().IsLoopback())
 }
 
 // byInterest puts first the flows in trouble or with unread data, then the busiest.

@@ -52,10 +52,15 @@ const (
 
 // Silence returns for how long a flow has waited for an answer that never came.
 func Silence(f *trace.Flow) time.Duration {
-	if f.Waiting == 0 || f.Backoff == 0 && !f.Connecting {
+	if f.Waiting == 0 || f.Backoff == 0 && !f.Connecting && !Held(f) {
 		return 0
 	}
 	return time.Duration(f.Last - f.Waiting)
+}
+
+// Held reports whether a flow's data does not leave its own host, though the peer has room for it.
+func Held(f *trace.Flow) bool {
+	return f.Unsent > 0 && f.InFlight == 0 && !f.ZeroWindow && !f.Connecting
 }
 
 // Diagnose needs at least one route.
@@ -107,8 +112,12 @@ func (d Dead) cause() Cause {
 	case d.Neighbour().Failed:
 		return Unreachable
 	}
-	large := f.InFlight > smallPacket && (d.Message > smallPacket || d.Message == trace.UnknownSize) && !d.arrives()
-	offloaded := large && f.InFlight > f.MSS && Offloading(d.From.NIC)
+	tried := f.InFlight
+	if Held(f) {
+		tried = f.Unsent
+	}
+	large := tried > smallPacket && (d.Message > smallPacket || d.Message == trace.UnknownSize) && !d.arrives()
+	offloaded := large && tried > f.MSS && Offloading(d.From.NIC)
 	alive := d.SignOfLife() != ""
 	switch {
 	case offloaded && len(OffloadErrors(d.From, f.Waiting)) > 0:
@@ -184,6 +193,9 @@ func (d Dead) SignOfLife() string {
 // weigh says how much a route speaks against its sender and against its receiver.
 func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 	sender, receiver = netmap.Suspect, netmap.Suspect+1
+	if Held(d.From.Flow) && f.Cause != LinkDown && !d.Neighbour().Failed {
+		return d.Route, sender, 0
+	}
 	switch f.Cause {
 	case Offload:
 		receiver = 0
