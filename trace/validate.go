@@ -195,8 +195,8 @@ func (v validator) walk(value reflect.Value) {
 		v.walk(value.Elem())
 	case reflect.Struct:
 		for field, member := range value.Fields() {
-			if field.Name == "Rank" && member.CanInt() && !v.isRank(int32(member.Int())) {
-				member.SetInt(NoPeer)
+			if field.Name == "Rank" && member.CanInt() && !v.isRank(int32(member.Int())) && member.Int() != Launcher {
+				member.SetInt(UnknownOwner)
 			} else if field.IsExported() {
 				v.walk(member)
 			}
