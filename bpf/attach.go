@@ -64,7 +64,7 @@ func Attach() (*Probes, error) {
 }
 
 // attach takes nothing from its caller's caller: whose sockets the probes see follows from the
-// real user and the namespaces of this process.
+// real user and the namespaces of this thread.
 func attach(spec *ebpf.CollectionSpec) (*attachment, error) {
 	if !Privileged() {
 		return nil, errors.New("attaching eBPF probes needs CAP_BPF and CAP_PERFMON")
@@ -111,7 +111,7 @@ func attach(spec *ebpf.CollectionSpec) (*attachment, error) {
 // confine sets the constants that limit the probes to this user and these namespaces.
 func confine(spec *ebpf.CollectionSpec) error {
 	var network, pids unix.Stat_t
-	if err := errors.Join(unix.Stat("/proc/self/ns/net", &network), unix.Stat("/proc/self/ns/pid", &pids)); err != nil {
+	if err := errors.Join(unix.Stat("/proc/thread-self/ns/net", &network), unix.Stat("/proc/self/ns/pid", &pids)); err != nil {
 		return fmt.Errorf("identify this process's namespaces: %w", err)
 	}
 	return errors.Join(

@@ -234,7 +234,7 @@ int transmit(__u64 *args) {
 	}
 	if (skb->len > slot->largest)
 		slot->largest = skb->len;
-	__u32 rtt_us = TCP(sk, srtt_us) >> 3;
+	__u32 rtt_us = slot->sent % 8 == 1 ? TCP(sk, srtt_us) >> 3 : 0; /* it is smoothed over as many */
 	if (rtt_us > slot->worst_rtt_us)
 		slot->worst_rtt_us = rtt_us;
 	judge_size(slot, sk, skb);

@@ -283,3 +283,14 @@ func TestAMissingHookTurnsOffOnlyItsProbe(t *testing.T) {
 		}
 	})
 }
+
+// BenchmarkAttach is what each agent does once, in the background.
+func BenchmarkAttach(b *testing.B) {
+	mpitest.NeedRoot(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		probes, err := Attach()
+		mpitest.Must(b, err)
+		probes.Close()
+	}
+}
