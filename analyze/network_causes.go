@@ -202,17 +202,23 @@ func explainSevered(_ *model, f *Finding, fault netfault.Fault) string {
 	return suspectPlace("at", fault.Suspects) + ": the hosts reach each other, but a connection passes nothing"
 }
 
-// stuckSince returns when the first of a host's stuck calls began, or else when its last call returned.
+// stuckSince returns when the first of a host's stuck operations began, or else when its last call returned.
 func (m *model) stuckSince(h *trace.Host) trace.Time {
-	since := lastProgress(netmap.End{Host: h, Rank: trace.UnknownOwner})
+	var starts []trace.Time
 	for _, r := range h.Ranks {
 		for _, t := range r.Threads {
-			if inMPI(t) && m.still() && t.Since >= r.Progress {
-				since = min(since, t.Since)
+			if inMPI(t) && t.Since >= r.Progress {
+				starts = append(starts, t.Since)
 			}
 		}
+		if len(r.Requests) > 0 { // which may have been under way while it computed
+			starts = append(starts, r.Progress)
+		}
 	}
-	return since
+	if len(starts) == 0 {
+		return lastProgress(netmap.End{Host: h, Rank: trace.UnknownOwner})
+	}
+	return slices.Min(starts)
 }
 
 // risenCounters quotes the error counters of a host and some of its NICs that rose during the stuck calls.

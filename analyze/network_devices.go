@@ -91,7 +91,7 @@ func (m *model) rdmaStall() *Finding {
 func (m *model) portFaults(h *trace.Host) []portFault {
 	var faults []portFault
 	since := m.stuckSince(h)
-	anyUp := slices.ContainsFunc(h.Network.Ports, func(p trace.RDMAPort) bool { return p.Up })
+	anyUp := slices.ContainsFunc(h.Network.Ports, func(p trace.RDMAPort) bool { return p.Up || p.Changed != 0 })
 	for i := range h.Network.Ports {
 		p := &h.Network.Ports[i]
 		risen := slices.DeleteFunc(netfault.Since(p.Errors, since), func(c trace.Counter) bool { return !netfault.OfFabric(c) })

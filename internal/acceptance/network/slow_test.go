@@ -30,7 +30,7 @@ func TestFivePercentLoss(t *testing.T) {
 			host, rail = "h3", 1
 		}
 		s.fault("loss", host, rail, "5")
-		s.wantNoOffloadBlame(s.healthy(s.job(traffic, "alltoall 4096 4")).Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
+		s.wantNoOffloadBlame(s.healthy(s.patient(traffic, "alltoall 4096 4")).Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
 	})
 }
 
@@ -50,8 +50,8 @@ func TestHealthyJobsGetNoNetworkFinding(t *testing.T) {
 		t.Run(lib.Name, func(t *testing.T) {
 			s := newScene(t)
 			s.lib, s.bpf = lib, i%2 == 0
-			s.healthy(s.untraced(bcast, "").Traced(s)).WantNone(s, networkKinds...)
-			s.healthy(s.untraced(traffic, "alltoall 1024 10").Traced(s)).WantNone(s, networkKinds...)
+			s.healthy(s.patient(bcast, "")).WantNone(s, networkKinds...)
+			s.healthy(s.patient(traffic, "alltoall 1024 10")).WantNone(s, networkKinds...)
 		})
 	}
 }
@@ -69,14 +69,14 @@ func TestASecondRailThatStoppedHelping(t *testing.T) {
 			}
 			s.lib, s.ranks, s.rails = lib, 2, "eth0,eth1"
 			const args = "4096 10"
-			both, one := s.job(sendrecv, args).OK(s), s.job(sendrecv, args, strings.Fields(oneRail)...).OK(s)
+			both, one := s.patient(sendrecv, args).OK(s), s.patient(sendrecv, args, strings.Fields(oneRail)...).OK(s)
 			s.report(both).WantHealthy(s).WantNone(s, networkKinds...)
 			setting := strings.Fields(oneRail)[1]
 			s.report(one).WantHealthy(s).Want(s, "rail-imbalance").WantText(s, "eth1 is idle while eth0 limits the job", setting)
 			mpitest.Compare(s, both.Trace(), one.Trace()).Want(s, "regression").WantText(s, "MPI_Sendrecv", "4 MiB", setting)
 
 			s.rails = "eth0" // eth1 is now a port that the job is not meant to use
-			s.healthy(s.job(sendrecv, args)).WantNone(s, networkKinds...)
+			s.healthy(s.patient(sendrecv, args)).WantNone(s, networkKinds...)
 		})
 	}
 }
@@ -89,7 +89,7 @@ func TestTCPWithinAHost(t *testing.T) {
 		t.Run(lib.Name, func(t *testing.T) {
 			s := newScene(t)
 			s.lib, s.ranks = lib, 2
-			job := s.job("examples/alltoallw.c", "64 8192").With("LAB_HOSTS=h1")
+			job := s.patient("examples/alltoallw.c", "64 8192").With("LAB_HOSTS=h1")
 			s.healthy(job).WantNone(s, networkKinds...)
 			s.healthy(job.With(tcp...)).Want(s, "slow-transport").WantHost(s, "h1").WantText(s, tcp[0])
 		})

@@ -1,0 +1,254 @@
+package analyze_test
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"mpitrace/analyze"
+	"mpitrace/internal/tracetest"
+	"mpitrace/trace"
+)
+
+// wired is a story with one rank on each host. In a hang, the calls begin at once and the snapshot is at 60s.
+type wired struct {
+	*tracetest.Job
+	hosts int
+}
+
+const snapshotAt = 60 * time.Second
+
+func newWired(hosts int) wired {
+	w := wired{tracetest.New(hosts).OnHosts(hosts), hosts}
+	for i := range hosts {
+		w.Host(i).Network = &trace.Network{
+			Sources: trace.NetworkSources{Sockets: true, NIC: true},
+			NICs:    []trace.NIC{ethernet("eth0", fmt.Sprintf("10.0.0.%d/24", i+1))},
+		}
+	}
+	return w
+}
+
+func ethernet(name, address string) trace.NIC {
+	return trace.NIC{
+		Device: trace.Device{Name: name, Driver: "bnx2", Mbps: 10_000, Up: true}, MTU: 1500, Kind: "device",
+		Addresses: []netip.Prefix{netip.MustParsePrefix(address)}, Offloads: []string{"tso", "gso"},
+	}
+}
+
+func stuckInBcast(hosts int) wired {
+	w := newWired(hosts)
+	w.Quiet = snapshotAt
+	for r := range w.All {
+		r.Barrier()
+		r.Bcast(0, 150<<20).Hang()
+	}
+	return w
+}
+
+// transferring is a job that spends ten seconds in a broadcast, and completes.
+func transferring(hosts int) wired {
+	w := newWired(hosts)
+	for r := range w.All {
+		r.Bcast(0, 1<<30).Takes(10 * time.Second)
+	}
+	w.Finalize()
+	return w
+}
+
+// connect joins two ranks, and returns the first one's end. It is valid until that host's next connection.
+func (w wired) connect(from, to int, sent trace.FlowTotals) *trace.Flow {
+	address := func(host, peer int) netip.AddrPort {
+		return netip.AddrPortFrom(w.Host(host).Network.NICs[0].Addresses[0].Addr(), uint16(2000+peer))
+	}
+	add := func(own, peer int, totals trace.FlowTotals) *trace.Flow {
+		h := w.Host(own)
+		h.Network.Flows = append(h.Network.Flows, trace.Flow{
+			Rank: int32(own), Local: address(own, peer), Remote: address(peer, own), FlowTotals: totals, MSS: 1448, ReceivedMSS: 1448,
+			First: h.Time(0), Heard: h.Time(milli), Answered: h.Time(milli), Last: h.Time(snapshotAt),
+		})
+		return &h.Network.Flows[len(h.Network.Flows)-1]
+	}
+	add(to, from, trace.FlowTotals{Acked: 100, Received: sent.Acked})
+	sent.Received = 100
+	return add(from, to, sent)
+}
+
+// sever joins two ranks by a connection that stopped delivering with so many bytes in flight.
+func (w wired) sever(from, to int, acked uint64, inFlight uint32) {
+	f := w.connect(from, to, trace.FlowTotals{Acked: acked})
+	f.InFlight, f.Backoff, f.Waiting = inFlight, 8, f.Answered
+}
+
+func (w wired) risenByOne(host int, name string, at time.Duration) []trace.Counter {
+	return []trace.Counter{{Name: name, Rise: 1, Step: 1, Rises: 1, Rose: w.Host(host).Time(at)}}
+}
+
+// overRDMA gives each host an active port and a spare one that is down, and returns the active ones.
+func (w wired) overRDMA() (ports []*trace.RDMAPort) {
+	for i := range w.hosts {
+		n := w.Host(i).Network
+		n.UsesRDMA, n.Sources.RDMA = true, true
+		n.Ports = []trace.RDMAPort{
+			{Device: trace.Device{Name: "mlx5_0:1", Mbps: 100_000, Up: true, Sent: 1 << 30}, State: "ACTIVE", LinkLayer: "InfiniBand"},
+			{Device: trace.Device{Name: "mlx5_1:1"}, State: "DOWN", LinkLayer: "InfiniBand"},
+		}
+		ports = append(ports, &n.Ports[0])
+	}
+	return ports
+}
+
+// want checks that the only finding is of a kind, with just these suspect hosts and with the phrases.
+func (w wired) want(t *testing.T, kind analyze.Kind, hosts string, phrases ...string) analyze.Finding {
+	t.Helper()
+	report := reportOn(t, w.Build(t))
+	report.Findings = slices.DeleteFunc(report.Findings, func(f analyze.Finding) bool { return f.Kind == analyze.ConfigMismatch && f.Severity == analyze.Note })
+	f := wantKinds(t, report, kind)
+	wantBlame(t, f, nil, phrases...)
+	if kind != analyze.UnexplainedStall && !slices.Equal(f.Hosts, strings.Fields(hosts)) {
+		t.Errorf("the hosts are %v, want %s: %+v", f.Hosts, hosts, f)
+	}
+	return f
+}
+
+func TestAnOffloadCounterThatRisesByOneIsQuoted(t *testing.T) {
+	w := stuckInBcast(3)
+	w.sever(0, 1, 500, 64<<10)
+	w.Host(0).Network.NICs[0].Errors = w.risenByOne(0, "tx_tso_errors", time.Second)
+	w.want(t, analyze.NetworkStall, "h1", "h1 eth0, during the call: tx_tso_errors rose by 1", "ethtool -K eth0 tso off gso off")
+}
+
+func TestAnOffloadCounterMayBeTheOnlyClue(t *testing.T) {
+	w := stuckInBcast(3)
+	w.Host(1).Network.NICs[0].Errors = w.risenByOne(1, "toe_errors", time.Second)
+	w.want(t, analyze.NetworkStall, "h2", "toe_errors rose by 1", "the only clue", "ethtool -K eth0 tso off gso off")
+}
+
+func TestACounterThatRoseEarlierIsNoClue(t *testing.T) {
+	w := newWired(2)
+	for r := range w.All {
+		r.Compute(time.Minute).Bcast(0, 150<<20).Hang()
+	}
+	w.Host(1).Network.NICs[0].Errors = w.risenByOne(1, "tx_tso_errors", time.Second)
+	w.want(t, analyze.UnexplainedStall, "")
+}
+
+func TestACounterIsOnlyQuotedWhereAllWasDelivered(t *testing.T) {
+	w := stuckInBcast(2)
+	w.connect(0, 1, trace.FlowTotals{Acked: 500})
+	w.Host(0).Network.NICs[0].Errors = w.risenByOne(0, "rx_missed_errors", time.Second)
+	w.want(t, analyze.UnexplainedStall, "", "rx_missed_errors rose by 1", "no TCP connection between the stuck ranks is timing out")
+}
+
+func TestALinkThatWentDown(t *testing.T) {
+	w := stuckInBcast(2)
+	w.sever(0, 1, 50<<20, 64<<10)
+	nic := &w.Host(1).Network.NICs[0]
+	nic.Up, nic.Changed = false, w.Host(1).Time(time.Second)
+	w.want(t, analyze.NetworkStall, "h2", "at h2 eth0: its link is down")
+}
+
+func TestTheHostThatAllLoseIsTheSuspect(t *testing.T) {
+	w := stuckInBcast(5)
+	for _, peer := range []int{0, 1, 4} {
+		w.sever(3, peer, 50<<20, 100)
+	}
+	w.want(t, analyze.NetworkStall, "h4", "h4 is unreachable", "ping -c 3 10.0.0.4")
+}
+
+func TestADeadlockIsNotBlamedOnADeadConnection(t *testing.T) {
+	w := newWired(2)
+	w.Quiet = snapshotAt
+	for r := range w.All {
+		r.Recv(1-r.ID, 0, 8).Hang()
+	}
+	w.sever(0, 1, 500, 64<<10)
+	w.overRDMA()[0].Errors = w.risenByOne(0, "link_downed", time.Second)
+	wantKinds(t, reportOn(t, w.Build(t)), analyze.Deadlock)
+}
+
+func TestRDMAPortThatWentDown(t *testing.T) {
+	w := stuckInBcast(3)
+	port := w.overRDMA()[2]
+	port.Up, port.State, port.Changed = false, "DOWN", w.Host(2).Time(time.Second)
+	w.want(t, analyze.NetworkStall, "h3", "h3 RDMA port mlx5_0:1: it is down", "from ACTIVE to DOWN", "ibv_devinfo -d mlx5_0 -i 1")
+}
+
+func TestRDMAPortThatWasNeverUp(t *testing.T) {
+	w := stuckInBcast(3)
+	port := w.overRDMA()[1]
+	port.Up, port.State = false, "INIT"
+	w.want(t, analyze.NetworkStall, "h2", "h2 RDMA port mlx5_0:1", "INIT since the job began")
+}
+
+func TestRDMALinkThatFlapped(t *testing.T) {
+	w := stuckInBcast(2)
+	w.overRDMA()[0].Changed = w.Host(0).Time(5 * time.Second)
+	w.want(t, analyze.NetworkStall, "h1", "its link was down", "came back 55s ago")
+}
+
+func TestRDMAErrorsThatRise(t *testing.T) {
+	for counter, verdict := range map[string]string{
+		"symbol_error": "its link errors are rising", "link_error_recovery": "its link errors are rising",
+		"local_ack_timeout_err": "its transfers get no answer", "req_transport_retries_exceeded": "its transfers get no answer",
+	} {
+		w := stuckInBcast(3)
+		w.overRDMA()[1].Errors = w.risenByOne(1, counter, time.Second)
+		w.want(t, analyze.NetworkStall, "h2", "h2 RDMA port mlx5_0:1: "+verdict, counter+" rose by 1")
+	}
+}
+
+func TestRDMAWithoutEvidenceIsNeverRuledOut(t *testing.T) {
+	w := stuckInBcast(2)
+	port := w.overRDMA()[0]
+	port.Heard, port.Errors = w.Host(0).Time(snapshotAt), w.risenByOne(0, "port_xmit_discards", time.Second) // others' traffic
+	w.want(t, analyze.UnexplainedStall, "", "RDMA traffic can't be seen, so the fabric may still be at fault")
+}
+
+func TestRDMAPortAtALowerRate(t *testing.T) {
+	w := transferring(3)
+	port := w.overRDMA()[1]
+	port.Mbps, port.Saturated = 25_000, 8*time.Second
+	w.want(t, analyze.SlowLink, "h2", "mlx5_0:1: it runs at 25 Gb/s, and that of other hosts at 100 Gb/s")
+}
+
+func TestIdleRDMAPort(t *testing.T) {
+	w := transferring(2)
+	w.overRDMA()[0].Saturated = 8 * time.Second
+	wantKinds(t, reportOn(t, w.Build(t))) // the spare port is down
+
+	w = transferring(2)
+	w.overRDMA()[0].Saturated = 8 * time.Second
+	second := &w.Host(0).Network.Ports[1]
+	second.Up, second.State, second.Mbps = true, "ACTIVE", 100_000
+	w.want(t, analyze.RailImbalance, "h1", "mlx5_1:1 is idle while mlx5_0:1 limits the job")
+}
+
+func TestAnIdleManagementPortIsNoRail(t *testing.T) {
+	withSecondNIC := func(mbps int64) wired {
+		w := transferring(2)
+		for i := range 2 {
+			second := ethernet("eth1", fmt.Sprintf("10.0.1.%d/24", i+1))
+			second.Mbps = mbps
+			w.Host(i).Network.NICs = append(w.Host(i).Network.NICs, second)
+		}
+		w.connect(0, 1, trace.FlowTotals{Acked: 10 << 30, Sending: 9 * time.Second, Limited: 9 * time.Second, LimitedBytes: 10 << 30})
+		return w
+	}
+	wantKinds(t, reportOn(t, withSecondNIC(1000).Build(t)))
+	withSecondNIC(10_000).want(t, analyze.RailImbalance, "h1", "eth1 is idle while eth0 limits the job")
+}
+
+func TestLossIsJudgedByItsShareAndItsCost(t *testing.T) {
+	sending := func(retransmitted, timeouts uint64, lossy time.Duration) wired {
+		w := transferring(2)
+		w.connect(0, 1, trace.FlowTotals{Acked: 1 << 30, Segments: 700_000, Retransmitted: retransmitted, Timeouts: timeouts, Sending: 9 * time.Second, Lossy: lossy})
+		return w
+	}
+	wantKinds(t, reportOn(t, sending(300, 1, 400*milli).Build(t)))
+	sending(35_000, 20, 8*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "5% of the segments")
+	sending(300, 12, 5*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "for 5s of the run")
+}
