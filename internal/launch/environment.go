@@ -53,8 +53,10 @@ func (in injection) before(preload string) string {
 // remote returns the environment for any launcher, or for a script that calls some.
 func (in injection) remote(env environment) environment {
 	env = in.local(env)
-	for _, name := range []string{"OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"} {
-		env = env.with(name, in.execPrefix(env.get(name)))
+	if exists(bash) { // without it Open MPI would start nothing, and report success
+		for _, name := range []string{"OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"} {
+			env = env.with(name, in.execPrefix(env.get(name)))
+		}
 	}
 	if list := env.get("SLURM_EXPORT_ENV"); list != "" { // from "sbatch --export"
 		env = env.with("SLURM_EXPORT_ENV", in.slurmExports(list))
@@ -98,7 +100,7 @@ func (in injection) arguments(argv []string) []string {
 			out[i] = in.before(word)
 		case setsExports && filepath.Base(argv[0]) == "srun" && areOptions(argv[1:i]):
 			out[i] = "--export=" + in.slurmExports(exports)
-		case previous == "orte_fork_agent" || previous == "odls_base_exec_agent":
+		case (previous == "orte_fork_agent" || previous == "odls_base_exec_agent") && exists(bash):
 			out[i] = in.execPrefix(word)
 		}
 	}
@@ -114,16 +116,20 @@ func areOptions(words []string) bool {
 }
 
 // startScript runs in place of each Open MPI rank, and then becomes it. It keeps an LD_PRELOAD that
-// "mpirun -x" has set, and like Open MPI it looks for the program in the working directory.
+// "mpirun -x" has set, and like Open MPI it looks for the program under --path and in the working
+// directory.
 const startScript = `export %[1]s=%[2]s
 if [ ! -r %[3]s ]; then echo "mpitrace: warning: a rank runs untraced: $HOSTNAME has no" %[3]s >&2
 elif [[ $LD_PRELOAD != %[3]s* ]]; then
 export LD_PRELOAD=%[3]s${LD_PRELOAD:+:$LD_PRELOAD} ASAN_OPTIONS=%[4]s${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 fi
-type -P -- "$1" >/dev/null || exec -a "$1" "./$1" "${@:2}"
-exec -- "$@"`
+[[ $1 != */* ]] || exec -- "$@"
+exec -a "$1" -- "$(PATH=${OMPI_exec_path:+$OMPI_exec_path:}$PATH:. type -P -- "$1" || echo "$1")" "${@:2}"`
 
-const prefixShell = "/bin/bash --norc -O expand_aliases -pc "
+const (
+	bash        = "/bin/bash"
+	prefixShell = bash + " --norc -O expand_aliases -pc "
+)
 
 // execPrefix returns the command through which Open MPI starts ranks, ending in the user's own.
 // Open MPI forwards no variable of ours to other hosts, and its list of variables to forward can't

@@ -14,6 +14,9 @@ import (
 	"mpitrace/trace"
 )
 
+// setUpGrace is what MPI gets to start up or shut down, however low the threshold.
+const setUpGrace = 5 * time.Second
+
 // A watcher diagnoses a recording's jobs while they run. It reads pulses, and snapshots only once
 // a wait has reached the threshold.
 type watcher struct {
@@ -160,7 +163,7 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) (kill bool) {
 		state.nextStall = 2 * job.Quiet
 		return false
 	}
-	if !r.Stalled { // the snapshots know better, or are a moment behind
+	if !r.Stalled || job.Quiet < setUpGrace && !slices.ContainsFunc(r.Places, atWork) {
 		state.nextStall = job.Quiet + job.Quiet/8
 		return false
 	}
@@ -213,6 +216,10 @@ func spared(job *stall.Job, all []*stall.Job, r *analyze.Report) string {
 }
 
 func inStartUp(place analyze.Place) bool { return strings.HasPrefix(place.Call, "MPI_Init") }
+
+func atWork(place analyze.Place) bool {
+	return !inStartUp(place) && (place.Call != "MPI_Finalize" || place.Culprit)
+}
 
 // diagnoseWait reports ranks that can never go on, while others do.
 func (w *watcher) diagnoseWait(job *stall.Job) {

@@ -143,11 +143,12 @@ func TestMPMD(t *testing.T) {
 	})
 }
 
-func TestProgramFoundInTheWorkingDirectory(t *testing.T) {
+func TestProgramIsFoundWhereOpenMPILooks(t *testing.T) {
 	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5} {
 		dir := mpitest.Dir(t)
 		mpitest.Must(t, os.Symlink(lib.Compile(t, rounds), filepath.Join(dir, "a=b c")))
 		wantRounds(t, lib.Mpirun(t, 2, "a=b c", "5").In(dir).Traced(t).OK(t).Analyze(t), 2, 5)
+		wantRounds(t, lib.Mpirun(t, 2, "--path", dir, "a=b c", "5").Traced(t).OK(t).Analyze(t), 2, 5)
 	}
 }
 
