@@ -73,6 +73,39 @@ func (c *Clock) At(t trace.Time) int64 {
 	return int64(t) + c.prior + c.correction(t)
 }
 
+// local is the inverse of At. A correction changes so slowly that a few rounds find it.
+func (c *Clock) local(at int64) trace.Time {
+	t := trace.Time(at - c.prior - c.knots[0])
+	for range 8 {
+		miss := c.At(t) - at
+		if miss == 0 {
+			break
+		}
+		t -= trace.Time(miss)
+	}
+	return t
+}
+
+// Piece is a Clock between two knots, where it is a plain line.
+type Piece struct {
+	From, To trace.Time
+	offset   int64
+	slope    float64
+}
+
+// Piece returns the piece of the clock that is nearest to a time.
+func (c *Clock) Piece(t trace.Time) Piece {
+	if !c.moved {
+		return Piece{To: math.MaxInt64, offset: c.prior}
+	}
+	i := c.span(t)
+	from := c.host.From + trace.Time(i)<<c.shift
+	return Piece{from, from + 1<<c.shift, c.prior + c.knots[i], float64(c.knots[i+1]-c.knots[i]) * c.perKnot}
+}
+
+// At is that of the Clock, for a time within the piece.
+func (p *Piece) At(t trace.Time) int64 { return int64(t) + p.offset + int64(float64(t-p.From)*p.slope) }
+
 func (c *Clock) correction(t trace.Time) int64 {
 	i, late := c.between(t)
 	return c.knots[i] + int64(float64(c.knots[i+1]-c.knots[i])*late)

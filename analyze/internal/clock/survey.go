@@ -4,14 +4,13 @@ import "mpitrace/trace"
 
 const (
 	maxEdges   = 1 << 16
-	cachedEnds = 8
+	cachedEnds = 64
 )
 
-// Moment is a time of one host, on its own clock and on the common axis.
+// Moment is a time of one host, on the common axis.
 type Moment struct {
-	Host  int32
-	Local trace.Time
-	At    int64
+	Host int32
+	At   int64
 }
 
 // bound says that cause, on one host, came before effect, on another.
@@ -46,18 +45,18 @@ func NewSurvey(set *Set) *Survey {
 // waited for, so that it should have followed within that time. This places a clock that causality
 // bounds tightly from one side only, as when one host is always the last to arrive.
 func (s *Survey) Before(cause, effect Moment, allowance int64) {
-	b := bound{cause.Local, effect.Local, effect.At - cause.At, allowance}
-	s.Worst = max(s.Worst, -b.slack)
-	e := s.cache[int(effect.Host)*cachedEnds+int(cause.Host)%cachedEnds]
+	e := s.cache[int(effect.Host)*cachedEnds+int(cause.Host)&(cachedEnds-1)]
 	if e == nil || e.from != cause.Host {
 		if e = s.edge(pair{cause.Host, effect.Host}); e == nil {
 			return
 		}
 	}
-	kept := &e.bounds[s.set.Clocks[e.to].span(b.effect)]
-	if b.slack < kept.slack {
-		kept.cause, kept.effect, kept.slack = b.cause, b.effect, b.slack
+	to := &s.set.Clocks[e.to]
+	kept := &e.bounds[to.span(trace.Time(effect.At-to.prior-to.knots[0]))]
+	if slack := effect.At - cause.At; slack < kept.slack {
+		kept.cause, kept.effect, kept.slack = s.set.Clocks[e.from].local(cause.At), to.local(effect.At), slack
 	}
+	s.Worst = max(s.Worst, cause.At-effect.At)
 	if allowance > 0 && (kept.allowance == 0 || allowance < kept.allowance) {
 		kept.allowance = allowance
 	}

@@ -38,10 +38,10 @@ func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, 
 	if work.to > r.exit {
 		work = &peer.earlier
 	}
-	if (op.Bytes > eagerMessage || op.traits&calls.Synchronous != 0) && work.code%2 == 0 && work.from <= w.until+(work.to-w.until)/4 &&
-		4*(r.exit-work.to) < work.to-w.until && work.to <= r.exit && work.to > w.until {
-		back := stamp{local: s.local, waited: min(s.waited, peer.waited), code: work.code}
-		taken = w.offerAt(work.to, r, peer, &back, base, kind) || taken
+	if work.to > w.until && 4*(r.exit-work.to) < work.to-w.until && work.to <= r.exit && work.code%2 == 0 &&
+		work.from <= w.until+(work.to-w.until)/4 && (op.Bytes > eagerMessage || op.traits&calls.Synchronous != 0) {
+		back := stamp{at: work.to, waited: min(s.waited, peer.waited), code: work.code}
+		taken = w.take(r, peer, &back, base, kind) || taken
 		w.channel = nil
 	}
 	if taken {
@@ -55,19 +55,18 @@ func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, 
 }
 
 func (w *wait) offer(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
-	at := peer.clock.At(s.local)
-	return at > w.until && w.offerAt(at, r, peer, s, base, kind)
+	return s.at > w.until && w.take(r, peer, s, base, kind)
 }
 
-func (w *wait) offerAt(at int64, r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
-	if at > r.exit || peer == r && !r.threaded {
+func (w *wait) take(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
+	if s.at > r.exit || peer == r && !r.threaded {
 		return false
 	}
 	mine, theirs := base.mine, base.theirs
 	if r.met.id != 0 && r.met.id == peer.met.id && r.met.at > base.at {
 		mine, theirs = r.met.waited, peer.met.waited
 	}
-	w.until, w.peer, w.stamp, w.kind, w.channel = at, peer, *s, kind, nil
+	w.until, w.peer, w.stamp, w.kind, w.channel = s.at, peer, *s, kind, nil
 	w.passedOn = s.waited - theirs - (r.waited - mine)
 	return true
 }

@@ -55,12 +55,12 @@ type instance struct {
 	// and the exit that is earliest by the present ones.
 	briefest, firstExit clock.Moment
 	briefestExit        clock.Moment
+	timed               bool // briefest is known
 }
 
 // arrival is a member as it began a collective.
 type arrival struct {
 	rank *rank
-	at   int64
 	stamp
 	sinceLast int64 // its waiting since the last collective of the communicator
 	met       meeting
@@ -114,7 +114,7 @@ func (p *pass) arrive(r *rank, op *opPlan) begun {
 	c, place := m.comm, m.place
 	m.place++
 	a := &m.arrival
-	a.rank, a.at, a.sinceLast, a.met = r, r.enter, r.waited-m.base.mine, r.met
+	a.rank, a.sinceLast, a.met = r, r.waited-m.base.mine, r.met
 	r.mark(&a.stamp)
 	in := c.instances.find(place)
 	if in == nil {

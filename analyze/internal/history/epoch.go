@@ -24,7 +24,8 @@ func (r *rank) publishEpoch() {
 		if len(r.windows) == 0 || len(r.windows) == maxWindows {
 			r.windows = map[trace.CommID]*epochs{}
 		}
-		e = new(epochs)
+		none := [2]stamp{{at: longAgo}, {at: longAgo}}
+		e = &epochs{posts: none, completes: none}
 		r.windows[call.Comm] = e
 	}
 	switch r.plan.class {

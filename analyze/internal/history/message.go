@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/clock"
 	"mpitrace/analyze/internal/unbuffered"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -36,7 +35,7 @@ const (
 	sendEnded
 	recvBegun
 	recvEnded
-	// overtaken says that the receive ended before the send was read. recv.local is then its end.
+	// overtaken says that the receive ended before the send was read. recv.at is then its end.
 	overtaken
 )
 
@@ -66,7 +65,7 @@ func (p *pass) beginSend(r *rank, op *opPlan) begun {
 		r.mark(&m.send)
 		m.state |= sendBegun
 		if m.state&overtaken != 0 && p.surveys(c) {
-			p.survey.Before(r.moment(r.head.Enter), c.to.moment(m.recv.local), 0)
+			p.survey.Before(r.moment(r.enter), c.to.moment(m.recv.at), 0)
 		}
 	}
 	return begun{channel: c, number: c.sent - 1}
@@ -114,7 +113,7 @@ func (r *rank) nextRecv(wanted func(*trace.Op) bool) *trace.Op {
 func (p *pass) postLate(r *rank, op *opPlan, b begun) begun {
 	if b.posted == nil {
 		// It was posted in a gap, so as early as can be, and kept no sender waiting.
-		b.posted = &stamp{}
+		b.posted = &stamp{at: longAgo}
 	}
 	return p.post(p.live(op), b.posted)
 }
@@ -223,14 +222,14 @@ func (p *pass) endRecv(r *rank, t *transfer, w *wait) {
 	case m == nil:
 		return
 	case t.op.Freed:
-	case c.loose && (m.state&sendBegun == 0 || c.from.clock.At(m.send.local) > r.exit):
+	case c.loose && (m.state&sendBegun == 0 || m.send.at > r.exit):
 		// Its message was sent in a gap.
 		p.withdraw(r, t)
 		return
 	case m.state&sendBegun != 0 || c.from.threaded && c.foreseeSend(m, r.exit):
 		p.received(r, t, m, w)
 	default:
-		m.recv.local = r.head.Exit
+		m.recv.at = r.exit
 		m.state |= overtaken
 	}
 	c.end(t.number, m, recvEnded)
@@ -243,7 +242,7 @@ func (c *channel) foreseeSend(m *message, before int64) bool {
 	}
 	for event := range c.from.ahead {
 		if index++; c.from.clock.At(event.Enter) <= before && slices.ContainsFunc(event.Call.Ops, sends) {
-			m.send = stamp{event.Enter, c.from.waited, index, c.from.stretch.code, event.Call.Thread}
+			m.send = stamp{c.from.clock.At(event.Enter), c.from.waited, index, c.from.stretch.code, event.Call.Thread}
 			return true
 		}
 	}
@@ -260,7 +259,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 		if len(r.ending) == 1 {
 			allowance = r.allowance(t.op.Bytes)
 		}
-		p.survey.Before(c.from.moment(m.send.local), clock.Moment{Host: r.host, Local: r.head.Exit, At: r.exit}, allowance)
+		p.survey.Before(c.from.moment(m.send.at), r.moment(r.exit), allowance)
 	}
 	if r.plan.insists && !c.loose && !c.from.threaded && r.adaptiveFrom > r.index && p.replay.Lags(c.from.Rank, m.send.index) {
 		p.replay.Add(r.Rank, unbuffered.Need{Call: r.index, Peer: c.from.Rank, Until: m.send.index, Origin: t.op.Origin})
@@ -271,7 +270,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 	if p.visit != nil {
 		p.step.Received = append(p.step.Received, Message{
 			From: c.from.Rank, Index: m.send.index, Thread: m.send.thread, Bytes: t.op.Bytes,
-			Sent: time.Duration(c.from.clock.At(m.send.local) - p.origin),
+			Sent: time.Duration(m.send.at - p.origin),
 		})
 	}
 }
@@ -286,7 +285,7 @@ func (r *rank) allowance(bytes int64) int64 {
 }
 
 func (p *pass) addToLink(r *rank, c *channel, m *message, bytes int64) {
-	start := max(c.from.clock.At(m.send.local), r.clock.At(m.recv.local))
+	start := max(m.send.at, m.recv.at)
 	if r.enter-start > r.exit-r.enter || start >= r.exit {
 		return // it may have been complete long before the receiver asked
 	}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"mpitrace/analyze/internal/clock"
@@ -76,7 +77,9 @@ func (p *pass) run(limit uint64) {
 	defer startDecoders(p.present)()
 	exits := make([]int64, len(p.present))
 	for i, r := range p.present {
-		exits[i] = p.publishNext(r)
+		if exits[i] = never; p.publishNext(r) {
+			exits[i] = min(r.exit, never-1)
+		}
 	}
 	order := newTournament(exits)
 	for order.key != never && p.stopped == nil {
@@ -91,86 +94,102 @@ func (p *pass) run(limit uint64) {
 // turn resolves the head of a rank, and returns when its next head ends. Calls that end nothing need
 // no partner, so unless a walk wants them in order, a few are resolved while the rank is in the cache.
 func (p *pass) turn(r *rank, limit uint64) int64 {
-	for ahead := 0; ; ahead++ {
-		if len(r.ending) == 0 && !r.plan.peeks && p.visit == nil {
-			r.account(0)
-		} else {
-			p.resolve(r)
-		}
-		p.done++
-		if r.index++; r.index >= limit {
-			return never
-		}
-		exit := p.publishNext(r)
-		if exit == never || len(r.ending) > 0 || r.plan.peeks || p.visit != nil || ahead == maxAhead || r.threaded {
-			return exit
-		}
+	p.resolve(r)
+	first, last := r.index, min(r.index+maxAhead, limit)
+	if p.visit != nil || r.threaded {
+		last = first
 	}
+	exit := int64(never)
+	for r.index++; r.index < limit && p.publishNext(r); r.index++ {
+		if r.index >= last || len(r.ending) > 0 || r.plan.peeks {
+			exit = min(r.exit, never-1)
+			break
+		}
+		r.account(0)
+	}
+	p.done += int64(r.index - first)
+	return exit
 }
 
-// publishNext makes a rank's next call its head, and returns when that ends.
-func (p *pass) publishNext(r *rank) int64 {
+// publishNext makes a rank's next call its head, and reports whether there is one.
+func (p *pass) publishNext(r *rank) bool {
 	if r.next == len(r.events) && !p.refill(r) {
-		return never
+		return false
 	}
-	r.head = &r.events[r.next]
+	head := &r.events[r.next]
+	r.head, r.ending = head, r.ending[:0]
 	r.next++
-	r.enter, r.exit = r.clock.At(r.head.Enter), r.clock.At(r.head.Exit)
-	// Calls are numbered as they first appear, so in a loop the next plan is mostly the right one.
-	if r.slot++; r.slot >= len(r.plans) || r.plans[r.slot].call != r.head.Call {
-		if r.slot = r.head.Call.Index(); r.slot >= len(r.plans) || r.plans[r.slot].call != r.head.Call {
-			p.makePlan(r, r.head.Call)
+	if head.Enter >= r.piece.From && head.Exit < r.piece.To {
+		r.enter, r.exit = r.piece.At(head.Enter), r.piece.At(head.Exit)
+	} else {
+		r.enter, r.exit, r.piece = r.clock.At(head.Enter), r.clock.At(head.Exit), r.clock.Piece(head.Exit)
+	}
+	// In a loop, a call is mostly followed by the same one as last time.
+	pl := r.plan.next
+	if pl == nil || pl.call != head.Call {
+		pl = p.planOf(r, head.Call)
+		r.plan.next = pl
+	}
+	r.plan = pl
+	if pl.unusual || !r.resumed {
+		r.publishUnusual()
+	}
+	r.worked(pl.code, r.left, r.enter)
+	if pl.epoch {
+		r.publishEpoch()
+	}
+	for i, ops := 0, pl.ops; i < len(ops); i++ {
+		if op := &ops[i]; !op.Ends {
+			*op.request = p.begin(r, op)
+		} else {
+			p.publishEnd(r, op)
 		}
 	}
-	r.plan = &r.plans[r.slot]
+	return true
+}
+
+func (r *rank) publishUnusual() {
 	if !r.resumed {
 		r.resume()
 	}
 	r.helper = r.threaded && r.helps()
-	r.worked(r.plan.code, r.left, r.enter)
-	if r.plan.epoch {
-		r.publishEpoch()
-	}
 	if r.plan.adaptive {
 		r.adaptiveFrom = min(r.adaptiveFrom, r.index)
 	}
-	r.ending = r.ending[:0]
-	for i := range r.plan.ops {
-		p.publishOp(r, &r.plan.ops[i])
-	}
-	return min(r.exit, never-1)
 }
 
-// publishOp begins an operation of the head, or notes that the head ends it, or both.
-func (p *pass) publishOp(r *rank, op *opPlan) {
+func (p *pass) begin(r *rank, op *opPlan) begun {
+	switch op.Kind {
+	case trace.OpSend:
+		return p.beginSend(r, op)
+	case trace.OpRecv:
+		return p.beginRecv(r, op)
+	}
+	return p.arrive(r, op)
+}
+
+// publishEnd notes an operation that the head ends, and may begin too.
+func (p *pass) publishEnd(r *rank, op *opPlan) {
 	var b begun
-	switch {
-	case !op.Begins:
-		b = *op.request
-		*op.request = begun{}
+	if op.Begins {
+		b = p.begin(r, op)
+	} else {
+		b, *op.request = *op.request, begun{}
 		if op.wildcard {
 			r.wildcards--
 		}
 		if b.channel == nil && op.Kind == trace.OpRecv && !op.Cancelled {
 			b = p.postLate(r, op, b)
 		}
-	case op.Kind == trace.OpSend:
-		b = p.beginSend(r, op)
-	case op.Kind == trace.OpRecv:
-		b = p.beginRecv(r, op)
-	default:
-		b = p.arrive(r, op)
 	}
 	switch {
-	case !op.Ends:
-		*op.request = b
 	case b.channel == nil && b.member == nil:
 	case op.Cancelled && b.channel != nil:
 		p.withdraw(r, &transfer{op: op, begun: b})
 	default:
-		r.ending = append(r.ending, transfer{})
+		r.ending = slices.Grow(r.ending, 1)[:len(r.ending)+1]
 		t := &r.ending[len(r.ending)-1]
-		t.op, t.begun = op, b
+		t.op, t.begun, t.matched = op, b, false
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 // plan is all that the pass looks up for a Call. It is worked out once for the many events that share it.
 type plan struct {
 	call  *trace.Call
+	next  *plan // of the call that followed it last time
 	ops   []opPlan
 	cell  *Cell // nil for failed polls
 	bytes int64
@@ -19,6 +20,8 @@ type plan struct {
 	thread               uint16
 	class                calls.Class
 	starts, polls, epoch bool
+	// unusual says that it is adaptive, or of a rank with several threads.
+	unusual bool
 	// peeks says that the call can wait for a partner though it ends no operation.
 	peeks bool
 	// adaptive says that the call's outcome depends on timing.
@@ -66,11 +69,21 @@ type transfer struct {
 	matched    bool
 }
 
-func (p *pass) makePlan(r *rank, call *trace.Call) {
-	if missing := max(call.Index()+1, r.calls) - len(r.plans); missing > 0 {
-		r.plans = append(r.plans, make([]plan, missing)...)
+func (p *pass) planOf(r *rank, call *trace.Call) *plan {
+	if needed := max(call.Index()+1, r.calls); needed > len(r.plans) {
+		// Plans point to each other, so they are made anew rather than moved.
+		r.plans = make([]plan, needed)
 	}
-	info, pl := call.Func.Info(), &r.plans[call.Index()]
+	pl := &r.plans[call.Index()]
+	if pl.call != call {
+		p.makePlan(r, pl, call)
+		pl.unusual = pl.adaptive || r.threaded
+	}
+	return pl
+}
+
+func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
+	info := call.Func.Info()
 	*pl = plan{
 		call: call, thread: call.Thread, ops: pl.ops[:0], code: p.code(call), starts: info.Class == calls.Init,
 		polls: info.Has(calls.Polls) && !call.Folded, class: info.Class,

@@ -15,11 +15,10 @@ type rank struct {
 	head        *trace.Event
 	enter, exit int64 // of the head
 	plan        *plan
-	slot        int // of plan in plans
 	index       uint64
-	ending      []transfer // the operations that the head ends
-	plans       []plan     // by the Index of their calls
-	clock       *clock.Clock
+	ending      []transfer  // the operations that the head ends
+	plans       []plan      // by the Index of their calls
+	piece       clock.Piece // of clock, around the head
 	host        int32
 
 	threaded bool
@@ -42,6 +41,7 @@ type rank struct {
 	log    waitLog
 	path   *hop
 
+	clock     *clock.Clock
 	requests  map[requestKey]*begun
 	channels  []*channel
 	uses      []trace.CommUse
@@ -65,7 +65,7 @@ type stretch struct {
 
 // stamp is the state of a rank as it began a call.
 type stamp struct {
-	local  trace.Time
+	at     int64
 	waited int64
 	index  uint64
 	code   int32
@@ -76,19 +76,17 @@ func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *ran
 	slowdown := 1 + state.Process.RunDelay.Seconds()/max(state.Process.CPUTime.Seconds(), 0.01)
 	return &rank{
 		pollTime: int64(densePoll * min(max(slowdown, 1), 20)),
-		RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
-		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: math.MinInt64 / 2,
+		plan:     new(plan), RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
+		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: longAgo,
 	}
 }
 
 // mark fills a stamp in place, which is much quicker than copying a new one over it.
 func (r *rank) mark(s *stamp) {
-	s.local, s.waited, s.index, s.code, s.thread = r.head.Enter, r.waited, r.index, r.stretch.code, r.plan.thread
+	s.at, s.waited, s.index, s.code, s.thread = r.enter, r.waited, r.index, r.stretch.code, r.plan.thread
 }
 
-func (r *rank) moment(t trace.Time) clock.Moment {
-	return clock.Moment{Host: r.host, Local: t, At: r.clock.At(t)}
-}
+func (r *rank) moment(at int64) clock.Moment { return clock.Moment{Host: r.host, At: at} }
 
 func (r *rank) resume() {
 	r.resumed, r.resumedAt, r.left, r.pollingSince = true, r.enter, r.enter, never

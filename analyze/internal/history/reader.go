@@ -9,10 +9,12 @@ import (
 
 const (
 	// readAhead is how many events, over all ranks, are decoded ahead of the pass by other cores.
-	readAhead = 1 << 17
+	readAhead = 1 << 16
 	// Blocks shorter than minBlock would cost more to hand over than to decode.
 	minBlock, maxBlock = 128, 8192
 	decoders           = 2
+	// Past maxDecoded ranks, the blocks would take too much memory.
+	maxDecoded = 2048
 	// maxLookahead bounds a search of the events after the head.
 	maxLookahead = 1024
 )
@@ -42,8 +44,8 @@ type reader struct {
 // startDecoders has blocks decoded ahead of the pass, unless there are too many ranks for that.
 // The result ends it.
 func startDecoders(ranks []*rank) (stop func()) {
-	size := min(readAhead/max(len(ranks), 1), maxBlock)
-	if size < minBlock {
+	size := min(max(readAhead/max(len(ranks), 1), minBlock), maxBlock)
+	if len(ranks) > maxDecoded {
 		return func() {}
 	}
 	wanted := make(chan *reader, len(ranks))
@@ -67,7 +69,7 @@ func startDecoders(ranks []*rank) (stop func()) {
 
 // decode fills the spare buffer from the cursor.
 func (r *reader) decode() block {
-	b := block{events: r.spare[:0]}
+	b := block{events: slices.Grow(r.spare[:0], r.size+minBlock)}
 	for len(b.events) < r.size {
 		batch := r.held
 		if r.held = nil; batch == nil {

@@ -5,6 +5,9 @@ import "math"
 // never is later than every moment.
 const never = math.MaxInt64
 
+// longAgo is earlier than every moment, and can be subtracted from any.
+const longAgo = math.MinInt64 / 2
+
 // tournament finds the least of many keys while the least is replaced again and again. It is a tree
 // of losers, so a replacement makes one comparison a level, and no branch that a CPU would mispredict.
 type tournament struct {
