@@ -20,6 +20,9 @@
 #define SYS_close_range 436
 #endif
 
+/* The thread sanitizer takes a call of clone for a fork, which spoils it for the rest of the rank. */
+extern __typeof__(clone) __clone __attribute__((visibility("default")));
+
 enum { STACK_SIZE = 32 << 10, FIRST_UNUSED_FD = 5 };
 
 static struct {
@@ -65,7 +68,7 @@ __attribute__((no_sanitize_address, no_sanitize_thread)) static int become_agent
 
 __attribute__((no_sanitize_address, no_sanitize_thread)) static int become_parent(void *data) {
 	struct launch *launch = data;
-	if (clone(become_agent, launch->stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0) launch->error = errno;
+	if (__clone(become_agent, launch->stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0) launch->error = errno;
 	return 0;
 }
 
@@ -77,7 +80,7 @@ int mt_start_agent(const char *mode, int socket, int memory) {
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pid_t parent = clone(become_parent, launch.stack + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
+	pid_t parent = __clone(become_parent, launch.stack + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
 	if (parent < 0)
 		launch.error = errno;
 	else
