@@ -250,14 +250,18 @@ func (b *book) free(id CommID) {
 	}
 	comm.freed = true
 	b.freed = append(b.freed, id)
-	if len(b.freed) < 2*maxFreed {
+}
+
+// forgetFreed lets many communicators leave at once, to spread the cost of going through the totals.
+func (b *book) forgetFreed() {
+	leaving := len(b.freed) - maxFreed
+	if leaving < maxFreed {
 		return
 	}
-	// Several leave at once, to spread the cost of going through the totals.
-	for _, old := range b.freed[:maxFreed] {
+	for _, old := range b.freed[:leaving] {
 		delete(b.comms, old)
 	}
-	b.freed = slices.Delete(b.freed, 0, maxFreed)
+	b.freed = slices.Delete(b.freed, 0, leaving)
 	for key, total := range b.totals {
 		if key.comm != 0 && b.comms[key.comm] == nil {
 			delete(b.totals, key)

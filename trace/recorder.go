@@ -163,6 +163,7 @@ func (r *Recorder) Ledger() Ledger {
 
 // Flush hands the calls added so far to the Sink, as one chunk.
 func (r *Recorder) Flush() {
+	defer r.book.forgetFreed()
 	if r.events == 0 && !r.afterGap {
 		return
 	}

@@ -15,26 +15,18 @@ type call struct {
 	progresses bool
 }
 
-// callTable holds a thread's recent calls, so that repeats share one. It is emptied when it is full.
-type callTable struct {
-	byDetails map[string]*call
-	words     int
-}
-
-const maxCallWords = 8 << 10
-
+// findCall lets repeats share one call. Many signatures are used just once, as when a tag counts
+// the steps, so the first call of each is not worth a place in the table.
 func (t *thread) findCall(s *signature) *call {
-	table := &t.calls
-	t.scratch = append(append(t.scratch[:0], s.serial), t.details...)
-	if c := table.byDetails[string(wordsAsText(t.scratch))]; c != nil {
+	if s.latest == nil {
+		return t.newCall(s)
+	}
+	key := hashWords(t.details) + s.serial
+	if c := t.calls.byHash[key]; c != nil && c.Signature == &s.Signature && slices.Equal(c.details, t.details) {
 		return c
 	}
-	if table.byDetails == nil || table.words > maxCallWords {
-		table.byDetails, table.words = map[string]*call{}, 0
-	}
 	c := t.newCall(s)
-	table.byDetails[string(wordsAsText(t.scratch))] = c
-	table.words += len(t.scratch) + 8
+	t.calls.add(key, c, len(t.details)+8)
 	return c
 }
 
@@ -46,12 +38,12 @@ func (t *thread) newCall(s *signature) *call {
 		request := uint32(w)
 		switch w >> 48 {
 		case shm.TagStart:
-			c.Ops = append(c.Ops, t.origins[request].begin(request)...)
+			c.Ops = joined(c.Ops, t.origins[request].begin(request))
 			rest = rest[2:]
 		case shm.TagEnd:
 			var status *shm.Status
 			status, rest = takeStatus(rest[2:])
-			c.Ops = append(c.Ops, t.origins[request].end(request, uint16(w>>32), status)...)
+			c.Ops = joined(c.Ops, t.origins[request].end(request, uint16(w>>32), status))
 		case shm.TagStatus:
 			own, rest = takeStatus(rest)
 		case shm.TagResult:
@@ -61,11 +53,19 @@ func (t *thread) newCall(s *signature) *call {
 		}
 	}
 	if !c.Folded {
-		c.Ops = append(c.Ops, s.ownOps(t.begins, c.Result, own)...)
+		c.Ops = joined(c.Ops, s.ownOps(t.begins, c.Result, own))
 	}
 	c.progresses = progresses(&c.Call)
 	t.reader.checkOps(c.Ops)
 	return c
+}
+
+// joined spares most calls a copy.
+func joined(ops, more []trace.Op) []trace.Op {
+	if ops == nil {
+		return more
+	}
+	return append(ops, more...)
 }
 
 func takeStatus(words []uint64) (*shm.Status, []uint64) {

@@ -2,6 +2,7 @@ package ring
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"mpitrace/shim/shm"
 	"mpitrace/trace"
@@ -80,10 +81,26 @@ func (t *commTable) describe(id trace.CommID) (*trace.Comm, []int32) {
 	return nil, nil
 }
 
+// commsInUse returns the communicators of all requests and open calls.
+func (r *Reader) commsInUse() map[trace.CommID]bool {
+	inUse := map[trace.CommID]bool{}
+	for i, requests := 0, r.usedRequests(); i < len(requests); i++ {
+		if requests[i].Flags != 0 {
+			inUse[trace.CommID(requests[i].Signature.Comm)] = true
+		}
+	}
+	for _, t := range r.threads {
+		if open := atomic.LoadUint64(&t.shared.Open); open != 0 {
+			inUse[trace.CommID(t.shared.Slots[(open-1)%shm.Slots].Signature.Comm)] = true
+		}
+	}
+	return inUse
+}
+
 // retireComms tells the recorder of the freed communicators that nothing can use any more, and
 // forgets the oldest. A free is noted before the calls ahead of it are read, hence a drain's delay.
-func (r *Reader) retireComms(inUse map[trace.CommID]bool) {
-	t := &r.comms
+func (r *Reader) retireComms() {
+	t, inUse := &r.comms, r.commsInUse()
 	t.freed = slices.DeleteFunc(t.freed, func(c *comm) bool {
 		if c.freedInDrain == r.drains || inUse[c.ID] {
 			return false

@@ -91,6 +91,9 @@ func (r *Reader) drain() error {
 		}
 		t.publishTail()
 	}
+	if len(r.comms.freed) > freedCommsKept {
+		r.retireComms()
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"slices"
 	"strings"
 
 	"mpitrace/shim/calls"
@@ -11,38 +12,33 @@ import (
 // signature is a trace.Signature with what is needed to decode the calls that have it.
 type signature struct {
 	trace.Signature
+	words  []uint64 // as the ring has it
 	serial uint64
 	comm   *comm
 	latest *call
 }
 
 // signatureTable lets a signature that is defined again keep its identity, and so its place in a
-// chunk's dictionary. It is emptied when it is full.
+// chunk's dictionary.
 type signatureTable struct {
-	byWords map[string]*signature
-	words   int
-	serial  uint64
+	recent[signature]
+	serial uint64
 }
-
-const maxInternedWords = 8 << 10
 
 // intern takes a signature's words, the word with the lengths of its lists, and the lists.
 func (r *Reader) intern(words []uint64) *signature {
-	table := &r.signatures
-	if s := table.byWords[string(wordsAsText(words))]; s != nil {
+	key := hashWords(words)
+	if s := r.signatures.byHash[key]; s != nil && slices.Equal(s.words, words) {
 		return s
 	}
-	if table.byWords == nil || table.words > maxInternedWords {
-		table.byWords, table.words = map[string]*signature{}, 0
-	}
 	s := r.convert(&view[shm.Signature](words, 1)[0])
+	s.words = slices.Clone(words)
 	lengths, lists := words[signatureWords], words[signatureWords+1:]
 	sends, receives := lengths>>40&listLengthMask, lengths>>20&listLengthMask
 	s.SendSizes = append(s.SendSizes, view[int64](lists, int(sends))...)
 	s.RecvSizes = append(s.RecvSizes, view[int64](lists[sends:], int(receives))...)
 	s.Group = strides(lists[sends+receives:])
-	table.byWords[string(wordsAsText(words))] = s
-	table.words += len(words)
+	r.signatures.add(key, s, len(words))
 	return s
 }
 

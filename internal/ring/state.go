@@ -85,19 +85,15 @@ func (r *Reader) State() *trace.Rank {
 		Finalized: atomic.LoadUint32(&r.header.Finalized) != 0,
 	}
 	rank.Rank, _ = r.Identity()
-	pending, commsInUse := r.pendingRequests()
+	pending := r.pendingRequests()
 	for _, request := range pending {
 		rank.Requests = append(rank.Requests, r.describeRequest(request)...)
 	}
 	for _, t := range r.threads {
-		state := t.state(pending)
-		if state.Open != nil {
-			commsInUse[state.Open.Comm] = true
-		}
-		rank.Threads = append(rank.Threads, state)
+		rank.Threads = append(rank.Threads, t.state(pending))
 	}
 	rank.Moving = !r.caughtUp() && r.err == nil
-	r.retireComms(commsInUse)
+	r.retireComms()
 	rank.Ledger = r.ledger()
 	return rank
 }
@@ -125,20 +121,19 @@ type pendingRequest struct {
 	number uint32
 }
 
-// pendingRequests returns the active requests, oldest first, and the communicators of all.
-func (r *Reader) pendingRequests() (pending []pendingRequest, comms map[trace.CommID]bool) {
-	comms = map[trace.CommID]bool{}
-	for number := range min(atomic.LoadUint32(&r.header.Requests), shm.MaxRequests) {
-		request := r.requests[number]
-		if request.Flags != 0 {
-			comms[trace.CommID(request.Signature.Comm)] = true
-		}
+func (r *Reader) usedRequests() []shm.Request {
+	return r.requests[:min(atomic.LoadUint32(&r.header.Requests), shm.MaxRequests)]
+}
+
+// pendingRequests returns the active requests, oldest first.
+func (r *Reader) pendingRequests() (pending []pendingRequest) {
+	for number, request := range r.usedRequests() {
 		if request.Flags&shm.RequestActive != 0 {
-			pending = append(pending, pendingRequest{request, number})
+			pending = append(pending, pendingRequest{request, uint32(number)})
 		}
 	}
 	slices.SortStableFunc(pending, func(a, b pendingRequest) int { return cmp.Compare(a.Since, b.Since) })
-	return pending, comms
+	return pending
 }
 
 func (r *Reader) describeRequest(request pendingRequest) (described []trace.Request) {

@@ -35,7 +35,7 @@ type thread struct {
 	// followed by the serial of the request's origin, so equal details mean equal operations.
 	details []uint64
 	begins  uint32 // the request that the coming call made
-	calls   callTable
+	calls   recent[call]
 	scratch []uint64
 
 	event event
