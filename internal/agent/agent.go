@@ -38,6 +38,7 @@ type agent struct {
 	adopting  bool
 	arrivals  chan arrival
 	requests  chan request
+	inspected chan inspection
 
 	// These are set when the first rank arrives.
 	job     string
@@ -70,7 +71,7 @@ func Main(args []string, supervise Supervisor) error {
 	a := &agent{
 		recording: recording, supervise: supervise, adopting: args[0] == shm.Adopt,
 		arrivals: make(chan arrival), requests: make(chan request, 1024), hostDone: make(chan struct{}),
-		sites: newSymbols(recording.Agent),
+		inspected: make(chan inspection), sites: newSymbols(recording.Agent),
 	}
 	stopListening, err := a.listen()
 	if err != nil {
@@ -117,7 +118,10 @@ func (a *agent) run() {
 			a.serve(first)
 		case resolved := <-a.sites.results:
 			a.sites.finish(resolved)
-			a.written.outdated = true
+			a.noteEvidence()
+		case result := <-a.inspected:
+			a.collectStacks(result)
+			a.noteEvidence()
 		case <-terminate:
 			a.save(true)
 		case <-pulse.C:
@@ -127,6 +131,16 @@ func (a *agent) run() {
 	}
 	if a.resolveSites(symbolPatience) || a.written.outdated {
 		a.save(true)
+	}
+}
+
+// noteEvidence saves new stacks and lines with the next pulse, or at once if a stall waits for them.
+func (a *agent) noteEvidence() {
+	a.written.outdated = true
+	if a.progress.stalled {
+		if a.sites.resolve(true); !a.gathering() {
+			a.save(true)
+		}
 	}
 }
 

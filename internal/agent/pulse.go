@@ -16,15 +16,17 @@ const (
 	intervalPerHost = 2 * time.Millisecond
 	// processesPerPulse bounds the reading of /proc, which goes round the ranks.
 	processesPerPulse = 8
+	// evidencePatience bounds how long a stall goes untold while its stacks and lines are looked up.
+	evidencePatience = time.Second
 )
 
 // progress follows whether the job moves on this host.
 type progress struct {
-	moved     trace.Time // the last progress, or the end of a suspension
-	lastBeat  trace.Time
-	stalled   bool
-	nextRank  int
-	suspended bool
+	moved    trace.Time // the last progress, or the end of a suspension
+	lastBeat trace.Time
+	stalled  bool
+	nextRank int
+	stopped  int // ranks that a signal or a debugger holds
 }
 
 func (a *agent) jobSize() (size int) {
@@ -47,24 +49,26 @@ func (a *agent) beat() {
 		p.nextRank = (p.nextRank + 1) % len(a.ranks)
 		a.ranks[p.nextRank].sampleProcess(now)
 	}
-	wasSuspended := p.suspended || (p.lastBeat != 0 && time.Duration(now-p.lastBeat) > a.interval()+2*time.Second)
-	p.lastBeat, p.suspended = now, false
+	agentResumed := p.lastBeat != 0 && time.Duration(now-p.lastBeat) > a.interval()+2*time.Second
+	stoppedBefore := p.stopped
+	p.lastBeat, p.stopped = now, 0
 	for _, r := range a.ranks {
 		if a.reap(r, now) {
 			continue
 		}
 		before := r.activity.Changes
 		a.observe(r)
-		if a.tendStacks(r, now) || r.activity.Changes != before {
-			a.written.outdated = true
-		}
+		a.tendStacks(r, now)
+		a.written.outdated = a.written.outdated || r.activity.Changes != before
 		p.moved = max(p.moved, r.activity.Progress)
-		p.suspended = p.suspended || r.process.Stopped
+		if r.process.Stopped {
+			p.stopped++
+		}
 	}
-	if a.network.Sample() || wasSuspended || p.suspended {
+	if a.network.Sample() || agentResumed || p.stopped < stoppedBefore {
 		p.moved = now
 	}
-	if wasSuspended != p.suspended || a.network.Changed() {
+	if p.stopped != stoppedBefore || a.network.Changed() {
 		a.written.outdated = true
 	}
 
@@ -81,7 +85,7 @@ func (a *agent) beat() {
 func (a *agent) pulse(now trace.Time) *trace.Pulse {
 	pulse := &trace.Pulse{
 		At: now, Interval: a.interval(), Snapshot: a.written.at, JobSize: a.jobSize(), Ranks: len(a.ranks),
-		Suspended: a.progress.suspended, Final: a.final(),
+		Suspended: a.progress.stopped > 0, Final: a.final(),
 	}
 	moved := a.progress.moved
 	for _, r := range a.ranks {
@@ -90,10 +94,18 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 			continue
 		}
 		pulse.Alive++
-		if since := r.activity.WaitingSince; since != 0 {
+		if since := r.activity.WaitingSince; since != 0 && !r.process.Stopped {
 			pulse.LongestWait = max(pulse.LongestWait, time.Duration(now-since))
 		}
 	}
 	pulse.Quiet = time.Duration(max(now-moved, 0))
+	if late := pulse.Quiet - a.recording.StallAfter; late >= 0 && late < evidencePatience && a.gathering() {
+		pulse.Quiet = a.recording.StallAfter - time.Millisecond
+	}
 	return pulse
+}
+
+// gathering reports whether stacks or source lines are still to come.
+func (a *agent) gathering() bool {
+	return !a.sites.idle() || !a.allRanks(func(r *rank) bool { return !r.stacks.underWay })
 }

@@ -125,7 +125,7 @@ func (r *rank) answerFlush(supervised <-chan struct{}) {
 }
 
 func (r *rank) sampleProcess(now trace.Time) {
-	if r.gone {
+	if r.gone || r.stacks.underWay { // our own ptrace stop must not pass for a suspension
 		return
 	}
 	if process, err := inspect.Process(r.hello.PID, r.activity.Threads); err == nil {

@@ -18,10 +18,11 @@ type stacks struct {
 	tasks      []trace.Task
 	progress   trace.Time // the rank's when they were taken; they hold while it stays so
 	taken      trace.Time
-	underWay   chan inspection
+	underWay   bool
 }
 
 type inspection struct {
+	rank  *rank
 	tasks []trace.Task
 	sites []trace.Site
 }
@@ -48,48 +49,40 @@ func programThreads(pid int) []int {
 }
 
 // tendStacks inspects a rank shortly before its quiet could count as a stall, and again whenever
-// the quiet has doubled. It reports whether there is a new result.
-func (a *agent) tendStacks(r *rank, now trace.Time) (news bool) {
+// the quiet has doubled.
+func (a *agent) tendStacks(r *rank, now trace.Time) {
 	s := &r.stacks
-	if s.underWay != nil {
-		return a.collectStacks(r)
-	}
 	quiet := time.Duration(now - r.activity.Progress)
 	threshold := max(a.recording.StallAfter-2*a.interval(), a.recording.StallAfter/2)
-	if r.end != nil || quiet < threshold || (s.progress == r.activity.Progress && quiet < 2*time.Duration(s.taken-s.progress)) {
-		return false
+	if s.underWay || r.end != nil || quiet < threshold || (s.progress == r.activity.Progress && quiet < 2*time.Duration(s.taken-s.progress)) {
+		return
 	}
 	if s.progress != r.activity.Progress {
 		s.tasks = nil
 	}
-	s.progress, s.taken, s.underWay = r.activity.Progress, now, make(chan inspection, 1)
 	r.sampleProcess(now)
+	s.progress, s.taken, s.underWay = r.activity.Progress, now, true
 
 	var library []int
 	r.withReader(func(reader *ring.Reader) { library = reader.TasksAtStart() })
 	library = slices.DeleteFunc(library, func(tid int) bool {
 		return slices.Contains(s.ownThreads, tid) || slices.Contains(r.activity.Threads, tid)
 	})
-	go func(result chan<- inspection, pid int, inMPI []int) {
+	go func(pid int, inMPI []int) {
 		inspecting <- struct{}{}
 		defer func() { <-inspecting }()
 		goThreads, _ := threadsOf(pid)
 		tasks, sites := inspect.Tasks(pid, append(goThreads, library...), inMPI)
-		result <- inspection{tasks, sites}
-	}(s.underWay, r.hello.PID, r.activity.InMPI)
-	return false
+		a.inspected <- inspection{r, tasks, sites}
+	}(r.hello.PID, r.activity.InMPI)
 }
 
-func (a *agent) collectStacks(r *rank) (news bool) {
-	select {
-	case result := <-r.stacks.underWay:
-		for i := range result.tasks {
-			result.tasks[i].At = r.stacks.taken
-		}
-		r.stacks.tasks, r.stacks.underWay = result.tasks, nil
-		a.sites.add(result.sites)
-		return true
-	default:
-		return false
+func (a *agent) collectStacks(result inspection) {
+	s := &result.rank.stacks
+	for i := range result.tasks {
+		result.tasks[i].At = s.taken
 	}
+	s.tasks, s.underWay = result.tasks, false
+	a.sites.add(result.sites)
+	a.sites.resolve(true)
 }

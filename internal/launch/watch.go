@@ -201,6 +201,9 @@ func spared(job *stall.Job, all []*stall.Job, r *analyze.Report) string {
 	if i := slices.IndexFunc(all, func(other *stall.Job) bool { return !other.Stalled }); i >= 0 {
 		return fmt.Sprintf("job %s of the same command has not stalled", all[i].ID)
 	}
+	if slices.ContainsFunc(all, func(other *stall.Job) bool { return other.Suspended }) {
+		return "a signal or a debugger has suspended some of its ranks"
+	}
 	if r != nil && (r.Deadlocked || slices.ContainsFunc(r.Places, inStartUp)) {
 		return "" // what the unseen ranks do can't help
 	}

@@ -27,6 +27,8 @@ type Job struct {
 	LongestWait time.Duration
 	// Stalled says that both have reached the threshold, by news that is recent.
 	Stalled bool
+	// Suspended says that a signal or a debugger holds some rank.
+	Suspended bool
 	// Heard says that some host is not Silent.
 	Heard bool
 	// Silent has the hosts whose pulses have stopped. Their ranks may be making progress.
@@ -108,6 +110,6 @@ func (t *Tracker) add(job *Job, h *host, pace time.Duration) {
 		}
 		job.Heard, job.LongestWait = true, max(job.LongestWait, h.LongestWait)
 		recent := t.lastLook.Sub(h.after) <= 500*time.Millisecond+h.Interval+2*pace
-		job.unsure = job.unsure || !recent || h.Suspended
+		job.unsure, job.Suspended = job.unsure || !recent, job.Suspended || h.Suspended
 	}
 }

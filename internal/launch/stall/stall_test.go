@@ -64,8 +64,7 @@ func TestStallIsSeenWithinASecondOfTheThreshold(t *testing.T) {
 
 func TestWhatIsNoStall(t *testing.T) {
 	for name, alter := range map[string]func(*trace.Pulse, time.Duration){
-		"one host moves":        func(p *trace.Pulse, _ time.Duration) { p.Quiet = 0 },
-		"one host is suspended": func(p *trace.Pulse, _ time.Duration) { p.Suspended = true },
+		"one host moves": func(p *trace.Pulse, _ time.Duration) { p.Quiet = 0 },
 		"one host's news is late": func(p *trace.Pulse, now time.Duration) {
 			p.At, p.Quiet = trace.Time(now.Truncate(5*time.Second)), 0
 		},
@@ -79,6 +78,14 @@ func TestWhatIsNoStall(t *testing.T) {
 	computing.alter = func(p *trace.Pulse, _ time.Duration) { p.LongestWait = 0 }
 	if job, at, _ := computing.play(time.Minute); job.Stalled {
 		t.Errorf("a job that computes has stalled at %v", at)
+	}
+}
+
+func TestOneSuspendedHostShowsInTheStall(t *testing.T) {
+	s := story{hosts: 3, interval: 400 * time.Millisecond, threshold: time.Second}
+	s.alter = func(p *trace.Pulse, _ time.Duration) { p.Suspended, p.LongestWait = true, 0 }
+	if job, _, _ := s.play(time.Minute); !job.Stalled || !job.Suspended {
+		t.Errorf("got %+v", job)
 	}
 }
 
