@@ -1,7 +1,10 @@
 package trace_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -12,8 +15,16 @@ import (
 	"slices"
 	"testing"
 	"time"
+	"unicode"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/compare"
+	"mpitrace/export"
+	"mpitrace/export/html"
+	"mpitrace/export/otlp"
+	"mpitrace/export/perfetto"
+	"mpitrace/export/pprof"
+	"mpitrace/internal/report"
 	"mpitrace/internal/tracetest"
 	"mpitrace/trace"
 )
@@ -104,18 +115,57 @@ func consume(t *testing.T, path string, content []byte) {
 		for r := range job.Ranks {
 			checkHistory(t, job, r.Rank)
 		}
-		analyse(t, job)
+		found := analyse(t, job)
+		if found != nil && len(content)%slowShare == 0 {
+			exportAll(job, found)
+		}
+	}
+	if len(content)%slowShare == 0 {
+		compareWithItself(t, opened)
 	}
 }
 
-func analyse(t *testing.T, job *trace.Job) {
+// Only one file in slowShare is exported and compared, which takes ten times as long as the rest.
+const slowShare = 8
+
+// exportAll lets a format refuse a job, but not crash.
+func exportAll(job *trace.Job, found *analyze.Report) {
+	for _, write := range []func(io.Writer, export.Source) ([]string, error){html.Write, otlp.Write, perfetto.Write, pprof.Write} {
+		_, _ = write(io.Discard, export.Source{Job: job, Report: found})
+	}
+}
+
+func compareWithItself(t *testing.T, opened *trace.Trace) {
+	runs, err := compare.Summarize("run", opened)
+	for n := 2; err == nil && n <= 3; n++ {
+		result, _ := compare.Runs(slices.Repeat(runs, n))
+		_, err := json.Marshal(result)
+		if err = errors.Join(err, report.Comparison(terminal{t}, result), html.WriteComparison(io.Discard, result)); err != nil {
+			t.Errorf("the comparison cannot be shown: %v", err)
+		}
+	}
+}
+
+// terminal fails the test when it gets a character that would control one.
+type terminal struct{ *testing.T }
+
+func (t terminal) Write(text []byte) (int, error) {
+	if bytes.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
+		t.Errorf("the terminal got %q", text)
+	}
+	return len(text), nil
+}
+
+func analyse(t *testing.T, job *trace.Job) *analyze.Report {
 	found, err := analyze.Job(job, analyze.Options{})
 	if err != nil {
-		return
+		return nil
 	}
-	if _, err := json.Marshal(found); err != nil {
+	_, err = json.Marshal(found)
+	if err = errors.Join(err, report.Full(terminal{t}, found)); err != nil {
 		t.Errorf("the report cannot be shown: %v", err)
 	}
+	return found
 }
 
 func checkHistory(t *testing.T, job *trace.Job, rank int32) {
@@ -171,7 +221,7 @@ func TestChangedBytesOfContent(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	for ending := range endings {
 		original := trace.Unpack(t, story(ending).Write(t))
-		forSeeds(t, 300, func(random *rand.Rand) {
+		forSeeds(t, 150, func(random *rand.Rand) {
 			unpacked := slices.Clone(original)
 			for range 1 + random.IntN(8) {
 				at := random.IntN(len(unpacked))
@@ -186,7 +236,7 @@ func TestExtremeValuesOfState(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	for ending := range endings {
 		sound := story(ending).Write(t)
-		forSeeds(t, 300, func(random *rand.Rand) {
+		forSeeds(t, 150, func(random *rand.Rand) {
 			opened, err := trace.Open(sound)
 			content, readErr := os.ReadFile(sound)
 			if err != nil || readErr != nil {

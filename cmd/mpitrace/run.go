@@ -7,9 +7,11 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"mpitrace/internal/term"
 	"mpitrace/internal/version"
 )
 
@@ -49,7 +51,9 @@ func run(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "mpitrace:", err)
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(line))
+	}
 	if errors.As(err, &usageError{}) {
 		fmt.Fprintf(os.Stderr, "usage: %s\nSee '%s --help'.\n", cmd.synopsis(), cmd.title())
 	}
