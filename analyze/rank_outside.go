@@ -36,7 +36,7 @@ func rankOutside(m *model) []Finding {
 	}
 	m.blame(&f, culprits, m.graph.BehindRanks(culprits))
 	m.addLockHolder(&f, first)
-	f.Evidence = append(f.Evidence, m.waitLines(direct, 1)...)
+	f.Evidence = append(f.Evidence, m.waitLines(direct, 2)...)
 	if len(having(direct, waitfor.Progress)) > 0 {
 		f.Evidence = append(f.Evidence, "the operation has begun on both sides, but most libraries move its data only while a rank is inside an MPI call")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -27,12 +28,15 @@ there is a finding of severity "error", or 2 if the trace can't be analysed.
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write the report as JSON")
 		job := flags.String("job", "", "analyse the job with this `ID`, and not the one that fared worst")
-		quick := flags.Bool("quick", false, "skip the history: give totals and the cause of a hang, but not where time went")
+		history := flags.String("history", "auto", "`auto|on|off`: read the history, which shows where time went. auto skips it for a hung job of over 16,384 ranks")
 		return func(args []string) error {
 			if len(args) != 1 {
 				return usagef("name one trace")
 			}
-			r, err := analyzePath(args[0], *job, *quick)
+			if !slices.Contains([]string{"auto", "on", "off"}, *history) {
+				return usagef("--history is %q, and must be auto, on or off", *history)
+			}
+			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: *history == "off", Prompt: *history == "auto"})
 			if err != nil {
 				return err
 			}
@@ -49,9 +53,9 @@ there is a finding of severity "error", or 2 if the trace can't be analysed.
 	},
 }
 
-func analyzePath(path, job string, stateOnly bool) (*analyze.Report, error) {
+func analyzePath(path, job string, opts analyze.Options) (*analyze.Report, error) {
 	open := parts.Open
-	if stateOnly {
+	if opts.StateOnly {
 		open = parts.OpenState
 	}
 	t, err := open(path)
@@ -61,7 +65,8 @@ func analyzePath(path, job string, stateOnly bool) (*analyze.Report, error) {
 	defer t.Close()
 	progress := term.NewProgress(os.Stderr, "reading "+path)
 	defer progress.Done()
-	r, err := analyze.Trace(t, job, analyze.Options{StateOnly: stateOnly, Progress: progress.Update})
+	opts.Progress = progress.Update
+	r, err := analyze.Trace(t, job, opts)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

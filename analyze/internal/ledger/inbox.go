@@ -10,6 +10,28 @@ import (
 // inbox is the channels to one rank. Once merged, it is sorted and has each channel once.
 type inbox []Channel
 
+// delivery is a sender's side of a channel.
+type delivery struct {
+	*trace.Channel
+	comm trace.CommID
+	from int32
+	open bool
+}
+
+// with adds both sides of the channels to a rank.
+func (in inbox) with(rank int32, r *trace.Rank, sent []delivery) inbox {
+	for _, d := range sent {
+		in = append(in, Channel{Comm: d.comm, From: d.from, To: rank, Tag: d.Tag, Folded: d.Folded,
+			Sent: d.Messages, LastSend: d.Last, Largest: d.Largest, open: d.open})
+	}
+	for _, use := range r.Ledger.Comms {
+		for _, c := range use.Received {
+			in = append(in, Channel{Comm: use.ID, From: c.Peer, To: rank, Tag: c.Tag, Folded: c.Folded, Received: c.Messages, LastReceive: c.Last})
+		}
+	}
+	return in
+}
+
 func bySender(a, b *Channel) int {
 	return cmp.Or(cmp.Compare(a.Comm, b.Comm), cmp.Compare(a.From, b.From))
 }

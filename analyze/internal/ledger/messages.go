@@ -77,14 +77,19 @@ type Messages struct {
 //  3. What is left belongs to the channel's latest sends.
 func MatchMessages(job *Job) *Messages {
 	m := &Messages{job: job, transfers: make([][]Transfer, len(job.Ranks)), inboxes: make([]inbox, len(job.Ranks))}
+	sent := make([][]delivery, len(job.Ranks))
 	for rank, r := range job.Ranks {
 		if r != nil {
 			m.transfers[rank] = transfersOf(r)
-			m.count(int32(rank), r)
+			m.deliver(int32(rank), r, sent)
 		}
 	}
-	for rank := range m.inboxes {
-		m.inboxes[rank] = m.inboxes[rank].merged()
+	var scratch inbox
+	for rank, r := range job.Ranks {
+		if r != nil {
+			scratch = scratch[:0].with(int32(rank), r, sent[rank])
+			m.inboxes[rank] = slices.Clone(scratch.merged())
+		}
 	}
 	for _, step := range []func(rank int32){m.placeSends, m.matchReceives, m.matchSends} {
 		for rank := range int32(len(job.Ranks)) {
@@ -166,27 +171,22 @@ func addCall(add func(Transfer), thread *trace.Thread, call *trace.Signature) {
 	}
 }
 
-// count files a rank's counts, and its open sends, with their receivers.
-func (m *Messages) count(rank int32, r *trace.Rank) {
-	file := func(c Channel) {
-		if m.job.Rank(c.To) != nil {
-			m.inboxes[c.To] = append(m.inboxes[c.To], c)
+// deliver files a rank's counts of sent messages, and its open sends, with their receivers.
+func (m *Messages) deliver(rank int32, r *trace.Rank, sent [][]delivery) {
+	file := func(d delivery) {
+		if m.job.Rank(d.Peer) != nil {
+			sent[d.Peer] = append(sent[d.Peer], d)
 		}
 	}
 	for i := range r.Ledger.Comms {
 		use := &r.Ledger.Comms[i]
-		for _, c := range use.Sent {
-			file(Channel{Comm: use.ID, From: rank, To: c.Peer, Tag: c.Tag, Folded: c.Folded,
-				Sent: c.Messages, LastSend: c.Last, Largest: c.Largest})
-		}
-		for _, c := range use.Received {
-			file(Channel{Comm: use.ID, From: c.Peer, To: rank, Tag: c.Tag, Folded: c.Folded,
-				Received: c.Messages, LastReceive: c.Last})
+		for j := range use.Sent {
+			file(delivery{Channel: &use.Sent[j], comm: use.ID, from: rank})
 		}
 	}
 	for _, t := range m.transfers[rank] {
 		if t.Sends && t.Thread != nil {
-			file(Channel{Comm: t.Origin.Comm, From: rank, To: t.Peer, Tag: t.Tag, Sent: 1, LastSend: t.Origin, open: true})
+			file(delivery{Channel: &trace.Channel{Peer: t.Peer, Tag: t.Tag, Messages: 1, Last: t.Origin}, comm: t.Origin.Comm, from: rank, open: true})
 		}
 	}
 }

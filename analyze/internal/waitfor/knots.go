@@ -42,11 +42,4 @@ func (w *Wait) Unmet(yield func(*Need) bool) {
 }
 
 // Has reports whether the thread has a need for that reason.
-func (w *Wait) Has(reason Reason) bool {
-	for i := range w.Needs {
-		if w.Needs[i].Reason == reason {
-			return true
-		}
-	}
-	return false
-}
+func (w *Wait) Has(reason Reason) bool { return w.reasons&(1<<reason) != 0 }

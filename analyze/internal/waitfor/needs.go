@@ -46,6 +46,9 @@ func (g *Graph) addNeeds(w *Wait, awaited *requestIndex) {
 		}
 	}
 	slices.SortStableFunc(w.Needs, func(a, b Need) int { return cmp.Compare(a.rank(), b.rank()) })
+	for i := range w.Needs {
+		w.reasons |= 1 << w.Needs[i].Reason
+	}
 }
 
 // rank orders needs by how much they tell.

@@ -61,7 +61,8 @@ type Wait struct {
 	For    time.Duration
 	Needs  []Need // those that are not met first
 
-	node andor.Node
+	node    andor.Node
+	reasons uint16 // a bit for each of Needs
 }
 
 // Reason is why a thread needs other ranks.
