@@ -51,3 +51,18 @@ func TestRunningJob(t *testing.T) {
 		t.Errorf("colour despite NO_COLOR: %q", plain.Stdout)
 	}
 }
+
+// Real programs use MPI in ways that no story thinks of. All of them finish, so any finding about
+// a hang or a misuse would be a false alarm.
+func TestRealPrograms(t *testing.T) {
+	for name, command := range map[string]func() mpitest.Cmd{
+		"lammps": func() mpitest.Cmd { return mpitest.LAMMPS(t, 2, 100) },
+		"hpcc":   func() mpitest.Cmd { return mpitest.HPCC(t, 2, 200) },
+		"imb": func() mpitest.Cmd {
+			return mpitest.IntelMPI.Mpirun(t, 2, mpitest.NeedProgram(t, mpitest.Tool("impi", "bin/IMB-MPI1")), "-msglog", "2:4", "-iter", "3")
+		},
+	} {
+		job := command().Within(3 * time.Minute)
+		t.Run(name, func(t *testing.T) { wantNoAlarm(t, job.Traced(t, "--stall-after", "1s").OK(t)) })
+	}
+}
