@@ -1,11 +1,28 @@
 /* A program that relies on MPI_ERRORS_RETURN, on 1 rank. It prints what each bad call returned. */
 #include "common.h"
 
-static void show(int result) {
+static int class_of(int result) {
 	int class;
 	MPI_Error_class(result, &class);
-	CHECK(class != MPI_SUCCESS);
-	printf("error class %d\n", class);
+	return class;
+}
+
+static void show(int result) {
+	CHECK(result != MPI_SUCCESS);
+	printf("error class %d\n", class_of(result));
+}
+
+/* A receive that is too short fails, and has still taken its message. */
+static void truncate_messages(void) {
+	int data[4] = {0}, in, index;
+	MPI_Request send, receive;
+	for (int tag = 1; tag <= 2; tag++) {
+		MPI_Isend(data, 4, MPI_INT, 0, tag, WORLD, &send);
+		if (tag == 1) printf("%d\n", class_of(MPI_Recv(&in, 1, MPI_INT, 0, tag, WORLD, MPI_STATUS_IGNORE))); // want 0: ends=1
+		if (tag == 2) MPI_Irecv(&in, 1, MPI_INT, 0, tag, WORLD, &receive);
+		if (tag == 2) printf("%d\n", class_of(MPI_Waitany(1, &receive, &index, MPI_STATUS_IGNORE))); // want 0: ends=1
+		finish(&send);
+	}
 }
 
 int main(void) {
@@ -36,5 +53,6 @@ int main(void) {
 	show(MPI_Type_vector(-1, 1, 1, MPI_INT, &type));
 	show(MPI_File_open(WORLD, "no/such/file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file)); // want 0: failed=true
 	MPI_Sendrecv(data, 1, MPI_INT, 0, 0, &in, 1, MPI_INT, 0, 0, WORLD, &status);       // want 0: failed=false got=0/0/4
+	truncate_messages();
 	return MPI_Finalize();
 }

@@ -59,6 +59,7 @@ func onEach(t *testing.T, libraries []*mpitest.Library, test func(*testing.T, *m
 }
 
 func TestEveryFamilyOfCalls(t *testing.T) {
+	t.Parallel()
 	for _, f := range families {
 		t.Run(f.source, func(t *testing.T) {
 			onEach(t, f.libraries, func(t *testing.T, lib *mpitest.Library) {
@@ -71,6 +72,7 @@ func TestEveryFamilyOfCalls(t *testing.T) {
 }
 
 func TestASpawnedJobIsAJobOfItsOwn(t *testing.T) {
+	t.Parallel()
 	onEach(t, []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5}, func(t *testing.T, lib *mpitest.Library) {
 		run := lib.Mpirun(t, 1, lib.Compile(t, programs+"spawn.c")).Traced(t).OK(t)
 		checkTrace(t, run.Trace(), programs+"spawn.c")
@@ -82,6 +84,7 @@ func TestASpawnedJobIsAJobOfItsOwn(t *testing.T) {
 }
 
 func TestRejectedCallsReturnWhatTheyDoUntraced(t *testing.T) {
+	t.Parallel()
 	onEach(t, mpitest.Libraries, func(t *testing.T, lib *mpitest.Library) {
 		run := wantUnchanged(t, lib.Mpirun(t, 1, lib.Compile(t, programs+"rejected.c")))
 		checkTrace(t, run.Trace(), programs+"rejected.c")
@@ -89,6 +92,7 @@ func TestRejectedCallsReturnWhatTheyDoUntraced(t *testing.T) {
 }
 
 func TestHowRanksEnd(t *testing.T) {
+	t.Parallel()
 	ends := map[string]trace.End{
 		"return":   {Kind: trace.Exited, Status: 5},
 		"exit":     {Kind: trace.Exited, Status: 3},

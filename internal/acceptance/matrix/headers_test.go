@@ -17,6 +17,7 @@ import (
 var withHeaders = allBut(mpitest.IntelMPI)
 
 func TestEveryExportedFunctionIsWrappedOrLeftOutForAReason(t *testing.T) {
+	t.Parallel()
 	list, err := os.ReadFile(mpitest.Path("shim/calls/left-out.txt"))
 	mpitest.Must(t, err)
 	patterns := strings.Fields(strings.Join(regexp.MustCompile(`(?m)^\t.*`).FindAllString(string(list), -1), " "))
@@ -82,6 +83,7 @@ var declarations = map[string]string{
 }
 
 func TestEveryRowOfTheTableFitsTheHeaders(t *testing.T) {
+	t.Parallel()
 	declared := map[calls.Func]bool{}
 	onEach(t, withHeaders, func(t *testing.T, lib *mpitest.Library) {
 		source := mpitest.Path(programs + "ring.c")
@@ -132,6 +134,7 @@ func checkParameters(t *testing.T, info *calls.Info, declared []string) {
 }
 
 func TestABIDescriptorsAgreeWithTheHeaders(t *testing.T) {
+	t.Parallel()
 	onEach(t, withHeaders, func(t *testing.T, lib *mpitest.Library) {
 		program := lib.Compile(t, programs+"abi_check.c", mpitest.Path("shim/rank/abi.c"))
 		lib.Mpirun(t, 1, program).OK(t)

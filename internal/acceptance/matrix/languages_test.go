@@ -35,6 +35,7 @@ func wantRing(t *testing.T, run *mpitest.Result) {
 }
 
 func TestEveryLanguage(t *testing.T) {
+	t.Parallel()
 	for _, language := range []struct {
 		name, source string
 		flags        []string
@@ -59,11 +60,24 @@ func TestEveryLanguage(t *testing.T) {
 }
 
 func TestPython(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.OpenMPI4
 	wantRing(t, lib.Mpirun(t, 2, lib.Compile(t, programs+"ring.py")).Traced(t).OK(t))
 }
 
+// mpi4py sends objects with matched probes, and keeps a communicator of its own in an attribute.
+func TestPythonObjects(t *testing.T) {
+	t.Parallel()
+	lib := mpitest.OpenMPI4
+	report := wantUnchanged(t, lib.Mpirun(t, 2, lib.Compile(t, programs+"objects.py"))).Analyze(t).WantHealthy(t)
+	report.WantNone(t, "unmatched-message", "collective-mismatch", "unsafe-send")
+	if report.Function("MPI_Mrecv").Calls == 0 {
+		t.Errorf("no matched receive among %v", report.Functions)
+	}
+}
+
 func TestEachLibraryIsNamed(t *testing.T) {
+	t.Parallel()
 	want := map[*mpitest.Library][3]string{
 		mpitest.OpenMPI4: {"Open MPI", "4.*", "openmpi"}, mpitest.OpenMPI5: {"Open MPI", "5.*", "openmpi"},
 		mpitest.MPICH4: {"MPICH", "4.*", "mpich"}, mpitest.MPICH5: {"MPICH", "5.*", "mpich"},
@@ -81,6 +95,7 @@ func TestEachLibraryIsNamed(t *testing.T) {
 
 // The program does not link MPI: it arrives with a library that is opened with RTLD_LOCAL.
 func TestCallsFromAPlugin(t *testing.T) {
+	t.Parallel()
 	onEach(t, oneOfEachABI, func(t *testing.T, lib *mpitest.Library) {
 		plugin := lib.Compile(t, programs+"ring.c", "-shared", "-fPIC")
 		run := lib.Mpirun(t, 2, lib.Compile(t, programs+"plugin_host.c", "-Wl,--as-needed"), plugin).Traced(t).OK(t)
@@ -90,6 +105,7 @@ func TestCallsFromAPlugin(t *testing.T) {
 }
 
 func TestWithoutDebugInformationSitesAreSymbolAndOffset(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.MPICH4
 	program := lib.Compile(t, programs+"ring.c", "-g0", "-fno-inline")
 	file, err := elf.Open(program)

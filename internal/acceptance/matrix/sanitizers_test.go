@@ -22,6 +22,7 @@ func sanitized(t *testing.T, flags string) string {
 }
 
 func TestTheCIsCleanUnderSanitizers(t *testing.T) {
+	t.Parallel()
 	// The libraries are not instrumented, and leak.
 	options := []string{
 		"ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0", "UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1",

@@ -28,6 +28,7 @@ func wantSameResults(t *testing.T, job mpitest.Cmd, results func(*mpitest.Result
 }
 
 func TestARankKeepsItsSignalsLimitsAndChildren(t *testing.T) {
+	t.Parallel()
 	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
 		run := wantUnchanged(t, lib.Mpirun(t, 1, lib.Compile(t, programs+"process.c")))
 		run.WantOutput(t, "child: 7", "system: 9").Analyze(t).WantHealthy(t)
@@ -36,6 +37,7 @@ func TestARankKeepsItsSignalsLimitsAndChildren(t *testing.T) {
 }
 
 func TestProbesForAFunctionSeeTheLibrary(t *testing.T) {
+	t.Parallel()
 	for lib, want := range map[*mpitest.Library]struct {
 		answer string
 		calls  uint64
@@ -50,6 +52,7 @@ func TestProbesForAFunctionSeeTheLibrary(t *testing.T) {
 }
 
 func TestASecondProfilerKeepsWorking(t *testing.T) {
+	t.Parallel()
 	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
 		ring := lib.Compile(t, programs+"ring.c")
 		tool := lib.Compile(t, programs+"other_tool.c", "-shared", "-fPIC")
@@ -68,6 +71,7 @@ func TestASecondProfilerKeepsWorking(t *testing.T) {
 }
 
 func TestAnUnknownLibraryRunsUntracedWithAWarning(t *testing.T) {
+	t.Parallel()
 	source, dir := mpitest.Path(programs+"unknown_library.c"), mpitest.Dir(t)
 	mpitest.Command("cc", "-DLIBRARY", "-shared", "-fPIC", "-o", "libmpi.so", source).In(dir).OK(t)
 	mpitest.Command("cc", source, filepath.Join(dir, "libmpi.so")).In(dir).OK(t)
@@ -75,6 +79,7 @@ func TestAnUnknownLibraryRunsUntracedWithAWarning(t *testing.T) {
 }
 
 func TestNoSecretEntersATrace(t *testing.T) {
+	t.Parallel()
 	const secret = "hunter2hunter2"
 	names := []string{"OMPI_MCA_store_password", "UCX_AUTH_TOKEN", "FI_CXI_SECRET", "I_MPI_API_KEY", "AWS_SESSION_TOKEN", "NOT_FOR_MPI"}
 	lib := mpitest.OpenMPI4
@@ -93,6 +98,7 @@ func TestNoSecretEntersATrace(t *testing.T) {
 }
 
 func TestRealProgramsGiveTheSameResults(t *testing.T) {
+	t.Parallel()
 	for _, program := range []struct {
 		name    string
 		job     func(*testing.T) mpitest.Cmd
