@@ -59,7 +59,7 @@ test:
 
 bench:
 	scripts/setup.sh bench
-	$(GO) run ./internal/bench
+	$(GO) run ./internal/bench $(ROWS)
 
 lint:
 	scripts/setup.sh lint

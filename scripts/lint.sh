@@ -11,8 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 check_go() {
-	go vet ./...
-	golangci-lint run
+	golangci-lint run # which includes go vet
 	go mod tidy -diff
 }
 
@@ -49,8 +48,10 @@ check_generated() {
 	}
 }
 
+# Nothing runs the result, so Go spends no time on optimising it.
 check_arm64() {
-	GOARCH=arm64 CGO_ENABLED=1 make -s build CC=aarch64-linux-gnu-gcc CFLAGS=-Werror BUILD="$scratch/arm64"
+	GOFLAGS="$GOFLAGS '-gcflags=all=-N -l -dwarf=false'" GOARCH=arm64 CGO_ENABLED=1 \
+		make -s build CC=aarch64-linux-gnu-gcc CFLAGS=-Werror BUILD="$scratch/arm64"
 }
 
 (($#)) || set -- go c shell javascript generated arm64

@@ -36,7 +36,7 @@ func residentMiB(b *bench, job *mpitest.Process, matches func([]string) bool) fl
 
 // The memory that a rank shares with its agent counts for both.
 func benchMemory(b *bench) {
-	const seconds = 30
+	const seconds = 20
 	// Few, long batches keep the program's own memory flat.
 	endless := callcost(b, "pingpong", 1000)
 	endless.Args[len(endless.Args)-1] = "10000000"
@@ -63,7 +63,7 @@ func benchMemory(b *bench) {
 }
 
 func benchIdle(b *bench) {
-	const settling, span = 4 * time.Second, 15 * time.Second
+	const settling, span = 4 * time.Second, 10 * time.Second
 	lib := mpitest.OpenMPI4
 	deadlock := lib.Mpirun(b, 2, lib.Compile(b, "testdata/cases/send_past_eager.c"))
 	for _, state := range []struct{ name, stallAfter string }{{"quiet", "60s"}, {"hung", "2s"}} {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 )
 
 type section struct {
@@ -35,7 +36,9 @@ func main() {
 	failed := false
 	for _, s := range chosen {
 		fmt.Printf("\n%s: %s\n", s.name, s.title)
+		start := time.Now()
 		failed = !s.measure() || failed
+		fmt.Printf("  (took %v)\n", time.Since(start).Round(time.Second))
 	}
 	if failed {
 		os.Exit(1)

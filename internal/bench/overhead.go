@@ -77,7 +77,7 @@ func lammpsStepsIn(b *bench, span time.Duration) int {
 
 // wholeCommand compares the fastest of several alternating runs, and returns the last traced one.
 func wholeCommand(b *bench, name string, target float64, job mpitest.Cmd) (traced *mpitest.Result) {
-	const runs = 4
+	const runs = 3
 	job = job.With(spinning).Within(5 * time.Minute)
 	none, ours, slowest, lost := math.Inf(1), math.Inf(1), 0.0, uint64(0)
 	for range runs {
