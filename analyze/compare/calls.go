@@ -34,6 +34,9 @@ func compareCalls(before, after *Run, changed bool) []CallChange {
 			change.Ratio = change.After.PerCall / change.Before.PerCall
 		}
 		change.Verdict = change.judge(key, a, b, changed)
+		if key == outside && change.Verdict != Same && followsCalls(change.Ratio, after.calls()/before.calls()) {
+			change.Verdict = OtherWork
+		}
 		changes = append(changes, change)
 	}
 	floor := minUnexplained
@@ -43,6 +46,24 @@ func compareCalls(before, after *Run, changed bool) []CallChange {
 	dismissSmall(changes, max(floor, minShare*min(before.Seconds, after.Seconds)))
 	slices.SortStableFunc(changes, func(a, b CallChange) int { return cmp.Compare(math.Abs(b.lost()), math.Abs(a.lost())) })
 	return changes
+}
+
+// followsCalls reports whether the time outside MPI changed about as the number of calls did, or less,
+// as it does when a program takes more steps.
+func followsCalls(time, calls float64) bool {
+	if time < 1 {
+		time, calls = 1/time, 1/calls
+	}
+	return calls >= minRatio && time < calls*minRatio
+}
+
+// calls is the number that the mean rank made.
+func (r *Run) calls() float64 {
+	sum := 0.0
+	for _, row := range r.rows {
+		sum += row.calls
+	}
+	return r.perRank(sum)
 }
 
 func (r *Run) cost(of *row) Cost {

@@ -191,7 +191,7 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 	run := func(rounds int, lost bool) *Run {
 		job := tracetest.New(1)
 		for round := range rounds {
-			if call := job.Rank(0).Allreduce(8).At("a.c:1").Takes(10 * time.Millisecond); lost && round > 20 && round < rounds-20 {
+			if call := job.Rank(0).Compute(5 * time.Millisecond).Allreduce(8).At("a.c:1").Takes(10 * time.Millisecond); lost && round > 20 && round < rounds-20 {
 				call.Lost()
 			}
 		}

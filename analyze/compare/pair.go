@@ -21,7 +21,7 @@ func (r *Result) comparePair(before, after *Run) {
 	}
 	for _, run := range r.Runs {
 		if run.Outcome != analyze.Completed {
-			r.notef("%s is %s: only its calls that returned are compared", run.Name, run.Outcome)
+			r.notef("%s did not complete (%s): only its calls that returned are compared", run.Name, run.Outcome)
 		}
 	}
 	slower := r.callsThatAre(Slower)
@@ -41,14 +41,17 @@ func (r *Result) callsThatAre(verdict Verdict) []CallChange {
 }
 
 // dismissLoad puts a change down to other load on the machine if, with the same set-up, the ranks of
-// one run spent so much longer waiting for a core that this covers it.
+// one run spent so much longer waiting for a core that this covers it. One rank's wait can hold up all
+// others, but where both runs were short of cores, a longer run waits longer whatever the cause.
 func (r *Result) dismissLoad(calm, loaded *Run, verdict Verdict) {
 	const clearlyMore = 0.1
 	difference := 0.0
 	for _, c := range r.callsThatAre(verdict) {
 		difference += max(c.lost(), -c.lost())
 	}
-	if difference == 0 || loaded.delayShare < calm.delayShare+clearlyMore || loaded.delay-calm.delay < difference {
+	more := loaded.delay - calm.delay
+	covered := loaded.delayShare >= calm.delayShare+clearlyMore && more >= difference || loaded.perRank(more) >= difference/2
+	if difference == 0 || !covered {
 		return
 	}
 	for i, c := range r.Calls {
@@ -56,8 +59,8 @@ func (r *Result) dismissLoad(calm, loaded *Run, verdict Verdict) {
 			r.Calls[i].Verdict = Same
 		}
 	}
-	r.notef("%s took %s longer, but its ranks also waited %s longer for a core: other load on its hosts explains that",
-		loaded.Name, words.Seconds(difference), words.Seconds(loaded.delay-calm.delay))
+	r.notef("%s took %s longer, but its ranks together waited %s longer for a core: other load on its hosts may explain that",
+		loaded.Name, words.Seconds(difference), words.Seconds(more))
 }
 
 func slowdown(slower []CallChange, before, after *Run) analyze.Finding {

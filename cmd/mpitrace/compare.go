@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -72,25 +74,42 @@ func runCompare(paths []string, asJSON bool, page string) error {
 	return err
 }
 
-// readRuns holds one trace open at a time. Of several traces it takes the longest job of each.
+// readRuns holds a few traces open at a time. Of several traces it takes the longest job of each.
 func readRuns(paths []string) ([]*compare.Run, error) {
+	if len(paths) == 1 {
+		return readJobs(paths[0])
+	}
+	const mostAtOnce = 8
+	runs, errs := make([]*compare.Run, len(paths)), make([]error, len(paths))
+	slots, done := make(chan struct{}, min(runtime.NumCPU(), mostAtOnce)), make(chan struct{}, len(paths))
+	for i, path := range paths {
+		go func() {
+			slots <- struct{}{}
+			var jobs []*compare.Run
+			if jobs, errs[i] = readJobs(path); errs[i] == nil {
+				runs[i] = slices.MaxFunc(jobs, func(a, b *compare.Run) int { return cmp.Compare(a.Seconds, b.Seconds) })
+			}
+			done <- <-slots
+		}()
+	}
 	progress := term.NewProgress(os.Stderr, "reading")
 	defer progress.Done()
-	var runs []*compare.Run
-	for i, path := range paths {
-		t, err := parts.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		jobs, err := compare.Summarize(path, t)
-		if err = cmp.Or(err, t.Close()); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if len(paths) == 1 {
-			return jobs, nil
-		}
-		runs = append(runs, slices.MaxFunc(jobs, func(a, b *compare.Run) int { return cmp.Compare(a.Seconds, b.Seconds) }))
+	for i := range paths {
+		<-done
 		progress.Update(int64(i+1), int64(len(paths)))
 	}
-	return runs, nil
+	return runs, errors.Join(errs...)
+}
+
+func readJobs(path string) ([]*compare.Run, error) {
+	t, err := parts.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	jobs, err := compare.Summarize(path, t)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return jobs, nil
 }

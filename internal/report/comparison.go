@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"mpitrace/analyze"
 	"mpitrace/analyze/compare"
 	"mpitrace/internal/term"
@@ -83,6 +85,8 @@ func pairStatus(r *compare.Result) (string, term.Color) {
 		return "FASTER", term.Green
 	case has(compare.Faster) || has(compare.Slower) || has(compare.OtherWork):
 		return "DIFFERENT", term.Bold
+	case max(r.Runs[0].Seconds, r.Runs[1].Seconds) > 1.5*min(r.Runs[0].Seconds, r.Runs[1].Seconds)+0.1:
+		return "UNCLEAR", term.Bold
 	}
 	return "SAME", term.Green
 }
@@ -136,9 +140,18 @@ func (p *page) histogram(d *compare.Distribution) {
 	rows := [][]string{{"from", "to", "runs", ""}}
 	for _, bin := range d.Histogram {
 		bar := strings.Repeat("█", (bin.Runs*longest+tallest-1)/tallest)
-		rows = append(rows, []string{d.Unit.Format(bin.From), d.Unit.Format(bin.To), words.Number(bin.Runs), bar})
+		rows = append(rows, []string{edge(d.Unit, bin.From), edge(d.Unit, bin.To), words.Number(bin.Runs), bar})
 	}
 	p.table("rrrl", rows)
+}
+
+// edge has more digits than other figures, since bins can be narrow.
+func edge(unit compare.Unit, value float64) string {
+	if unit == compare.Seconds && value >= 1000 {
+		return fmt.Sprintf("%.0f s", value)
+	}
+	scaled, prefix := humanize.ComputeSI(value)
+	return fmt.Sprintf("%#.4g %s%s", scaled, prefix, unit)
 }
 
 func (p *page) changes(r *compare.Result) {
