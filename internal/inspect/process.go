@@ -31,13 +31,20 @@ func Process(pid int, mpiTIDs []int) (trace.Process, error) {
 		for word := range own {
 			binding[word] |= own[word]
 		}
-		text, _ := dir.thread(tid).read("schedstat")
-		if fields := strings.Fields(text); len(fields) > 1 {
-			process.RunDelay += time.Duration(number(fields[1]))
-		}
+		_, delay := dir.thread(tid).schedule()
+		process.RunDelay += delay
 	}
 	process.CPUs, process.NUMANodes = formatSet(&binding), nodesOf(&binding, cpusByNode())
 	return process, nil
+}
+
+// schedule returns how long a thread has had a core and has waited for one, or zeros.
+func (d procDir) schedule() (ran, delay time.Duration) {
+	text, _ := d.read("schedstat")
+	if fields := strings.Fields(text); len(fields) > 1 {
+		return time.Duration(number(fields[0])), time.Duration(number(fields[1]))
+	}
+	return 0, 0
 }
 
 // suspended says whether a signal, a debugger or a batch system's freezer holds the task.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/inspect/unwind"
+	"mpitrace/trace"
 )
 
 // waitingStack first unwinds from the two registers that /proc shows, which needs no stop. Where a
@@ -45,13 +46,16 @@ func (t *target) resumes(w *wait) bool {
 
 // runningStack stops only a thread that computes in its own code. One that keeps entering the kernel
 // might be caught in a call that a stop cuts short, so its stack is read when it next waits.
-func (t *thread) runningStack(rank *target, now stat) ([]unwind.Frame, error) {
+func (t *thread) runningStack(rank *target, task *trace.Task, now stat) ([]unwind.Frame, error) {
 	inKernel := now.system-t.before.system > now.user-t.before.user
 	if t.before.state == running && t.countWaits() == t.waits && !inKernel {
 		return t.stoppedStack(rank)
 	}
 	for deadline := time.Now().Add(observation); time.Now().Before(deadline); time.Sleep(observation / 50) {
 		if w, _ := t.dir.wait(); w != nil {
+			if t.dozes() {
+				rank.describeWait(task, w)
+			}
 			if frames, err := t.waitingStack(rank, w, true); len(frames) > 0 {
 				return frames, err
 			}

@@ -14,8 +14,14 @@ import (
 	"mpitrace/trace"
 )
 
-// observation is how long running threads are watched before one is stopped.
-const observation = 25 * time.Millisecond
+const (
+	// observation is how long running threads are watched before one is stopped. On a crowded host
+	// it is repeated until they have had a core for glimpse, or have waited.
+	observation, mostObservations = 25 * time.Millisecond, 8
+	glimpse                       = time.Millisecond
+	// leastWork is the CPU time between two waits below which a thread only wakes to wait again.
+	leastWork = 200 * time.Microsecond
+)
 
 // Tasks says what each thread of a rank is doing, without At. It leaves out skipTIDs and the helper
 // threads of MPI libraries. Of inMPITIDs it gives only the TID, and whether they are suspended. The
@@ -29,7 +35,9 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 		rank = openTarget(pid, threads[i].tid)
 		defer rank.close()
 	}
-	if slices.ContainsFunc(threads, func(t *thread) bool { return !t.inMPI && t.before.state == running }) {
+	for i := 0; i < mostObservations && slices.ContainsFunc(threads, func(t *thread) bool {
+		return !t.inMPI && t.before.state == running && (i == 0 || t.unseen())
+	}); i++ {
 		time.Sleep(observation)
 	}
 	var tasks []trace.Task
@@ -58,6 +66,7 @@ type thread struct {
 	inMPI  bool
 	before stat
 	waits  int64
+	ran    time.Duration
 }
 
 func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
@@ -72,6 +81,7 @@ func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
 		var err error
 		if t.before, err = t.dir.stat(); err == nil && !t.before.ended() {
 			t.waits = t.countWaits()
+			t.ran, _ = t.dir.schedule()
 			threads = append(threads, t)
 		}
 	}
@@ -80,6 +90,23 @@ func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
 }
 
 func (t *thread) countWaits() int64 { return t.dir.status("voluntary_ctxt_switches") }
+
+// since returns the CPU time and the waits of the observation so far.
+func (t *thread) since() (ran time.Duration, waits int64) {
+	ran, _ = t.dir.schedule()
+	return ran - t.ran, t.countWaits() - t.waits
+}
+
+func (t *thread) unseen() bool {
+	ran, waits := t.since()
+	return t.ran > 0 && ran < glimpse && waits == 0 // some kernels do not count CPU time
+}
+
+// dozes tells a loop of short sleeps, which may be caught awake, from work with waits between.
+func (t *thread) dozes() bool {
+	ran, waits := t.since()
+	return t.ran > 0 && ran < time.Duration(waits)*leastWork
+}
 
 func (t *thread) inspect(rank *target) (task trace.Task, frames []unwind.Frame, alive bool) {
 	now, err := t.dir.stat()
@@ -109,9 +136,9 @@ func (t *thread) examine(rank *target, task *trace.Task, now stat, suspended boo
 	}
 	if w == nil {
 		task.Activity = trace.Computing
-		return t.runningStack(rank, now)
+		return t.runningStack(rank, task, now)
 	}
-	if t.before.state == running && t.countWaits() > t.waits+1 && now.user > t.before.user {
+	if t.before.state == running && t.countWaits() > t.waits+1 && now.user > t.before.user && !t.dozes() {
 		task.Activity = trace.Computing // with short waits between
 	} else {
 		rank.describeWait(task, w)

@@ -72,6 +72,20 @@ func TestWaitsGoOnAsBefore(t *testing.T) {
 	})
 }
 
+func TestLoopOfShortSleepsIsNotComputing(t *testing.T) {
+	const looks = 40
+	s, computing := start(t, compile(t, "-O2"), "doze"), 0
+	s.await(t, trace.Sleeping, "inner")
+	for range looks {
+		if tasks, _ := Tasks(s.pid, nil, nil); tasks[0].Activity == trace.Computing {
+			computing++
+		}
+	}
+	if computing > looks/4 { // a crowded host may keep it from its next sleep
+		t.Errorf("it computes in %d of %d looks", computing, looks)
+	}
+}
+
 func TestStopThatCatchesAWaitIsUndone(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("only x86-64 can repeat the call")

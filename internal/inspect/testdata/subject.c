@@ -62,6 +62,7 @@ FRAME static int inner(const char *mode, const char *file) {
 	if (MODE("fifo")) return open(file, O_RDONLY) < 0;
 	if (MODE("join")) return pthread_create(&thread, NULL, worker, NULL) || pthread_join(thread, NULL);
 	if (MODE("leave")) pthread_create(&thread, NULL, worker, NULL), pthread_exit(NULL);
+	while (MODE("doze")) usleep(20);
 	while (MODE("flicker") && !finished) {
 		for (start = now(); now() - start < 0.002;) continue;
 		if (epoll_wait(epoll, &event, 1, 1) != 0 && !finished) return 1;
