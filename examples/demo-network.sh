@@ -32,7 +32,7 @@ record() {
 mkdir -p "$output"
 cd "$output"
 rm -rf stuck.trace{,.parts} cured.trace{,.parts}
-trap 'lab down; chown -R "${SUDO_UID:-0}:${SUDO_GID:-0}" .' EXIT
+trap 'lab down; [[ -z ${SUDO_UID:-} ]] || chown -f "$SUDO_UID:$SUDO_GID" . bcast {stuck,cured}.trace || true' EXIT
 
 "$(command -v mpicc.openmpi || echo mpicc)" -g -o bcast "$top/examples/bcast.c"
 show lab up 3
