@@ -26,6 +26,7 @@ var detectors = []detector{
 	{detect: networkStall},
 	{detect: rankOutside},
 	{detect: likelyDeadlocks},
+	{detect: fatalCrawl},
 	{detect: configMismatch},
 
 	// What is left.
@@ -39,8 +40,8 @@ var detectors = []detector{
 	{detect: unsafeSends, history: true},
 
 	// Lost time.
-	{detect: networkLoss},
 	{detect: slowLink},
+	{detect: networkLoss},
 	{detect: railImbalance},
 	{detect: slowTransport},
 	{detect: cpuOversubscribed},

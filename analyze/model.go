@@ -37,7 +37,7 @@ type model struct {
 	outdated  map[*trace.Host]time.Duration // hosts whose state is older than that of the others
 	leavers   []int32                       // ranks that ended by themselves and too soon, the first first
 	threshold time.Duration                 // of a stall
-	quiet     time.Duration                 // for which no call has returned
+	quiet     time.Duration                 // for which no call has returned and no payload has moved
 
 	ledgers  *ledger.Job
 	messages *ledger.Messages

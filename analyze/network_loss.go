@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze/internal/netfault"
+	"mpitrace/analyze/internal/waitfor"
 	"mpitrace/internal/netmap"
 	"mpitrace/internal/words"
 	"mpitrace/trace"
@@ -15,10 +16,11 @@ import (
 // networkLoss finds connections that lose a large share of what they send. Every busy connection
 // loses a little, since that is how TCP finds the rate of its path.
 func networkLoss(m *model) []Finding {
-	lossy := slices.DeleteFunc(slices.Clone(m.connections().Routes), func(r *netmap.Route) bool {
-		return !r.OfRanks() || !isLossy(r.From.Flow) && !m.hadOutage(r.From.Flow)
-	})
-	if len(lossy) == 0 || m.found(NetworkStall) != nil {
+	lossy := m.lossyRoutes()
+	if m.found(SlowLink) != nil {
+		lossy = slices.DeleteFunc(lossy, overruns)
+	}
+	if len(lossy) == 0 || m.found(NetworkStall) != nil || m.found(NetworkLoss) != nil {
 		return nil
 	}
 	slices.SortStableFunc(lossy, func(a, b *netmap.Route) int { return cmp.Compare(b.From.Flow.Lossy, a.From.Flow.Lossy) })
@@ -59,16 +61,46 @@ func networkLoss(m *model) []Finding {
 	return []Finding{f}
 }
 
+// fatalCrawl finds a job that was ended in calls which loss had held up for much of its life.
+func fatalCrawl(m *model) []Finding {
+	if m.report.Live || m.completed || m.explained() {
+		return nil
+	}
+	waits := m.unaccounted(func(*waitfor.Wait) bool { return true })
+	underWay := slices.ContainsFunc(waits, func(w *waitfor.Wait) bool { return w.State == waitfor.Matched })
+	findings := networkLoss(m)
+	if !underWay || m.report.Stalled || len(findings) == 0 || findings[0].SecondsSaved < m.report.Seconds/3 {
+		return nil
+	}
+	f := &findings[0]
+	f.Severity, f.Waiting = Error, ranksOf(waits)
+	f.Summary += " The job was ended before its transfers got through."
+	m.setCall(f, mostTelling(waits))
+	return findings
+}
+
+func (m *model) lossyRoutes() []*netmap.Route {
+	return slices.DeleteFunc(slices.Clone(m.connections().Routes), func(r *netmap.Route) bool {
+		return !r.OfRanks() || !isLossy(r.From.Flow) && !m.hadOutage(r.From.Flow)
+	})
+}
+
+// overruns reports whether a route's loss may be no more than the overflow of the queue before a slow link.
+func overruns(r *netmap.Route) bool {
+	f := r.From.Flow
+	return f.Queued > 0 && f.Queued >= f.Limited/2 && lossShare(f) < 0.2
+}
+
 func lostSegments(f *trace.Flow) uint64 { return f.Retransmitted - min(f.Retransmitted, f.Spurious) }
 
 func lossShare(f *trace.Flow) float64 {
 	return min(float64(lostSegments(f))/float64(max(f.Segments, 1)), 1)
 }
 
-// isLossy leaves out a sender that merely overruns a slower link: its packets then queue before they are dropped.
+// isLossy needs many losses, or a few that cost time, as those of small messages do.
 func isLossy(f *trace.Flow) bool {
 	lost, share := lostSegments(f), lossShare(f)
-	return share >= 0.01 && (lost >= 200 || lost >= 5 && f.Timeouts >= 2) && lost > uint64(f.Backoff)*2
+	return share >= 0.01 && (lost >= 200 || lost >= 5 && (f.Timeouts >= 2 || f.Lossy >= time.Second)) && lost > uint64(f.Backoff)*2
 }
 
 // hadOutage finds a spell of timeouts that cost real time, however well the flow did otherwise.

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -153,9 +154,9 @@ func (m *model) stuckOn(route *netmap.Route) *stuckCall {
 			return s
 		}
 	}
-	outsider := len(m.connections().Owners(to.Address.Addr())) == 0 && len(m.report.MissingRanks) == 0
-	if outsider { // such as a database or a file server
-		return nil
+	onLink := from.NIC != nil && slices.ContainsFunc(from.NIC.Addresses, func(p netip.Prefix) bool { return p.Contains(to.Address.Addr()) })
+	if len(m.connections().Owners(to.Address.Addr())) == 0 && (len(m.report.MissingRanks) == 0 || !onLink) {
+		return nil // such as a database or a file server
 	}
 	for i := range m.stuck {
 		s := &m.stuck[i]

@@ -252,3 +252,12 @@ func TestLossIsJudgedByItsShareAndItsCost(t *testing.T) {
 	sending(35_000, 20, 8*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "5% of the segments")
 	sending(300, 12, 5*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "for 5s of the run")
 }
+
+func TestOfTwoHostsTheOneThatHearsNothingIsCutOff(t *testing.T) {
+	for hearing, cutOff := range []string{"h2", "h1"} {
+		w := stuckInBcast(2)
+		w.sever(0, 1, 50<<20, 100)
+		w.Host(hearing).Network.NICs[0].Heard = w.Host(hearing).Time(snapshotAt - time.Second)
+		w.want(t, analyze.NetworkStall, cutOff, cutOff+" is unreachable")
+	}
+}

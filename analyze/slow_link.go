@@ -54,7 +54,8 @@ func (m *model) hostPaths() []*hostPath {
 // slowLink finds a path that holds data back and is far slower than the job's other paths, or an
 // RDMA port in use that has come up at a lower rate than its peers.
 func slowLink(m *model) []Finding {
-	if m.found(NetworkStall) != nil || m.found(NetworkLoss) != nil {
+	slowedByLoss := slices.ContainsFunc(m.lossyRoutes(), func(r *netmap.Route) bool { return !overruns(r) })
+	if m.found(NetworkStall) != nil || m.found(NetworkLoss) != nil || slowedByLoss {
 		return nil
 	}
 	return append(m.slowPaths(), m.slowPorts()...)

@@ -56,14 +56,14 @@ func (m *model) measureStall() {
 		}
 	}
 	if waits && calls != forever {
-		m.quiet = max(calls, 0)
+		m.quiet = max(min(calls, payload), 0)
 	}
 	killed := m.job.Run != nil && m.job.Run.KilledOnStall && !m.job.Frozen.IsZero()
 	threshold := m.threshold
 	if len(m.leavers) > 0 {
 		threshold = max(threshold, killGrace) // the launcher is probably ending the job
 	}
-	m.report.Stalled = waits && (min(m.quiet, payload) >= threshold || killed)
+	m.report.Stalled = waits && (m.quiet >= threshold || killed)
 }
 
 func inMPI(t trace.Thread) bool { return t.Open != nil || len(t.Polling) > 0 }

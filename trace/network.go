@@ -170,6 +170,8 @@ type FlowTotals struct {
 	// LimitedBytes were acknowledged in that time.
 	Limited      time.Duration `json:"limited,omitempty"`
 	LimitedBytes uint64        `json:"limited_bytes,omitempty"`
+	// Queued is the part of Limited in which its packets lay in a long queue on the way.
+	Queued time.Duration `json:"queued,omitempty"`
 	// Lossy is the part of Sending in which more than one segment in a hundred was lost, or it was timing out.
 	Lossy time.Duration `json:"lossy,omitempty"`
 }

@@ -61,6 +61,8 @@ func descriptorOf(b *bench, conn *net.TCPConn) (fd int) {
 	raw, err := conn.SyscallConn()
 	mpitest.Must(b, err)
 	mpitest.Must(b, raw.Control(func(own uintptr) { fd = int(own) }))
+	// BBR would pace its packets by a timer, for which this thread would spin.
+	mpitest.Must(b, unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno"))
 	return fd
 }
 

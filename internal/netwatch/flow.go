@@ -67,6 +67,9 @@ func (f *flow) observe(s *socket, now trace.Time) (moved bool) {
 	if f.Unsent > 0 && !f.ZeroWindow && f.Acked > before.Acked {
 		f.Limited += f.Sending - before.Sending
 		f.LimitedBytes += f.Acked - before.Acked
+		if f.Timeouts == before.Timeouts && f.InFlight >= 16*f.MSS && f.RTT >= 4*f.MinRTT+5*time.Millisecond {
+			f.Queued += f.Sending - before.Sending
+		}
 	}
 	return moved
 }

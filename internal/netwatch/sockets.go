@@ -259,7 +259,7 @@ func (t *sockets) retire(now trace.Time) {
 
 // reported leaves out what the launcher says within the host, and what ranks say to it over loopback.
 func (f *flow) reported() bool {
-	return f.joinsRanks || !f.ends().withinHost() || f.Rank != trace.Launcher && (f.Connecting || !f.Remote.Addr().IsLoopback())
+	return f.joinsRanks || !f.ends().withinHost() || f.Rank != trace.Launcher && (f.Connecting && !f.Closed || !f.Remote.Addr().IsLoopback())
 }
 
 // byInterest puts first the flows in trouble or with unread data, then the busiest.

@@ -10,17 +10,27 @@ import (
 
 const patience = 40 * time.Second
 
-func TestOffloadedPacketsLost(t *testing.T) {
+func TestACrawlUntilTheTimeLimit(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("gso", "h1", 0)
-		job := s.job(bcast, "").Start(s)
-		job.WaitFor(s, "small ok")
-		time.Sleep(4 * time.Second) // longer than --stall-after
-		crawling := job.Analyze(s).WantOutcome(s, "running").WantNone(s, "network-stall")
-		crawling.Want(s, "network-loss").WantHost(s, "h1").WantText(s, "h1 eth0", "ethtool -K eth0 tso off gso off")
-		s.turnOffloadOff("h1")
-		s.report(job.Wait(s).WantStatus(s, 0)).WantHealthy(s).Want(s, "network-loss").WantHost(s, "h1")
+		report := s.report(s.job(bcast, "").With("LAB_TIMEOUT=10").Run(s)).WantOutcome(s, "failed").WantNone(s, "network-stall")
+		f := report.WantFirst(s, "network-loss").WantHost(s, "h1").WantText(s, "h1 eth0", "ethtool -K eth0 tso off gso off")
+		if f.Call != "MPI_Bcast" || len(f.Waiting) != 3 {
+			s.Errorf("want all ranks in MPI_Bcast, got %v", f)
+		}
 	})
+}
+
+func TestACrawlThatIsCuredWhileItRuns(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.fault("gso", "h1", 1)
+	job := s.patient(bcast, "32").Start(s)
+	job.WaitFor(s, "small ok")
+	time.Sleep(4 * time.Second)
+	job.Analyze(s).WantOutcome(s, "running").Want(s, "network-loss").WantText(s, "ethtool -K eth1 tso off gso off")
+	s.turnOffloadOff("h1")
+	s.report(job.Wait(s).WantStatus(s, 0)).WantHealthy(s).Want(s, "network-loss").WantHost(s, "h1")
 }
 
 func TestFivePercentLoss(t *testing.T) {
@@ -37,6 +47,9 @@ func TestFivePercentLoss(t *testing.T) {
 func TestASlowTransferIsNoStall(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("slow", "h2", 0, "100mbit")
+		if !s.bpf { // CUBIC fills the link's queue until it overflows, which BBR does not
+			s.Exec("h1", "ip", "route", "replace", "10.77.0.0/24", "dev", "eth0", "congctl", "cubic").OK(s)
+		}
 		run := s.job(bcast, "60").OK(s) // five seconds
 		if strings.Contains(run.Stderr, "no progress") {
 			s.Errorf("a stall was reported by %v", run)
