@@ -43,7 +43,8 @@ bool mt_datatype(word handle, struct mt_datatype *shape) {
 		unlock_shared(locked);
 		return true;
 	}
-	if (!mt_is_predefined_type(handle)) return false;
+	/* After MPI_Finalize a question would end the job, with a message about a call that it never made. */
+	if (!LOAD(mt_world_group) || !mt_is_predefined_type(handle)) return false;
 	*shape = measure(handle);
 	if ((object = mt_remember(DATATYPE, handle))) {
 		bool locked = lock_shared();

@@ -59,6 +59,15 @@ func TestEveryLanguage(t *testing.T) {
 	}
 }
 
+func TestCallsThatAFortranBindingConverts(t *testing.T) {
+	t.Parallel()
+	onEach(t, withModules, func(t *testing.T, lib *mpitest.Library) {
+		run := lib.Mpirun(t, 2, lib.Compile(t, programs+"bindings.F90")).Traced(t).OK(t)
+		checkTrace(t, run.Trace(), programs+"bindings.F90")
+		run.Analyze(t).WantHealthy(t)
+	})
+}
+
 func TestPython(t *testing.T) {
 	t.Parallel()
 	lib := mpitest.OpenMPI4

@@ -51,6 +51,13 @@ func TestProbesForAFunctionSeeTheLibrary(t *testing.T) {
 	}
 }
 
+func TestACallAfterFinalizeGetsTheLibrarysOwnMessage(t *testing.T) {
+	t.Parallel()
+	lib := mpitest.OpenMPI4
+	run := lib.Mpirun(t, 1, lib.Compile(t, programs+"too_late.c")).Traced(t).Run(t)
+	run.WantOutput(t, "The MPI_Bcast() function was called after MPI_FINALIZE")
+}
+
 func TestASecondProfilerKeepsWorking(t *testing.T) {
 	t.Parallel()
 	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
