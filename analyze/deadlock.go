@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"mpitrace/analyze/internal/ledger"
 	"mpitrace/analyze/internal/waitfor"
@@ -73,9 +74,18 @@ func (m *model) deadlock(knots []waitfor.Knot, waits []*waitfor.Wait) Finding {
 	if slices.ContainsFunc(cycle, func(w *waitfor.Wait) bool { return w.Polls }) {
 		t.Evidence = append(t.Evidence, "a polling loop is taken to wait, as nothing else has moved; one with a time limit may yet give up")
 	}
+	if t.Kind == Deadlock && m.report.Live && m.job.Frozen.IsZero() && slices.ContainsFunc(waits, pollsAtLeisure) {
+		t.Kind, t.Summary = UnexplainedStall, "not certain, since some ranks only look for messages now and then. If they never give up: "+t.Summary
+	}
 	m.blame(&t.Finding, t.Culprits, m.graph.Behind(waits))
 	m.setCall(&t.Finding, t.start)
 	return t.Finding
+}
+
+// pollsAtLeisure reports whether a thread pauses between polls, as one does that has other things to do.
+func pollsAtLeisure(w *waitfor.Wait) bool {
+	const pause = 5 * time.Millisecond
+	return w.Polls && !slices.ContainsFunc(w.Thread.Polling, func(p trace.Polling) bool { return p.Count > uint64(w.For/pause) })
 }
 
 func (m *model) cycleLines(cycle []*waitfor.Wait) []string {

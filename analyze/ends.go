@@ -104,6 +104,11 @@ func (m *model) firstToLeave(ends []ending, last time.Duration) []ending {
 	if group := alike(first); ownAct(first.Rank) || m.singledOut(group, ends, last) {
 		return group
 	}
+	// Hydra answers any death with SIGKILL for the rest, and so fast that the order may not show.
+	odd := those(func(e ending) bool { return e.End != nil && e.End.Signal != "" && e.End.Signal != "SIGKILL" })
+	if len(odd) == 1 && len(ends) > 1 && m.job.Run != nil {
+		return odd
+	}
 	return m.missed(ends)
 }
 

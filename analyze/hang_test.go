@@ -195,6 +195,12 @@ func TestDeadlocks(t *testing.T) {
 				r.Message("MPI_Iprobe", 1-r.ID, 0, 0).Hang()
 			}
 		}, kind: analyze.Deadlock, severity: analyze.Warning, culprits: ranks{0, 1}},
+		{name: "polls with long pauses", size: 2, tell: func(j *story) {
+			j.Running = true
+			for r := range j.All {
+				r.Message("MPI_Iprobe", 1-r.ID, 0, 0).FailedPolls(40, 0).Hang()
+			}
+		}, kind: analyze.UnexplainedStall, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain"}},
 		{name: "a lock held across a receive", size: 2, tell: func(j *story) {
 			window := object(j, trace.Window, "", 0, 1)
 			lock(j.Rank(0), window, 0, "exclusive").At("app.c:12")
@@ -210,6 +216,12 @@ func TestDeadlocks(t *testing.T) {
 				}
 			}
 		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, phrases: []string{"RUNNING"}},
+		{name: "ended by a watchdog in one rank", size: 3, tell: func(j *story) {
+			j.Rank(0).Recv(1, 0, 8).Hang()
+			j.Rank(1).Recv(0, 0, 8).Hang()
+			inBarrier(j, 2)
+			j.Rank(2).End(trace.End{Kind: trace.Signaled, Signal: "SIGALRM", At: j.Host(0).Time(3 * time.Second)})
+		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2}},
 		{name: "threads that were never inspected", size: 2, tell: func(j *story) {
 			for r := range j.All {
 				r.Edit = func(state *trace.Rank) { state.Threading = "multiple" }
@@ -338,6 +350,14 @@ func TestRanksThatLeft(t *testing.T) {
 		left("crash", func(r *tracetest.Rank) { r.Kill("SIGSEGV") }, "crashed with SIGSEGV"),
 		left("kill", func(r *tracetest.Rank) { r.Kill("SIGKILL") }, "out-of-memory"),
 		left("abort", func(r *tracetest.Rank) { r.Abort(3).At("check app.c:4") }, "MPI_Abort with code 3 at check (app.c:4)"),
+		{name: "killed unlike the rest, in no visible order", size: 3, tell: func(j *story) {
+			j.Quiet, j.Run = time.Millisecond, &trace.Run{Status: 15}
+			for r := range j.All {
+				r.Barrier().Hang()
+				r.Kill("SIGKILL")
+			}
+			j.Rank(2).Kill("SIGTERM")
+		}, kind: analyze.RankExited, culprits: ranks{2}, waiting: ranks{0, 1}},
 		{name: "finalized a turn too soon", size: 3, tell: func(j *story) {
 			for r := range j.All {
 				r.Allreduce(8)
@@ -428,6 +448,14 @@ func TestNoFalseAlarm(t *testing.T) {
 			j.Running, j.Quiet = true, time.Millisecond
 			for r := range j.All {
 				r.Recv(1-r.ID, 0, 8).Hang()
+			}
+		}},
+		{name: "work between polls", size: 2, tell: func(j *story) {
+			j.Running = true
+			for r := range j.All {
+				r.Process.CPUTime = 4 * time.Second
+				r.Doing(trace.Computing)
+				r.OnRequests("MPI_Test", r.Irecv(1-r.ID, 0, 8)).FailedPolls(400, 0).Hang()
 			}
 		}},
 		{name: "all compute", size: 2, tell: func(j *story) { j.Running, j.Quiet = true, time.Hour }},

@@ -25,6 +25,7 @@ type places struct {
 	m        *model
 	culprits []int32
 	index    map[placeKey]int
+	lines    map[trace.Site]trace.SiteID
 	list     []Place
 	samples  []*trace.Signature // by place: an operation of it
 	varied   []bool             // by place: its operations differ in their arguments
@@ -37,7 +38,7 @@ func (m *model) addPlaces() {
 	if m.report.Outcome == Completed {
 		return
 	}
-	p := places{m: m, index: map[placeKey]int{}, uneven: map[int]bool{}}
+	p := places{m: m, index: map[placeKey]int{}, lines: map[trace.Site]trace.SiteID{}, uneven: map[int]bool{}}
 	if len(m.report.Findings) > 0 && m.report.Findings[0].Severity == Error || m.report.Stalled && len(m.report.Findings) > 0 {
 		p.culprits = m.report.Findings[0].Culprits
 	}
@@ -67,7 +68,19 @@ func (m *model) addPlaces() {
 	slices.SortFunc(m.report.Waits, func(a, b Wait) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 }
 
+// sameLine returns one site for all that read alike, as do the addresses within a line.
+func (p *places) sameLine(id trace.SiteID) trace.SiteID {
+	site := p.m.job.Site(id)
+	if site == nil || site.Line == 0 {
+		return id
+	}
+	line := trace.Site{Function: site.Function, File: site.File, Line: site.Line}
+	p.lines[line] = cmp.Or(p.lines[line], id)
+	return p.lines[line]
+}
+
 func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace.Signature) int {
+	key.site = p.sameLine(key.site)
 	_, key.culprit = slices.BinarySearch(p.culprits, rank)
 	i, ok := p.index[key]
 	if !ok {

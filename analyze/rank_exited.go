@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"mpitrace/analyze/internal/waitfor"
 	"mpitrace/internal/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -30,6 +31,9 @@ func rankExited(m *model) []Finding {
 		left += "; its last call was " + m.callAt(call)
 	}
 	heldUp := m.graph.BehindRanks(m.leavers)
+	if openCall(first) != nil && !m.report.Live { // its partners in that call look matched
+		heldUp = m.unaccounted(func(*waitfor.Wait) bool { return true })
+	}
 	f.Evidence = append([]string{left}, m.waitLines(m.graph.Awaiting(m.leavers), 2)...)
 	f.Evidence = append(f.Evidence, m.laterEnds()...)
 	f.Advice = m.exitAdvice(first)
@@ -95,6 +99,8 @@ func (m *model) exitAdvice(r *trace.Rank) []string {
 		return []string{"Look for an exit, STOP or return after that call. To end the job from one rank, call MPI_Abort.", output}
 	case r.End.Kind == trace.Exited:
 		return []string{"The library's own message is in the job's error output.", output}
+	case r.End.Signal != "" && r.End.Signal != "SIGKILL":
+		return []string{"Find who sends " + r.End.Signal + ": a timer or a limit of the program, a user, or the batch system.", output}
 	}
 	return []string{fmt.Sprintf("dmesg -T | grep -i oom     on %s: the out-of-memory killer and memory limits end a rank this way",
 		words.Shell(m.job.Host(r.Rank).Name)), output}

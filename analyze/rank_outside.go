@@ -23,7 +23,7 @@ func rankOutside(m *model) []Finding {
 	if len(absent) == 0 {
 		return nil
 	}
-	groups := groupBy(absent, func(w *waitfor.Wait) doing { d := m.doing(w); d.task = nil; return d })
+	groups := groupBy(absent, func(w *waitfor.Wait) string { return m.describeDoing(m.doing(w)) })
 	culprits, first := ranksOf(absent), groups[0][0]
 	direct := m.graph.Awaiting(culprits)
 	f := Finding{Kind: RankOutsideMPI, Severity: m.graveIfOver(), Stacks: m.stacks(absent), Advice: m.outsideAdvice(first)}

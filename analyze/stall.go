@@ -47,7 +47,7 @@ func (m *model) measureStall() {
 				last = max(last, r.End.At)
 			} else if !r.Finalized {
 				alive, now = true, max(now, p.Now)
-				waits = waits || !r.Process.Stopped && slices.ContainsFunc(r.Threads, inMPI)
+				waits = waits || p.Waits()
 			}
 		}
 		if alive && m.outdated[h] == 0 {

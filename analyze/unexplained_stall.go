@@ -83,7 +83,7 @@ func endedFromOutside(m *model) []Finding {
 		f.Summary = how + ", while no rank was in MPI."
 	} else if run := m.job.Run; run != nil && run.End != 0 && !m.signalled() && run.Status > 0 && run.Status < 128 && m.endingSignal() == "SIGKILL" {
 		// So Hydra answers a fatal error of the library: it kills all ranks at once.
-		f.Summary = fmt.Sprintf("the launcher killed all ranks at once, and exited with status %d. The library may have found a fatal error in one of these calls.", run.Status)
+		f.Summary = fmt.Sprintf("the launcher killed all ranks at once, and exited with status %d. Either one was killed first, or the library found a fatal error in one of these calls.", run.Status)
 		f.Advice = append([]string{"Read the job's error output, where the library names the rank and the argument."}, f.Advice...)
 	} else if awaited := without(m.graph.Awaited(waits), f.Waiting); len(awaited) > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s not arrived, but the wait was too short to mean anything", subject(awaited, "had", "had")))

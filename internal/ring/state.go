@@ -26,6 +26,9 @@ type Activity struct {
 // pollingPause is how long a thread may go without a poll and still count as waiting.
 const pollingPause = trace.Time(5 * time.Second)
 
+// slowPoll is the time between polls from which a thread may be working, and so is worth inspecting.
+const slowPoll = trace.Time(200 * time.Microsecond)
+
 // Activity drains the rings, and says what the rank is doing.
 func (r *Reader) Activity() Activity {
 	r.Drain()
@@ -50,8 +53,10 @@ func (r *Reader) Activity() Activity {
 		a.Changes += open + entered + polls
 		a.Threads = append(a.Threads, int(t.shared.Tid))
 		if open != 0 || (polls > 0 && now-t.pollsSeen < pollingPause) {
-			a.InMPI = append(a.InMPI, int(t.shared.Tid))
 			since := r.clock.at(entered)
+			if open != 0 || uint64(polls) >= uint64((now-since)/slowPoll) {
+				a.InMPI = append(a.InMPI, int(t.shared.Tid))
+			}
 			a.WaitingSince = min(cmp.Or(a.WaitingSince, since), since)
 		}
 	}

@@ -32,7 +32,9 @@ func (g *Graph) addThreads(rank int32) {
 	first := len(g.Waits)
 	for i := range p.Threads {
 		if !p.Threads[i].Exited {
-			g.Waits = append(g.Waits, g.waitOf(rank, &p.Threads[i]))
+			w := p.waitOf(&p.Threads[i])
+			w.Firm = w.Call != nil && w.For >= g.in.Settle && (!w.Polls || g.in.Quiet)
+			g.Waits = append(g.Waits, w)
 		}
 	}
 	if !slices.ContainsFunc(g.Waits[first:], func(w Wait) bool { return w.State != Outside }) {
@@ -73,19 +75,28 @@ func (g *Graph) addSilentThreads(rank int32) {
 	}
 }
 
-func (g *Graph) waitOf(rank int32, t *trace.Thread) Wait {
-	p := &g.in.Processes[rank]
-	w := Wait{Rank: rank, Thread: t, For: max(time.Duration(p.Now-t.Since), 0)}
+// Waits reports whether some thread is in a call, or polls and does no work in between.
+func (p *Process) Waits() bool {
+	for i := range p.Threads {
+		if p.waitOf(&p.Threads[i]).Call != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Process) waitOf(t *trace.Thread) Wait {
+	w := Wait{Rank: p.Rank.Rank, Thread: t, For: max(time.Duration(p.Now-t.Since), 0)}
 	if i := slices.IndexFunc(p.Process.Tasks, func(task trace.Task) bool { return task.TID == t.TID }); i >= 0 {
 		w.Task = &p.Process.Tasks[i]
 	}
 	switch {
 	case p.Process.Stopped:
 	case t.Open != nil:
-		w.State, w.Call, w.Firm = Opaque, t.Open, w.For >= g.in.Settle
+		w.State, w.Call = Opaque, t.Open
 	default:
 		if w.Call = activePoll(p, &w); w.Call != nil {
-			w.State, w.Polls, w.Firm = Opaque, true, w.For >= g.in.Settle && g.in.Quiet
+			w.State, w.Polls = Opaque, true
 		}
 	}
 	return w
@@ -95,7 +106,7 @@ const (
 	// pollGap is how long after its last poll a thread still counts as polling.
 	pollGap = 2500 * time.Millisecond
 	// workPerPoll is the CPU time between polls from which a thread counts as computing.
-	workPerPoll = 200 * time.Microsecond
+	workPerPoll = 50 * time.Microsecond
 )
 
 // activePoll returns the poll that a thread repeats most, unless it has stopped or works in between.
@@ -110,10 +121,16 @@ func activePoll(p *Process, w *Wait) *trace.Signature {
 			}
 		}
 	}
-	if w.Task != nil && w.Task.Activity == trace.Computing && polls < uint64(min(p.Process.CPUTime, w.For)/workPerPoll) {
+	if w.Task != nil && w.Task.Activity == trace.Computing && polls < uint64(p.cpuWithin(w.For)/workPerPoll) {
 		return nil
 	}
 	return most.Call
+}
+
+// cpuWithin estimates the CPU time of a thread that was runnable for so long.
+func (p *Process) cpuWithin(span time.Duration) time.Duration {
+	share := p.Process.CPUTime.Seconds() / (p.Process.CPUTime + p.Process.RunDelay + 1).Seconds()
+	return min(p.Process.CPUTime, time.Duration(share*float64(span)))
 }
 
 // idle reports whether a rank gives its MPI library no chance to move data.
