@@ -77,6 +77,16 @@ func cpuOversubscribed(m *model) []Finding {
 	return m.takenCores(displaced)
 }
 
+// meanStarvation returns the share of its life in which the mean rank lacked a core.
+func (m *model) meanStarvation() float64 {
+	var sum float64
+	runners := slices.Concat(m.runnersByKernel()...)
+	for _, r := range runners {
+		sum += r.starved() / float64(len(runners))
+	}
+	return sum
+}
+
 // runnersByKernel groups the ranks that can compete. Containers of one machine count as one host.
 func (m *model) runnersByKernel() [][]runner {
 	var machines [][]runner

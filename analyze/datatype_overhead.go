@@ -16,18 +16,22 @@ const (
 	packedSizeClass = 15
 	// packingFactor is how much slower than contiguous data a type must be.
 	packingFactor = 2.5
-	// Rates are those of the quickest quarter of the calls, which a busy host disturbs least.
-	undisturbed = 0.25
+	// Rates are those of the quickest quarter of the calls. Where ranks lack cores, only the very
+	// quickest are undisturbed, and any transfer in pieces crawls, also that of long blocks.
+	undisturbed, undisturbedIfStarved = 0.25, 0.02
+	longBlock                         = 4096
 	// Where the run has nothing to compare with, blocks of at most smallBlock bytes are held against
-	// the least that a host copies, or that a cluster's network carries, in bytes per second.
-	smallBlock              = 1024
-	memoryRate, networkRate = 2e9, 1e8
+	// the least that a core copies, that a host's memory carries, or that a cluster's network does,
+	// in bytes per second.
+	smallBlock                        = 1024
+	coreRate, memoryRate, networkRate = 3e9, 30e9, 1e8
 )
 
 // packing is calls with a derived type, and the rate that they could have had.
 type packing struct {
 	*history.Cell
 	twin      *history.Cell // contiguous calls of the run, or nil
+	share     float64       // of the calls, the quickest, that give a rate
 	reference float64
 	lost      float64 // seconds, over all ranks
 }
@@ -36,8 +40,9 @@ type packing struct {
 func datatypeOverhead(m *model) []Finding {
 	var slow []packing
 	var lost, run float64
+	starved := m.meanStarvation()
 	for _, c := range m.history.Cells {
-		if p := m.judgePacking(c); p.lost > 0 {
+		if p := m.judgePacking(c, starved); p.lost > 0 {
 			slow, lost = append(slow, p), lost+p.lost
 		}
 	}
@@ -62,34 +67,41 @@ func datatypeOverhead(m *model) []Finding {
 			"Libraries differ much in how they pack: try another, and run mpitrace compare on the two traces.",
 		},
 	}
-	f.Summary = fmt.Sprintf("time goes to packing the derived datatype of %s.", m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
+	f.Summary = fmt.Sprintf("about %s of the run goes to packing a derived datatype, in %s.",
+		words.Percent(saved, run), m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
 	if worst.twin == nil && worst.Calls < 3 {
 		f.Severity = Note // one slow call can have any cause
 	}
 	f.Evidence = m.packingEvidence(worst)
 	for _, p := range slow[1:min(len(slow), 3)] {
-		f.Evidence = append(f.Evidence, "also "+m.rateOfCell(p.Cell)+" with "+p.Type.Constructor)
+		f.Evidence = append(f.Evidence, "also "+m.rateOfCell(p.Cell, p.share)+" with "+p.Type.Constructor)
 	}
 	return []Finding{f}
 }
 
-func (m *model) judgePacking(c *history.Cell) packing {
-	p := packing{Cell: c}
+func (m *model) judgePacking(c *history.Cell, starved float64) packing {
+	p := packing{Cell: c, share: undisturbed}
 	info := c.Func.Info()
 	if c.Type == nil || c.SizeClass < packedSizeClass || info.Class == calls.FileIO || m.onFile(c) {
 		return p
 	}
+	block := history.BlockSize(c.Type)
+	if starved >= competing {
+		if p.share = undisturbedIfStarved; block >= longBlock {
+			return p
+		}
+	}
 	switch p.twin = m.contiguousTwin(c); {
 	case p.twin != nil:
-		p.reference = cellRate(p.twin, undisturbed)
-	case history.BlockSize(c.Type) > smallBlock || c.Type.Blocks == 0:
+		p.reference = cellRate(p.twin, p.share)
+	case block > smallBlock || c.Type.Blocks == 0:
 		return p
-	case m.report.Hosts == 1:
-		p.reference = memoryRate
-	case m.found(SlowLink) == nil && m.found(NetworkLoss) == nil && history.BlockSize(c.Type) <= smallBlock/16:
-		p.reference = networkRate
+	case m.report.Hosts == 1 && m.found(SlowTransport) == nil:
+		p.reference = min(coreRate, memoryRate/float64(m.job.Size)) * (1 - starved)
+	case m.found(SlowLink) == nil && m.found(NetworkLoss) == nil && block <= smallBlock/16:
+		p.reference = networkRate * (1 - starved)
 	}
-	if rate := cellRate(c, undisturbed); rate*packingFactor < p.reference {
+	if rate := cellRate(c, p.share); rate*packingFactor < p.reference {
 		p.lost = inSeconds(c.Time-c.Waiting) * (1 - rate/p.reference)
 	}
 	return p
@@ -138,9 +150,9 @@ func (m *model) callersOf(c *history.Cell) []int32 {
 	return ranks
 }
 
-func (m *model) rateOfCell(c *history.Cell) string {
+func (m *model) rateOfCell(c *history.Cell, share float64) string {
 	return fmt.Sprintf("%s moves %s at %s", m.callAt(&trace.Signature{Func: c.Func, Site: c.Site}),
-		words.Size(c.Bytes/c.Calls), words.Rate(cellRate(c, undisturbed)))
+		words.Size(c.Bytes/c.Calls), words.Rate(cellRate(c, share)))
 }
 
 func (m *model) packingEvidence(p packing) []string {
@@ -148,11 +160,10 @@ func (m *model) packingEvidence(p packing) []string {
 	if p.Type.Blocks > 0 {
 		shape += fmt.Sprintf(", in %s of %s", words.Count(p.Type.Blocks, "block"), words.Size(history.BlockSize(p.Type)))
 	}
-	rate := fmt.Sprintf("%s (%s, waiting taken out)", m.rateOfCell(p.Cell), words.Count(p.Calls, "call"))
-	beside := fmt.Sprintf("the run has no like call with contiguous data; inferred from the short blocks, and from %s as the least to expect",
-		words.Rate(p.reference))
+	rate := fmt.Sprintf("%s (the quickest of %s, with waiting taken out)", m.rateOfCell(p.Cell, p.share), words.Count(p.Calls, "call"))
+	beside := "inferred: no like call of this run has contiguous data, which should move at " + words.Rate(p.reference) + " or more"
 	if p.twin != nil {
-		beside = fmt.Sprintf("with contiguous data %s, %.1f times as fast", m.rateOfCell(p.twin), p.reference/cellRate(p.Cell, undisturbed))
+		beside = fmt.Sprintf("with contiguous data, %s: %.1f times as fast", m.rateOfCell(p.twin, p.share), p.reference/cellRate(p.Cell, p.share))
 	}
 	return []string{rate, beside, shape}
 }

@@ -72,6 +72,33 @@ func TestAllRanksOfASlowHostAreStragglers(t *testing.T) {
 	wantAbout(t, "the time saved", f.SecondsSaved, 20*40500*time.Microsecond)
 }
 
+func TestARankNearlyAsBusyIsNamedToo(t *testing.T) {
+	f := wantKinds(t, played(t, steppingStory(6, map[int]time.Duration{1: 100 * milli, 4: 90 * milli})), analyze.Straggler)
+	wantBlame(t, f, []int32{1, 4})
+	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
+
+	// Most ranks are as busy as the one that they wait for.
+	wantKinds(t, played(t, steppingStory(3, map[int]time.Duration{1: 100 * milli, 2: 99 * milli})))
+}
+
+func TestAStragglerThatIsOnlyPolledForIsANote(t *testing.T) {
+	for polls, kinds := range map[uint64][]analyze.Kind{1e5: {analyze.Straggler}, 100: nil} {
+		job := tracetest.New(2)
+		job.Rank(0).Compute(300*milli).Send(1, 0, 8)
+		poller := job.Rank(1)
+		request := poller.Irecv(0, 0, 8)
+		poller.OnRequests("MPI_Test", request).FailedPolls(polls, 301*milli)
+		poller.OnRequests("MPI_Test", request)
+		report := played(t, job)
+		wantAbout(t, "the polling", report.Timeline.PollingSeconds, 301*milli)
+		if f := wantKinds(t, report, kinds...); kinds != nil {
+			if wantBlame(t, f, []int32{0}, "inferred"); f.Severity != analyze.Note {
+				t.Errorf("got %+v", f)
+			}
+		}
+	}
+}
+
 func TestNoStraggler(t *testing.T) {
 	for name, tell := range map[string]func(r *tracetest.Rank){
 		"slight imbalance": func(r *tracetest.Rank) {
@@ -98,6 +125,10 @@ func TestNoStraggler(t *testing.T) {
 					r.Recv(0, 1, 8)
 				}
 			}
+		},
+		"listeners that end before the first thread calls": func(r *tracetest.Rank) {
+			r.NewThread().Recv(1-r.ID, 0, 8)
+			r.Compute(2*time.Second+time.Duration(r.ID)*milli).Send(1-r.ID, 0, 8)
 		},
 		"a listening thread": func(r *tracetest.Rank) {
 			if r.ID == 0 {
@@ -134,14 +165,15 @@ func TestCPUOversubscribed(t *testing.T) {
 		culprits []int32
 		phrase   string
 	}{
-		"pinned to one core":    {ranks: []usage{{"1", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "bound to CPU 1 of its 4"},
-		"a binding in another":  {ranks: []usage{{"0-1", half, half}, {"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1, 2}, phrase: "share 2 cores"},
-		"containers":            {ranks: []usage{{"0", half, half}, {"0", half, half}}, hosts: 2, oneBoot: true, culprits: []int32{0, 1}},
-		"too many ranks":        {ranks: slices.Repeat([]usage{{"0-3", half, half}}, 8), culprits: []int32{0, 1, 2, 3, 4, 5, 6, 7}, phrase: "more ranks than cores"},
-		"another process":       {ranks: []usage{{"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "other threads or processes"},
-		"a core each":           {ranks: []usage{{"0", 2 * half, 0}, {"1", 2 * half, half / 10}}},
-		"one core of each host": {ranks: []usage{{"0", half, half / 2}, {"0", half, half / 2}}, hosts: 2},
-		"sleepers":              {ranks: []usage{{"0", half / 10, half / 50}, {"0", half / 10, half / 50}}},
+		"pinned to one core":       {ranks: []usage{{"1", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "bound to CPU 1 of its 4"},
+		"a binding in another":     {ranks: []usage{{"0-1", half, half}, {"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1, 2}, phrase: "share 2 cores"},
+		"containers":               {ranks: []usage{{"0", half, half}, {"0", half, half}}, hosts: 2, oneBoot: true, culprits: []int32{0, 1}},
+		"too many ranks":           {ranks: slices.Repeat([]usage{{"0-3", half, half}}, 8), culprits: []int32{0, 1, 2, 3, 4, 5, 6, 7}, phrase: "more ranks than cores"},
+		"another process":          {ranks: []usage{{"0", half, half}, {"1", half, half}}, culprits: []int32{0, 1}, phrase: "other threads or processes"},
+		"pinned for a short while": {ranks: []usage{{"1", half / 8, half / 8}, {"1", half / 8, half / 8}}, culprits: []int32{0, 1}},
+		"a core each":              {ranks: []usage{{"0", 2 * half, 0}, {"1", 2 * half, half / 10}}},
+		"one core of each host":    {ranks: []usage{{"0", half, half / 2}, {"0", half, half / 2}}, hosts: 2},
+		"sleepers":                 {ranks: []usage{{"0", half / 10, half / 50}, {"0", half / 10, half / 50}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := tracetest.New(len(c.ranks)).OnHosts(max(c.hosts, 1))

@@ -29,15 +29,15 @@ type workload struct {
 type imbalance struct {
 	*model
 	slow, rest []workload
-	// spinning says that loops which do little but poll are taken for waiting.
-	spinning bool
+	// inferring says that a rank is taken to be held up where it only polls, or waits in a later thread.
+	inferring bool
 }
 
 // stragglers finds the few ranks whose work the others wait for. Where all wait for each other
 // in turn, or a master waits for whichever worker is done, no rank stands out.
 func stragglers(m *model) []Finding {
-	for _, spinning := range []bool{false, true} {
-		im := imbalance{model: m, spinning: spinning}
+	for _, inferring := range []bool{false, true} {
+		im := imbalance{model: m, inferring: inferring}
 		if im.split(); len(im.slow) > 0 && len(im.slow) <= len(im.rest) {
 			if findings := im.findings(); findings != nil {
 				return findings
@@ -59,8 +59,8 @@ func (im *imbalance) delays(r *history.RankTime, yield func(code int, seconds fl
 	}
 	add(r.Caused, 1)
 	add(r.Idled, -1)
-	if im.spinning {
-		add(r.Spins, 1)
+	if im.inferring {
+		add(r.Inferred, 1)
 	}
 }
 
@@ -71,7 +71,7 @@ func (im *imbalance) split() {
 	var most, busiest float64
 	for i := range im.history.Ranks {
 		w := workload{RankTime: &im.history.Ranks[i]}
-		if w.waiting = inSeconds(w.Waiting); im.spinning {
+		if w.waiting = inSeconds(w.Waiting); im.inferring {
 			w.waiting += inSeconds(w.Spun)
 		}
 		w.busy = inSeconds(w.Covered) - w.waiting
@@ -144,9 +144,9 @@ func (im *imbalance) findings() []Finding {
 	for _, c := range codes {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
 	}
-	if im.spinning {
+	if im.inferring {
 		f.Severity = Note
-		f.Evidence = append(f.Evidence, "inferred: the others polled in a tight loop, which is taken for waiting; they may have worked between polls")
+		f.Evidence = append(f.Evidence, "inferred: the others polled in a tight loop or waited in a second thread, and may have worked meanwhile")
 	} else {
 		waitedIn := slices.MaxFunc(im.report.Timeline.Sites, func(a, b SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
 		f.Evidence = append(f.Evidence, fmt.Sprintf("a profile would blame %s, but %s of its time is waiting",

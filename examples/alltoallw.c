@@ -1,5 +1,6 @@
 /* MPI_Alltoallw with a strided send type against the same bytes contiguous.
- * usage: alltoallw [doubles per block=64] [rows=32768] [columns=50] */
+ * usage: alltoallw [doubles per block=64] [rows=32768] [columns=50] [alone]
+ * With "alone" it sends only the strided type, as a real program would. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ int main(int argc, char **argv) {
 	int one[size], sdisp[size], rdisp[size];
 	MPI_Datatype stype[size], rtype[size];
 	for (int i = 0; i < 40; i++) { /* alternate, and keep the best: the cores may be shared */
-		int strided = i % 2;
+		int strided = argc > 4 || i % 2;
 		for (int p = 0; p < size; p++) {
 			one[p] = 1;
 			rdisp[p] = p * each * sizeof(double);
@@ -41,7 +42,9 @@ int main(int argc, char **argv) {
 		MPI_Allreduce(MPI_IN_PLACE, &t, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 		if (t < best[strided]) best[strided] = t;
 	}
-	if (rank == 0)
+	if (rank == 0 && argc > 4)
+		printf("block=%d strided %.2f ms\n", blk, best[1] * 1e3);
+	else if (rank == 0)
 		printf("block=%d contiguous %.2f ms strided %.2f ms ratio %.2f\n", blk, best[0] * 1e3, best[1] * 1e3,
 		       best[1] / best[0]);
 	MPI_Type_free(&type[0]);

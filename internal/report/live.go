@@ -63,7 +63,9 @@ func (p *page) rates(r, earlier *analyze.Report) {
 		}
 	}
 	gains = slices.DeleteFunc(gains, func(g analyze.Function) bool { return g.Calls == 0 && g.Seconds < span/1000 })
-	slices.SortStableFunc(gains, func(a, b analyze.Function) int { return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(b.Calls, a.Calls)) })
+	slices.SortStableFunc(gains, func(a, b analyze.Function) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(b.Calls, a.Calls))
+	})
 	rows := [][]string{{"in the last " + words.Seconds(span), "calls/s", "data", "of all ranks' time"}}
 	for _, g := range gains[:min(len(gains), most)] {
 		perSecond := fmt.Sprintf("%.2g", float64(g.Calls)/span)

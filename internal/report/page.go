@@ -26,7 +26,9 @@ func write(w io.Writer, fill func(*page)) error {
 func (p *page) blank() { p.text.WriteByte('\n') }
 
 // line adds a line of plain text.
-func (p *page) line(format string, args ...any) { p.labelled(term.Plain, "", fmt.Sprintf(format, args...)) }
+func (p *page) line(format string, args ...any) {
+	p.labelled(term.Plain, "", fmt.Sprintf(format, args...))
+}
 
 // heading starts a section.
 func (p *page) heading(title string) {

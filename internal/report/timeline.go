@@ -52,7 +52,7 @@ func (p *page) timeSplit(r *analyze.Report) {
 		{"waiting for a late receiver", t.Waiting.LateReceiver},
 		{"transfer, and other work of the library", t.MPISeconds - t.Waiting.Seconds},
 	} {
-		if part.seconds > 0 {
+		if part.seconds > leastShare*t.Seconds/5 {
 			rows = append(rows, []string{part.name, words.Seconds(part.seconds), words.Percent(part.seconds, t.Seconds)})
 		}
 	}
@@ -126,7 +126,7 @@ func (p *page) causesOfWaiting(t *analyze.Timeline) {
 		return
 	}
 	codes, _ := greatest(t.Codes, most, func(c analyze.CodeTime) float64 { return c.Total })
-	rows := [][]string{{"waiting", "share", "caused by", "in"}}
+	rows := [][]string{{"waiting", "share", "caused by", "where"}}
 	add := func(seconds float64, who, what string) {
 		if seconds > leastShare*t.Waiting.Seconds {
 			rows = append(rows, []string{words.Seconds(seconds), words.Percent(seconds, t.Waiting.Seconds), who, what})
@@ -134,10 +134,13 @@ func (p *page) causesOfWaiting(t *analyze.Timeline) {
 	}
 	for _, c := range codes {
 		who := fmt.Sprint("rank ", c.Rank)
-		if c.Seconds < (1-leastShare)*c.Total {
+		switch {
+		case c.Seconds < c.Total/10:
+			who = words.Count(c.Ranks, "rank")
+		case c.Seconds < (1-leastShare)*c.Total:
 			who += fmt.Sprintf(" (%s) and %s more", words.Percent(c.Seconds, c.Total), words.Number(c.Ranks-1))
 		}
-		add(c.Total, who, c.Code())
+		add(c.Total, who, strings.TrimPrefix(c.Code(), "the "))
 	}
 	add(t.Waiting.Unblamed, "no one", "start-up, or less than the error of the clocks")
 	p.section("What the waiting was for", "rrll", rows)

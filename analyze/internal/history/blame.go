@@ -103,7 +103,7 @@ func (p *pass) charge(r *rank, w *wait) int64 {
 	if p.survey != nil && len(r.ending) > 1 {
 		p.surveyWait(r, w)
 	}
-	b := bill{pass: p, rank: r, counted: waiting > 0, idle: w.idle}
+	b := bill{pass: p, rank: r, counted: waiting > 0, idle: w.idle, aside: r.plan.thread != 0 && w.kind != AtCollective}
 	if !p.Clocks.Exceeds(length, r.host, w.peer.host) {
 		p.doubtful += waiting
 		b.add(cause{rank: nobody}, length)
@@ -167,6 +167,8 @@ type bill struct {
 	*pass
 	rank          *rank
 	counted, idle bool
+	// aside says that a later thread waited for a message, so that the first may have worked meanwhile.
+	aside bool
 }
 
 func (b *bill) add(c cause, amount int64) {
@@ -182,19 +184,21 @@ func (b *bill) add(c cause, amount int64) {
 	}
 	b.rank.waited += amount
 	b.rank.log.add(c, amount, b.rank.waited)
-	switch {
-	case c.rank == nobody:
+	if c.rank == nobody {
 		if b.counted {
 			b.Unblamed += amount
 		}
-	case b.counted:
-		culprit := b.ranks[c.rank]
+		return
+	}
+	culprit := b.ranks[c.rank]
+	if b.counted {
 		addAt(&culprit.Caused, c.code, amount)
-		if b.idle {
-			addAt(&culprit.Idled, c.code, amount)
-		}
-	case !b.idle:
-		addAt(&b.ranks[c.rank].Spins, c.code, amount)
+	}
+	if b.counted && (b.idle || b.aside) {
+		addAt(&culprit.Idled, c.code, amount)
+	}
+	if !b.idle && (b.aside || !b.counted) {
+		addAt(&culprit.Inferred, c.code, amount)
 	}
 }
 

@@ -65,10 +65,11 @@ type RankTime struct {
 	Spun int64
 	// Caused is the waiting of others, by index into Codes.
 	Caused []int64
-	// Idled is the part of Caused that was spent in wildcard receives, where waiting may be the design.
+	// Idled is the part of Caused that was spent in wildcard receives, or in messages of a later
+	// thread, where waiting may be the design.
 	Idled []int64
-	// Spins is like Caused, for what others have Spun.
-	Spins []int64
+	// Inferred is like Caused, for what others have Spun, or spent in messages of a later thread.
+	Inferred []int64
 }
 
 // Code is what a rank does before a call, or with Inside, in it.

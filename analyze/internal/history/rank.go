@@ -75,6 +75,7 @@ type stamp struct {
 func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *rank {
 	slowdown := 1 + state.Process.RunDelay.Seconds()/max(state.Process.CPUTime.Seconds(), 0.01)
 	return &rank{
+		election: election{lead: firstLead},
 		pollTime: int64(densePoll * min(max(slowdown, 1), 20)),
 		plan:     new(plan), RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
 		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: longAgo,

@@ -10,7 +10,8 @@ type election struct {
 }
 
 const (
-	maxLead = 64
+	// The thread that starts MPI begins with a lead.
+	firstLead, maxLead = 8, 64
 	// Helpers seldom call collectives, so one counts for many other calls.
 	collectiveVotes = 16
 )
