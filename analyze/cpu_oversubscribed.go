@@ -177,7 +177,7 @@ func overloaded(crowd []runner, cores int) bool {
 			short++
 		}
 	}
-	return len(crowd) > cores && short >= 2 && (crowd[0].confined || demand > 1.05*float64(cores))
+	return len(crowd) > cores && short >= 2 && (crowd[0].confined || short > cores || demand > 1.05*float64(cores))
 }
 
 func runnerRanks(runners []runner) []int32 {

@@ -67,8 +67,12 @@ func datatypeOverhead(m *model) []Finding {
 			"Libraries differ much in how they pack: try another, and run mpitrace compare on the two traces.",
 		},
 	}
-	f.Summary = fmt.Sprintf("about %s of the run goes to packing a derived datatype, in %s.",
-		words.Percent(saved, run), m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
+	verb := "goes"
+	if worst.twin == nil {
+		verb = "probably goes"
+	}
+	f.Summary = fmt.Sprintf("about %s of the run %s to packing a derived datatype, in %s.",
+		words.Percent(saved, run), verb, m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
 	if worst.twin == nil && worst.Calls < 3 {
 		f.Severity = Note // one slow call can have any cause
 	}
