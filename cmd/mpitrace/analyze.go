@@ -28,7 +28,7 @@ there is a finding of severity "error", or 2 if the trace can't be analysed.
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write the report as JSON")
 		job := flags.String("job", "", "analyse the job with this `ID`, and not the one that fared worst")
-		history := flags.String("history", "auto", "`auto|on|off`: read the history, which shows where time went. auto skips it for a hung job of over 16,384 ranks")
+		history := flags.String("history", "auto", "read the history, which shows where time went: `auto|on|off`. auto skips it for a hung job of over 16,384 ranks")
 		return func(args []string) error {
 			if len(args) != 1 {
 				return usagef("name one trace")

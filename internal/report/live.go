@@ -14,13 +14,15 @@ import (
 // Live returns the lines of one frame of the live view, the most important first. Rates are since an
 // earlier report, or with nil since the start of the job.
 func Live(style term.Style, r, earlier *analyze.Report) []string {
-	p := &page{style: style}
+	p := &page{style: style, clips: true}
 	word, color := Status(r)
 	p.labelled(color, word+"  ", overview(r))
-	cause := len(r.Findings) > 0 && (r.Stalled || r.HasError())
-	if len(r.Findings) > 0 && (cause || r.Findings[0].Severity != analyze.Note) {
+	if cause := r.Stalled || r.HasError(); len(r.Findings) > 0 && (cause || r.Findings[0].Severity != analyze.Note) {
 		f := r.Findings[0]
-		f.Evidence, f.Advice, f.Stacks = f.Evidence[:min(len(f.Evidence), 3)], nil, nil
+		f.Evidence, f.Advice, f.Stacks = f.Evidence[:min(len(f.Evidence), 2)], nil, nil
+		if !cause {
+			f.Evidence = nil
+		}
 		p.finding(&f, cause)
 	}
 	p.places(r)

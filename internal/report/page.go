@@ -14,6 +14,7 @@ import (
 type page struct {
 	text  strings.Builder
 	style term.Style
+	clips bool // rows of tables are cut to the width of the terminal
 }
 
 func write(w io.Writer, fill func(*page)) error {
@@ -84,6 +85,10 @@ func (p *page) table(align string, rows [][]string) {
 		if n == 0 {
 			color = term.Dim
 		}
-		p.text.WriteString(p.style.Paint(color, strings.TrimRight(line.String(), " ")) + "\n")
+		text := strings.TrimRight(line.String(), " ")
+		if p.clips && p.style.Columns > 0 {
+			text = term.Clip(text, p.style.Columns)
+		}
+		p.text.WriteString(p.style.Paint(color, text) + "\n")
 	}
 }
