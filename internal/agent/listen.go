@@ -59,9 +59,26 @@ func (a *agent) accept(listener net.Listener) {
 				_ = connection.Close()
 				return
 			}
+			continueOnNews(connection.(*net.UnixConn))
 			a.arrivals <- arrival{connection, memory}
 		}()
 	}
+}
+
+// continueOnNews has the kernel send this process SIGCONT when a rank writes or goes, which it does
+// only at its end. An agent that someone has stopped would otherwise stay for ever, with the job's
+// last moments in its memory.
+func continueOnNews(connection *net.UnixConn) {
+	raw, err := connection.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		if _, err := unix.FcntlInt(fd, unix.F_SETSIG, int(unix.SIGCONT)); err == nil {
+			_, _ = unix.FcntlInt(fd, unix.F_SETOWN, os.Getpid())
+			_, _ = unix.FcntlInt(fd, unix.F_SETFL, unix.O_ASYNC|unix.O_NONBLOCK)
+		}
+	})
 }
 
 // receiveMemory takes a rank's memory, if the rank is this user's.

@@ -60,9 +60,6 @@ func (s *session) awaitAgents() (active []string) {
 			for _, beat := range running {
 				midway[beat.Part] = beat.At
 			}
-			if pause == 64*time.Millisecond {
-				wakeAgents(s.recording)
-			}
 		case waited > 2*half:
 			for _, beat := range running {
 				if beat.At != midway[beat.Part] {

@@ -84,16 +84,6 @@ func isAgent(pid int) bool {
 	return len(argv) > 1 && strings.Contains(filepath.Base(argv[0]), "mpitrace") && (argv[1] == "agent" || argv[1] == "symbolize")
 }
 
-// wakeAgents continues this machine's agents of a job that has ended. One that was stopped would
-// otherwise stay for ever, with the job's last moments in its memory.
-func wakeAgents(recording config.Recording) {
-	for p, stat := range readProcessTable() {
-		if stat.State == "T" && isAgent(p.pid) && belongsTo(recording, p.pid) {
-			_ = unix.Kill(p.pid, unix.SIGCONT)
-		}
-	}
-}
-
 // underLauncher reports whether a launcher of the job is an ancestor of the process.
 func (j *jobProcesses) underLauncher(stat procfs.ProcStat) bool {
 	for p, parent := range j.known {

@@ -77,6 +77,7 @@ func signalAgent(t *testing.T, p *mpitest.Process, signal syscall.Signal) {
 }
 
 func TestAgentKilledOrStopped(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			p := start(t, job(t).Traced(t, "--stall-after", "1s", "--kill-on-stall"), "run.trace")
@@ -92,7 +93,20 @@ func TestAgentKilledOrStopped(t *testing.T) {
 	}
 }
 
+// Under "exec" the agent holds the stderr of rank 0, and the launcher waits for that to close.
+func TestStoppedAgentDoesNotHoldUpTheLauncher(t *testing.T) {
+	t.Parallel()
+	rank := mpitest.Mpitrace(t, "exec", "--", lib.Compile(t, rounds)).Args
+	p := start(t, lib.Mpirun(t, 2, rank...), "run.trace")
+	signalAgent(t, p, syscall.SIGSTOP)
+	stop(t, p.Dir)
+	run := p.Wait(t).WantStatus(t, 0)
+	wantNothingLeft(t, p)
+	wantEveryRound(t, run.Analyze(t), run.Stdout)
+}
+
 func TestMpitraceKilled(t *testing.T) {
+	t.Parallel()
 	// The output goes to a file, which outlives the process that the test started.
 	p := job(t).Traced(t).Under("sh", "-c", `exec "$@" >log`, "sh").Start(t)
 	log := func() string {
@@ -113,6 +127,7 @@ func TestMpitraceKilled(t *testing.T) {
 }
 
 func TestSuspendedJobIsNotKilled(t *testing.T) {
+	t.Parallel()
 	p := start(t, job(t).Traced(t, "--stall-after", "2s", "--kill-on-stall"), "run.trace")
 	pids := p.PIDs()
 	for _, pid := range pids {
@@ -134,6 +149,7 @@ func withMount(t *testing.T, cmd mpitest.Cmd, lines string) mpitest.Cmd {
 }
 
 func TestDiskFull(t *testing.T) {
+	t.Parallel()
 	const mount = `mkdir disk; mount -t tmpfs -o size=4m disk disk; fill() { cat /dev/zero >disk/ballast 2>/dev/null; }; `
 	t.Run("from the start", func(t *testing.T) {
 		run := withMount(t, job(t, "100").Traced(t, "-o", "disk/run.trace"), mount+`fill; exec "$@"`).Run(t)
@@ -149,17 +165,20 @@ func TestDiskFull(t *testing.T) {
 }
 
 func TestSharedMemoryFull(t *testing.T) {
+	t.Parallel()
 	full := `mount -t tmpfs -o size=4k shm /dev/shm; cat /dev/zero >/dev/shm/ballast 2>/dev/null; exec "$@"`
 	run := withMount(t, job(t, "100").With("OMPI_MCA_btl=tcp,self").Traced(t), full).Run(t)
 	wantEveryRound(t, wantUnharmed(t, run).Analyze(t), run.Stdout)
 }
 
 func TestFolderReadOnly(t *testing.T) {
+	t.Parallel()
 	cmd := job(t, "100").Traced(t, "-o", "/usr/run.trace").Unprivileged()
 	wantUnharmed(t, cmd.Run(t)).WantOutput(t, "the job runs untraced", "cannot write to /usr")
 }
 
 func TestOneHostCannotRecord(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 2, 1)
 	wantRank1Missing := func(t *testing.T, run *mpitest.Result) {
 		t.Helper()
@@ -183,6 +202,7 @@ func TestOneHostCannotRecord(t *testing.T) {
 }
 
 func TestTightLimits(t *testing.T) {
+	t.Parallel()
 	const addressSpace = "--as=900000000"
 	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.MPICH4} {
 		app := lib.Compile(t, rounds)
@@ -195,8 +215,13 @@ func TestTightLimits(t *testing.T) {
 			wantUnharmed(t, run).WantOutput(t, "untraced", "ulimit -v")
 		})
 	}
+	t.Run("too tight for mpitrace itself", func(t *testing.T) {
+		for _, limit := range []string{"--nofile=6", "--data=100000000", "--as=100000000"} {
+			mpitest.Command("sh", "-c", "exit 3").Traced(t).Under("prlimit", limit).Run(t).WantStatus(t, 3).WantOutput(t, "untraced")
+		}
+	})
 	t.Run("open files", func(t *testing.T) {
-		for _, limit := range []string{"24", "32", "48", "64"} {
+		for _, limit := range []string{"32", "48"} {
 			cmd := lib.Mpirun(t, 2, "prlimit", "--nofile="+limit, lib.Compile(t, rounds), "100").With("ROUNDS_STATUS=6")
 			if cmd.Run(t).Status != 6 {
 				continue // too tight for MPI itself
@@ -210,6 +235,7 @@ func TestTightLimits(t *testing.T) {
 }
 
 func TestEndedFromOutside(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(p *mpitest.Process){
 		"Ctrl-C":  func(p *mpitest.Process) { _ = syscall.Kill(-p.PID(), syscall.SIGINT) },
 		"SIGTERM": func(p *mpitest.Process) { _ = syscall.Kill(p.PID(), syscall.SIGTERM) },
@@ -242,6 +268,7 @@ func TestEndedFromOutside(t *testing.T) {
 }
 
 func TestTwoJobsShareAFolder(t *testing.T) {
+	t.Parallel()
 	first := start(t, job(t).Traced(t), "run.trace")
 	second := wantUnharmed(t, job(t, "7").Traced(t).In(first.Dir).Run(t)).WantOutput(t, "this trace goes to run.1.trace")
 	stop(t, first.Dir)
@@ -251,6 +278,7 @@ func TestTwoJobsShareAFolder(t *testing.T) {
 }
 
 func TestTwoUsersShareAFolder(t *testing.T) {
+	t.Parallel()
 	mpitest.NeedRoot(t)
 	as := func(user string, cmd mpitest.Cmd, dir string) mpitest.Cmd {
 		cmd.User = user

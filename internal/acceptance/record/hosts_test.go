@@ -15,6 +15,7 @@ import (
 var acrossHosts = []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.IntelMPI}
 
 func TestThreeHostsGiveOneWholeTrace(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 3, 1)
 	for _, lib := range acrossHosts {
 		t.Run(lib.Name, func(t *testing.T) {
@@ -26,6 +27,7 @@ func TestThreeHostsGiveOneWholeTrace(t *testing.T) {
 }
 
 func TestMonotonicClockFarOff(t *testing.T) {
+	t.Parallel()
 	lab, lib := mpitest.NewLab(t, 2, 1), mpitest.OpenMPI4
 	lab.Do(t, "skew", "h2", "1000")
 	run := lab.Mpirun(t, lib, 2, lib.Compile(t, rounds), "200").Traced(t).OK(t)
@@ -56,6 +58,7 @@ func TestMonotonicClockFarOff(t *testing.T) {
 }
 
 func TestExecAcrossHosts(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 3, 1)
 	dir := mpitest.Dir(t)
 	for i, lib := range acrossHosts {
@@ -72,6 +75,7 @@ func TestExecAcrossHosts(t *testing.T) {
 }
 
 func TestExecKillsOnStall(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		ranks := mpitest.Mpitrace(t, "exec").Arg(killOnStall...).Arg("--", lib.Compile(t, stuck)).Args
 		run := lib.Mpirun(t, 3, ranks...).Run(t).WantOutput(t, "150 MiB", "ending the job")
@@ -84,6 +88,7 @@ func TestExecKillsOnStall(t *testing.T) {
 }
 
 func TestUsersOwnPreloadAndPrefixAreKept(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 2, 1)
 	const tool = "libm.so.6"
 	for _, c := range []struct {
@@ -106,6 +111,7 @@ func TestUsersOwnPreloadAndPrefixAreKept(t *testing.T) {
 }
 
 func TestPathsWithSpaces(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 2, 1)
 	home := mpitest.Dir(t)
 	prefix, work := filepath.Join(home, "my tools: 1"), filepath.Join(home, `it's $here, "50%"`)
@@ -119,6 +125,7 @@ func TestPathsWithSpaces(t *testing.T) {
 }
 
 func TestMergeJoinsPartsFromLocalDisks(t *testing.T) {
+	t.Parallel()
 	lab, lib := mpitest.NewLab(t, 3, 1), mpitest.OpenMPI4
 	// Each host of a lab has a /dev/shm of its own.
 	run := lab.Mpirun(t, lib, 3, lib.Compile(t, rounds), "10").Traced(t, "--parts-dir", "/dev/shm/local").OK(t)
@@ -139,6 +146,7 @@ func TestMergeJoinsPartsFromLocalDisks(t *testing.T) {
 }
 
 func TestKillOnStallWithAHostCutOff(t *testing.T) {
+	t.Parallel()
 	lab, lib := mpitest.NewLab(t, 2, 1), mpitest.OpenMPI4
 	job := lab.Mpirun(t, lib, 2, lib.Compile(t, rounds)).Traced(t, "--stall-after", "2s", "--kill-on-stall").Start(t)
 	job.WaitFor(t, "running")

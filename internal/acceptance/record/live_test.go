@@ -15,6 +15,7 @@ func waits(t *testing.T, ranks int, args ...string) mpitest.Cmd {
 }
 
 func TestRepeatedStallsBackOff(t *testing.T) {
+	t.Parallel()
 	run := waits(t, 2, "phases", "3", "0", "1.8", "1.8").Traced(t, "--stall-after", "1s").OK(t)
 	if strings.Count(run.Stderr, "STALLED") != 1 || strings.Count(run.Stderr, "no progress for") > 2 {
 		t.Errorf("want one verdict, and at most one reminder: %v", run)
@@ -23,12 +24,14 @@ func TestRepeatedStallsBackOff(t *testing.T) {
 }
 
 func TestComputingIsNoStall(t *testing.T) {
+	t.Parallel()
 	if run := waits(t, 2, "compute", "2.5").Traced(t, killOnStall...).OK(t); strings.Contains(run.Stderr, "no progress") {
 		t.Errorf("a stall is reported: %v", run)
 	}
 }
 
 func TestDeadlockIsReportedWhileOthersRun(t *testing.T) {
+	t.Parallel()
 	job := waits(t, 4, "knot").Traced(t, "--stall-after", "2s", "--kill-on-stall").Start(t)
 	job.WaitFor(t, "though others still run")
 	job.WaitFor(t, "[deadlock]")
@@ -40,11 +43,13 @@ func TestDeadlockIsReportedWhileOthersRun(t *testing.T) {
 }
 
 func TestStallInStartUp(t *testing.T) {
+	t.Parallel()
 	run := waits(t, 2, "late-start").Traced(t, killOnStall...).Run(t).WantStatus(t, 124).WantOutput(t, "MPI_Init", "rank 1")
 	wantNothingLeft(t, run.Process)
 }
 
 func TestRanksThatCannotBeSeenAreSpared(t *testing.T) {
+	t.Parallel()
 	lab, lib := mpitest.NewLab(t, 2, 1), mpitest.OpenMPI4
 	job := lab.Mpirun(t, lib, 2, lib.Compile(t, stuck)).Traced(t, "--stall-after", "3s", "--kill-on-stall", "--parts-dir", "/dev/shm/local").Start(t)
 	job.WaitFor(t, "spares the job, because 1 rank can't be seen")

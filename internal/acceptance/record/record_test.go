@@ -80,6 +80,7 @@ func wantStuckBroadcast(t *testing.T, r *mpitest.Report) {
 }
 
 func TestStuckBroadcastIsDiagnosedAndEnded(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		run := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Traced(t, "--stall-after", "2s", "--kill-on-stall").Run(t)
 		run.WantStatus(t, 124).WantOutput(t, "MPI_Bcast", "150 MiB", broadcastLine(t), "rank 2")
@@ -91,6 +92,7 @@ func TestStuckBroadcastIsDiagnosedAndEnded(t *testing.T) {
 }
 
 func TestTraceSurvivesSIGKILLOfEverything(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		job := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Traced(t, "--stall-after", "1s").Start(t)
 		job.WaitFor(t, "150 MiB")
@@ -100,6 +102,7 @@ func TestTraceSurvivesSIGKILLOfEverything(t *testing.T) {
 }
 
 func TestHealthyJobIsSealedAndSummedUp(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		job := lib.Mpirun(t, 2, lib.Compile(t, rounds), "100").With("ROUNDS_STATUS=0").Traced(t)
 		run := job.OK(t).WantOutput(t, "completed: rounds, 2 ranks on 1 host", "mpitrace analyze run.trace")
@@ -114,6 +117,7 @@ func TestHealthyJobIsSealedAndSummedUp(t *testing.T) {
 }
 
 func TestKillOnStallEndsAScriptAndSparesOthers(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.OpenMPI4
 	bystander := mpitest.Command("sleep", "60").Start(t)
 	run := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Under(script(t, "sleep 60 &\n\"$@\"\necho went on")).Traced(t, killOnStall...).Run(t)
@@ -125,6 +129,7 @@ func TestKillOnStallEndsAScriptAndSparesOthers(t *testing.T) {
 }
 
 func TestScriptWithSeveralJobs(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		steps := fmt.Sprintf(`"$@" %[1]s 10 && "$@" %[1]s 20 && "$@" %s`, lib.Compile(t, rounds), lib.Compile(t, stuck))
 		run := lib.Mpirun(t, 3).Under(script(t, steps)).Traced(t, killOnStall...).Run(t).WantStatus(t, 124)
@@ -137,6 +142,7 @@ func TestScriptWithSeveralJobs(t *testing.T) {
 }
 
 func TestMPMD(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		first, second := lib.Compile(t, rounds), lib.Compile(t, rounds, "-O0")
 		wantRounds(t, lib.Mpirun(t, 1, first, "10", ":", "-n", "2", second, "10").Traced(t).OK(t).Analyze(t), 3, 10)
@@ -144,6 +150,7 @@ func TestMPMD(t *testing.T) {
 }
 
 func TestProgramIsFoundWhereOpenMPILooks(t *testing.T) {
+	t.Parallel()
 	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5} {
 		dir := mpitest.Dir(t)
 		mpitest.Must(t, os.Symlink(lib.Compile(t, rounds), filepath.Join(dir, "a=b c")))
@@ -153,12 +160,14 @@ func TestProgramIsFoundWhereOpenMPILooks(t *testing.T) {
 }
 
 func TestAddressSanitizerDoesNotObject(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.OpenMPI4
 	job := lib.Mpirun(t, 1, lib.Compile(t, rounds, "-fsanitize=address"), "5").With("ASAN_OPTIONS=detect_leaks=0")
 	job.Traced(t).OK(t).WantOutput(t, "5 rounds on 1 ranks")
 }
 
 func TestRankKeepsItsHandlersAndLimits(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		job, limits := lib.Mpirun(t, 1, lib.Compile(t, programs+"introspect.c")), []string{"prlimit", "--nofile=500:"}
 		plain, traced := job.Under(limits...).OK(t), job.Traced(t).Under(limits...).OK(t)
@@ -170,12 +179,14 @@ func TestRankKeepsItsHandlersAndLimits(t *testing.T) {
 }
 
 func TestOpenMPIStillPrintsItsBacktrace(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.OpenMPI4
 	run := lib.Mpirun(t, 1, lib.Compile(t, programs+"introspect.c"), "crash").Traced(t).Run(t)
 	run.WantStatus(t, 139).WantOutput(t, "Process received signal", "introspect(").Analyze(t).WantOutcome(t, "failed")
 }
 
 func TestNoRankIsExplained(t *testing.T) {
+	t.Parallel()
 	dir := mpitest.Dir(t)
 	mpitest.Command("cc", "-static", "-o", "static", mpitest.Path(programs+"signals.c")).In(dir).OK(t)
 	for want, job := range map[string]mpitest.Cmd{
@@ -188,6 +199,7 @@ func TestNoRankIsExplained(t *testing.T) {
 }
 
 func TestOutputNames(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.MPICH4
 	job := lib.Mpirun(t, 1, lib.Compile(t, rounds), "5")
 	dir := job.Traced(t).With("SLURM_JOB_ID=77", "MPITRACE_OUTPUT=my traces/run-%j.trace", "HYDRA_RMK=user", "HYDRA_LAUNCHER=fork").OK(t).Dir
@@ -199,6 +211,7 @@ func TestOutputNames(t *testing.T) {
 }
 
 func TestRefusingEndpointLeavesTheStatus(t *testing.T) {
+	t.Parallel()
 	lib := mpitest.MPICH4
 	refusing := httptest.NewServer(http.NotFoundHandler())
 	defer refusing.Close()
@@ -207,6 +220,7 @@ func TestRefusingEndpointLeavesTheStatus(t *testing.T) {
 }
 
 func TestDoctor(t *testing.T) {
+	t.Parallel()
 	mpitest.Mpitrace(t, "doctor").Unprivileged().OK(t).WantOutput(t, "Jobs can be recorded here", "optional: sockets")
 	mpitest.Mpitrace(t, "doctor").Under("prlimit", "--fsize=1000000").Run(t).WantStatus(t, 1).WantOutput(t, "ulimit -f unlimited")
 }

@@ -65,6 +65,7 @@ func (c cluster) srun(args ...string) mpitest.Cmd {
 }
 
 func TestSlurm(t *testing.T) {
+	t.Parallel()
 	c, lib := newCluster(t), mpitest.OpenMPI4
 	app := lib.Compile(t, rounds)
 

@@ -15,6 +15,7 @@ import (
 )
 
 func TestOtherProgramsAreUntouched(t *testing.T) {
+	t.Parallel()
 	mpitest.Command("bash", "-c", "grep Threads: /proc/$$/status; true").Traced(t).OK(t).WantOutput(t, "Threads:\t1\n")
 	unshare := mpitest.Command("unshare", "-U", "true")
 	mpitest.Need(t, unshare.Run(t).Status == 0, "this machine has no user namespaces")
@@ -22,6 +23,7 @@ func TestOtherProgramsAreUntouched(t *testing.T) {
 }
 
 func TestLauncherInheritsWhatItWouldHave(t *testing.T) {
+	t.Parallel()
 	caller := script(t, `ulimit -Sn 321; umask 027; exec 7</dev/null; trap '' HUP QUIT PIPE USR1; exec env --block-signal=USR2,TERM "$@"`)
 	for _, probe := range [][]string{
 		{"grep", "-E", "^(SigIgn|SigBlk|Umask)", "/proc/self/status"},
@@ -39,6 +41,7 @@ func TestLauncherInheritsWhatItWouldHave(t *testing.T) {
 }
 
 func TestLauncherKeepsTheTerminal(t *testing.T) {
+	t.Parallel()
 	inner := script(t, `[[ -t 0 && -t 1 ]] && read -r line </dev/tty && echo "read $line"`)
 	line := strings.Join(mpitest.Command(inner).Traced(t).Args, " ")
 	job := mpitest.Command(mpitest.NeedProgram(t, "script"), "-qec", line, "/dev/null")
@@ -47,6 +50,7 @@ func TestLauncherKeepsTheTerminal(t *testing.T) {
 }
 
 func TestExitStatus(t *testing.T) {
+	t.Parallel()
 	dir := mpitest.Dir(t)
 	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "bare"), []byte("exit 9\n"), 0o755))
 	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "text"), nil, 0o644))
@@ -83,6 +87,7 @@ func awaitWitness(t *testing.T, job *mpitest.Process) {
 }
 
 func TestEachSignalArrivesOnce(t *testing.T) {
+	t.Parallel()
 	job := startSignals(t)
 	want := "ready\n"
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1} {
@@ -102,6 +107,7 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 }
 
 func TestSuspendAndContinue(t *testing.T) {
+	t.Parallel()
 	job := startSignals(t)
 	for _, target := range []int{-job.PID(), job.PID()} {
 		mpitest.Must(t, syscall.Kill(target, syscall.SIGTSTP))
@@ -114,6 +120,7 @@ func TestSuspendAndContinue(t *testing.T) {
 }
 
 func TestBadSettingsStopTheJobFromStarting(t *testing.T) {
+	t.Parallel()
 	job := mpitest.Command("touch", "ran")
 	for want, cmd := range map[string]mpitest.Cmd{
 		"such as 90s":          job.Traced(t, "--stall-after", "soon"),

@@ -1,15 +1,19 @@
 //go:build cgo
 
 // What has to happen before Go's runtime starts, because starting it destroys the evidence.
+#include <errno.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-// The address space that Go's runtime, its threads and the closing analysis may come to reserve.
+// What Go's runtime, its threads and the closing analysis may come to reserve.
 #define ADDRESS_SPACE_NEEDED ((rlim_t)2 << 30)
+#define DATA_NEEDED ((rlim_t)512 << 20)
+#define DESCRIPTORS_NEEDED 20
 
 // Bit n-1 stands for signal n.
 uint64_t mpitrace_ignored_signals, mpitrace_blocked_signals;
@@ -26,21 +30,34 @@ static void note_signals(void) {
 	}
 }
 
-// Go would abort under a low "ulimit -v", and take the job with it.
+static bool below(int resource, rlim_t needed) {
+	struct rlimit limit;
+	return getrlimit(resource, &limit) == 0 && limit.rlim_cur < needed;
+}
+
+static const char *tight_limit(void) {
+	if (below(RLIMIT_AS, ADDRESS_SPACE_NEEDED))
+		return "the address-space limit (ulimit -v) is below 2 GiB";
+	if (below(RLIMIT_DATA, DATA_NEEDED))
+		return "the data limit (ulimit -d) is below 512 MiB";
+	if (below(RLIMIT_NOFILE, DESCRIPTORS_NEEDED))
+		return "the limit on open files (ulimit -n) is below 20";
+	return NULL;
+}
+
+// Go would abort under a tight limit, and take the job with it.
 static void step_aside_if_cramped(int argc, char **argv) {
-	struct rlimit space;
-	if (argc < 3 || (argv[1][0] != '-' && strcmp(argv[1], "exec") != 0))
-		return;
-	if (getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur >= ADDRESS_SPACE_NEEDED)
+	const char *limit = tight_limit();
+	if (!limit || argc < 3 || (argv[1][0] != '-' && strcmp(argv[1], "exec") != 0))
 		return;
 	for (int i = 1; i + 1 < argc; i++) {
 		if (strcmp(argv[i], "--") != 0)
 			continue;
-		fprintf(stderr, "mpitrace: warning: the job runs untraced: the address-space limit (ulimit -v) is %lu KiB, and recording needs %lu\n",
-		        (unsigned long)(space.rlim_cur >> 10), (unsigned long)(ADDRESS_SPACE_NEEDED >> 10));
+		fprintf(stderr, "mpitrace: warning: the job runs untraced: %s\n", limit);
 		execvp(argv[i + 1], argv + i + 1);
+		int status = errno == ENOENT ? 127 : 126;
 		perror(argv[i + 1]);
-		_exit(127);
+		_exit(status);
 	}
 }
 

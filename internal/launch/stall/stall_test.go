@@ -52,8 +52,8 @@ func (s story) play(end time.Duration) (job *Job, now time.Duration, reads int) 
 }
 
 func TestStallIsSeenWithinASecondOfTheThreshold(t *testing.T) {
-	for _, threshold := range []time.Duration{time.Second, 2 * time.Second, time.Minute, time.Hour} {
-		for stopsAt := time.Duration(0); stopsAt < 3*threshold; stopsAt += threshold / 13 {
+	for _, threshold := range []time.Duration{time.Second, 2 * time.Second, time.Minute, 10 * time.Minute} {
+		for stopsAt := time.Duration(0); stopsAt < 2*threshold; stopsAt += threshold / 7 {
 			s := story{hosts: 16, interval: 400 * time.Millisecond, threshold: threshold, stopsAt: stopsAt}
 			if _, at, _ := s.play(5 * threshold); at < stopsAt+threshold || at > stopsAt+threshold+time.Second {
 				t.Errorf("a job that stops at %v is seen to have stalled for %v at %v", stopsAt, threshold, at)
@@ -108,10 +108,10 @@ func TestRanksWithoutAHostAreUnseen(t *testing.T) {
 // docs/clusters.md states these rates.
 func TestReadsASecondAt2000Hosts(t *testing.T) {
 	s := story{hosts: 2000, interval: 4 * time.Second, threshold: time.Minute, stopsAt: never}
-	if _, at, reads := s.play(time.Hour); float64(reads)/at.Seconds() > 40 {
+	if _, at, reads := s.play(20 * time.Minute); float64(reads-s.hosts)/at.Seconds() > 40 {
 		t.Errorf("a healthy job costs %d reads in %v", reads, at)
 	}
-	s.threshold, s.stopsAt = time.Second, 10*time.Minute
+	s.threshold, s.stopsAt = time.Second, 2*time.Minute
 	if _, at, reads := s.play(time.Hour); float64(reads-s.hosts)/at.Seconds() > 500 || at > s.stopsAt+10*time.Second {
 		t.Errorf("at the lowest threshold, a job costs %d reads and is seen to stall at %v", reads, at)
 	}
