@@ -54,7 +54,7 @@ func prepareRank(opts Options) (injection, error) {
 // Supervise watches and seals a job under "mpitrace exec". It runs in the agent of rank 0, and
 // speaks through that rank's stderr.
 func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan struct{}) {
-	var messages io.Writer = io.Discard
+	messages := io.Discard
 	if stderr, err := stderrOf(rank0); err == nil {
 		defer stderr.Close()
 		messages = stderr
