@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"mpitrace/analyze/internal/facts"
 	"mpitrace/internal/advice"
@@ -115,19 +114,23 @@ func mismatchAdvice(d facts.Division, library string) []string {
 		lines = append(lines, "load the same MPI library on every host: check modules, LD_LIBRARY_PATH and the hosts' login files")
 	}
 	if settings := slices.DeleteFunc(slices.Clone(d.Names), func(name string) bool { return !facts.IsSetting(name) }); len(settings) > 0 {
-		name, value := settings[0], ""
-		for _, group := range d.Groups {
-			value = cmp.Or(value, group.Facts[name])
+		assignments := make([]string, len(settings))
+		for i, name := range settings {
+			value := ""
+			for _, group := range d.Groups {
+				value = cmp.Or(value, group.Facts[name])
+			}
+			assignments[i] = words.Shell(name + "=" + value)
 		}
-		line := fmt.Sprintf("set %s alike on every host, or on none (check the hosts' login files)", words.List(settings))
-		lines = append(lines, strings.Join(append([]string{line}, advice.For(library, advice.SameSettings, words.Shell(name+"="+value))...), ": "))
+		lines = append(lines, "give every host the same settings: remove them from the hosts' login files, or pass them to all")
+		lines = append(lines, advice.For(library, advice.SameSettings, assignments...)...)
 	}
 	if slices.Contains(d.Names, facts.CPU) {
-		lines = append(lines, advice.For(library, advice.SameTuning, "")...)
+		lines = append(lines, advice.For(library, advice.SameTuning)...)
 	}
 	if d.Weight == facts.Suspect {
 		lines = append(lines, "run on the hosts of one group alone: if the hang goes, the mix is the cause")
-		lines = append(lines, advice.For(library, advice.ShowSettings, "")...)
+		lines = append(lines, advice.For(library, advice.ShowSettings)...)
 	}
 	return lines
 }

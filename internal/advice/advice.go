@@ -1,14 +1,17 @@
 // Package advice names, for the MPI library in use, the setting that achieves a goal.
 package advice
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Goal is what a finding wants the user to bring about.
 type Goal int
 
 // The goals. Where one takes an argument, its comment says which.
 const (
-	SameSettings    Goal = iota // one NAME=value, to be given to every rank
+	SameSettings    Goal = iota // each NAME=value that is to be given to every rank
 	SameTuning                  // on hosts with different CPUs
 	ShowSettings                // that the library has in effect
 	UseSharedMemory             // between the ranks of a host
@@ -88,12 +91,15 @@ const (
 	ofiRails = "export MPIR_CVAR_CH4_OFI_MAX_NICS=2 MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_STRIPING=1"
 )
 
+var flagged = regexp.MustCompile(`-\w+ {}`)
+
 // For returns the line of advice for a library, or nothing where it has no such setting. An argument
-// that comes from a trace must be quoted for the shell.
-func For(library string, goal Goal, argument string) []string {
+// that comes from a trace must be quoted for the shell. Each of several gets the flag before it.
+func For(library string, goal Goal, arguments ...string) []string {
 	for _, row := range []string{library, other} {
 		if line, ok := table[goal][row]; ok {
-			return []string{strings.ReplaceAll(line, "{}", argument)}
+			separator := " " + strings.TrimSuffix(flagged.FindString(line), "{}")
+			return []string{strings.ReplaceAll(line, "{}", strings.Join(arguments, separator))}
 		}
 	}
 	return nil

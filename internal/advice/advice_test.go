@@ -17,7 +17,10 @@ func TestForFallsBackOnGeneralAdvice(t *testing.T) {
 	if got := For("Some MPI", UseInterfaces, "eth1"); !slices.Equal(got, []string{"restrict the library to eth1"}) {
 		t.Error(got)
 	}
-	if got := For("MPICH", SameTuning, ""); got != nil {
+	if got := For("MPICH", SameSettings, "A=1", "B=2"); !slices.Equal(got, []string{"mpiexec -genv A=1 -genv B=2 ..."}) {
+		t.Error(got)
+	}
+	if got := For("MPICH", SameTuning); got != nil {
 		t.Error(got)
 	}
 }

@@ -56,10 +56,13 @@ func TestTwoBandwidthsByChance(t *testing.T) {
 	if found, _ := modesOf(t, report); len(found) < len(fast) || len(found) > len(fast)+2 || found[len(fast)-1] != len(fast)-1 {
 		t.Errorf("want the first %d runs in the fast mode, got %v", len(fast), found)
 	}
-	mpitest.Mpitrace(t, "compare").Arg(all...).OK(t).WantOutput(t, "two modes", "█")
+	shown := mpitest.Mpitrace(t, "compare", "--html", "runs.html").Arg(all...).OK(t).WantOutput(t, "two modes", "█")
+	if page, err := os.ReadFile(filepath.Join(shown.Dir, "runs.html")); !strings.Contains(string(page), "two modes") {
+		t.Errorf("want the finding in the page: %v", err)
+	}
 
 	mpitest.Compare(t, fast...).WantNone(t, "bimodal")
-	mpitest.Compare(t, fast[0], fast[1]).WantNone(t, "regression")
+	mpitest.Compare(t, slow[0], slow[1]).WantNone(t, "regression")
 }
 
 func TestTwoBandwidthsByRail(t *testing.T) {
@@ -119,6 +122,8 @@ func TestInput(t *testing.T) {
 	mpitest.Compare(t, one, one).WantNone(t, "regression")
 	mpitest.Mpitrace(t, "compare", one).Run(t).WantStatus(t, 2).WantOutput(t, "two runs")
 	mpitest.Mpitrace(t, "compare", one, text).Run(t).WantStatus(t, 2).WantOutput(t, "some notes")
+	mpitest.Mpitrace(t, "compare", "--html", one, one, one).Run(t).WantStatus(t, 2).WantOutput(t, "won't write")
+	mpitest.Mpitrace(t, "compare").Arg(slices.Repeat([]string{one}, 100)...).OK(t).WantOutput(t, "100 runs")
 
 	line := strings.Join(job.Args, " ") + ";"
 	script := record(t, mpitest.Command("sh", "-c", strings.Repeat(line, 3)).With(job.Env...))

@@ -19,12 +19,15 @@ func TestSettingOnOneHostHangsTheJob(t *testing.T) {
 	} {
 		t.Run(c.settings[0], func(t *testing.T) {
 			lab.Do(t, append([]string{"setenv", "h2"}, c.settings...)...)
-			run := lab.Mpirun(t, c.lib, 2, c.lib.Compile(t, "examples/mismatch.c")).Traced(t, "--stall-after", "3s", "--kill-on-stall").Run(t)
+			job := lab.Mpirun(t, c.lib, 2, c.lib.Compile(t, "examples/mismatch.c"))
+			run := job.Traced(t, "--stall-after", "3s", "--kill-on-stall").Run(t)
 			run.WantStatus(t, 124).WantOutput(t, c.settings...)
 			f := run.Analyze(t).WantOutcome(t, "hung").WantFirst(t, "config-mismatch").WantHost(t, "h2").WantCulprits(t, 1).WantText(t, c.settings...)
 			if shown := strings.Count(f.Evidence[0], "not set"); f.Severity != "error" || shown != len(c.settings) {
 				t.Errorf("want an error with just what differs: %v", f)
 			}
+			cured := job.With(c.settings...).Traced(t).OK(t)
+			cured.Analyze(t).WantHealthy(t).WantNone(t, "config-mismatch")
 		})
 	}
 }
@@ -32,9 +35,9 @@ func TestSettingOnOneHostHangsTheJob(t *testing.T) {
 // What launchers assign per rank and host is no difference, and their secrets stay out of the trace.
 func TestLikeHostsDoNotDiffer(t *testing.T) {
 	lab := mpitest.NewLab(t, 2, 1)
-	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.IntelMPI} {
+	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.MVAPICH, mpitest.IntelMPI} {
 		t.Run(lib.Name, func(t *testing.T) {
-			run := lab.Mpirun(t, lib, 3, lib.Compile(t, "examples/sendrecv.c"), "1").With("FI_SITE_TOKEN=hush", "OMPI_MCA_site_key=hush").Traced(t).OK(t)
+			run := lab.Mpirun(t, lib, 3, lib.Compile(t, "examples/sendrecv.c"), "1").With("FI_SITE_TOKEN=hush", "OMPI_MCA_site_key=hush", "MPICH_CC=cc").Traced(t).OK(t)
 			run.Analyze(t).WantHealthy(t).WantNone(t, "config-mismatch")
 			dump := mpitest.Mpitrace(t, "dump", run.Trace()).OK(t).WantOutput(t, "eth0").Stdout
 			for _, secret := range []string{"hush", "SITE_TOKEN", "site_key", "precondition", "UUID"} {

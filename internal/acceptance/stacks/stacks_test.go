@@ -61,6 +61,20 @@ func TestCallSites(t *testing.T) {
 	}
 }
 
+func TestCallSitesOfFortranAndOfAStrippedProgram(t *testing.T) {
+	lib := mpitest.OpenMPI4
+	for _, c := range []struct{ source, flag, want string }{
+		{"ring.F90", "-DMPI_F08", "halo::exchange (ring.F90:"},
+		{"ring.c", "-no-pie", " (ring.c:"},
+		{"ring.c", "-s", "ring+0x"},
+	} {
+		sites := sitesOf(jobOf(t, lib.Mpirun(t, 2, lib.Compile(t, "testdata/programs/"+c.source, c.flag)).Traced(t).OK(t)))
+		if !slices.ContainsFunc(sites, func(site string) bool { return strings.Contains(site, c.want) }) {
+			t.Errorf("%s with %s: want %q among %q", c.source, c.flag, c.want, sites)
+		}
+	}
+}
+
 // tasksOf describes each thread of a rank that is outside MPI by its activity and the program's functions.
 func tasksOf(job *trace.Job, rank int32) []string {
 	var lines []string
