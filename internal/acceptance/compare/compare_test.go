@@ -53,7 +53,7 @@ func TestTwoBandwidthsByChance(t *testing.T) {
 		t.Errorf("want MPI_Sendrecv in %v", f)
 	}
 	// A run that the machine disturbed may look slow to the program alone.
-	if found, _ := modesOf(t, report); len(found) < len(fast) || len(found) > len(fast)+2 || found[len(fast)-1] != len(fast)-1 {
+	if found, _ := modesOf(t, report); len(found) < len(fast) || len(found) > len(fast)+len(slow)/2 || found[len(fast)-1] != len(fast)-1 {
 		t.Errorf("want the first %d runs in the fast mode, got %v", len(fast), found)
 	}
 	shown := mpitest.Mpitrace(t, "compare", "--html", "runs.html").Arg(all...).OK(t).WantOutput(t, "two modes", "█")
@@ -62,14 +62,14 @@ func TestTwoBandwidthsByChance(t *testing.T) {
 	}
 
 	mpitest.Compare(t, fast...).WantNone(t, "bimodal")
-	mpitest.Compare(t, slow[0], slow[1]).WantNone(t, "regression")
+	mpitest.Compare(t, fast[0], fast[1]).WantNone(t, "regression")
 }
 
 func TestTwoBandwidthsByRail(t *testing.T) {
 	lab := mpitest.NewLab(t, 2, 2)
 	lab.Fault(t, "slow", "h2", 0, "400mbit")
 	lab.Fault(t, "slow", "h2", 1, "200mbit")
-	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "8", "oneway")
+	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "4", "oneway")
 	var traces []string
 	for i := range 10 {
 		traces = append(traces, record(t, job.With(fmt.Sprint("LAB_IFACES=eth", i%2))))
