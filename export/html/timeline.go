@@ -8,9 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/analyze"
 	"mpitrace/export/internal/digest"
-	"mpitrace/internal/report"
 	"mpitrace/internal/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -86,7 +84,7 @@ type cell struct {
 func newTimeline(job *digest.Job) *timeline {
 	t := &timeline{
 		From: job.Start, To: job.End, CellFrom: job.Start, Kinds: []kind{}, Calls: []*call{}, Marks: []mark{}, Rates: []rate{},
-		job: job, ranksPerRow: (len(job.Ranks) + mostRows - 1) / mostRows, kinds: map[string]int{},
+		Pinned: []int{}, job: job, ranksPerRow: (len(job.Ranks) + mostRows - 1) / mostRows, kinds: map[string]int{},
 	}
 	// Cells end with the last call that returned, so that a long hang does not use them up.
 	lastReturn := job.Start
@@ -97,12 +95,18 @@ func newTimeline(job *digest.Job) *timeline {
 			start, end := job.Life(rank)
 			r.Start, r.End, r.Ending = min(r.Start, start), max(r.End, end), cmp.Or(r.Ending, digest.Ending(rank))
 			r.Culprit = r.Culprit || job.Blames(rank.Rank)
+			if absence := job.Absence(rank); absence != nil {
+				r.Outside = &outside{absence.From, absence.Doing}
+			}
 			lastReturn = max(lastReturn, min(job.Since(rank.Rank, rank.Progress), job.End))
 		}
 		t.Rows = append(t.Rows, r)
 	}
 	t.Halt = lastReturn
-	t.addPlaces()
+	for _, rank := range job.Notable(mostPinned) {
+		i, _ := t.rowOf(rank)
+		t.Pinned = append(t.Pinned, i)
+	}
 	t.cells = make([]cell, min(mostCells/len(t.Rows), mostCellsPerRow))
 	t.CellWidth = (lastReturn-job.Start)/time.Duration(len(t.cells)) + 1
 	return t
@@ -112,25 +116,6 @@ func newTimeline(job *digest.Job) *timeline {
 func (t *timeline) rowOf(rank int32) (int, bool) {
 	i, selected := slices.BinarySearchFunc(t.job.Ranks, rank, func(r *trace.Rank, rank int32) int { return cmp.Compare(r.Rank, rank) })
 	return i / t.ranksPerRow, selected
-}
-
-// addPlaces says what the ranks outside MPI were last doing, and picks the rows to pin.
-func (t *timeline) addPlaces() {
-	t.Pinned = []int{}
-	for _, rank := range t.job.Notable(mostPinned) {
-		i, _ := t.rowOf(rank)
-		t.Pinned = append(t.Pinned, i)
-	}
-	for _, place := range t.job.Report.Places {
-		if place.Activity != analyze.Outside {
-			continue
-		}
-		for _, rank := range place.Ranks {
-			if i, selected := t.rowOf(rank); selected && t.Rows[i].Outside == nil {
-				t.Rows[i].Outside = &outside{t.job.Since(rank, t.job.Job.Rank(rank).Progress), digest.Text(report.Details(&place))}
-			}
-		}
-	}
 }
 
 // Call implements digest.Visitor.

@@ -89,8 +89,11 @@ func record(source export.Source) (spans []sdk.ReadOnlySpan, notices []string, e
 		return nil, nil, err
 	}
 	var ended gathered
+	// Events and links are bounded where they are made, and counted. The SDK would drop them unseen.
+	limits := sdk.NewSpanLimits()
+	limits.EventCountLimit, limits.LinkCountLimit = -1, -1
 	provider := sdk.NewTracerProvider(
-		sdk.WithSyncer(&ended), sdk.WithSampler(sdk.AlwaysSample()),
+		sdk.WithSyncer(&ended), sdk.WithSampler(sdk.AlwaysSample()), sdk.WithRawSpanLimits(limits),
 		// OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES win over the program's name.
 		sdk.WithResource(serviceOf(job.Report.Program)),
 	)

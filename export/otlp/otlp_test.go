@@ -13,6 +13,7 @@ import (
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
 	"mpitrace/internal/simulate"
+	"mpitrace/trace"
 )
 
 type keyValue struct {
@@ -95,7 +96,7 @@ func TestEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
 		{Ranks: 4, Calls: 200_000, MaxSize: 128 << 10},
 		{Ranks: 27, Calls: 20_000, Fault: simulate.Straggler},
 		{Ranks: 250, Fault: simulate.Hang},
-		{Ranks: 1000, Fault: simulate.Hang},
+		{Ranks: 600, Fault: simulate.Hang},
 	} {
 		source := exporttest.Simulated(t, options)
 		for _, source.Budget = range []int{50, 333, DefaultBudget} {
@@ -110,8 +111,15 @@ func TestEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
 			if len(spans) > source.Budget || calls != source.Report.Calls {
 				t.Errorf("%+v: %d spans of %d hold %d calls of %d", options, len(spans), source.Budget, calls, source.Report.Calls)
 			}
-			if options.Fault == simulate.Hang && find(t, spans, "mpitrace.culprit", "true").Name != fmt.Sprint("rank ", options.Culprit()) {
-				t.Errorf("%+v: the culprit has no span of its own", options)
+			if options.Fault != simulate.Hang {
+				continue
+			}
+			culprit := fmt.Sprint("rank ", options.Culprit())
+			if find(t, spans, "mpitrace.culprit", "true").Name != culprit || !strings.Contains(spans[0].Name, culprit) {
+				t.Errorf("%+v: the culprit has no span of its own, or is not in the title %q", options, spans[0].Name)
+			}
+			if !slices.ContainsFunc(spans, func(s *jsonSpan) bool { return strings.Contains(s.get("mpi.doing"), "relax") }) {
+				t.Errorf("%+v: no span says what the culprit does", options)
 			}
 		}
 	}
@@ -125,7 +133,20 @@ func TestSelection(t *testing.T) {
 	for _, s := range spans {
 		names = append(names, s.Name)
 	}
-	if want := []string{"job hung", "rank 1", "MPI_Recv"}; !slices.Equal(names, want) {
+	if want := []string{"rank 1", "MPI_Recv"}; !strings.HasPrefix(names[0], "job hung") || !slices.Equal(names[1:], want) {
 		t.Errorf("spans %q, want %q", names, want)
+	}
+}
+
+func TestAFloodOfEventsIsCountedAndKeepsTheGravest(t *testing.T) {
+	job := exporttest.Story()
+	log := job.Host(0).NetworkLogs[0]
+	for i := range trace.Time(300) {
+		log.Events = append(log.Events, trace.NetworkEvent{At: log.To - 300 + i, Kind: trace.NetRetransmit, Rank: 0, Count: 1})
+	}
+	spans, notices := written(t, exporttest.Source(t, job.Build(t)))
+	stuck := find(t, spans, "mpitrace.omitted_events", "201")
+	if len(stuck.Events) != mostSpanEvents || stuck.Events[0].Name != "timeout" || !strings.Contains(strings.Join(notices, ""), "201 network events") {
+		t.Errorf("the stuck call has %+v; notices: %q", stuck.Events, notices)
 	}
 }

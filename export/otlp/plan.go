@@ -36,12 +36,15 @@ const mostLanes = 48
 func newPlan(job *digest.Job, budget int) *plan {
 	p := &plan{laneOf: map[int32]*lane{}}
 	open := map[int32]int{}
-	allOpen := 0
+	allOpen, absent := 0, 0
 	for _, r := range job.Ranks {
 		open[r.Rank] = len(job.OpenCalls(r))
 		allOpen += open[r.Rank]
+		if job.Absence(r) != nil {
+			absent++
+		}
 	}
-	fits := !job.Report.HistoryCut && !job.Report.Live && int64(1+len(job.Ranks)+allOpen)+job.Events() <= int64(budget)
+	fits := !job.Report.HistoryCut && !job.Report.Live && int64(1+len(job.Ranks)+allOpen+absent)+job.Events() <= int64(budget)
 	if fits || len(job.Ranks) <= budget/8 {
 		p.group(job, 1, nil)
 	} else {
@@ -49,7 +52,7 @@ func newPlan(job *digest.Job, budget int) *plan {
 		lanes := min(budget/8, mostLanes)
 		p.group(job, (len(job.Ranks)+lanes/2-1)/(lanes/2), job.Notable(lanes/4))
 	}
-	p.calls = budget - 1 - len(p.lanes)
+	p.calls = budget - 1 - len(p.lanes) - min(absent, len(p.lanes))
 	single, groups := 0, 0
 	for _, l := range p.lanes {
 		if len(l.ranks) == 1 {

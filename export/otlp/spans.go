@@ -3,6 +3,7 @@ package otlp
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,14 +17,18 @@ import (
 	"mpitrace/trace"
 )
 
-const mostNetworkEvents = 5000
+const (
+	mostNetworkEvents = 5000
+	mostSpanEvents    = 100 // of the network, on one span
+)
 
 // span is a span that has not ended, so that links and events can still be added.
 type span struct {
 	api.Span
-	from, to time.Duration
-	rank     int32 // of a single call, else trace.NoPeer
-	received []analyze.Message
+	from, to         time.Duration
+	rank             int32 // of a single call, else trace.NoPeer
+	received         []analyze.Message
+	messages, events int // that it should link to, and that hit it
 }
 
 // builder nests spans as job, rank and call.
@@ -54,9 +59,7 @@ func addSpans(tracer api.Tracer, job *digest.Job) (notices []string, err error) 
 		b.summarise(l)
 	}
 	b.link()
-	for i := range network.Events {
-		b.addEvent(root, &network.Events[i])
-	}
+	b.addEvents(root, network)
 	notices = tally.Notices("summary spans", network)
 	if len(b.lanes) < len(job.Ranks) {
 		notices = append(notices, words.Count(len(job.Ranks), "rank")+" share "+words.Count(len(b.lanes), "span")+"; pick some with --ranks")
@@ -111,9 +114,23 @@ func (b *builder) fail(s *span) {
 	s.SetAttributes(attribute.String("mpitrace.verdict", b.job.Verdict()))
 }
 
+// title heads the trace in Jaeger: "job hung (deadlock: ranks 0-1)".
+func title(job *digest.Job) string {
+	name, lead := "job "+string(job.Report.Outcome), job.Lead()
+	switch {
+	case lead == nil:
+		return name
+	case len(lead.Culprits) > 0:
+		return fmt.Sprintf("%s (%s: %s)", name, lead.Kind, words.Ranks(lead.Culprits))
+	case len(lead.Hosts) > 0:
+		return fmt.Sprintf("%s (%s: %s)", name, lead.Kind, digest.Text(lead.Hosts[0]))
+	}
+	return fmt.Sprintf("%s (%s)", name, lead.Kind)
+}
+
 func (b *builder) startJob() *span {
 	job, report := b.job, b.job.Report
-	root := b.start(nil, "job "+string(report.Outcome), job.Start, job.End,
+	root := b.start(nil, title(job), job.Start, job.End,
 		digest.Fact{Name: "job", Value: digest.Text(report.Job)}, digest.Fact{Name: "ranks", Value: int64(report.Ranks)})
 	root.SetAttributes(attribute.String("mpitrace.outcome", string(report.Outcome)), attribute.String("mpitrace.verdict", job.Verdict()))
 	if selection := job.Selection.String(); selection != "" {
@@ -161,6 +178,9 @@ func (b *builder) startLane(root *span, l *lane) {
 	if blamed && b.job.Report.HasError() {
 		b.fail(l.span)
 	}
+	if absence := b.job.Absence(l.ranks[0]); absence != nil {
+		b.start(l.span, "outside MPI", absence.From, absence.To, digest.Fact{Name: "doing", Value: absence.Doing})
+	}
 }
 
 // Call implements digest.Visitor.
@@ -180,7 +200,7 @@ func (b *builder) Call(c *digest.Call) {
 
 func (b *builder) startCall(l *lane, c *digest.Call) *span {
 	s := b.start(l.span, c.Func.String(), c.Enter, c.Exit, slices.Concat(b.job.Arguments(c.Call), c.Findings())...)
-	s.rank, s.received = c.Rank, c.Received
+	s.rank, s.received, s.messages = c.Rank, c.Received, c.Messages
 	s.SetAttributes(attribute.Int("mpi.rank", int(c.Rank)), attribute.Int("thread.id", int(c.Thread)),
 		attribute.String("host.name", b.job.HostName(c.Rank)))
 	if site := b.job.Job.Site(c.Site); site != nil {
@@ -239,12 +259,11 @@ func (b *builder) summarise(l *lane) {
 // link joins each receive to its sends, and counts those that have no span of their own.
 func (b *builder) link() {
 	for _, s := range b.all {
-		unlinked := 0
+		unlinked := s.messages
 		for _, m := range s.received {
 			if send := b.single[digest.SenderOf(m)]; send != nil {
 				s.AddLink(api.Link{SpanContext: send.SpanContext()})
-			} else {
-				unlinked++
+				unlinked--
 			}
 		}
 		if unlinked > 0 {
@@ -253,8 +272,28 @@ func (b *builder) link() {
 	}
 }
 
-// addEvent puts a network event on the calls that it hit, or else on their ranks or on the job.
-func (b *builder) addEvent(root *span, e *digest.NetworkEvent) {
+// addEvents gives each span the gravest of the network events that hit it, and counts the rest.
+func (b *builder) addEvents(root *span, network *digest.Network) {
+	events := slices.Clone(network.Events)
+	slices.SortStableFunc(events, func(a, b digest.NetworkEvent) int { return cmp.Compare(b.Gravity, a.Gravity) })
+	for _, e := range events {
+		shown := false
+		for _, s := range b.hitBy(root, &e) {
+			if s.events++; s.events > mostSpanEvents {
+				s.SetAttributes(attribute.Int("mpitrace.omitted_events", s.events-mostSpanEvents))
+				continue
+			}
+			s.AddEvent(e.Title(), api.WithTimestamp(b.job.Wall(e.Moment)), api.WithAttributes(attributes("network.", e.Facts())...))
+			shown = true
+		}
+		if !shown {
+			network.Omitted++
+		}
+	}
+}
+
+// hitBy returns the calls that a network event hit, or else their ranks or the job.
+func (b *builder) hitBy(root *span, e *digest.NetworkEvent) []*span {
 	var hit []*span
 	for _, rank := range e.Ranks {
 		l := b.laneOf[rank]
@@ -269,9 +308,7 @@ func (b *builder) addEvent(root *span, e *digest.NetworkEvent) {
 		}
 	}
 	if hit == nil {
-		hit = []*span{root}
+		return []*span{root}
 	}
-	for _, s := range hit {
-		s.AddEvent(e.Title(), api.WithTimestamp(b.job.Wall(e.Moment)), api.WithAttributes(attributes("network.", e.Facts())...))
-	}
+	return hit
 }

@@ -7,24 +7,25 @@ import (
 
 // network writes a process for each host, with its events and two counters for each device.
 func (p *writer) network(network *digest.Network) error {
-	processes := map[*trace.Host]int{}
-	process := func(host *trace.Host) int {
-		if processes[host] == 0 {
-			processes[host] = p.job.Job.Size + 1 + len(processes)
-			p.name("process", processes[host], 0, "network of "+digest.Text(host.Name))
-			p.name("thread", processes[host], 1, "events")
+	tracks := map[*trace.Host]event{}
+	trackOf := func(host *trace.Host) event {
+		on, named := tracks[host]
+		if !named {
+			on = p.track(p.job.Job.Size+len(tracks), 0)
+			tracks[host] = on
+			p.name("process", on.Process, 0, "network of "+digest.Text(host.Name))
+			p.name("thread", on.Process, on.Thread, "events")
 		}
-		return processes[host]
+		return on
 	}
 	for _, e := range network.Events {
-		p.emit(event{
-			Phase: "i", Category: "network", Name: e.Title(), Process: process(e.Host), Thread: 1,
-			At: micros(e.Moment), Args: args(e.Facts()),
-		})
+		on := trackOf(e.Host)
+		on.Phase, on.Category, on.Name, on.At, on.Args = "i", "network", e.Title(), micros(e.Moment), args(e.Facts())
+		p.emit(on)
 	}
 	counters := func(r digest.Rate) {
 		p.emit(event{
-			Phase: "C", Category: "network", Name: r.Device, Process: process(r.Host), At: micros(r.From),
+			Phase: "C", Category: "network", Name: r.Device, Process: trackOf(r.Host).Process, At: micros(r.From),
 			Args: map[string]any{"sent B/s": int64(r.Sent), "received B/s": int64(r.Received)},
 		})
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -45,6 +44,7 @@ type writer struct {
 
 	kept    digest.Kept
 	flows   int
+	tracks  map[[2]int]int
 	threads map[uint16]*digest.Summary // of the present rank, each with the calls folded since its last slice
 }
 
@@ -59,7 +59,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &writer{job: job, out: bufio.NewWriterSize(w, 1<<16), threads: map[uint16]*digest.Summary{}}
+	p := &writer{job: job, out: bufio.NewWriterSize(w, 1<<16), tracks: map[[2]int]int{}, threads: map[uint16]*digest.Summary{}}
 	p.encoder = json.NewEncoder(p.out)
 	if p.kept, err = job.Pick(cmp.Or(source.Budget, DefaultBudget), network, nil); err != nil {
 		return nil, err
@@ -99,9 +99,13 @@ func (p *writer) name(what string, process, thread int, name string) {
 	p.emit(event{Phase: "M", Name: what + "_name", Process: process, Thread: thread, Args: map[string]any{"name": name}})
 }
 
-// Process and thread zero mean the kernel's idle task to Perfetto, so both count from one.
-func track(rank int32, thread uint16) event {
-	return event{Process: int(rank) + 1, Thread: int(thread) + 1}
+// track numbers processes and threads as Linux does, which Perfetto assumes: from one, and no two alike.
+func (p *writer) track(process, thread int) event {
+	key := [2]int{process, thread}
+	if p.tracks[key] == 0 {
+		p.tracks[key] = p.job.Job.Size + len(p.job.Hosts) + 1 + len(p.tracks)
+	}
+	return event{Process: process + 1, Thread: p.tracks[key]}
 }
 
 func (p *writer) slice(on event, category, name string, from, to time.Duration, args map[string]any) {
@@ -120,7 +124,7 @@ func (p *writer) Call(c *digest.Call) {
 		folded.Add(p.job, c)
 		return
 	}
-	on := track(c.Rank, c.Thread)
+	on := p.track(int(c.Rank), int(c.Thread))
 	p.flush(on, folded)
 	category, name, all := "mpi", c.Func.String(), args(p.job.Arguments(c.Call), c.Findings())
 	all["site"] = p.job.SiteName(c.Site)
@@ -141,16 +145,18 @@ func (p *writer) flush(on event, folded *digest.Summary) {
 	*folded = (*folded)[:0]
 }
 
-// arrows joins a call to the sends of what it received. Each end binds to the slice around it.
+// arrows joins a call to the sends of what it received. Each end binds to the slice around it, so it
+// lies a little inside, whatever the order of events at one time and the rounding.
 func (p *writer) arrows(c *digest.Call) {
+	const inside = 2 * time.Nanosecond
 	for _, m := range c.Received {
 		if p.kept[digest.SenderOf(m)] == nil {
 			continue
 		}
 		p.flows++
-		from, to := track(m.From, m.Thread), track(c.Rank, c.Thread)
-		from.Phase, from.At = "s", micros(m.Sent)
-		to.Phase, to.At, to.Binding = "f", micros(max(c.Enter, c.Exit-time.Nanosecond)), "e"
+		from, to := p.track(int(m.From), int(m.Thread)), p.track(int(c.Rank), int(c.Thread))
+		from.Phase, from.At = "s", micros(m.Sent+inside)
+		to.Phase, to.At, to.Binding = "f", micros(max(c.Enter, c.Exit-inside)), "e"
 		for _, end := range []event{from, to} {
 			end.Name, end.Category, end.Flow = "message", "message", p.flows
 			p.emit(end)
@@ -160,23 +166,27 @@ func (p *writer) arrows(c *digest.Call) {
 
 // EndRank implements digest.Visitor.
 func (p *writer) EndRank(r *trace.Rank, hole digest.Hole) {
-	process := track(r.Rank, 0).Process
+	notes := p.track(int(r.Rank), -1)
+	process := notes.Process
 	p.name("process", process, 0, fmt.Sprintf("rank %d on %s", r.Rank, p.job.HostName(r.Rank)))
 	for _, thread := range slices.Sorted(maps.Keys(p.threads)) {
-		on := track(r.Rank, thread)
+		on := p.track(int(r.Rank), int(thread))
 		p.flush(on, p.threads[thread])
 		p.name("thread", process, on.Thread, fmt.Sprint("thread ", thread))
 	}
 	clear(p.threads)
-	notes := event{Process: process, Thread: math.MaxUint16 + 2}
 	for _, span := range hole.Spans {
 		p.slice(notes, "gap", "history not in the trace", span[0], span[1], map[string]any{"calls_in_all_gaps": hole.Calls})
+	}
+	absence := p.job.Absence(r)
+	if absence != nil {
+		p.slice(notes, "outside", "outside MPI", absence.From, absence.To, map[string]any{"doing": absence.Doing})
 	}
 	ending := digest.Ending(r)
 	if _, end := p.job.Life(r); ending != "" && p.job.Overlaps(p.job.Since(r.Rank, r.End.At), end) {
 		p.slice(notes, "end", ending, end, end, nil)
 	}
-	if len(hole.Spans) > 0 || ending != "" {
+	if len(hole.Spans) > 0 || absence != nil || ending != "" {
 		p.name("thread", process, notes.Thread, "notes")
 	}
 }

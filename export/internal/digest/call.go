@@ -36,6 +36,8 @@ type Notes struct {
 	Cause    int32
 	Critical bool
 	Received []analyze.Message
+	// Messages is how many it received, of which Received has the first.
+	Messages int
 }
 
 // Time returns the selected part of a call's time in MPI, of which a run of failed polls has none.

@@ -10,6 +10,7 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/export"
 	"mpitrace/internal/netmap"
+	"mpitrace/internal/report"
 	"mpitrace/internal/words"
 	"mpitrace/trace"
 )
@@ -26,11 +27,13 @@ type Job struct {
 
 	connections *netmap.Map
 	polling     map[int32]bool // ranks that the analysis takes to wait in a polling loop
+	outside     map[int32]*analyze.Place
 }
 
 // New applies a source's selection, and refuses one that holds nothing.
 func New(source export.Source) (*Job, error) {
-	j := &Job{Source: source, Clocks: source.Report.Clocks(), connections: netmap.New(source.Job.Hosts), polling: map[int32]bool{}}
+	j := &Job{Source: source, Clocks: source.Report.Clocks(), connections: netmap.New(source.Job.Hosts)}
+	j.polling, j.outside = map[int32]bool{}, map[int32]*analyze.Place{}
 	if j.Clocks == nil {
 		j.Clocks = analyze.Align(source.Job)
 	}
@@ -56,8 +59,11 @@ func New(source export.Source) (*Job, error) {
 	j.Start, j.End = j.Clip(first, last)
 	for _, place := range source.Report.Places {
 		for _, rank := range place.Ranks {
-			if place.Activity == analyze.Polling {
+			switch place.Activity {
+			case analyze.Polling:
 				j.polling[rank] = true
+			case analyze.Outside:
+				j.outside[rank] = &place
 			}
 		}
 	}
@@ -87,6 +93,22 @@ func (j *Job) stateTime(r *trace.Rank) trace.Time {
 		return r.End.At
 	}
 	return j.Job.Host(r.Rank).At
+}
+
+// Absence is the time from a rank's last call on, in a job that did not complete.
+type Absence struct {
+	From, To time.Duration
+	Doing    string // as in "sleeping, at main (app.c:12)"
+}
+
+// Absence returns nil unless the rank was left outside MPI, in the selected time.
+func (j *Job) Absence(r *trace.Rank) *Absence {
+	_, end := j.life(r)
+	place, since := j.outside[r.Rank], min(j.Since(r.Rank, r.Progress), end)
+	if place == nil || !j.Overlaps(since, end) {
+		return nil
+	}
+	return &Absence{since, end, Text(report.Details(place))}
 }
 
 // Events returns how many events the history holds of the selected ranks, at any time.

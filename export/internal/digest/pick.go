@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -32,6 +33,10 @@ func (j *Job) Pick(budget int, network *Network, also func(*analyze.Step)) (Kept
 	for _, r := range j.Ranks {
 		lastFrom[r.Rank] = max(j.Job.EventCount(r.Rank)-int64(min(lastCalls, budget/4/len(j.Ranks))), 0)
 	}
+	for _, rank := range j.Notable(budget / 8 / lastCalls) {
+		lastFrom[rank] = max(j.Job.EventCount(rank)-lastCalls, 0)
+	}
+	crowded := len(j.Ranks) > budget/8
 	err := j.Walk(func(step *analyze.Step) error {
 		if also != nil {
 			also(step)
@@ -40,6 +45,9 @@ func (j *Job) Pick(budget int, network *Network, also func(*analyze.Step)) (Kept
 			return nil
 		}
 		length, onPath := int64(step.Exit-step.Enter), j.Report.Timeline.Critical(step)
+		if crowded && startsOrEnds(step.Event.Call.Func) {
+			length = 0 // these are long in every rank, and would leave room for nothing else
+		}
 		var notes *Notes
 		offer := func(t *top[candidate], belongs bool) {
 			if belongs && t.wants(length) {
@@ -58,6 +66,11 @@ func (j *Job) Pick(budget int, network *Network, also func(*analyze.Step)) (Kept
 	return j.keep(budget, slices.Concat(troubled.best(), last.best(), critical.best(), slow.best())), err
 }
 
+func startsOrEnds(f calls.Func) bool {
+	class := f.Info().Class
+	return class == calls.Init || class == calls.Finalize
+}
+
 type candidate struct {
 	ID
 	notes *Notes
@@ -65,7 +78,7 @@ type candidate struct {
 
 func notesOf(step *analyze.Step, critical bool) *Notes {
 	notes := &Notes{
-		Waiting: step.Waiting, Cause: trace.NoPeer, Critical: critical,
+		Waiting: step.Waiting, Cause: trace.NoPeer, Critical: critical, Messages: len(step.Received),
 		Received: slices.Clone(step.Received[:min(len(step.Received), mostMessages)]),
 	}
 	if len(step.Charges) > 0 {

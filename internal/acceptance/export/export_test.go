@@ -78,7 +78,7 @@ func checkHungSpans(t *testing.T, all spans, report *mpitest.Report, began time.
 		wantIn(t, s.tag("code.file.path"), "send_past_eager.c")
 		rank := all.referred(s, "CHILD_OF")[0]
 		job := all.referred(rank, "CHILD_OF")[0]
-		if rank.OperationName != "rank "+s.tag("mpi.rank") || job.OperationName != "job hung" || len(job.References) > 0 {
+		if rank.OperationName != "rank "+s.tag("mpi.rank") || job.OperationName != "job hung (deadlock: ranks 0-1)" || len(job.References) > 0 {
 			t.Errorf("the call is nested in %q and %q", rank.OperationName, job.OperationName)
 		}
 		for _, key := range []string{"mpi.bytes", "mpi.peer", "mpi.tag", "mpi.communicator", "host.name", "code.line.number"} {
