@@ -152,8 +152,11 @@ func curveCharts(runs []*compare.Run, series []int, legend []string) []titledCha
 	}
 	names := slices.SortedFunc(maps.Keys(curves), func(a, b string) int { return cmp.Or(cmp.Compare(weight[b], weight[a]), strings.Compare(a, b)) })
 	var charts []titledChart
-	for _, name := range names[:min(len(names), mostCurveCharts)] {
-		charts = append(charts, titledChart{name, bandwidthChart(curves[name], legend)})
+	for i, name := range names {
+		hasSizes := slices.ContainsFunc(curves[name], func(c sizeCurve) bool { return len(c.points) > 1 })
+		if len(charts) < mostCurveCharts && (i == 0 || hasSizes) {
+			charts = append(charts, titledChart{name, bandwidthChart(curves[name], legend)})
+		}
 	}
 	return charts
 }

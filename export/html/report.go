@@ -113,7 +113,7 @@ func figuresOf(report *analyze.Report) []figure {
 		{"Ranks", words.Number(report.Ranks)}, {"Hosts", words.Number(report.Hosts)},
 		{"Duration", words.Seconds(report.Seconds)}, {"MPI calls", words.Number(report.Calls)},
 	}
-	if t := report.Timeline; t.Seconds > 0 && report.Outcome != analyze.Hung {
+	if t := report.Timeline; t.Seconds > 0 && report.Outcome == analyze.Completed {
 		figures = append(figures, figure{"In MPI, once started", fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
 			figure{"Waiting for others", fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
 	}

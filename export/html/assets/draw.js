@@ -1,6 +1,7 @@
 // Draws the timeline.
 
 const mostArrows = 300;
+const [narrowestShade, widestShade] = [4, 40]; // pixels
 
 class Drawing {
   /** @param {View} view */
@@ -135,23 +136,46 @@ class Drawing {
     };
     band(palette.well, 1, row.start, row.end);
     for (const [from, to] of row.gaps ?? []) this.gap(from, to, top, height);
-    const cells = row.cells ?? [];
-    for (let i = 0; i < cells.length; i += 3) {
-      if (!cells[i] && !cells[i + 1]) continue;
-      const from = view.data.cellFrom + (i / 3) * view.data.cellWidth;
-      band(palette.categories[cells[i + 2]], 0.06 + (0.8 * cells[i + 1]) / 100, from, from + view.data.cellWidth);
-    }
+    if (row.cells) this.cells(row.cells, top, height);
     if (row.outside && height >= 11) {
       const [left, width] = this.place(row.outside.since, row.end);
       this.write(row.outside.doing, row.culprit ? palette.bad : palette.faint, left + 6, top + height / 2 + 0.5, width - 10);
     }
     const threads = view.threads[strip.row];
-    threads.forEach((calls, i) => this.calls(calls, top + (i * height) / threads.length, height / threads.length));
+    // Among folded calls the shade stands for time, which a floor under short calls would falsify.
+    const faintest = view.folded && view.x(view.time.from + view.data.cellWidth) - gutter < widestShade ? 0 : 0.3;
+    threads.forEach((calls, i) => this.calls(calls, top + (i * height) / threads.length, height / threads.length, faintest));
     for (const [from, to] of (view.showCritical && row.critical) || []) {
       const [left, width] = this.place(from, to);
       this.fill(palette.warning, 1, left, top + height - 2, width, 4);
     }
-    if (row.ending) this.fill(palette.ink, 1, view.x(row.end) - 2, strip.top, 2, strip.height);
+    if (!row.ending) return;
+    const end = view.x(row.end);
+    this.fill(palette.ink, 1, end - 2, strip.top, 2, strip.height);
+    if (height >= 11) this.write(row.ending, row.culprit ? palette.bad : palette.faint, end + 6, top + height / 2 + 0.5, gutter + view.width - end - 10);
+  }
+
+  /**
+   * Shades the folded calls on screen. Narrow cells are averaged, so the work is bounded by the width.
+   * @param {number[]} cells @param {number} top @param {number} height
+   */
+  cells(cells, top, height) {
+    const { time, width, data: { cellFrom, cellWidth } } = this.view;
+    const group = Math.ceil((narrowestShade * time.size) / width / cellWidth);
+    const end = Math.min(cells.length / 3, Math.ceil((time.to - cellFrom) / cellWidth));
+    for (let first = Math.max(0, Math.floor((time.from - cellFrom) / cellWidth / group) * group); first < end; first += group) {
+      const last = Math.min(first + group, cells.length / 3);
+      let [calls, percent, busiest] = [0, 0, first];
+      for (let i = first; i < last; i++) {
+        calls += cells[3 * i];
+        percent += cells[3 * i + 1] / (last - first);
+        if (cells[3 * i + 1] > cells[3 * busiest + 1]) busiest = i;
+      }
+      if (!calls && !percent) continue;
+      const [left, size] = this.place(cellFrom + first * cellWidth, cellFrom + last * cellWidth);
+      const colour = this.palette.categories[cells[3 * busiest + 2]];
+      this.fill(colour, 0.04 + (0.9 * percent) / 100, Math.round(left), top, Math.round(left + size) - Math.round(left), height);
+    }
   }
 
   /** @param {number} from @param {number} to @param {number} top @param {number} height */
@@ -167,12 +191,12 @@ class Drawing {
 
   /**
    * Calls under a pixel wide share their pixel, whose strength shows how much of it they fill.
-   * @param {Call[]} calls @param {number} top @param {number} height
+   * @param {Call[]} calls @param {number} top @param {number} height @param {number} faintest
    */
-  calls(calls, top, height) {
+  calls(calls, top, height, faintest) {
     const { view } = this;
     const pixel = { x: 0, filled: 0, widest: -1, colour: "" };
-    const flush = () => pixel.colour && this.fill(pixel.colour, Math.min(1, 0.3 + 0.7 * pixel.filled), pixel.x, top, 1, height);
+    const flush = () => pixel.colour && this.fill(pixel.colour, Math.min(1, faintest + (1 - faintest) * pixel.filled), pixel.x, top, 1, height);
     for (const call of view.overlapping(calls, view.time.from, view.time.to)) {
       const [left, width] = this.place(call.start, call.start + call.length);
       if (call.senders) this.receives.push(call);

@@ -6,6 +6,7 @@ const matrixMargin = 44;
 function startMatrix(section, matrix) {
   const canvas = /** @type {HTMLCanvasElement} */ (part(section, "canvas"));
   const size = matrix.labels.length;
+  canvas.style.maxWidth = `${Math.min(400, matrixMargin + 80 * size)}px`;
   keepDrawn(() => drawMatrix(canvas, matrix));
   canvas.onpointerleave = (event) => showTip(event);
   canvas.onpointermove = (event) => {

@@ -111,7 +111,8 @@ class TimelineControl {
     const { view } = this;
     const stuck = view.data.calls.filter((call) => call.bad).reduce((a, b) => (b.start < a.start ? b : a));
     const thread = view.threads[stuck.row].find((calls) => calls.includes(stuck)) ?? [];
-    const lead = stuck.start - thread[Math.max(0, thread.indexOf(stuck) - 12)].start || stuck.length;
+    const earlier = thread[Math.max(0, thread.indexOf(stuck) - 12)];
+    const lead = earlier === stuck ? stuck.length : Math.max(stuck.start - earlier.start - earlier.length, 1e3);
     view.time.show(stuck.start - 1.1 * lead, 1.6 * lead);
     this.showRow(stuck.row);
     this.select(callCard(view, stuck));

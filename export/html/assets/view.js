@@ -55,6 +55,7 @@ class View {
       if (before?.rank !== call.rank || before.thread !== call.thread) threads.push([]);
       threads[threads.length - 1].push(call);
     });
+    this.folded = data.rows.some((row) => row.cells);
     // Among many thin rows the notable ones would be lost, so they are repeated above them.
     this.crowded = data.rows.length * readableRow > rowsHeight;
     this.pinned = this.crowded ? data.pinned : [];

@@ -34,8 +34,8 @@ func (j *Job) Blames(rank int32) bool {
 	return false
 }
 
-// Notable returns a few selected ranks to show apart from the crowd: culprits, and one from each
-// place where ranks wait.
+// Notable returns a few selected ranks to show apart from the crowd: culprits, and beside them
+// one from each place where ranks wait.
 func (j *Job) Notable(most int) []int32 {
 	var ranks []int32
 	add := func(candidates []int32, n int) {
@@ -55,6 +55,9 @@ func (j *Job) Notable(most int) []int32 {
 	}
 	for _, place := range j.Report.Places {
 		add(place.Ranks, 1)
+	}
+	if lead := j.Lead(); lead != nil && len(j.Report.Places) == 0 {
+		add(lead.Waiting, 1)
 	}
 	return ranks
 }
