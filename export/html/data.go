@@ -31,6 +31,7 @@ type outside struct {
 type kind struct {
 	Name     string      `json:"name"`
 	Category int         `json:"category"`
+	Site     int         `json:"site"`
 	Facts    [][2]string `json:"facts"`
 }
 

@@ -30,6 +30,7 @@ type timeline struct {
 	Pinned    []int         `json:"pinned"`
 	Rows      []row         `json:"rows"`
 	Kinds     []kind        `json:"kinds"`
+	Sites     []string      `json:"sites"`
 	Calls     []*call       `json:"calls"`
 	CellFrom  time.Duration `json:"cellFrom"`
 	CellWidth time.Duration `json:"cellWidth"`
@@ -46,6 +47,7 @@ type timeline struct {
 	done        int    // ranks
 	cells       []cell // of the present row
 	kinds       map[string]int
+	sites       map[trace.SiteID]int
 }
 
 // The categories of calls, which style.css colours.
@@ -84,7 +86,8 @@ type cell struct {
 func newTimeline(job *digest.Job) *timeline {
 	t := &timeline{
 		From: job.Start, To: job.End, CellFrom: job.Start, Kinds: []kind{}, Calls: []*call{}, Marks: []mark{}, Rates: []rate{},
-		Pinned: []int{}, job: job, ranksPerRow: (len(job.Ranks) + mostRows - 1) / mostRows, kinds: map[string]int{},
+		Pinned: []int{}, job: job, ranksPerRow: (len(job.Ranks) + mostRows - 1) / mostRows,
+		kinds: map[string]int{}, sites: map[trace.SiteID]int{},
 	}
 	// Cells end with the last call that returned, so that a long hang does not use them up.
 	lastReturn := job.Start
@@ -135,11 +138,14 @@ func (t *timeline) Call(c *digest.Call) {
 }
 
 func (t *timeline) kindOf(c *digest.Call) int {
-	facts := append(readable(t.job.Arguments(c.Call)), [2]string{"called from", t.job.SiteName(c.Site)})
-	key := fmt.Sprint(c.Func, facts)
+	if _, known := t.sites[c.Site]; !known {
+		t.sites[c.Site], t.Sites = len(t.Sites), append(t.Sites, t.job.SiteName(c.Site))
+	}
+	facts := readable(t.job.Arguments(c.Call))
+	key := fmt.Sprint(c.Func, c.Site, facts)
 	if _, known := t.kinds[key]; !known {
 		t.kinds[key] = len(t.Kinds)
-		t.Kinds = append(t.Kinds, kind{c.Func.String(), categoryOf(c.Func), facts})
+		t.Kinds = append(t.Kinds, kind{c.Func.String(), categoryOf(c.Func), t.sites[c.Site], facts})
 	}
 	return t.kinds[key]
 }

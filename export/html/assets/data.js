@@ -8,6 +8,7 @@
  * @property {number[]} pinned the rows of culprits, and one from each place where ranks wait
  * @property {Row[]} rows
  * @property {Kind[]} kinds
+ * @property {string[]} sites
  * @property {Call[]} calls in order of rank, thread and start
  * @property {number} cellFrom where the first cell of each row starts
  * @property {number} cellWidth
@@ -30,6 +31,7 @@
  * @typedef {object} Kind what many calls have in common
  * @property {string} name
  * @property {number} category
+ * @property {number} site
  * @property {[string, string][]} facts
  *
  * @typedef {object} Call

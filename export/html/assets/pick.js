@@ -34,6 +34,7 @@ function callCard(view, call) {
       ["began", formatMoment(call.start, 1e3)],
       ["lasted", formatDuration(call.length)],
       ...kind.facts,
+      ["called from", view.data.sites[kind.site]],
       ...(call.facts ?? []),
     ],
   };

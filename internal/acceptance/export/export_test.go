@@ -49,7 +49,7 @@ func TestHungJob(t *testing.T) {
 		for name, sender := range map[string]*mpitest.Result{
 			"--otlp": run,
 			"http":   export(t, "otlp", run.Trace(), "--endpoint", j.http).OK(t),
-			"grpc":   export(t, "otlp", run.Trace()).With(grpc, "OTEL_EXPORTER_OTLP_ENDPOINT="+j.grpc).OK(t),
+			"grpc":   export(t, "otlp", run.Trace()).With(grpc, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT="+j.grpc).OK(t),
 		} {
 			t.Run(name, func(t *testing.T) { checkHungSpans(t, j.fetch(t, sender), report, began) })
 		}
@@ -214,6 +214,19 @@ func TestNetworkEventsLandOnTheStuckCall(t *testing.T) {
 	perfetto, err := os.ReadFile(exportFile(t, "perfetto", run.Trace()))
 	mpitest.Must(t, err)
 	wantIn(t, string(perfetto), `"network of h1"`, `"name":"timeout"`, `"MPI_Bcast (stuck)"`)
+}
+
+func TestRunningJob(t *testing.T) {
+	lib := mpitest.OpenMPI4
+	job := lib.Mpirun(t, 2, lib.Compile(t, "examples/stuck.c")).Traced(t, "--stall-after", "1s").Start(t)
+	job.WaitFor(t, "rank-outside-mpi")
+	calls := mpitest.Mpitrace(t, "dump", "--ranks", "0", job.Trace()).OK(t).WantOutput(t, "running=true", "call=MPI_Bcast", "returned=false")
+	if strings.Contains(calls.Stdout, "rank=1 thread=") {
+		t.Errorf("with --ranks 0: %s", calls)
+	}
+	for _, format := range []string{"html", "otlp", "perfetto"} {
+		export(t, format, job.Trace(), "-o", "-").OK(t).WantOutput(t, "rank-outside-mpi", "await_restart_file")
+	}
 }
 
 func TestDeadEndpointLeavesTheJobsStatus(t *testing.T) {

@@ -32,12 +32,12 @@ func startJaeger(t *testing.T) jaeger {
 	program := mpitest.NeedProgram(t, mpitest.Tool("jaeger", "bin", "jaeger-all-in-one"))
 	at := freeAddresses(t, 7)
 	j := jaeger{"http://" + at[0], "http://" + at[1], "http://" + at[2]}
+	ownSpans := []string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=" + j.grpc, "OTEL_TRACES_SAMPLER=always_off"}
 	process := mpitest.Command(program,
 		"--collector.otlp.http.host-port", at[0], "--collector.otlp.grpc.host-port", at[1], "--query.http-server.host-port", at[2],
 		"--admin.http.host-port", at[3], "--query.grpc-server.host-port", at[4],
 		"--collector.grpc-server.host-port", at[5], "--collector.http-server.host-port", at[6],
-	).With("OTEL_EXPORTER_OTLP_ENDPOINT="+j.grpc, "OTEL_TRACES_SAMPLER=always_off"). // for its own spans
-												Within(10 * time.Minute).Start(t)
+	).With(ownSpans...).Within(10 * time.Minute).Start(t)
 	process.WaitFor(t, `"status":"ready"`)
 	return j
 }
