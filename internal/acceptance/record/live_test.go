@@ -3,6 +3,7 @@ package record
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -55,4 +56,18 @@ func TestRanksThatCannotBeSeenAreSpared(t *testing.T) {
 	job.WaitFor(t, "spares the job, because 1 rank can't be seen")
 	mpitest.Must(t, os.WriteFile(filepath.Join(job.Dir, "restart.dat"), nil, 0o644))
 	job.Wait(t).WantStatus(t, 0)
+}
+
+func TestBoundedHistoryElsewhere(t *testing.T) {
+	t.Parallel()
+	const n, bound = 1000000, 128 << 10
+	lib, elsewhere := mpitest.OpenMPI4, mpitest.Dir(t)
+	run := lib.Mpirun(t, 1, lib.Compile(t, rounds), strconv.Itoa(n)).Traced(t, "--max-size", "128k", "--parts-dir", elsewhere).OK(t)
+	info, err := os.Stat(run.Trace())
+	mpitest.Must(t, err)
+	if sums := run.Analyze(t).Function("MPI_Allreduce"); sums.Calls != n || info.Size() > bound+bound/4 {
+		t.Errorf("a trace of %d bytes has %+v, want %d calls in about %d", info.Size(), sums, n, bound)
+	}
+	wantFiles(t, run.Dir, "run.trace")
+	wantFiles(t, elsewhere)
 }
