@@ -26,7 +26,7 @@ var networkCauses = map[netfault.Cause]func(m *model, f *Finding, fault netfault
 
 func (m *model) explainFault(f *Finding, fault netfault.Fault, context string) {
 	f.Hosts = suspectNames(fault.Suspects)
-	f.Evidence = firstRoutes(fault.Routes, describeDead)
+	f.Evidence = slices.Compact(firstRoutes(fault.Routes, describeDead))
 	f.Summary = "the network, " + networkCauses[fault.Cause](m, f, fault) + ". " + context
 	for _, end := range fault.Suspects[:min(len(fault.Suspects), 2)] {
 		if end.Host != nil {

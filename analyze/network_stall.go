@@ -41,7 +41,8 @@ func networkFailure(m *model) []Finding {
 	for _, route := range m.connections().Routes {
 		f := route.From.Flow
 		gaveUp := f.Closed && (f.Connecting || f.Error != "") && first.End.At-f.Last < trace.Time(3*time.Second)
-		if route.From.Rank == first.Rank && route.To.Rank >= 0 && gaveUp && m.isDead(route) && !m.finalizing(route.To.Rank) {
+		own := route.From.Rank == first.Rank || route.From.Rank == trace.UnknownOwner && route.From.Host == m.job.Host(first.Rank)
+		if own && route.To.Rank >= 0 && gaveUp && m.isDead(route) && !m.finalizing(route.To.Rank) {
 			dead = append(dead, m.deadRoute(route, nil))
 		}
 	}

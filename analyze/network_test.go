@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -259,5 +260,78 @@ func TestOfTwoHostsTheOneThatHearsNothingIsCutOff(t *testing.T) {
 		w.sever(0, 1, 50<<20, 100)
 		w.Host(hearing).Network.NICs[0].Heard = w.Host(hearing).Time(snapshotAt - time.Second)
 		w.want(t, analyze.NetworkStall, cutOff, cutOff+" is unreachable")
+	}
+}
+
+func TestARankThatDoesNotReadWithinAMatchingCall(t *testing.T) {
+	w := stuckInBcast(2)
+	f := w.connect(0, 1, trace.FlowTotals{Acked: 6 << 20})
+	f.ZeroWindow, f.Unsent, f.Waiting = true, 4<<20, f.Answered
+	w.Host(1).Network.Flows[0].Unread = 6 << 20
+	wantBlame(t, wantKinds(t, reportOn(t, w.Build(t)), analyze.NetworkStall), []int32{1}, "rank 1 is not reading", "6 MiB lie unread")
+}
+
+func TestALibraryThatGivesUpOnAConnection(t *testing.T) {
+	w := newWired(2)
+	w.Rank(0).Compute(time.Minute).Send(1, 0, 8)
+	w.Rank(0).Abort(1)
+	w.Rank(1).Recv(0, 0, 8).Hang()
+	w.Host(1).Network.Listeners = []trace.Listener{{Rank: 1, Address: netip.MustParseAddrPort("0.0.0.0:1024")}}
+	w.Host(0).Network.Flows = []trace.Flow{{
+		Local: netip.MustParseAddrPort("10.0.0.1:40000"), Remote: netip.MustParseAddrPort("10.0.0.2:1024"),
+		Connecting: true, Closed: true, Error: "no route to host", Last: w.Host(0).Time(time.Minute),
+	}}
+	f := reportOn(t, w.Build(t)).Findings[0]
+	wantBlame(t, f, nil, "a connection never opens", "no route to host", "Rank 0 ended when its connection failed")
+}
+
+// Whatever the sockets show, calls that match get a verdict, and a deadlock is never the network's fault.
+func TestAnyStateOfTheNetwork(t *testing.T) {
+	const hosts = 4
+	deadlocked := newWired(hosts)
+	deadlocked.Quiet = snapshotAt
+	for r := range deadlocked.All {
+		r.Recv((r.ID+1)%hosts, 0, 8).Hang()
+	}
+	deadlock, matching, completed := deadlocked.Build(t), stuckInBcast(hosts).Build(t), transferring(hosts).Build(t)
+	reportOn := func(t *testing.T, job *trace.Job) *analyze.Report {
+		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return report
+	}
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		some := func() uint64 { return random.Uint64N(2) * random.Uint64N(1<<random.UintN(32)) }
+		coin := func() bool { return random.IntN(4) == 0 }
+		w := newWired(hosts)
+		for range random.IntN(8) {
+			from, span := random.IntN(hosts), func() time.Duration { return time.Duration(8 * some()) }
+			f := w.connect(from, random.IntN(hosts), trace.FlowTotals{
+				Acked: some(), Segments: some(), Retransmitted: some(), Timeouts: some(), Sending: span(), Limited: span(), LimitedBytes: some(), Lossy: span(),
+			})
+			f.InFlight, f.Unsent, f.Backoff, f.Waiting = uint32(some()), uint32(some()), uint8(some()), f.Answered
+			f.Connecting, f.Closed, f.ZeroWindow, f.Rank = coin(), coin(), coin(), []int32{f.Rank, f.Rank, trace.Launcher, trace.UnknownOwner}[random.IntN(4)]
+			f.MSS += uint32(some())
+		}
+		for i := range hosts {
+			if n := w.Host(i).Network; coin() {
+				n.NICs[0].Up, n.NICs[0].Changed = false, trace.Time(some())
+				n.NICs = n.NICs[:random.IntN(2)]
+			}
+			for _, job := range []*trace.Job{deadlock, matching, completed} {
+				job.Host(int32(i)).Network = w.Host(i).Network
+			}
+		}
+		if kind := reportOn(t, deadlock).Findings[0].Kind; kind != analyze.Deadlock {
+			t.Errorf("seed %d: a deadlock was taken for %s", seed, kind)
+		}
+		if f := reportOn(t, matching).Findings[0]; f.Severity != analyze.Error || f.Kind == analyze.NetworkStall && len(f.Hosts) == 0 {
+			t.Errorf("seed %d: a hang got %+v", seed, f)
+		}
+		if report := reportOn(t, completed); report.HasError() {
+			t.Errorf("seed %d: a job that completed got %+v", seed, report.Findings)
+		}
 	}
 }

@@ -68,10 +68,10 @@ func (m *model) slowPaths() []Finding {
 		return nil
 	}
 	slices.SortStableFunc(paths, func(a, b *hostPath) int { return cmp.Compare(b.achieved(), a.achieved()) })
-	usual := paths[(len(paths)-1)/4]
+	usual, shared := paths[(len(paths)-1)/4], throughBusiestEnd(paths)
 	slow := slices.DeleteFunc(slices.Clone(paths), func(p *hostPath) bool {
 		// A receiver that lacks CPU makes a path slow in fits; a slow link holds it back throughout.
-		return p.limited < time.Second/2 || p.limitedBytes < p.acked/3 || p.limit()*factor > usual.achieved() || sharesFullNIC(p, paths, usual.achieved()/factor)
+		return p.limited < time.Second/2 || p.limitedBytes < p.acked/3 || shared(p)*factor > usual.achieved()
 	})
 	if len(slow) == 0 {
 		return nil
@@ -106,18 +106,17 @@ func (m *model) slowPaths() []Finding {
 	return []Finding{f}
 }
 
-// sharesFullNIC reports whether a path is slow only because one of its ends serves many at once.
-func sharesFullNIC(slow *hostPath, paths []*hostPath, fast float64) bool {
-	var sent, received uint64
+// throughBusiestEnd returns a function that gives the rate of all paths through either end of one.
+// A path is not at fault for being slow while its NIC serves many at once.
+func throughBusiestEnd(paths []*hostPath) func(*hostPath) float64 {
+	sent, received := map[*trace.NIC]uint64{}, map[*trace.NIC]uint64{}
 	for _, p := range paths {
-		if p.From.NIC == slow.From.NIC {
-			sent += p.limitedBytes
-		}
-		if p.To.NIC == slow.To.NIC {
-			received += p.limitedBytes
-		}
+		sent[p.From.NIC] += p.limitedBytes
+		received[p.To.NIC] += p.limitedBytes
 	}
-	return float64(max(sent, received))/slow.limited.Seconds() > fast
+	return func(p *hostPath) float64 {
+		return float64(max(sent[p.From.NIC], received[p.To.NIC])) / p.limited.Seconds()
+	}
 }
 
 func linkRate(mbps int64) string {

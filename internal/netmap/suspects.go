@@ -39,7 +39,7 @@ func Suspects[T any](faulty []T, weigh func(T) (route *Route, sender, receiver i
 	unexplained := map[string]bool{}
 	for p, weight := range weights {
 		outweighed := scores[p.peer]-scores[p.host] > Suspect/2 && weights[pair{p.peer, p.host}] > 0
-		unexplained[p.host] = unexplained[p.host] || !outweighed && (weight >= Suspect || score(suspects[0]) < Suspect)
+		unexplained[p.host] = unexplained[p.host] || !outweighed && (weight >= Suspect || scores[p.host] > score(suspects[0])-Suspect/2)
 	}
 	return slices.DeleteFunc(suspects, func(end End) bool { return !unexplained[end.HostName()] })
 }

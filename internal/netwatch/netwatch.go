@@ -4,7 +4,6 @@
 package netwatch
 
 import (
-	"cmp"
 	"sync"
 	"time"
 
@@ -15,8 +14,6 @@ import (
 type Options struct {
 	BPF string // "off" leaves eBPF alone
 	Now func() trace.Time
-	// Sysfs stands in for /sys as the source of RDMA ports.
-	Sysfs string
 }
 
 // Watcher follows one job's use of the network. Its methods may be called from any goroutine.
@@ -40,7 +37,7 @@ func Start(opts Options) *Watcher {
 	w := &Watcher{now: opts.Now, start: opts.Now(), owners: newOwners()}
 	w.journal = &journal{log: trace.NetworkLog{From: w.start}}
 	w.sockets = newSockets(w.owners, w.journal)
-	w.devices = newDevices(cmp.Or(opts.Sysfs, "/sys"), w.journal)
+	w.devices = newDevices("/sys", w.journal)
 	w.noBPF = "the probes were still loading"
 	if opts.BPF == "off" {
 		w.noBPF = "turned off by --bpf off"

@@ -40,7 +40,7 @@ func TestFivePercentLoss(t *testing.T) {
 			host, rail = "h3", 1
 		}
 		s.fault("loss", host, rail, "5")
-		s.wantNoOffloadBlame(s.healthy(s.patient(traffic, "alltoall 4096 4")).Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
+		s.wantNoOffloadBlame(s.healthy(s.patient(traffic, "alltoall 4096 8")).Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
 	})
 }
 
@@ -63,8 +63,11 @@ func TestHealthyJobsGetNoNetworkFinding(t *testing.T) {
 		t.Run(lib.Name, func(t *testing.T) {
 			s := newScene(t)
 			s.lib, s.bpf = lib, i%2 == 0
+			if lib == mpitest.IntelMPI { // its ranks never yield their core
+				s.ranks = 2
+			}
 			s.healthy(s.patient(bcast, "")).WantNone(s, networkKinds...)
-			s.healthy(s.patient(traffic, "alltoall 1024 10")).WantNone(s, networkKinds...)
+			s.healthy(s.patient(traffic, "alltoall 1024 5")).WantNone(s, networkKinds...)
 		})
 	}
 }

@@ -104,7 +104,7 @@ func TestTheFaultIsFoundWhereverItIs(t *testing.T) {
 func TestABugOnANoisyNetworkIsStillABug(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("loss", "h1", 1, "5")
-		report := s.report(s.runToStall(s.job(traffic, "deadlock 2048 3"))).WantNone(s, "network-stall")
+		report := s.report(s.runToStall(s.job(traffic, "deadlock 4096 8"))).WantNone(s, "network-stall")
 		report.WantFirst(s, "deadlock").WantCulprits(s, 0, 1)
 		if noise := report.Want(s, "network-loss"); noise.Severity != "note" {
 			s.Errorf("the loss did not stop the job, but got %v", noise)
