@@ -43,6 +43,8 @@ func describeDead(d netfault.Dead) string {
 		return fmt.Sprintf("%s: the connection to %s failed: %s", d, f.Remote, f.Error)
 	case f.Connecting && f.Rank == trace.UnknownOwner:
 		return fmt.Sprintf("%s: the connection to %s failed at once", d, f.Remote)
+	case f.Connecting && f.Closed && f.Backoff == 0:
+		return fmt.Sprintf("%s: the connection to %s failed after %s", d, f.Remote, silence)
 	case f.Connecting:
 		return fmt.Sprintf("%s: no answer from %s in %s, after %s", d, f.Remote, silence, words.Count(int(f.Backoff)+1, "attempt"))
 	case netfault.Held(f) && f.Backoff == 0:

@@ -122,8 +122,8 @@ func (m *model) isDead(route *netmap.Route) bool {
 	if !f.Closed {
 		return f.Backoff > 0 || netfault.Silence(f) >= m.settle()/2
 	}
-	// Two ranks that connect to each other at once drop one of the attempts.
-	failed := f.Error != "" || f.Backoff > 0 || f.Rank == trace.UnknownOwner
+	// Two ranks that connect to each other at once drop one of the attempts, but do so at once.
+	failed := f.Error != "" || f.Backoff > 0 || f.Rank == trace.UnknownOwner || netfault.Silence(f) >= time.Second/2
 	return failed && (f.Last >= lastProgress(route.From) && f.Backoff > 0 || !m.connectedOtherwise(route))
 }
 

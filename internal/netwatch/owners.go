@@ -188,7 +188,7 @@ func (o *owners) searchProcess(p *process, dir string) (links int, err error) {
 		inode, notSocket := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(target, "socket:["), "]"), 10, 32)
 		if c := o.sockets[uint32(inode)]; notSocket == nil && c != nil {
 			p.sockets[name] = uint32(inode)
-			if c.holder == nil || c.holder.rank == trace.Launcher {
+			if c.holder == nil || p.rank == trace.Launcher { // Hydra's ranks inherit its sockets
 				c.holder = p
 			}
 		}

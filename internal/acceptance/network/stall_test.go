@@ -63,6 +63,16 @@ func TestRefusedConnection(t *testing.T) {
 	s.stall(s.runToStall(s.job(bcast, "")), "h3", "a connection never opens", "h3 eth1", "firewall")
 }
 
+func TestALibraryThatAbortsWhenItIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.lib, s.ranks, s.rails = mpitest.MPICH5, 2, "eth1"
+	for _, host := range []string{"h1", "h2"} {
+		s.Filter(s, host, "input", "iifname eth1 tcp flags syn reject with tcp reset")
+	}
+	s.report(s.patient(bcast, "").Run(s)).WantOutcome(s, "failed").WantFirst(s, "network-stall").WantText(s, "a connection never opens")
+}
+
 func TestInterfaceThatLeadsNowhere(t *testing.T) {
 	t.Parallel()
 	for name, addresses := range map[string][]string{"same": {"172.17.0.1", "172.17.0.1"}, "different": {"172.17.0.1", "172.17.0.2"}} {
