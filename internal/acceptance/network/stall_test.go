@@ -67,9 +67,7 @@ func TestALibraryThatAbortsWhenItIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.lib, s.ranks, s.rails = mpitest.MPICH5, 2, "eth1"
-	for _, host := range []string{"h1", "h2"} {
-		s.Filter(s, host, "input", "iifname eth1 tcp flags syn reject with tcp reset")
-	}
+	s.Filter(s, "h2", "input", "iifname eth1 tcp flags syn reject")
 	s.report(s.patient(bcast, "").Run(s)).WantOutcome(s, "failed").WantFirst(s, "network-stall").WantText(s, "a connection never opens")
 }
 
