@@ -24,6 +24,7 @@ var sections = []section{
 	{"probes", "TCP between two lab hosts, with and without the eBPF probes", benchProbes},
 	{"analyze", "Full analysis of 64 ranks (simulated)", benchAnalyze},
 	{"verdict", "Verdict on a hang (simulated)", benchVerdict},
+	{"million", "Verdict on a hang of a million ranks (simulated)", benchMillion},
 	{"cluster", "64 real ranks on 16 lab hosts", benchCluster},
 }
 

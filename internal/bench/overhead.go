@@ -39,7 +39,7 @@ func (c *callTimes) keepBest(b *bench, run *mpitest.Result) {
 }
 
 func benchCalls(b *bench) {
-	const runs, batches = 5, 3000
+	const runs, batches = 4, 3000
 	eztrace := []string{mpitest.NeedProgram(b, "eztrace"), "-t", "openmpi"}
 	for _, loop := range []struct {
 		name  string

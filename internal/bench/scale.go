@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -24,6 +25,7 @@ func (a analysis) rate() float64 { return float64(a.Calls) / a.seconds / 1e6 }
 func analyzeSimulated(b *bench, job simulate.Options, runs int) (best analysis) {
 	defer b.cleanUp()
 	path := filepath.Join(mpitest.Dir(b), "simulated.trace")
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // writing takes a third less time
 	mpitest.Must(b, simulate.Write(path, job))
 	// A child's peak memory starts at its parent's, so that is reset.
 	debug.FreeOSMemory()
@@ -48,13 +50,18 @@ func benchAnalyze(b *bench) {
 		figure, large.rate(), large.seconds, large.peakMiB)
 }
 
+func (a analysis) cost() string {
+	return fmt.Sprintf("%.2f s and %s", a.seconds, humanize.IBytes(uint64(a.peakMiB*mebibyte)))
+}
+
 func benchVerdict(b *bench) {
-	const figure = "%.2f s and %s"
-	size := func(a analysis) string { return humanize.IBytes(uint64(a.peakMiB * mebibyte)) }
 	large := analyzeSimulated(b, simulate.Options{Ranks: 100_000, Fault: simulate.Hang}, 2)
-	b.row(large.seconds <= 5 && large.peakMiB <= 2048, "100,000 ranks", "at most 5 s and 2 GiB", figure, large.seconds, size(large))
+	b.row(large.seconds <= 5 && large.peakMiB <= 2048, "100,000 ranks", "at most 5 s and 2 GiB", "%s", large.cost())
+}
+
+func benchMillion(b *bench) {
 	huge := analyzeSimulated(b, simulate.Options{Ranks: 1_000_000, Fault: simulate.Hang}, 1)
-	b.note("1,000,000 ranks", figure, huge.seconds, size(huge))
+	b.note("1,000,000 ranks", "%s", huge.cost())
 }
 
 func benchCluster(b *bench) {
@@ -68,7 +75,7 @@ func benchCluster(b *bench) {
 		report.Calls, report.Ranks, report.Lost, untraced.Elapsed.Seconds(), traced.Elapsed.Seconds())
 
 	hang := lab.Mpirun(b, lib, ranks, lib.Compile(b, "testdata/cases/error_path_barrier.c")).Within(3 * time.Minute)
-	killed := hang.Traced(b, "--stall-after", "15s", "--kill-on-stall").Run(b).WantStatus(b, 124)
+	killed := hang.Traced(b, "--stall-after", "10s", "--kill-on-stall").Run(b).WantStatus(b, 124)
 	verdict := killed.Analyze(b).WantFirst(b, "collective-mismatch")
 	b.row(len(verdict.Culprits) == 1 && verdict.Culprits[0] == 2, "a hang", "rank 2 is blamed", "%s", verdict.Summary)
 }
