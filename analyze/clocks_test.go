@@ -123,8 +123,8 @@ func TestAWaitWithinTheClockErrorIsBlamedOnNoOne(t *testing.T) {
 	}
 }
 
-func TestHostsThatNeverTalkHaveAnUnknownError(t *testing.T) {
-	if got := played(t, tracetest.New(2).OnHosts(2)).Timeline.ClockError; got != -1 {
+func TestHostsThatNeverTalkAreTiedByTheirStart(t *testing.T) {
+	if got := played(t, tracetest.New(2).OnHosts(2)).Timeline.ClockError; got < 0.02 || got > 0.03 {
 		t.Errorf("the error is %g", got)
 	}
 }

@@ -229,13 +229,12 @@ func (m *model) criticalDelay(r runner) float64 {
 		return 0
 	}
 	t := &m.history.Ranks[i]
-	// The history may hold only a part of its life.
 	waiting, life := float64(t.Waiting+t.Spun)/float64(max(t.Covered, 1)), r.life-inSeconds(t.StartUp)
 	if waiting >= 1 || life <= 0 {
 		return 0
 	}
 	awake := min(max(r.demand()/life-waiting, 0)/(1-waiting), 1)
-	return r.refused() * awake * inSeconds(t.Critical) / inSeconds(max(t.Covered, 1)) * life
+	return r.refused() * awake * inSeconds(t.Critical)
 }
 
 func (m *model) sharedCores(runners []runner, evidence []string, spare bool) []Finding {

@@ -195,6 +195,9 @@ func (im *imbalance) addContext(f *Finding, starved float64) {
 	if starved > f.SecondsSaved/4 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s also lacked a core for %s longer than the others", ranks, words.Seconds(starved)))
 	}
+	if im.report.HistoryCut {
+		f.Evidence = append(f.Evidence, "these figures are of the part of the run that the history holds")
+	}
 	if len(f.Hosts) < im.report.Hosts {
 		f.Advice = append(f.Advice, fmt.Sprintf("If all ranks have the same work, run once without %s: the host may be slow.", words.List(f.Hosts)))
 	}

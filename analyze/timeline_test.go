@@ -91,6 +91,26 @@ func TestWaitingIsSplitByKind(t *testing.T) {
 	}
 }
 
+func TestAnExchangeWaitsForItsSender(t *testing.T) {
+	for _, bytes := range []int64{8, 1 << 20} {
+		job := tracetest.New(2)
+		job.Rank(0).Compute(100*milli).Sendrecv(1, 1, 0, bytes)
+		job.Rank(1).Sendrecv(0, 0, 0, bytes)
+		wantAbout(t, "late sender", played(t, job).Timeline.Waiting.LateSender, 100*milli)
+	}
+}
+
+func TestARootThatWaitsInAReductionPassesTheBlameOn(t *testing.T) {
+	job := tracetest.New(3)
+	for r := range job.All {
+		for range 10 {
+			r.Compute(time.Duration(r.ID/2)*50*milli+milli).Reduce(0, 8)
+			r.Bcast(0, 8)
+		}
+	}
+	wantCaused(t, played(t, job), 0, 0, 2*10*50*milli)
+}
+
 func TestEveryWayToWaitForASender(t *testing.T) {
 	for name, receive := range map[string]func(r *tracetest.Rank){
 		"wait":     func(r *tracetest.Rank) { r.Wait(r.Irecv(0, 5, 8)) },

@@ -45,5 +45,15 @@ func (m *model) unsafeSend(cycle []unbuffered.Link) Finding {
 	if len(cycle) > linksShown {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("and so on, around a cycle of %s", words.Count(len(cycle), "rank")))
 	}
+	inCycle := len(f.Culprits)
+	for _, r := range m.history.Ranks {
+		if r.Unsafe != nil && r.Unsafe.Site == send.Site && send.Site != 0 {
+			f.Culprits = append(f.Culprits, r.Rank)
+		}
+	}
+	if f.Culprits = rankSet(f.Culprits); len(f.Culprits) > inCycle {
+		f.Evidence = append(f.Evidence, "in all, that send is unsafe on "+words.Ranks(f.Culprits))
+		f.Waiting = slices.DeleteFunc(f.Waiting, func(rank int32) bool { _, found := slices.BinarySearch(f.Culprits, rank); return found })
+	}
 	return f
 }

@@ -23,6 +23,10 @@ func TestUnsafeSend(t *testing.T) {
 				r.Recv(previous, 0, 8)
 			}
 		}, []int32{0, 1, 2}},
+		"pairs that swap": {4, func(r *tracetest.Rank, _, _ int) {
+			r.Send(r.ID^1, 0, 8).At("swap app.c:3")
+			r.Recv(r.ID^1, 0, 8)
+		}, []int32{0, 1, 2, 3}},
 		"a wait before a wildcard": {2, func(r *tracetest.Rank, next, _ int) {
 			r.Wait(r.Isend(next, 0, 8))
 			r.Recv(trace.AnySource, 0, 8)

@@ -39,7 +39,9 @@ func (s *Survey) Fit() {
 		s.set.pairs[pair{min(e.from, e.to), max(e.from, e.to)}] = s.pairError(e.pair)
 	}
 	for _, branch := range s.tree(s.pairError) {
-		clocks[branch.to].err = branch.distance
+		if clocks[branch.to].err = branch.distance; branch.distance >= Unknown {
+			clocks[branch.to].err = s.startUpError(branch.to)
+		}
 	}
 	s.Worst = 0
 }

@@ -31,14 +31,15 @@ type Survey struct {
 	set    *Set
 	edges  []*edge
 	byPair map[pair]*edge
-	cache  []*edge // cachedEnds for each host
+	cache  []*edge      // cachedEnds for each host
+	ready  []trace.Time // when MPI_Init returned on each host, or zero
 	// Worst is the longest time by which an effect preceded its cause since the last Fit.
 	Worst int64
 }
 
 // NewSurvey returns an empty survey of the clocks.
 func NewSurvey(set *Set) *Survey {
-	return &Survey{set: set, byPair: map[pair]*edge{}, cache: make([]*edge, cachedEnds*len(set.Clocks))}
+	return &Survey{set: set, byPair: map[pair]*edge{}, cache: make([]*edge, cachedEnds*len(set.Clocks)), ready: make([]trace.Time, len(set.Clocks))}
 }
 
 // Before records that cause happened before effect. A positive allowance adds that effect was being
@@ -60,6 +61,21 @@ func (s *Survey) Before(cause, effect Moment, allowance int64) {
 	if allowance > 0 && (kept.allowance == 0 || allowance < kept.allowance) {
 		kept.allowance = allowance
 	}
+}
+
+// Ready records a return from MPI_Init. Ranks meet in that call, so those moments lie close together.
+// That proves nothing and moves no clock, but it limits the error of one that nothing else ties.
+func (s *Survey) Ready(m Moment) { s.ready[m.Host] = s.set.Clocks[m.Host].local(m.At) }
+
+// startUpError returns how far a host's clock may be from the first, going by MPI_Init alone.
+func (s *Survey) startUpError(host int32) int64 {
+	const spread, perDrift = 20_000_000, 10_000 // of the returns, and 100 ppm
+	first, c := &s.set.Clocks[0], &s.set.Clocks[host]
+	if s.ready[0] == 0 || s.ready[host] == 0 {
+		return Unknown
+	}
+	apart := c.At(s.ready[host]) - first.At(s.ready[0])
+	return min(max(apart, -apart)+spread+int64(c.host.To-c.host.From)/perDrift, Unknown)
 }
 
 // edge returns the edge between two hosts, or nil if there is no room for it.

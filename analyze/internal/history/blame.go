@@ -26,6 +26,12 @@ type wait struct {
 	meeting     uint64 // that the head ends, or zero
 }
 
+// mayBeFor spares most operations a look at their partner: it was there, and the head ended soon.
+func (w *wait) mayBeFor(r *rank, partner *stamp) bool {
+	const soon = 20_000
+	return partner.at >= w.until || r.exit-w.until > soon
+}
+
 // consider offers the partner of a send or receive.
 func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, op *opPlan) {
 	taken := w.offer(r, peer, s, base, kind)
@@ -55,7 +61,8 @@ func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, 
 }
 
 func (w *wait) offer(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {
-	return s.at > w.until && w.take(r, peer, s, base, kind)
+	// Where one call of the peer both sends and receives, it counts as a late sender.
+	return (s.at > w.until || s.at == w.until && kind == LateSender && w.peer == peer) && w.take(r, peer, s, base, kind)
 }
 
 func (w *wait) take(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool {

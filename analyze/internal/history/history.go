@@ -63,6 +63,8 @@ type RankTime struct {
 	// Spun is the part of Polling that did little else, until a partner arrived. That it was waiting
 	// is an inference.
 	Spun int64
+	// Unsafe is its first send that only buffering let through, or nil.
+	Unsafe *trace.Signature
 	// Caused is the waiting of others, by index into Codes.
 	Caused []int64
 	// Idled is the part of Caused that was spent in wildcard receives, or in messages of a later

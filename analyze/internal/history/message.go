@@ -40,11 +40,15 @@ const (
 )
 
 func (p *pass) message(c *channel, number uint64) *message {
-	m := c.messages.find(number)
-	if m == nil {
-		if m = c.messages.add(number, &p.spareBytes); m != nil {
-			m.state = 0
-		}
+	if s := c.messages.slot(number); s != nil && s.held == number+1 {
+		return &s.record
+	} else if s != nil && s.held == 0 {
+		s.held, s.record.state = number+1, 0
+		return &s.record
+	}
+	m := c.messages.add(number, &p.spareBytes)
+	if m != nil {
+		m.state = 0
 	}
 	return m
 }
@@ -202,7 +206,9 @@ func (p *pass) endSend(r *rank, t *transfer, w *wait) {
 	until := uint64(unbuffered.Later)
 	if m.state&recvBegun != 0 {
 		until = m.recv.index
-		if m.state&overtaken == 0 && traits&calls.Buffered == 0 && !t.op.Freed {
+		// A small send that ends along with other operations was done long before them.
+		done := len(r.ending) > 1 && t.op.Bytes <= eagerMessage && traits&calls.Synchronous == 0
+		if m.state&overtaken == 0 && traits&calls.Buffered == 0 && !t.op.Freed && !done && w.mayBeFor(r, &m.recv) {
 			w.consider(r, c.to, &m.recv, c.back, LateReceiver, t.op)
 		}
 	}
@@ -253,7 +259,9 @@ func (c *channel) foreseeSend(m *message, before int64) bool {
 func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 	c := t.channel
 	t.matched, t.peerWaited = true, m.send.waited
-	w.consider(r, c.from, &m.send, c.forth, LateSender, t.op)
+	if w.mayBeFor(r, &m.send) {
+		w.consider(r, c.from, &m.send, c.forth, LateSender, t.op)
+	}
 	if p.surveys(c) {
 		var allowance int64
 		if len(r.ending) == 1 {

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"slices"
 	"time"
 
 	"mpitrace/analyze/internal/clock"
@@ -105,7 +104,11 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 			exit = min(r.exit, never-1)
 			break
 		}
-		r.account(0)
+		if pl := r.plan; pl.cell != nil && r.exit-r.enter < briefCall {
+			r.accountBrief(pl)
+		} else {
+			r.account(0)
+		}
 	}
 	p.done += int64(r.index - first)
 	return exit
@@ -187,7 +190,7 @@ func (p *pass) publishEnd(r *rank, op *opPlan) {
 	case op.Cancelled && b.channel != nil:
 		p.withdraw(r, &transfer{op: op, begun: b})
 	default:
-		r.ending = slices.Grow(r.ending, 1)[:len(r.ending)+1]
+		r.ending = r.ending[:len(r.ending)+1] // planOf has made room
 		t := &r.ending[len(r.ending)-1]
 		t.op, t.begun, t.matched = op, b, false
 	}

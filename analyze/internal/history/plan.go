@@ -77,6 +77,7 @@ func (p *pass) planOf(r *rank, call *trace.Call) *plan {
 	pl := &r.plans[call.Index()]
 	if pl.call != call {
 		p.makePlan(r, pl, call)
+		r.ending = slices.Grow(r.ending, len(pl.ops))
 		pl.unusual = pl.adaptive || r.threaded
 	}
 	return pl

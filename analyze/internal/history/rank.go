@@ -128,6 +128,17 @@ func (r *rank) account(waiting int64) {
 	r.left = r.exit
 }
 
+// briefCall is a time, in nanoseconds, too short for a call to take the blame for a wait.
+const briefCall = 1000
+
+// accountBrief is account for the most common case: a brief call of the main thread that did not wait.
+func (r *rank) accountBrief(pl *plan) {
+	pl.cell.add(pl.bytes, r.exit-r.enter, 0)
+	r.InMPI += r.exit - r.enter
+	r.Covered += r.exit - r.left
+	r.left, r.pollingSince = r.exit, never
+}
+
 func (r *rank) accountPolls() {
 	r.Polling += r.exit - max(r.enter, r.left)
 	switch {

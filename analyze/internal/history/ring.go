@@ -22,6 +22,14 @@ type slot[T any] struct {
 	record T
 }
 
+// slot returns where a record belongs, whatever is there, or nil if there are no slots yet.
+func (r *ring[T]) slot(n uint64) *slot[T] {
+	if i := n & uint64(len(r.slots)-1); i < uint64(len(r.slots)) {
+		return &r.slots[i]
+	}
+	return nil
+}
+
 // find returns a record, or nil.
 func (r *ring[T]) find(n uint64) *T {
 	if i := n & uint64(len(r.slots)-1); i < uint64(len(r.slots)) && r.slots[i].held == n+1 {

@@ -31,6 +31,11 @@ func Run(job *trace.Job, progress func(done, total int64)) *Result {
 		survey = clock.NewSurvey(clocks)
 		opening := newPass(job, clocks, survey)
 		opening.run(uint64(max(8, openingEvents/max(job.Size, 1))))
+		for _, r := range opening.present {
+			if r.StartUp > 0 {
+				survey.Ready(r.moment(r.ready))
+			}
+		}
 		survey.Fit()
 	}
 	for passes := 1; ; passes++ {
@@ -96,6 +101,7 @@ func (p *pass) finish() *Result {
 	}
 	p.Path = p.criticalPath()
 	for _, r := range p.present {
+		r.Unsafe = p.replay.Unsafe(r.Rank)
 		p.Ranks = append(p.Ranks, r.RankTime)
 		if err := r.cursor.Err(); err != nil {
 			p.Faults = append(p.Faults, err)

@@ -41,7 +41,8 @@ type Ticket uint64
 type queue struct {
 	needs      []Need // a ring, whose length is a power of two
 	head, tail uint64
-	visit      uint64 // the search that has it on its path
+	unsafe     *trace.Signature // its first send that was part of a cycle
+	visit      uint64           // the search that has it on its path
 }
 
 func (q *queue) at(i uint64) *Need { return &q.needs[i&uint64(len(q.needs)-1)] }
@@ -171,7 +172,15 @@ func (r *Replay) settle(rank int32, depth int) bool {
 
 func (r *Replay) first(rank int32) *Need { return r.queues[rank].at(r.queues[rank].head) }
 
+// Unsafe returns the first send of a rank that was part of any cycle, or nil.
+func (r *Replay) Unsafe(rank int32) *trace.Signature { return r.queues[rank].unsafe }
+
 func (r *Replay) record(ranks []int32) {
+	for _, rank := range ranks {
+		if q, need := &r.queues[rank], r.first(rank); q.unsafe == nil && need.Send {
+			q.unsafe = need.Origin
+		}
+	}
 	if len(r.Cycles) == maxCycles {
 		return
 	}
