@@ -141,8 +141,8 @@ func (h *host) state(name string) *trace.Host {
 		}},
 	}
 	const samples = 16
-	for i := range time.Duration(samples + 1) {
-		since := h.end() / samples * i
+	for i := range int64(samples + 1) {
+		since := time.Duration(int64(h.end()) / samples * i)
 		state.Clock = append(state.Clock, trace.ClockSample{At: h.clock(since), Wall: epoch.Add(since + h.wallError).UnixNano()})
 	}
 	return state

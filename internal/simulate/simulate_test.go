@@ -85,7 +85,6 @@ func BenchmarkOpenHangOf100000Ranks(b *testing.B) {
 	path := write(b, Options{Ranks: 100_000, Fault: Hang})
 	var job *trace.Job
 	for b.Loop() {
-		job = nil
 		opened, err := trace.Open(path)
 		if err != nil {
 			b.Fatal(err)

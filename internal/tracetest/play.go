@@ -143,7 +143,7 @@ func (p *play) enter(a *action) {
 				p.withdraw(op)
 			}
 		}
-	case !info.Has(calls.Persistent) && !(a.hangs && info.Has(calls.Polls)):
+	case !info.Has(calls.Persistent) && (!a.hangs || !info.Has(calls.Polls)):
 		p.begin(a, a.Call, a.signature)
 	}
 }

@@ -68,8 +68,8 @@ func (p *play) writeHost(dir string, h *Host, now time.Duration) error {
 		state.Sites = append(state.Sites, j.sites[id])
 	}
 	const samples = 16
-	for i := range time.Duration(samples + 1) {
-		state.Clock = append(state.Clock, h.sample(now*i/samples))
+	for i := range int64(samples + 1) {
+		state.Clock = append(state.Clock, h.sample(time.Duration(int64(now)*i/samples)))
 	}
 	pulse := trace.Pulse{At: state.At, Snapshot: state.At, Interval: time.Second, JobSize: state.JobSize, Quiet: now, Final: state.Final}
 	for _, r := range j.ranks {

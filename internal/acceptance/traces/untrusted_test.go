@@ -75,6 +75,30 @@ func TestEveryCommandWarnsOfDamageAndGoesOn(t *testing.T) {
 	}
 }
 
+// A few bytes can claim many ranks and many years. Memory is in proportion to the ranks, up to their limit.
+func TestHugeClaimsStayWithinTimeAndMemory(t *testing.T) {
+	const mostRanks, manyRanks, mostKiB, mostSeconds = 1 << 22, 100_000, 256 << 10, 5
+	claiming := func(ranks int) string {
+		opened, err := trace.Open(kept("hang"))
+		mpitest.Must(t, err)
+		defer opened.Close()
+		content := []byte(trace.Preamble)
+		for _, host := range opened.Jobs[0].Hosts {
+			host.JobSize, host.At = ranks, 1<<59
+			content, err = trace.AppendRecord(content, host, 0, 0)
+			mpitest.Must(t, err)
+		}
+		return saved(t, content)
+	}
+	mpitest.Mpitrace(t, "analyze", claiming(mostRanks+1)).Run(t).WantStatus(t, 2).WantOutput(t, "limit")
+	for _, command := range readers(t, claiming(manyRanks)) {
+		run := command.Run(t)
+		if run.Status > 1 || run.Usage.Maxrss > mostKiB || run.Usage.Utime.Sec > mostSeconds {
+			t.Errorf("%v: status %d, %d KiB, %d s", command.Args, run.Status, run.Usage.Maxrss, run.Usage.Utime.Sec)
+		}
+	}
+}
+
 func TestNamesCannotControlTheTerminal(t *testing.T) {
 	const name = "evil\x1b]0;title\x07\u009b2J\u202e\rname"
 	lib := mpitest.MPICH4
