@@ -69,7 +69,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	}
 	page := reportPage{
 		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
-		Selection: job.Selection.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
+		Selection: job.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
 		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.Sizes)),
 	}
 	notices = job.Replay(kept, page.Timeline).Notices("the timeline's shading", network)

@@ -242,15 +242,16 @@ func (t *timeline) addCriticalPath() {
 // addRates sums what all hosts sent, in steps of equal length.
 func (t *timeline) addRates() error {
 	step := (t.To-t.From)/rateSteps + 1
+	edge := func(i int) time.Duration { return t.From + time.Duration(i)*step }
 	var sums [rateSteps]float64
 	err := t.job.Rates(func(r digest.Rate) {
-		for i := max(r.From-t.From, 0) / step; i < rateSteps && t.From+i*step < r.To; i++ {
-			sums[i] += r.Sent * (min(r.To, t.From+(i+1)*step) - max(r.From, t.From+i*step)).Seconds() / step.Seconds()
+		for i := int(max(r.From-t.From, 0) / step); i < rateSteps && edge(i) < r.To; i++ {
+			sums[i] += r.Sent * (min(r.To, edge(i+1)) - max(r.From, edge(i))).Seconds() / step.Seconds()
 		}
 	})
 	for i, sum := range sums {
-		if from := t.From + time.Duration(i)*step; sum >= 1 {
-			t.Rates = append(t.Rates, rate{from, from + step, math.Round(sum)})
+		if sum >= 1 {
+			t.Rates = append(t.Rates, rate{edge(i), edge(i + 1), math.Round(sum)})
 		}
 	}
 	return err

@@ -23,6 +23,7 @@ type keyValue struct {
 
 type jsonSpan struct {
 	TraceID, SpanID, ParentSpanID, Name string
+	StartTimeUnixNano                   string
 	Attributes                          []keyValue
 	Links                               []struct{ SpanID string }
 	Events                              []struct{ Name string }
@@ -117,6 +118,10 @@ func TestEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
 			culprit := fmt.Sprint("rank ", options.Culprit())
 			if find(t, spans, "mpitrace.culprit", "true").Name != culprit || !strings.Contains(spans[0].Name, culprit) {
 				t.Errorf("%+v: the culprit has no span of its own, or is not in the title %q", options, spans[0].Name)
+			}
+			first := slices.MinFunc(spans[1:], func(a, b *jsonSpan) int { return strings.Compare(a.StartTimeUnixNano, b.StartTimeUnixNano) })
+			if options.Ranks > source.Budget/8 && first.Name != culprit {
+				t.Errorf("%+v: Jaeger would list %s first", options, first.Name)
 			}
 			if !slices.ContainsFunc(spans, func(s *jsonSpan) bool { return strings.Contains(s.get("mpi.doing"), "relax") }) {
 				t.Errorf("%+v: no span says what the culprit does", options)

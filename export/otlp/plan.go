@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"slices"
+	"time"
 
 	"mpitrace/export/internal/digest"
 	"mpitrace/trace"
@@ -20,8 +21,9 @@ type lane struct {
 
 // plan shares out the span budget.
 type plan struct {
-	lanes  []*lane
-	laneOf map[int32]*lane
+	lanes   []*lane // as they are to be listed
+	grouped bool    // some have several ranks
+	laneOf  map[int32]*lane
 	// foldOpen says that open calls are too many for a span each, even in the lanes of single ranks.
 	foldOpen  bool
 	summaries int // of folded calls, for each lane
@@ -50,7 +52,13 @@ func newPlan(job *digest.Job, budget int) *plan {
 	} else {
 		// Each notable rank takes a lane, and may split another in two.
 		lanes := min(budget/8, mostLanes)
-		p.group(job, (len(job.Ranks)+lanes/2-1)/(lanes/2), job.Notable(lanes/4))
+		notable := job.Notable(lanes / 4)
+		p.group(job, (len(job.Ranks)+lanes/2-1)/(lanes/2), notable)
+		for _, rank := range slices.Backward(notable) {
+			l := p.laneOf[rank]
+			p.lanes = slices.Insert(slices.DeleteFunc(p.lanes, func(other *lane) bool { return other == l }), 0, l)
+		}
+		p.grouped = true
 	}
 	p.calls = budget - 1 - len(p.lanes) - min(absent, len(p.lanes))
 	single, groups := 0, 0
@@ -73,6 +81,15 @@ func newPlan(job *digest.Job, budget int) *plan {
 		p.calls -= p.summaries * len(p.lanes)
 	}
 	return p
+}
+
+// headStart is how long before the job a lane's span begins, in a grouped plan. Jaeger lists spans
+// by their start in microseconds, which would shuffle the groups and bury the culprit among them.
+func (p *plan) headStart(l *lane) time.Duration {
+	if !p.grouped {
+		return 0
+	}
+	return time.Duration(len(p.lanes)-slices.Index(p.lanes, l)) * time.Microsecond
 }
 
 // group makes lanes of up to size ranks, in which the ranks of apart are alone.

@@ -130,10 +130,10 @@ func title(job *digest.Job) string {
 
 func (b *builder) startJob() *span {
 	job, report := b.job, b.job.Report
-	root := b.start(nil, title(job), job.Start, job.End,
+	root := b.start(nil, title(job), job.Start-b.headStart(b.lanes[0]), job.End,
 		digest.Fact{Name: "job", Value: digest.Text(report.Job)}, digest.Fact{Name: "ranks", Value: int64(report.Ranks)})
 	root.SetAttributes(attribute.String("mpitrace.outcome", string(report.Outcome)), attribute.String("mpitrace.verdict", job.Verdict()))
-	if selection := job.Selection.String(); selection != "" {
+	if selection := job.String(); selection != "" {
 		root.SetAttributes(attribute.String("mpitrace.selection", digest.Text(selection)))
 	}
 	if len(report.Problems) > 0 {
@@ -159,6 +159,9 @@ func (b *builder) startLane(root *span, l *lane) {
 		start, end := b.job.Life(r)
 		from, to = min(from, start), max(to, end)
 		ranks, hosts = append(ranks, r.Rank), append(hosts, b.job.HostName(r.Rank))
+	}
+	if b.grouped {
+		from = b.job.Start - b.headStart(l)
 	}
 	slices.Sort(hosts)
 	blamed := len(ranks) == 1 && b.job.Blames(ranks[0])

@@ -16,9 +16,9 @@ import (
 	"mpitrace/trace"
 )
 
-// DefaultBudget is how many calls are slices of their own. The file then stays under about 200 MB,
+// DefaultBudget is how many calls are slices of their own. The file then stays near 100 MB,
 // which a browser can open.
-const DefaultBudget = 500_000
+const DefaultBudget = 250_000
 
 const mostNetworkEvents = 100_000
 
