@@ -157,7 +157,7 @@ func TestValuesOutOfRangeAreMadeHarmless(t *testing.T) {
 		"signature": open.Peer == InvalidPeer && open.Bytes == UnknownSize && open.Group == nil,
 		"request":   r.Requests[0].Origin != nil && r.Requests[0].Peer == InvalidPeer && len(r.Threads[0].Polling) == 0,
 		"ledger":    len(use.Recent) == 0 && len(use.Sent) == 0,
-		"network":   flow.Rank == NoPeer && flow.RTT == 0,
+		"network":   flow.Rank == UnknownOwner && flow.RTT == 0,
 	} {
 		if !holds {
 			t.Errorf("%s: %s", what, asJSON(t, job.Hosts))
