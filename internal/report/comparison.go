@@ -47,7 +47,7 @@ func (p *page) pair(r *compare.Result) {
 	p.labelled(color, word+"  ", fmt.Sprintf("%s took %s, and %s took %s (in MPI: %s and %s)", after.Name, words.Seconds(after.Seconds),
 		before.Name, words.Seconds(before.Seconds), words.Seconds(after.MPISeconds), words.Seconds(before.MPISeconds)))
 	if len(r.Findings) > 0 {
-		p.finding(&r.Findings[0], false)
+		p.comparisonFinding(r.Findings[0])
 	} else {
 		p.blank()
 		p.line("No regression stands out from the noise.")
@@ -61,6 +61,12 @@ func (p *page) pair(r *compare.Result) {
 	}
 	p.table("lrlrrrrl", rows)
 	p.andMore(len(calls)-most, "more row")
+}
+
+// comparisonFinding leaves surplus evidence to the tables that follow.
+func (p *page) comparisonFinding(f analyze.Finding) {
+	f.Evidence = f.Evidence[:min(len(f.Evidence), mostEvidence)]
+	p.finding(&f, false)
 }
 
 func noiseLast(c compare.CallChange) int {
@@ -127,8 +133,8 @@ func (p *page) distribution(r *compare.Result) {
 	default:
 		p.labelled(term.Green, "COMPARED  ", runs+" show no sign of two modes")
 	}
-	for i := range r.Findings {
-		p.finding(&r.Findings[i], false)
+	for _, f := range r.Findings {
+		p.comparisonFinding(f)
 	}
 	p.heading(fmt.Sprintf("Runs by %s: median %s", d.Measure, d.Unit.Format(d.Median)))
 	p.histogram(d)
