@@ -233,7 +233,12 @@ func (m *model) criticalDelay(r runner) float64 {
 	if waiting >= 1 || life <= 0 {
 		return 0
 	}
-	awake := min(max(r.demand()/life-waiting, 0)/(1-waiting), 1)
+	// Ranks that spin in MPI_Init crowd a host for a moment. Only a binding shows that it lasted.
+	demand := r.demand()
+	if !r.confined {
+		demand -= inSeconds(t.StartUp)
+	}
+	awake := min(max(demand/life-waiting, 0)/(1-waiting), 1)
 	return r.refused() * awake * inSeconds(t.Critical)
 }
 

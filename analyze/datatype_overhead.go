@@ -164,7 +164,8 @@ func (m *model) packingEvidence(p packing) []string {
 	if p.Type.Blocks > 0 {
 		shape += fmt.Sprintf(", in %s of %s", words.Count(p.Type.Blocks, "block"), words.Size(history.BlockSize(p.Type)))
 	}
-	rate := fmt.Sprintf("%s (the quickest of %s, with waiting taken out)", m.rateOfCell(p.Cell, p.share), words.Count(p.Calls, "call"))
+	rate := fmt.Sprintf("%s (%s%s, with waiting taken out)", m.rateOfCell(p.Cell, p.share),
+		words.Agree(p.Calls, "", "the quickest of "), words.Count(p.Calls, "call"))
 	beside := "inferred: no like call of this run has contiguous data, which should move at " + words.Rate(p.reference) + " or more"
 	if p.twin != nil {
 		beside = fmt.Sprintf("with contiguous data, %s: %.1f times as fast", m.rateOfCell(p.twin, p.share), p.reference/cellRate(p.Cell, p.share))
