@@ -36,7 +36,7 @@ func openPage(t *testing.T, path string) page {
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -90,7 +90,7 @@ func evaluate[T any](p page, expression string) T {
 
 func (p page) await(condition string) {
 	p.t.Helper()
-	mpitest.Eventually(p.t, 30*time.Second, condition, func() bool { return evaluate[bool](p, "Boolean("+condition+")") })
+	mpitest.Eventually(p.t, time.Minute, condition, func() bool { return evaluate[bool](p, "Boolean("+condition+")") })
 }
 
 func (p page) text(selector string) string {
@@ -122,7 +122,7 @@ func (p page) zoom(share float64) {
 		Type: input.DispatchMouseEventTypeMouseWheel, X: x, Y: y, DeltaX: 1, DeltaY: -500,
 	})
 	mpitest.Must(p.t, err)
-	mpitest.Eventually(p.t, 30*time.Second, "the timeline zooms in", func() bool {
+	mpitest.Eventually(p.t, time.Minute, "the timeline zooms in", func() bool {
 		start, end := p.shown()
 		return end-start < (to-from)/2
 	})

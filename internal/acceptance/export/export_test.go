@@ -3,7 +3,9 @@ package export_test
 
 import (
 	"encoding/json"
+	"io"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -214,6 +216,19 @@ func TestNetworkEventsLandOnTheStuckCall(t *testing.T) {
 	perfetto, err := os.ReadFile(exportFile(t, "perfetto", run.Trace()))
 	mpitest.Must(t, err)
 	wantIn(t, string(perfetto), `"network of h1"`, `"name":"timeout"`, `"MPI_Bcast (stuck)"`)
+}
+
+func TestExecSendsItsJob(t *testing.T) {
+	j, lib := startJaeger(t), mpitest.OpenMPI4
+	rank := mpitest.Mpitrace(t, "exec", "--otlp", j.http, "--", lib.Compile(t, "examples/bcast.c"), "1")
+	lib.Mpirun(t, 2, rank.Args...).OK(t)
+	mpitest.Eventually(t, time.Minute, "Jaeger knows the program", func() bool {
+		response, err := http.Get(j.query + "/api/services")
+		mpitest.Must(t, err)
+		defer response.Body.Close()
+		services, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(services), "bcast")
+	})
 }
 
 func TestRunningJob(t *testing.T) {

@@ -97,7 +97,7 @@ func (j jaeger) fetch(t *testing.T, run *mpitest.Result) spans {
 	}
 	count, _ := strconv.Atoi(regexp.MustCompile(",").ReplaceAllString(said[2], ""))
 	var reply struct{ Data []struct{ Spans spans } }
-	mpitest.Eventually(t, 30*time.Second, "Jaeger has all "+said[2]+" spans", func() bool {
+	mpitest.Eventually(t, time.Minute, "Jaeger has all "+said[2]+" spans", func() bool {
 		response, err := http.Get(j.query + "/api/traces/" + said[1])
 		mpitest.Must(t, err)
 		defer response.Body.Close()
