@@ -239,7 +239,7 @@ int transmit(__u64 *args) {
 		slot->worst_rtt_us = rtt_us;
 	judge_size(slot, sk, skb);
 
-	__u32 shut = !TCP(sk, rcv_wnd);
+	__u32 shut = sk->sk_backlog.rmem_alloc.counter && !TCP(sk, rcv_wnd); /* the first is the cheaper to read */
 	if (shut > slot->window_shut) {
 		/* A slow reader shuts its window all the time, so report that ever more rarely. */
 		__u32 times = ++slot->zero_windows;

@@ -229,12 +229,14 @@ func TestEventsOverTheRateLimitAreCounted(t *testing.T) {
 	withProbes(t, func(w *watched) {
 		ours, _ := w.lab.Connect(w, "h1", "h2")
 		const attempts, eventsEach = 1500, 2 // a reset and a close
-		for range attempts {
+		for attempt := range attempts {
 			if _, err := net.Dial("tcp4", ours.RemoteAddr().String()); !errors.Is(err, syscall.ECONNREFUSED) {
 				w.Fatal(err)
 			}
-			w.seen(closed)
-			w.packets(ours) // frees the slots
+			if attempt%100 == 0 { // as an agent does, to make room
+				w.seen(closed)
+				w.packets(ours)
+			}
 		}
 		kept, lost := len(w.seen(func(e Event) bool { return e.Kind != trace.NetConnect })), int(w.probes.TakeLost())
 		if lost == 0 || kept+lost != attempts*eventsEach {

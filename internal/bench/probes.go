@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"math"
 	"net"
 	"runtime"
 	"slices"
@@ -34,8 +35,8 @@ func benchProbes(b *bench) {
 		latency[with] = append(latency[with], typical(50, pingPong)/2)
 		transfer[with] = append(transfer[with], typical(1, stream))
 	}
+	measure(0)
 	for range rounds {
-		measure(0)
 		var attached []*bpf.Probes
 		for host, fd := range ends {
 			attached = append(attached, follow(b, lab, host, fd))
@@ -48,9 +49,10 @@ func benchProbes(b *bench) {
 				b.Fatalf("the probes saw no packet")
 			}
 		}
+		measure(0)
 	}
 	const figure = "%+.1f%% (quartiles %+.1f and %+.1f): "
-	rate, slower := changes(transfer[0], transfer[1]), changes(latency[1], latency[0])
+	rate, slower := changes(transfer, -1), changes(latency, 1)
 	b.row(rate[1] >= -3, "bandwidth", "at most 3% less", figure+"%.0f MB/s without probes",
 		rate[1], rate[0], rate[2], float64(len(large))/quartiles(transfer[0])[1]/1e6)
 	b.row(slower[1] <= 5, "latency", "at most 5% more", figure+"%.2f µs one way without probes",
@@ -116,11 +118,13 @@ func quartiles(values []float64) [3]float64 {
 	return [3]float64{sorted[n/4], sorted[n/2], sorted[3*n/4]}
 }
 
-// changes returns the quartiles of the percentage by which figures exceed those of the same round.
-func changes(figures, baselines []float64) [3]float64 {
-	percents := make([]float64, len(figures))
-	for i := range percents {
-		percents[i] = 100 * (figures[i]/baselines[i] - 1)
+// changes returns the quartiles of the percentage by which a power of the time with probes differs
+// from that without them, just before and just after.
+func changes(seconds [2][]float64, power float64) [3]float64 {
+	var percents []float64
+	for i, with := range seconds[1] {
+		without := (seconds[0][i] + seconds[0][i+1]) / 2
+		percents = append(percents, 100*(math.Pow(with/without, power)-1))
 	}
 	return quartiles(percents)
 }
