@@ -51,6 +51,7 @@ func wantRecorded(t *testing.T, cmd mpitest.Cmd, mpitrace string) *mpitest.Resul
 }
 
 func TestMakeInstall(t *testing.T) {
+	t.Parallel()
 	source, prefix := clone(t), filepath.Join(mpitest.Dir(t), "my tools")
 	builder(t, "make", "install", "PREFIX="+prefix).In(source).OK(t)
 	mpitest.Must(t, os.RemoveAll(source))
@@ -77,6 +78,7 @@ func TestMakeInstall(t *testing.T) {
 }
 
 func TestGoInstall(t *testing.T) {
+	t.Parallel()
 	source, home := clone(t), mpitest.Dir(t)
 	builder(t, "go", "install", "./cmd/mpitrace").In(source).With("GOBIN=" + filepath.Join(home, "bin")).OK(t)
 	mpitest.Must(t, os.RemoveAll(source))
@@ -90,6 +92,7 @@ func TestGoInstall(t *testing.T) {
 }
 
 func TestDist(t *testing.T) {
+	t.Parallel()
 	_, err := os.Stat(mpitest.Tool("sysroot"))
 	mpitest.Need(t, err == nil, "conda-forge's sysroot is not installed (see scripts/setup.sh)")
 	source, dist := clone(t), mpitest.Dir(t)
@@ -134,6 +137,7 @@ func wantOldGlibc(t *testing.T, path string) {
 }
 
 func TestDemo(t *testing.T) {
+	t.Parallel()
 	source := clone(t)
 	mpitest.NeedProgram(t, "mpirun")
 	builder(t, "make", "demo").In(source).OK(t).WantOutput(t, "MPI_Bcast", "150 MiB", "stuck.c:", "rank 2")
