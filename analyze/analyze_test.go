@@ -47,6 +47,11 @@ func TestRejectedCalls(t *testing.T) {
 			inBarrier(j, 0)
 			j.Rank(1).Recv(0, 3, 8).Hang()
 		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, phrases: []string{"perhaps the reason: earlier, MPI_Send returned an error"}},
+		{name: "after MPI_Finalize", size: 1, tell: func(j *story) {
+			j.Rank(0).Finalize()
+			j.Rank(0).Barrier().Hang()
+			j.Rank(0).Exit(1)
+		}, kind: analyze.RankExited, culprits: ranks{0}, phrases: []string{"FAILED", "it was called after MPI_Finalize"}},
 		{name: "fatal", size: 2, tell: func(j *story) {
 			j.Quiet = 1
 			j.Rank(0).Send(1, 0, 400)

@@ -39,6 +39,13 @@ func aborts(r *trace.Rank) bool {
 	})
 }
 
+// calledTooLate reports whether a rank ended in a call that it made after MPI_Finalize.
+func calledTooLate(r *trace.Rank) bool {
+	return r.Finalized && r.End != nil && slices.ContainsFunc(r.Threads, func(t trace.Thread) bool {
+		return t.Open != nil && t.Last != nil && t.Last.Func.String() == "MPI_Finalize"
+	})
+}
+
 // ownAct reports whether a rank's end looks like its own doing and not like a kill.
 func ownAct(r *trace.Rank) bool {
 	return aborts(r) || crashed(r.End) || r.End != nil && r.End.Kind == trace.Exited
@@ -53,7 +60,7 @@ func (m *model) findLeavers() {
 	var ends []ending
 	var last time.Duration // the latest moment at which a rank is known to have been there
 	for rank, p := range m.processes {
-		if p.Rank == nil || p.Finalized && !crashed(p.End) {
+		if p.Rank == nil || p.Finalized && !crashed(p.End) && !calledTooLate(p.Rank) {
 			continue
 		}
 		at := time.Duration(m.wall(int32(rank), p.Now))

@@ -86,7 +86,7 @@ func (m *model) exitAdvice(r *trace.Rank) []string {
 	output := fmt.Sprintf("Read the last output of rank %d: the other ranks' errors only follow from its end.", r.Rank)
 	switch call := openCall(r); {
 	case m.objection(r) != "":
-		return []string{"Correct the arguments of that call. The library's own message is in the job's error output."}
+		return []string{"Correct that call. The library's own message is in the job's error output."}
 	case aborts(r):
 		return []string{output}
 	case crashed(r.End) && call != nil:

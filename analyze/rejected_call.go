@@ -80,6 +80,9 @@ func (m *model) objection(r *trace.Rank) string {
 	if call == nil {
 		return ""
 	}
+	if calledTooLate(r) && !aborts(r) {
+		return "it was called after MPI_Finalize"
+	}
 	if wrong := m.wrongArgument(call); wrong != "" {
 		return wrong
 	}

@@ -41,7 +41,7 @@ func ranges(ranks []int32) (_ string, whole bool) {
 		if i > 0 {
 			text.WriteByte(',')
 		}
-		if text.Len() > longest {
+		if text.Len() > longest && len(ranks)-i > 2 {
 			return text.String() + "...", false
 		}
 		first := i
