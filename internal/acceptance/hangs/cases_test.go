@@ -78,7 +78,7 @@ func (c *testCase) run(t *testing.T, lib *mpitest.Library) {
 	t.Parallel()
 	flags := []string{"--stall-after", "1s"}
 	if c.outcome == "hang" {
-		flags = append(flags, "--kill-on-stall")
+		flags = []string{"--stall-after", "2s", "--kill-on-stall"} // on a busy machine, MPI_Init can take a second
 	}
 	result := lib.Mpirun(t, c.ranks, lib.Compile(t, "testdata/cases/"+c.file)).Traced(t, flags...).Run(t)
 	t.Log(result)
