@@ -54,7 +54,7 @@ func (r *Reader) Activity() Activity {
 		a.Threads = append(a.Threads, int(t.shared.Tid))
 		if open != 0 || (polls > 0 && now-t.pollsSeen < pollingPause) {
 			since := r.clock.at(entered)
-			if open != 0 || uint64(polls) >= uint64((now-since)/slowPoll) {
+			if open != 0 || polls >= uint64((now-since)/slowPoll) {
 				a.InMPI = append(a.InMPI, int(t.shared.Tid))
 			}
 			a.WaitingSince = min(cmp.Or(a.WaitingSince, since), since)
