@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"mpitrace/analyze/internal/ledger"
 	"mpitrace/analyze/internal/waitfor"
@@ -67,25 +66,21 @@ func (m *model) deadlock(knots []waitfor.Knot, waits []*waitfor.Wait) Finding {
 	}
 	knot := knots[slices.IndexFunc(knots, func(k waitfor.Knot) bool { return slices.Contains(k.Waits, t.start) })]
 	cycle := m.graph.Cycle(knot, t.start)
-	t.Evidence = slices.Concat(m.cycleLines(cycle), t.Evidence, m.messageHints(cycle), m.blockedThreads(cycle))
+	lines := m.cycleLines(cycle)
+	if len(cycle) == 1 { // a wildcard also waits for its own rank, which hides the other senders
+		lines = append(lines, m.waitLines(those(knot.Waits, func(w *waitfor.Wait) bool { return w != t.start }), 2)...)
+	}
+	t.Evidence = slices.Concat(lines, t.Evidence, m.messageHints(cycle), m.blockedThreads(cycle))
 	if len(knots) > 1 {
 		t.Evidence = append(t.Evidence, fmt.Sprintf("that is one of %s separate cycles", words.Number(len(knots))))
 	}
-	if slices.ContainsFunc(cycle, func(w *waitfor.Wait) bool { return w.Polls }) {
+	if slices.ContainsFunc(knot.Waits, func(w *waitfor.Wait) bool { return w.Polls }) {
 		t.Evidence = append(t.Evidence, "a polling loop is taken to wait, as nothing else has moved; one with a time limit may yet give up")
 	}
-	if t.Kind == Deadlock && m.report.Live && m.job.Frozen.IsZero() && slices.ContainsFunc(waits, pollsAtLeisure) {
-		t.Kind, t.Summary = UnexplainedStall, "not certain, since some ranks only look for messages now and then. If they never give up: "+t.Summary
-	}
+	m.hedge(&t.Finding, waits)
 	m.blame(&t.Finding, t.Culprits, m.graph.Behind(waits))
 	m.setCall(&t.Finding, t.start)
 	return t.Finding
-}
-
-// pollsAtLeisure reports whether a thread pauses between polls, as one does that has other things to do.
-func pollsAtLeisure(w *waitfor.Wait) bool {
-	const pause = 5 * time.Millisecond
-	return w.Polls && !slices.ContainsFunc(w.Thread.Polling, func(p trace.Polling) bool { return p.Count > uint64(w.For/pause) })
 }
 
 func (m *model) cycleLines(cycle []*waitfor.Wait) []string {

@@ -75,6 +75,7 @@ func (m *model) finalizedFinding(finished []int32, waits []*waitfor.Wait) Findin
 			"python -m mpi4py script.py     makes an uncaught exception end the job"}
 	}
 	f.Evidence = append(f.Evidence, m.messageHints(waits)...)
+	m.hedge(&f, waits)
 	m.blame(&f, culprits, m.graph.Behind(waits))
 	m.setCall(&f, first)
 	return f

@@ -201,6 +201,11 @@ func TestDeadlocks(t *testing.T) {
 				r.Message("MPI_Iprobe", 1-r.ID, 0, 0).FailedPolls(40, 0).Hang()
 			}
 		}, kind: analyze.UnexplainedStall, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain"}},
+		{name: "a short run of quick polls, as between small updates on a starved host", size: 2, tell: func(j *story) {
+			j.Running = true
+			j.Rank(0).Recv(trace.AnySource, 0, 8).Hang()
+			j.Rank(1).OnRequests("MPI_Testany", j.Rank(1).Irecv(trace.AnySource, 0, 8)).FailedPolls(1000, 0).Hang()
+		}, kind: analyze.UnexplainedStall, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain", "polling MPI_Testany"}},
 		{name: "a lock held across a receive", size: 2, tell: func(j *story) {
 			window := object(j, trace.Window, "", 0, 1)
 			lock(j.Rank(0), window, 0, "exclusive").At("app.c:12")

@@ -75,6 +75,7 @@ func (m *model) nearMissFinding(misses []nearMiss, waits []*waitfor.Wait) Findin
 	for _, miss := range misses {
 		senders, receivers = append(senders, miss.sent.From), append(receivers, miss.wait.Rank)
 	}
+	m.hedge(&f, waits)
 	m.blame(&f, commonEnd(rankSet(senders), rankSet(receivers)), m.graph.Behind(waits))
 	m.setCall(&f, first.wait)
 	return f

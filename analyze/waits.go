@@ -49,6 +49,18 @@ func (m *model) severityOfStuck(waits []*waitfor.Wait) Severity {
 	return Error
 }
 
+// hedge keeps a running job from being accused on a short run of polls. Programs look for messages
+// between pauses or small pieces of work, and on a starved host even a few of those take seconds.
+func (m *model) hedge(f *Finding, waits []*waitfor.Wait) {
+	const endless = 100_000
+	brief := func(w *waitfor.Wait) bool {
+		return w.Polls && !slices.ContainsFunc(w.Thread.Polling, func(p trace.Polling) bool { return p.Count >= endless })
+	}
+	if m.report.Live && m.job.Frozen.IsZero() && slices.ContainsFunc(waits, brief) {
+		f.Kind, f.Summary = UnexplainedStall, "not certain, since some ranks only look for messages now and then. If they never give up: "+f.Summary
+	}
+}
+
 // needOf returns a thread's unmet need of a rank, or else its most telling one, or nil.
 func needOf(w *waitfor.Wait, peer int32) *waitfor.Need {
 	for need := range w.Unmet {

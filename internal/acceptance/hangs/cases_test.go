@@ -109,7 +109,7 @@ func wantNoAlarm(t *testing.T, result *mpitest.Result) {
 	result.Analyze(t).WantHealthy(t).WantNone(t, "deadlock", "unmatched-message", "unsafe-send", "rank-outside-mpi", "unexplained-stall")
 	for _, alarm := range []string{"HUNG", "[deadlock]", "[unmatched-message]", "[collective-mismatch]", "[rank-exited]"} {
 		if strings.Contains(result.Stderr, alarm) {
-			t.Errorf("%s was said of a healthy job while it ran", alarm)
+			t.Errorf("%s was said of a healthy job while it ran: %v", alarm, result)
 		}
 	}
 }
