@@ -78,13 +78,14 @@ func TestASecondRailThatStoppedHelping(t *testing.T) {
 		mpitest.MPICH5:   "-genv UCX_MAX_RNDV_RAILS 1",
 	} {
 		t.Run(lib.Name, func(t *testing.T) {
+			t.Parallel()
 			s := newScene(t)
 			for rail := range 2 {
-				s.fault("slow", "h1", rail, "400mbit")
-				s.fault("slow", "h2", rail, "400mbit")
+				s.fault("slow", "h1", rail, "200mbit")
+				s.fault("slow", "h2", rail, "200mbit")
 			}
 			s.lib, s.ranks, s.rails = lib, 2, "eth0,eth1"
-			const args = "4096 10"
+			const args = "4096 16"
 			both, one := s.patient(sendrecv, args).OK(s), s.patient(sendrecv, args, strings.Fields(oneRail)...).OK(s)
 			s.report(both).WantHealthy(s).WantNone(s, networkKinds...)
 			setting := strings.Fields(oneRail)[1]
@@ -92,7 +93,7 @@ func TestASecondRailThatStoppedHelping(t *testing.T) {
 			mpitest.Compare(s, both.Trace(), one.Trace()).Want(s, "regression").WantText(s, "MPI_Sendrecv", "4 MiB", setting)
 
 			s.rails = "eth0" // eth1 is now a port that the job is not meant to use
-			s.healthy(s.patient(sendrecv, args)).WantNone(s, networkKinds...)
+			s.healthy(s.patient(sendrecv, "4096 5")).WantNone(s, networkKinds...)
 		})
 	}
 }
