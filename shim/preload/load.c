@@ -2,10 +2,8 @@
  * so those are checked first. It also takes signals and raises a limit, which is undone after. */
 #include "preload.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,8 +12,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 /* Go reserves about 1.5 GiB of addresses; the rest is left for the program to grow into. */
@@ -59,41 +55,6 @@ static const char *shortage(void) {
 	return NULL;
 }
 
-static int silenced;
-
-static void block_signals_for_good(int signal, siginfo_t *info, void *context) {
-	(void)signal;
-	if (info->si_code != SI_TKILL) return;
-	memset(&((ucontext_t *)context)->uc_sigmask, 0xff, NSIG / 8);
-	/* glibc needs every thread to answer its own two signals, as in setuid. */
-	((unsigned char *)&((ucontext_t *)context)->uc_sigmask)[3] &= 0x7f;
-	((unsigned char *)&((ucontext_t *)context)->uc_sigmask)[4] &= 0xfe;
-	__atomic_add_fetch(&silenced, 1, __ATOMIC_RELEASE);
-}
-
-static bool is_go_thread(DIR *tasks, const char *tid) {
-	char path[NAME_MAX + 8], name[sizeof SHIM_THREAD_NAME];
-	snprintf(path, sizeof path, "%s/comm", tid);
-	int fd = openat(dirfd(tasks), path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0) return false;
-	bool is_go = read(fd, name, sizeof name) == sizeof name && !memcmp(name, SHIM_THREAD_NAME "\n", sizeof name);
-	close(fd);
-	return is_go;
-}
-
-/* Go's threads unblock SIGCHLD, SIGPROF and SIGURG, and would take them from a program that waits
- * for them. A thread's mask can be changed only from within, so each is sent a signal to do it. */
-static void silence_go_threads(void) {
-	DIR *tasks = opendir("/proc/self/task");
-	if (!tasks) return;
-	sigaction(SIGURG, &(struct sigaction){.sa_sigaction = block_signals_for_good, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART}, NULL);
-	int asked = 0;
-	for (struct dirent *task; (task = readdir(tasks));)
-		if (is_go_thread(tasks, task->d_name) && !syscall(SYS_tgkill, getpid(), atoi(task->d_name), SIGURG)) asked++;
-	closedir(tasks);
-	for (int waits = 0; waits < 500 && __atomic_load_n(&silenced, __ATOMIC_ACQUIRE) < asked; waits++) usleep(100);
-}
-
 /* What Go changes, or inherits from the thread that loads it. */
 struct process_state {
 	struct sigaction actions[NSIG];
@@ -127,9 +88,9 @@ static void prepare_for_go(struct process_state *saved) {
 	pthread_attr_destroy(&small);
 }
 
-static void restore(struct process_state *saved) {
+static void restore(struct process_state *saved, void *go_code) {
 	prctl(PR_SET_NAME, saved->name);
-	silence_go_threads();
+	if (go_code) park_go_threads(go_code);
 	pthread_setattr_default_np(&saved->thread_defaults);
 	pthread_attr_destroy(&saved->thread_defaults);
 	setrlimit(RLIMIT_NOFILE, &saved->files);
@@ -143,7 +104,7 @@ static void restore(struct process_state *saved) {
 	pthread_sigmask(SIG_SETMASK, &saved->mask, NULL);
 }
 
-static const struct shim *open_shim(const struct preload *preload, const char **why) {
+static attach_function *open_shim(const char **why) {
 	static const char shim_name[] = "libmpitrace-shim.so";
 	static char path[PATH_MAX + sizeof shim_name];
 	Dl_info self;
@@ -154,20 +115,17 @@ static const struct shim *open_shim(const struct preload *preload, const char **
 	strcpy(strrchr(path, '/') + 1, shim_name);
 	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	attach_function *attach = library ? (attach_function *)dlsym(library, "mpitrace_attach") : NULL;
-	if (!attach) {
-		*why = dlerror();
-		return NULL;
-	}
-	return attach(preload, why);
+	if (!attach) *why = dlerror();
+	return attach;
 }
 
 const struct shim *load_shim(const struct preload *preload) {
 	static struct process_state saved;
-	const struct shim *shim = NULL;
 	prepare_for_go(&saved);
 	const char *why = shortage();
-	if (!why) shim = open_shim(preload, &why);
-	restore(&saved);
+	attach_function *attach = why ? NULL : open_shim(&why);
+	const struct shim *shim = attach ? attach(preload, &why) : NULL;
+	restore(&saved, (void *)attach);
 	if (!shim) {
 		char host[HOST_NAME_MAX + 1] = "";
 		gethostname(host, HOST_NAME_MAX);

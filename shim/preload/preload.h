@@ -18,6 +18,9 @@ bool is_own_address(const void *address);
 /* Loads the shim and leaves the process as it was. On failure, warns and returns NULL. */
 const struct shim *load_shim(const struct preload *preload);
 
+/* Stops the threads that run the library which holds go_code. The caller restores SIGURG. */
+void park_go_threads(void *go_code);
+
 /* Makes weak references to MPI functions that only this library defines read as NULL again. */
 void hide_missing_functions(void);
 
