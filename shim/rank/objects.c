@@ -50,4 +50,5 @@ void mt_forget(unsigned kind, word handle) {
 	unlock_shared(locked);
 }
 
-void mt_invalidate_signatures(void) { __atomic_add_fetch(&mt.epoch, 0x9e3779b97f4a7c15, __ATOMIC_RELAXED); }
+/* The step must differ from every factor in key_of, or a later epoch would pass for a nearby site. */
+void mt_invalidate_signatures(void) { __atomic_add_fetch(&mt.epoch, 0xd1342543de82ef95, __ATOMIC_RELAXED); }
