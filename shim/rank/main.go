@@ -91,8 +91,8 @@ func shareMemory(hello shm.Hello) (fd int, err error) {
 	if errno != 0 {
 		return -1, errno
 	}
-	fd = int(made)
-	C.mt_memory = C.mt_keep(C.int(fd))
+	C.mt_memory = C.mt_keep(C.int(made))
+	fd = int(C.mt_memory.fd)
 	firstThread, ringWords := shm.ThreadRegion(0)
 	if !C.mt_reserve(0, shm.SkippedAt) || !C.mt_reserve(shm.RequestsAt, C.MT_UNIT) ||
 		!C.mt_reserve(C.size_t(firstThread), C.size_t(shm.ThreadSize+8*ringWords)) {

@@ -23,12 +23,21 @@ __thread struct mt_thread *mt_self __attribute__((tls_model("initial-exec")));
 static struct mt_thread *threads[MT_MAX_THREADS];
 static pthread_key_t thread_exit;
 
+/* In the place of a closed stdout, the descriptor would take what the program prints. */
 struct kept_fd mt_keep(int fd) {
+	if (fd <= STDERR_FILENO) {
+		int standard = fd;
+		fd = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(standard);
+	}
 	struct stat file;
-	return (struct kept_fd){fd, fstat(fd, &file) ? 0 : file.st_ino};
+	return fstat(fd, &file) ? (struct kept_fd){.fd = fd} : (struct kept_fd){fd, file.st_dev, file.st_ino};
 }
 
-bool mt_still_ours(struct kept_fd kept) { return kept.inode && mt_keep(kept.fd).inode == kept.inode; }
+bool mt_still_ours(struct kept_fd kept) {
+	struct stat file;
+	return kept.inode && !fstat(kept.fd, &file) && file.st_dev == kept.device && file.st_ino == kept.inode;
+}
 
 /* Pages are allocated before use, since a failure at the first touch would be a SIGBUS. Growing a
  * file past the limit on file sizes would be a SIGXFSZ. */

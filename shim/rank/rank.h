@@ -78,9 +78,10 @@ void *mt_grow_scratch(struct mt_thread *t, size_t size);
 /* A descriptor that the program may close, and whose number it may then reuse. */
 struct kept_fd {
 	int fd;
+	dev_t device;
 	ino_t inode;
 };
-struct kept_fd mt_keep(int fd);
+struct kept_fd mt_keep(int fd); /* which may give it another number */
 bool mt_still_ours(struct kept_fd kept);
 extern struct kept_fd mt_memory;
 
