@@ -10,6 +10,7 @@ package main
 // #include <stdlib.h>
 // #include <sys/syscall.h>
 // #include "rank.h"
+// extern char **environ;
 import "C"
 
 import (
@@ -46,7 +47,7 @@ func mpitraceSetUp(abi, version, library *C.char) (failure *C.char) {
 	if abi == nil {
 		return C.CString("its MPI library is unknown to mpitrace")
 	}
-	hello := shm.Hello{PID: os.Getpid(), ABI: C.GoString(abi), Path: C.GoString(library), Settings: fingerprint.Settings(os.Environ())}
+	hello := shm.Hello{PID: os.Getpid(), ABI: C.GoString(abi), Path: C.GoString(library), Settings: fingerprint.Settings(presentEnvironment())}
 	hello.Library, hello.Version = fingerprint.Library(C.GoString(version))
 	hello.Program, _ = os.Executable() // without it, call sites merely stay unnamed
 	hello.Job, hello.Rank, hello.Size = fingerprint.Job(os.Getenv)
@@ -54,6 +55,15 @@ func mpitraceSetUp(abi, version, library *C.char) (failure *C.char) {
 		return C.CString(err.Error())
 	}
 	return nil
+}
+
+// presentEnvironment has what the program set before it started MPI. Go knows only the variables
+// that the process began with.
+func presentEnvironment() (variables []string) {
+	for at := C.environ; *at != nil; at = (**C.char)(unsafe.Add(unsafe.Pointer(at), unsafe.Sizeof(*at))) {
+		variables = append(variables, C.GoString(*at))
+	}
+	return variables
 }
 
 func setUp(hello shm.Hello) error {
