@@ -86,6 +86,12 @@ static void release_thread(void *thread) {
 	PUBLISH(t->exited, 1);
 }
 
+/* A nested call lies deeper in the stack than the open one, whose return address is still in place.
+ * Otherwise an exception or a longjmp out of an error handler has left the open call. */
+__attribute__((no_sanitize_address)) static bool was_abandoned(const struct mt_thread *t, uint64_t frame) {
+	return frame >= t->frame || *(const word *)t->frame != t->frame_mark;
+}
+
 /* Handles a thread's first call, and a call made while one is open. Returns NULL if the call is
  * not to be recorded. */
 struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame) {
@@ -93,9 +99,7 @@ struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64
 	struct mt_thread *t = mt_self;
 	if (mt.forked || refused) return NULL;
 	if (t) {
-		/* A nested call lies deeper in the stack. Otherwise an exception or longjmp out of an
-		 * error handler has abandoned the open call. */
-		if (frame >= t->frame) {
+		if (was_abandoned(t, frame)) {
 			PUBLISH(t->open, 0);
 			return t;
 		}

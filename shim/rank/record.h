@@ -55,10 +55,17 @@ INLINE struct mt_slot *slot_of(struct mt_thread *t, const struct call *c, const 
 	return mt_define(t, c, args, site, key);
 }
 
+#if defined(__x86_64__)
+#define RETURN_SLOT ((word)__builtin_dwarf_cfa() - sizeof(word))
+#else
+#define RETURN_SLOT ((word)__builtin_frame_address(0) + sizeof(word))
+#endif
+
 /* Publishes the call before it is made. A poll that follows failed ones does not read the clock. */
 INLINE void enter(struct mt_thread *t, const struct call *c, struct mt_slot *slot) {
 	if (!c->polls || unlikely(!t->polling)) __atomic_store_n(&t->entered, ticks(), __ATOMIC_RELAXED);
-	t->frame = (word)__builtin_dwarf_cfa();
+	t->frame = RETURN_SLOT;
+	t->frame_mark = *(const word *)RETURN_SLOT;
 	PUBLISH(t->open, slot - t->slots + 1);
 }
 
@@ -223,7 +230,7 @@ INLINE int record(const struct call *c, void *next, word site, word *a) {
 	struct mt_thread *t = mt_self;
 	if (unlikely(!t || t->open)) {
 		COPY_OF_ARGS(args);
-		if (!(t = mt_enter_unusually(c, args, (word)__builtin_dwarf_cfa()))) return invoke(c, next, a);
+		if (!(t = mt_enter_unusually(c, args, RETURN_SLOT))) return invoke(c, next, a);
 	}
 	fortran_site_function *fortran_site = __atomic_load_n(&mt.fortran_site, __ATOMIC_RELAXED);
 	if (unlikely(fortran_site)) site = fortran_site(c->plain, site);

@@ -112,7 +112,8 @@ type (
 		Scratch     uint64
 		Room        uint64
 		Wake        uint64
-		Pad         [3]uint64
+		Mark        uint64
+		Pad         [2]uint64
 		Tail        uint64
 		Pad2        [7]uint64
 		Slots       [2048]Slot

@@ -151,14 +151,15 @@ struct mt_thread {
 	uint64_t open;     /* 1 + the slot of the call that it is in */
 	uint64_t entered;  /* tick at which that call, or the run of polls, began */
 	uint64_t left;     /* tick at which the last logged call ended */
-	uint64_t frame;    /* stack address of the open call */
+	uint64_t frame;    /* where on the stack the open call has its return address */
 	uint64_t mask;     /* the ring's length less one */
 	uint32_t polling;  /* slots listed in polled */
 	uint32_t awaiting; /* handles in awaited */
 	uint32_t id, tid, exited, overflowing;
 	uint64_t scratch, room; /* the rank's own memory for handles and statuses, and its size */
 	uint64_t wake;          /* head at which to wake the agent */
-	uint64_t pad[3];
+	uint64_t frame_mark;    /* the return address of the open call */
+	uint64_t pad[2];
 	uint64_t tail; /* words read; alone in its cache line */
 	uint64_t pad2[7];
 	struct mt_slot slots[MT_SLOTS];
