@@ -101,7 +101,7 @@ INLINE uint32_t track_request(const struct call *c, const word *a, struct mt_thr
 		r->place = place;
 		r->known = 0;
 		uint16_t half = c->class == RECV ? MT_RECEIVES : c->class == SENDRECV ? MT_TWO_HALVES : 0;
-		PUBLISH(r->flags, half | (c->persistent ? MT_REUSABLE : MT_ACTIVE));
+		PUBLISH(r->flags, half | (c->persistent ? MT_REUSABLE : MT_ACTIVE) | (locked ? t->id << MAKER_SHIFT : 0));
 		if (c->persistent && c->class == COLLECTIVE) mt_add_persistent_collective(r, slot->signature.site);
 	}
 	unlock_shared(locked);

@@ -6,6 +6,7 @@
 #include "ring.h"
 
 enum { REQUEST_BUCKET_BITS = 14 };
+enum { MAKER_SHIFT = 8 }; /* where threads share MPI, the flags have the one that made the request */
 
 /* Chains are kept oldest first, because one handle can stand for several requests: libraries
  * share one among sends that completed at once, and reuse one before we have seen it end. */
@@ -84,9 +85,22 @@ INLINE bool read_request_status(struct mt_status *took, const struct mt_request 
 	return false;
 }
 
+/* Between the end of another thread's wait and our hearing of it, this thread may have been given
+ * the same handle. So its own request goes before an older one. */
+INLINE uint32_t find_ended_request(const struct entry *e, word handle, uint32_t *before) {
+	uint32_t oldest = find_request(handle, before);
+	if (likely(!mt.concurrent) || !oldest || mt.requests[oldest].flags >> MAKER_SHIFT == e->thread->id) return oldest;
+	for (uint32_t previous = oldest, number, looked = 0; (number = mt.requests[previous].next) && looked < MT_MAX_THREADS; previous = number, looked++) {
+		if (mt.requests[number].handle != handle || mt.requests[number].flags >> MAKER_SHIFT != e->thread->id) continue;
+		*before = previous;
+		return number;
+	}
+	return oldest;
+}
+
 /* Logs the completion of a request, if one is active under that handle. */
 INLINE void end_request(struct entry *e, word handle, word status) {
-	uint32_t before, number = find_request(handle, &before);
+	uint32_t before, number = find_ended_request(e, handle, &before);
 	struct mt_request *r = &mt.requests[number];
 	if (!(r->flags & MT_ACTIVE)) return;
 
