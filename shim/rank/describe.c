@@ -24,9 +24,9 @@ static unsigned op_code(word op) {
 }
 
 /* Packing costs by the block, so the type with the shortest blocks is the one worth showing. */
-static double block_length(struct mt_datatype t) {
+static int64_t block_length(struct mt_datatype t) {
 	bool has_holes = t.blocks > 1 || t.size != t.extent;
-	return has_holes && t.blocks ? (double)t.size / t.blocks : 1e18;
+	return has_holes && t.blocks ? t.size / t.blocks : INT64_MAX;
 }
 
 static int64_t bytes_of(struct description *d, int64_t count, word type) {
