@@ -222,5 +222,6 @@ var table = []row{
 	{"Type_create_f90_complex", Bookkeeping, 0, 0, 0, "_ _ newtype"},
 	{"Type_create_f90_integer", Bookkeeping, 0, 0, 0, "_ newtype"},
 	{"Type_commit", Bookkeeping, 0, 0, 0, "newtype"},
+	{"File_get_view", Bookkeeping, 0, 0, 0, "_ _ newtype _ _"},
 	{"Type_free", Bookkeeping, 0, 0, 0, "*type"},
 }

@@ -394,4 +394,5 @@ static const struct call call_MPI_Type_create_f90_real = {.func = 392, .plain = 
 static const struct call call_MPI_Type_create_f90_complex = {.func = 393, .plain = 393, .arity = 3, .class = BOOKKEEPING, .newtype = 3};
 static const struct call call_MPI_Type_create_f90_integer = {.func = 394, .plain = 394, .arity = 2, .class = BOOKKEEPING, .newtype = 2};
 static const struct call call_MPI_Type_commit = {.func = 395, .plain = 395, .arity = 1, .class = BOOKKEEPING, .newtype = 1};
-static const struct call call_MPI_Type_free = {.func = 396, .plain = 396, .arity = 1, .class = BOOKKEEPING, .oldtype = 1};
+static const struct call call_MPI_File_get_view = {.func = 396, .plain = 396, .arity = 5, .class = BOOKKEEPING, .newtype = 3};
+static const struct call call_MPI_Type_free = {.func = 397, .plain = 397, .arity = 1, .class = BOOKKEEPING, .oldtype = 1};

@@ -394,4 +394,5 @@ WRAPPER(392, MPI_Type_create_f90_real, mt_record_rare, (word a0, word a1, word a
 WRAPPER(393, MPI_Type_create_f90_complex, mt_record_rare, (word a0, word a1, word a2), a0, a1, a2)
 WRAPPER(394, MPI_Type_create_f90_integer, mt_record_rare, (word a0, word a1), a0, a1)
 WRAPPER(395, MPI_Type_commit, mt_record_rare, (word a0), a0)
-WRAPPER(396, MPI_Type_free, mt_record_rare, (word a0), a0)
+WRAPPER(396, MPI_File_get_view, mt_record_rare, (word a0, word a1, word a2, word a3, word a4), a0, a1, a2, a3, a4)
+WRAPPER(397, MPI_Type_free, mt_record_rare, (word a0), a0)
