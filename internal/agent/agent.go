@@ -94,7 +94,7 @@ func Main(args []string, supervise Supervisor) error {
 
 func (a *agent) start(first *ring.Memory) {
 	host, _ := os.Hostname() // a part without a name is better than none
-	a.job = first.Hello.Job
+	a.job = parts.JobName(a.recording.Parts, first.Hello.Job, host, a.adopting)
 	a.clock = ring.NewClock(first.UsesCounter())
 	a.store = parts.Create(a.recording.Parts, parts.Options{Job: a.job, Host: host, MaxSize: a.recording.MaxSize})
 	a.network = netwatch.Start(netwatch.Options{BPF: a.recording.BPF, Now: a.clock.Now})
@@ -113,6 +113,10 @@ func (a *agent) run() {
 	for !a.allRanks(func(r *rank) bool { return r.gone }) {
 		select {
 		case next := <-a.arrivals:
+			if a.allRanks(func(r *rank) bool { return a.reap(r, a.clock.Now()) }) {
+				_ = next.connection.Close() // a later job of the same name, which starts its own agent
+				break
+			}
 			a.admit(next)
 		case first := <-a.requests:
 			a.serve(first)

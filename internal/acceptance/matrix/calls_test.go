@@ -83,6 +83,16 @@ func TestASpawnedJobIsAJobOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestJobsOfOneNameStayApart(t *testing.T) {
+	t.Parallel()
+	lib := mpitest.MPICH4
+	thrice := lib.Mpirun(t, 2, lib.Compile(t, programs+"ring.c")).Under("sh", "-c", `"$@" && "$@" && "$@"`, "sh")
+	run := thrice.With("MPIEXEC_PORT_RANGE=21700:21799").Traced(t).OK(t) // so Hydra takes the same port each time
+	if jobs := openJobs(t, run.Trace()); len(jobs) != 3 {
+		t.Errorf("got %d jobs, want 3, after %v", len(jobs), run)
+	}
+}
+
 func TestRejectedCallsReturnWhatTheyDoUntraced(t *testing.T) {
 	t.Parallel()
 	onEach(t, mpitest.Libraries, func(t *testing.T, lib *mpitest.Library) {
