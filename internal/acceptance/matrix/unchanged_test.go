@@ -36,6 +36,15 @@ func TestARankKeepsItsSignalsLimitsAndChildren(t *testing.T) {
 	})
 }
 
+func TestLawfulHabitsChangeNothing(t *testing.T) {
+	t.Parallel()
+	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
+		run := lib.Mpirun(t, 1, lib.Compile(t, programs+"habits.c")).Traced(t).OK(t).WantOutput(t, "the last thread flushes this")
+		checkTrace(t, run.Trace(), programs+"habits.c")
+		mpitest.Mpitrace(t, "dump", "--json", run.Trace()).OK(t).WantOutput(t, "FI_SET_BY_THE_PROGRAM")
+	})
+}
+
 func TestProbesForAFunctionSeeTheLibrary(t *testing.T) {
 	t.Parallel()
 	for lib, want := range map[*mpitest.Library]struct {
