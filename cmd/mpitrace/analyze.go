@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -28,15 +27,14 @@ there is a finding of severity "error", or 2 if the trace can't be analysed.
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write the report as JSON")
 		job := flags.String("job", "", "analyse the job with this `ID`, and not the one that fared worst")
-		history := flags.String("history", "auto", "read the history, which shows where time went: `auto|on|off`. auto skips it for a hung job of over 16,384 ranks")
+		history := modeValue("auto")
+		flags.Var(&history, "history",
+			"read the history, which shows where time went: `auto|on|off`. auto skips it for a hung job of over 16,384 ranks")
 		return func(args []string) error {
-			if len(args) != 1 {
-				return usagef("name one trace")
+			if err := checkOneTrace(args); err != nil {
+				return err
 			}
-			if !slices.Contains([]string{"auto", "on", "off"}, *history) {
-				return usagef("--history is %q, and must be auto, on or off", *history)
-			}
-			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: *history == "off", Prompt: *history == "auto"})
+			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", Prompt: history == "auto"})
 			if err != nil {
 				return err
 			}

@@ -4,11 +4,10 @@ package main
 // Each entry is declared in a file of its own.
 func commands() []command {
 	return []command{
-		recordCommand,
+		recordCommand(),
 		execCommand,
 		analyzeCommand,
 		topCommand,
-
 		exportCommand(),
 		dumpCommand,
 		compareCommand,

@@ -32,8 +32,9 @@ its jobs. It exits with 1 if the second of two runs hung or failed and the first
   mpitrace compare --html runs.html run-*.trace`,
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write JSON instead of text")
-		page := flags.String("html", "", "also write `FILE`, a page with the distribution and the curves by size")
-		return func(paths []string) error { return runCompare(paths, *asJSON, *page) }
+		var page string
+		flags.Var((*pathValue)(&page), "html", "also write `FILE`, a page with the distribution and the curves by size")
+		return func(paths []string) error { return runCompare(paths, *asJSON, page) }
 	},
 }
 

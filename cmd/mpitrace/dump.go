@@ -2,16 +2,15 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
+	"mpitrace/analyze"
 	"mpitrace/export/dump"
 	"mpitrace/internal/parts"
 	"mpitrace/internal/term"
-	"mpitrace/internal/words"
 	"mpitrace/trace"
 )
 
@@ -46,8 +45,9 @@ func dumpTrace(path, id string, options dump.Options) error {
 	}
 	defer t.Close()
 	jobs := slices.DeleteFunc(slices.Clone(t.Jobs), func(job *trace.Job) bool { return id != "" && job.ID != id })
-	if len(jobs) == 0 && id != "" {
-		return fmt.Errorf("none of the trace's %s is %q; 'mpitrace analyze' lists them", words.Count(len(t.Jobs), "job"), id)
+	if len(jobs) == 0 && (id != "" || t.Run == nil) {
+		_, err := analyze.Trace(t, id, analyze.Options{StateOnly: true}) // says which jobs there are
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, warning := range t.Warnings {
 		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(warning))
@@ -58,5 +58,5 @@ func dumpTrace(path, id string, options dump.Options) error {
 		defer progress.Done()
 		options.Progress = progress.Update
 	}
-	return writeOutput("-", func(w io.Writer) error { return dump.Write(w, t, jobs, options) })
+	return dump.Write(os.Stdout, t, jobs, options)
 }

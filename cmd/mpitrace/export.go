@@ -63,7 +63,7 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
 		setup: func(flags *pflag.FlagSet) runFunc {
 			e := new(exporter)
 			flags.StringVarP(&e.format, "format", "f", "", "the `FORMAT`: "+formatNames())
-			flags.StringVarP(&e.output, "output", "o", "", "write to `FILE`, or with - to stdout")
+			flags.VarP((*pathValue)(&e.output), "output", "o", "write to `FILE`, or with - to stdout")
 			flags.StringVar(&e.endpoint, "endpoint", "", "send OTLP to this `URL`")
 			e.declare(flags, "the one that fared worst")
 			flags.IntVar(&e.budget, "max-spans", 0, fmt.Sprintf("fold calls past `N` spans (default %d for otlp, %d for html, %d for perfetto)",
@@ -123,7 +123,8 @@ func (e *exporter) chooseFormat() (format, error) {
 	if e.endpoint != "" {
 		name = cmp.Or(name, "otlp")
 	}
-	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name || name == "" && strings.HasSuffix(e.output, f.suffix) })
+	output := strings.ToLower(e.output)
+	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name || name == "" && strings.HasSuffix(output, f.suffix) })
 	switch {
 	case i < 0 && name == "":
 		return format{}, usagef("give --format, one of %s", formatNames())

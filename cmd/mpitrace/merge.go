@@ -19,12 +19,16 @@ twice counts once, and the parts stay as they are.
   mpitrace merge -o run.trace run.trace.parts
   mpitrace merge -o run.trace run.trace gathered/node*`,
 	setup: func(flags *pflag.FlagSet) runFunc {
-		output := flags.StringP("output", "o", "", "write `TRACE`. An earlier one is moved aside, unless it is a PART")
+		var output string
+		flags.VarP((*pathValue)(&output), "output", "o", "write `TRACE`. An earlier one is moved aside, unless it is a PART")
 		return func(inputs []string) error {
-			if *output == "" || len(inputs) == 0 {
+			if output == "" || len(inputs) == 0 {
 				return usagef("name the trace to write, and at least one part")
 			}
-			return launch.Merge(*output, inputs, os.Stderr)
+			if err := checkTraceName(output); err != nil {
+				return err
+			}
+			return launch.Merge(output, inputs, os.Stderr)
 		}
 	},
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -11,11 +12,10 @@ import (
 	"syscall"
 
 	"mpitrace/internal/parts"
-	"mpitrace/trace"
 )
 
 // checkOutput refuses a path at which an export would destroy a trace: an input, a file among an
-// input's parts, or any other.
+// input's parts, or any other. It also spares a long analysis whose result would have no place.
 func checkOutput(path string, inputs ...string) error {
 	target := resolve(path)
 	for _, input := range inputs {
@@ -24,15 +24,14 @@ func checkOutput(path string, inputs ...string) error {
 			return fmt.Errorf("won't write %s: it is part of the trace that is being read", path)
 		}
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() || strings.HasSuffix(path, "/") {
+		return fmt.Errorf("cannot write %s: name a file, not a folder", path)
 	}
-	start := make([]byte, len(trace.Preamble))
-	if f, err := os.Open(path); err == nil {
-		defer f.Close()
-		_, _ = io.ReadFull(f, start)
+	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
 	}
-	if string(start) == trace.Preamble {
+	if err == nil && info.Mode().IsRegular() && parts.IsTraceFile(path) {
 		return fmt.Errorf("won't write %s: it is a trace", path)
 	}
 	return nil
@@ -53,10 +52,7 @@ func resolve(path string) string {
 // for "-" to stdout.
 func writeOutput(path string, write func(io.Writer) error) error {
 	if path == "-" || path == "/dev/stdout" {
-		if err := write(os.Stdout); !errors.Is(err, syscall.EPIPE) {
-			return err
-		}
-		return nil // the reader has seen enough
+		return write(os.Stdout)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -11,10 +11,11 @@ import (
 	"mpitrace/internal/launch/child"
 )
 
-var recordCommand = command{
-	args:    "[flags] -- LAUNCHER ARGS...",
-	summary: "record a job",
-	help: `
+func recordCommand() command {
+	return command{
+		args:    "[flags] -- LAUNCHER ARGS...",
+		summary: "record a job",
+		help: `
 LAUNCHER is mpirun, mpiexec, srun or a script that calls them. The job's input, output, signals
 and exit status stay as they are, and if it can't be recorded it still runs. A stall is diagnosed
 on stderr while the job is still there.
@@ -23,15 +24,24 @@ on stderr while the job is still there.
   mpitrace analyze run.trace
 
 Each flag can also be set by a variable: MPITRACE_STALL_AFTER for --stall-after, and so on.`,
-	setup: func(flags *pflag.FlagSet) runFunc {
-		return recordingFlags(flags, func(opts launch.Options, argv []string) error {
-			exit, err := launch.Record(opts, argv)
-			if err == nil {
-				exit.Mirror()
+		setup: func(flags *pflag.FlagSet) runFunc {
+			run := recordingFlags(flags, record)
+			return func(argv []string) error {
+				if len(argv) > 0 && flags.ArgsLenAtDash() != 0 {
+					return unknownCommand(argv[0])
+				}
+				return run(argv)
 			}
-			return err
-		})
-	},
+		},
+	}
+}
+
+func record(opts launch.Options, argv []string) error {
+	exit, err := launch.Record(opts, argv)
+	if err == nil {
+		exit.Mirror()
+	}
+	return err
 }
 
 var execCommand = command{
@@ -52,11 +62,8 @@ func recordingFlags(flags *pflag.FlagSet, start func(launch.Options, []string) e
 	settings := declareSettings(flags)
 	flags.SetInterspersed(false)
 	return func(argv []string) error {
-		switch {
-		case len(argv) == 0:
+		if len(argv) == 0 {
 			return usagef("nothing to run")
-		case flags.ArgsLenAtDash() != 0 && flags.Name() == "mpitrace":
-			return usagef("unknown command %q. To record a job, put -- before its launcher", argv[0])
 		}
 		opts, err := settings()
 		if err != nil {

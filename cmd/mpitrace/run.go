@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -64,18 +65,30 @@ func run(args []string) int {
 func choose(args []string) (command, []string) {
 	switch {
 	case len(args) == 0:
-		return recordCommand, args
+		return recordCommand(), args
 	case args[0] == "help":
 		return choose(append(slices.Clone(args[1:]), "--help"))
 	case args[0] == "version":
-		return recordCommand, []string{"--version"}
+		return recordCommand(), []string{"--version"}
 	}
 	for _, cmd := range commands() {
 		if cmd.name != "" && cmd.name == args[0] {
 			return cmd, args[1:]
 		}
 	}
-	return recordCommand, args
+	return recordCommand(), args
+}
+
+// unknownCommand explains a word that stands where neither a command nor -- was found.
+func unknownCommand(word string) error {
+	var names []string
+	for _, cmd := range visibleCommands()[1:] {
+		names = append(names, cmd.name)
+	}
+	if slices.Contains(names, word) {
+		return usagef("%s must come first, and its flags after it", word)
+	}
+	return usagef("unknown command %q. To record a job, put -- before its launcher\nthe commands are %s", word, strings.Join(names, ", "))
 }
 
 func (c command) execute(args []string) error {
@@ -83,7 +96,7 @@ func (c command) execute(args []string) error {
 	if c.rawArgs {
 		return run(args)
 	}
-	if err := flags.Parse(args); err != nil {
+	if err := cmp.Or(checkDashes(flags, args), flags.Parse(args)); err != nil {
 		return usageError{err}
 	}
 	switch {
@@ -95,6 +108,25 @@ func (c command) execute(args []string) error {
 		return err
 	}
 	return run(flags.Args())
+}
+
+// checkDashes catches a long flag with one dash, as launchers have them: -output would mean -o utput.
+// It stops at the first argument, since those that follow may be a program's own.
+func checkDashes(flags *pflag.FlagSet, args []string) error {
+	for i := 0; i < len(args) && args[i] != "--" && strings.HasPrefix(args[i], "-"); i++ {
+		name, _, hasValue := strings.Cut(args[i][1:], "=")
+		if flags.Lookup(name) != nil {
+			return fmt.Errorf("write --%s, with two dashes", name)
+		}
+		f := flags.Lookup(strings.TrimPrefix(name, "-"))
+		if len(name) == 1 {
+			f = flags.ShorthandLookup(name)
+		}
+		if f != nil && f.NoOptDefVal == "" && !hasValue {
+			i++ // its value
+		}
+	}
+	return nil
 }
 
 func (c command) flagSet() (*pflag.FlagSet, runFunc) {

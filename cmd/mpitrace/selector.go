@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,14 +27,9 @@ func (s *selector) declare(flags *pflag.FlagSet, defaultJob string) {
 	flags.StringVar(&s.job, "job", "", "the job with this `ID` (default "+defaultJob+")")
 }
 
-// setMoment also takes plain seconds, as dump prints them, and "1.5 s", as the report does.
 func setMoment(moment *time.Duration) func(string) error {
 	return func(text string) (err error) {
-		text = strings.ReplaceAll(text, " ", "")
-		if strings.Trim(text, "0123456789.") == "" {
-			text += "s"
-		}
-		if *moment, err = time.ParseDuration(text); err != nil || *moment < 0 {
+		if *moment, err = parseDuration(text); err != nil || *moment < 0 {
 			return errors.New("it is not a time such as 2.5s, 300ms or 1h30m")
 		}
 		return nil
@@ -43,11 +37,18 @@ func setMoment(moment *time.Duration) func(string) error {
 }
 
 func (s *selector) check(args []string) error {
-	switch {
-	case len(args) != 1:
-		return usagef("give one trace")
-	case s.To > 0 && s.To < s.From:
+	if s.To > 0 && s.To < s.From {
 		return usagef("--to %s is before --from %s", s.To, s.From)
+	}
+	return checkOneTrace(args)
+}
+
+func checkOneTrace(args []string) error {
+	switch {
+	case len(args) > 1:
+		return usagef("give one trace, not %q", args)
+	case len(args) == 0 || args[0] == "":
+		return usagef("give one trace")
 	}
 	return nil
 }

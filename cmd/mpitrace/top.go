@@ -21,16 +21,17 @@ TRACE is the name that the job is being recorded under, or its parts folder.
 
   mpitrace top run.trace`,
 	setup: func(flags *pflag.FlagSet) runFunc {
-		interval := flags.Duration("interval", time.Second, "wait this `DURATION` between updates")
+		interval := time.Second
+		flags.Var((*durationValue)(&interval), "interval", "wait this `DURATION` between updates")
 		job := flags.String("job", "", "watch the job with this `ID`, and not the latest that is running")
 		return func(args []string) error {
-			if len(args) != 1 {
-				return usagef("name one trace")
+			if err := checkOneTrace(args); err != nil {
+				return err
 			}
-			if *interval < 100*time.Millisecond {
+			if interval < 100*time.Millisecond {
 				return usagef("--interval must be at least 100ms")
 			}
-			return top.Run(os.Stdin, os.Stdout, *interval, func() (*analyze.Report, error) { return top.Read(args[0], *job) })
+			return top.Run(os.Stdin, os.Stdout, interval, func() (*analyze.Report, error) { return top.Read(args[0], *job) })
 		}
 	},
 }

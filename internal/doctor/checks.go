@@ -91,7 +91,7 @@ func checkStacks() result {
 }
 
 func checkBPF(network trace.NetworkSources) result {
-	gives := "each retransmission, drop and reset"
+	gives := "the time of each timeout, drop and reset"
 	if len(network.MissingHooks) > 0 {
 		gives += "; this kernel lacks " + words.List(network.MissingHooks)
 	}

@@ -122,15 +122,15 @@ func (l *listing) addFolder(dir string, stateOnly bool) error {
 		case name == pulseFile:
 			l.folders = append(l.folders, dir)
 			fallthrough
-		case name == stateFile, strings.HasPrefix(name, historyPrefix) && !stateOnly, name == runFile && isTraceFile(path):
+		case name == stateFile, strings.HasPrefix(name, historyPrefix) && !stateOnly, name == runFile && IsTraceFile(path):
 			l.sources = append(l.sources, trace.Source{Path: path, Live: true})
 		}
 	}
 	return nil
 }
 
-// isTraceFile tells our run file from a user's script of that name.
-func isTraceFile(path string) bool {
+// IsTraceFile reports whether a file begins like a trace of any version. A user's script named "run" does not.
+func IsTraceFile(path string) bool {
 	data, _, err := readStart(path)
 	return err == nil && strings.HasPrefix(string(data), trace.Preamble[:len(trace.Preamble)-2])
 }

@@ -135,7 +135,7 @@ func Remove(dir string) error {
 	for _, folder := range folders {
 		err = errors.Join(err, os.RemoveAll(folder))
 	}
-	if run := filepath.Join(dir, runFile); isTraceFile(run) {
+	if run := filepath.Join(dir, runFile); IsTraceFile(run) {
 		err = errors.Join(err, os.Remove(run))
 	}
 	return errors.Join(err, os.Remove(dir))

@@ -117,7 +117,7 @@ func TestBadCommandLines(t *testing.T) {
 		"not a time":             {"dump", "--from", "soon", trace},
 		"is before --from":       {"dump", "--from", "2", "--to", "1 s", trace},
 		"nothing is selected":    {"dump", "--from", "1h", trace},
-		"analyze' lists them":    {"dump", "--job", "other", trace},
+		`trace has no job "one"`: {"dump", "--job", "one", trace},
 		`trace has no job "two"`: {"export", "--format", "html", "--job", "two", trace},
 	} {
 		mpitest.Mpitrace(t, args...).Run(t).WantStatus(t, 2).WantOutput(t, want)
