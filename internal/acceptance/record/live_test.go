@@ -39,6 +39,7 @@ func TestDeadlockIsReportedWhileOthersRun(t *testing.T) {
 	if strings.Contains(job.Output(), "ending the job") {
 		t.Fatalf("ranks that make progress are killed: %v", job.Wait(t))
 	}
+	mpitest.Mpitrace(t, "merge", "-o", "early.trace", "run.trace").In(job.Dir).OK(t).WantOutput(t, "the job still runs")
 	mpitest.Must(t, os.WriteFile(filepath.Join(job.Dir, "stop"), nil, 0o644))
 	job.Wait(t).WantStatus(t, 124).Analyze(t).WantFirst(t, "deadlock").WantCulprits(t, 0, 1)
 }
