@@ -464,6 +464,13 @@ func TestNoFalseAlarm(t *testing.T) {
 			}
 		}},
 		{name: "all compute", size: 2, tell: func(j *story) { j.Running, j.Quiet = true, time.Hour }},
+		{name: "all compute beside listener threads", size: 2, tell: func(j *story) {
+			j.Running = true
+			for r := range j.All {
+				r.Doing(trace.Computing)
+				r.NewThread().Recv(1-r.ID, 1, 4).Hang()
+			}
+		}},
 		{name: "a cancelled receive and a freed send", size: 2, tell: func(j *story) {
 			r := j.Rank(0)
 			unneeded := r.Irecv(1, 9, 8)

@@ -44,8 +44,8 @@ func (p *page) pair(r *compare.Result) {
 	const most = 12
 	before, after := r.Runs[0], r.Runs[1]
 	word, color := pairStatus(r)
-	p.labelled(color, word+"  ", fmt.Sprintf("%s took %s, and %s took %s (in MPI: %s and %s)", after.Name, words.Seconds(after.Seconds),
-		before.Name, words.Seconds(before.Seconds), words.Seconds(after.MPISeconds), words.Seconds(before.MPISeconds)))
+	p.labelled(color, word+"  ", fmt.Sprintf("%s, and %s (in MPI: %s and %s)",
+		length(after), length(before), words.Seconds(after.MPISeconds), words.Seconds(before.MPISeconds)))
 	if len(r.Findings) > 0 {
 		p.comparisonFinding(r.Findings[0])
 	} else {
@@ -61,6 +61,14 @@ func (p *page) pair(r *compare.Result) {
 	}
 	p.table("lrlrrrrl", rows)
 	p.andMore(len(calls)-most, "more row")
+}
+
+// length says how long a run took. That leaves out the calls that never returned.
+func length(run *compare.Run) string {
+	if run.Outcome != analyze.Completed {
+		return fmt.Sprintf("%s (%s) got through %s of work", run.Name, run.Outcome, words.Seconds(run.Seconds))
+	}
+	return run.Name + " took " + words.Seconds(run.Seconds)
 }
 
 // comparisonFinding leaves surplus evidence to the tables that follow.
@@ -122,6 +130,9 @@ func callRow(c compare.CallChange) []string {
 
 func (p *page) distribution(r *compare.Result) {
 	d, runs := r.Distribution, words.Count(len(r.Runs), "run")+" of "+r.Runs[0].Program
+	if slices.ContainsFunc(r.Runs, func(run *compare.Run) bool { return run.Program != r.Runs[0].Program }) {
+		runs = words.Count(len(r.Runs), "run") + " of different programs"
+	}
 	switch {
 	case d == nil:
 		p.labelled(term.Bold, "INCOMPLETE  ", runs+", of which none completed")
@@ -130,6 +141,8 @@ func (p *page) distribution(r *compare.Result) {
 		p.labelled(term.Yellow, "TWO MODES  ", runs)
 	case len(r.Findings) > 0:
 		p.labelled(term.Yellow, "DIFFERENT  ", runs)
+	case len(d.Samples) < len(r.Runs):
+		p.labelled(term.Bold, "INCOMPLETE  ", fmt.Sprintf("%s, of which %d completed, with no sign of two modes", runs, len(d.Samples)))
 	default:
 		p.labelled(term.Green, "COMPARED  ", runs+" show no sign of two modes")
 	}

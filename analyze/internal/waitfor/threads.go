@@ -75,14 +75,19 @@ func (g *Graph) addSilentThreads(rank int32) {
 	}
 }
 
-// Waits reports whether some thread is in a call, or polls and does no work in between.
+// Waits reports whether some thread is in a call, or polls and does no work in between. A listener
+// beside a main thread that computes does not count.
 func (p *Process) Waits() bool {
+	var mainComputes, otherWaits bool
 	for i := range p.Threads {
-		if p.waitOf(&p.Threads[i]).Call != nil {
+		w, main := p.waitOf(&p.Threads[i]), p.Threads[i].TID == p.PID
+		if w.Call != nil && main {
 			return true
 		}
+		mainComputes = mainComputes || main && w.Task != nil && w.Task.Activity == trace.Computing
+		otherWaits = otherWaits || w.Call != nil
 	}
-	return false
+	return otherWaits && !mainComputes
 }
 
 func (p *Process) waitOf(t *trace.Thread) Wait {
