@@ -57,7 +57,7 @@ func simulated(t testing.TB, o simulate.Options) *trace.Job {
 	return opened.Jobs[0]
 }
 
-func TestSimulatedJobs(t *testing.T) {
+func TestBulkSimulatedJobs(t *testing.T) {
 	o := simulate.Options{Ranks: 64, Hosts: 4, Calls: 1e6}
 	wantKinds(t, reportOn(t, simulated(t, o)))
 	o.Fault = simulate.Straggler

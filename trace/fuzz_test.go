@@ -217,7 +217,7 @@ func forSeeds(t *testing.T, seeds uint64, trial func(*rand.Rand)) {
 	}
 }
 
-func TestChangedBytesOfContent(t *testing.T) {
+func TestBulkChangedBytesOfContent(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	for ending := range endings {
 		original := trace.Unpack(t, story(ending).Write(t))
@@ -232,7 +232,7 @@ func TestChangedBytesOfContent(t *testing.T) {
 	}
 }
 
-func TestExtremeValuesOfState(t *testing.T) {
+func TestBulkExtremeValuesOfState(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "trace")
 	for ending := range endings {
 		sound := story(ending).Write(t)

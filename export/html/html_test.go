@@ -14,7 +14,7 @@ import (
 
 // The pages are tried in a browser by internal/acceptance/export.
 
-func TestPageStaysSmallWhenNoTwoCallsAreAlike(t *testing.T) {
+func TestBulkPageStaysSmallWhenNoTwoCallsAreAlike(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	sites := make([]string, 2000)
 	for i := range sites {

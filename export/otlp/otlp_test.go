@@ -91,7 +91,7 @@ func TestSmallestBudgetKeepsWhatMatters(t *testing.T) {
 	}
 }
 
-func TestEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
+func TestBulkEveryCallIsInOneSpanWithinTheBudget(t *testing.T) {
 	for _, options := range []simulate.Options{
 		{Ranks: 2, Calls: 100},
 		{Ranks: 4, Calls: 200_000, MaxSize: 128 << 10},

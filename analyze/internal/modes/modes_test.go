@@ -14,7 +14,7 @@ func draw(n int, value func(i int) float64) []float64 {
 	return sample
 }
 
-func TestOneModeIsRarelyTakenForTwo(t *testing.T) {
+func TestBulkOneModeIsRarelyTakenForTwo(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	for name, value := range map[string]func(i int) float64{
 		"normal":       func(int) float64 { return r.NormFloat64() },

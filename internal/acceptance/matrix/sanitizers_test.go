@@ -60,3 +60,26 @@ func TestTheCIsCleanUnderSanitizers(t *testing.T) {
 		})
 	}
 }
+
+func TestTheAgentAndTheWatcherAreFreeOfRaces(t *testing.T) {
+	t.Parallel()
+	prefix, reports := mpitest.Dir(t), mpitest.Dir(t)
+	command := filepath.Join(prefix, "bin/mpitrace")
+	mpitest.Must(t, os.Symlink(filepath.Join(mpitest.Prefix(t), "lib"), filepath.Join(prefix, "lib")))
+	mpitest.Command("go", "build", "-trimpath", "-race", "-o", command, "./cmd/mpitrace").In(mpitest.Path(".")).Within(10 * time.Minute).OK(t)
+
+	lib := mpitest.OpenMPI4
+	record := func(ranks int, source string, flags ...string) *mpitest.Result {
+		job := lib.Mpirun(t, ranks, lib.Compile(t, source, forms(lib)...)).Under(append(append([]string{command}, flags...), "--")...)
+		return job.With("GORACE=atexit_sleep_ms=0 log_path=" + reports + "/race").Run(t)
+	}
+	record(1, programs+"threads.c").WantStatus(t, 0).WantOutput(t, "completed")
+	record(3, programs+"collectives.c").WantStatus(t, 0).WantOutput(t, "completed")
+	record(3, "examples/stuck.c", "--stall-after", "3s", "--kill-on-stall").WantStatus(t, 124)
+
+	races, _ := filepath.Glob(reports + "/*")
+	for _, path := range races {
+		text, _ := os.ReadFile(path)
+		t.Errorf("%s", text)
+	}
+}
