@@ -2,6 +2,7 @@ package parts
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -87,7 +88,7 @@ func (b Beat) Running() bool {
 		return false
 	}
 	stat, err := process.Stat()
-	if err != nil || stat.State == "Z" || stat.State == "X" {
+	if err != nil || stat.State == "Z" || stat.State == "X" || beingKilled(b.AgentPID) {
 		return false
 	}
 	if fresh {
@@ -96,6 +97,15 @@ func (b Beat) Running() bool {
 	// The agent is stopped, or a younger process has its number.
 	started, err := stat.StartTime()
 	return err == nil && started <= float64(b.Written.Unix()+1)
+}
+
+// beingKilled reports whether a process has been sent SIGKILL. On a busy host it takes a while to die.
+func beingKilled(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, mask, _ := strings.Cut(string(status), "ShdPnd:")
+	var pending uint64
+	_, err := fmt.Sscanf(mask, "%x", &pending)
+	return err == nil && pending&(1<<(syscall.SIGKILL-1)) != 0
 }
 
 // processSpace is equal for processes that know each other by the same numbers.
