@@ -124,8 +124,11 @@ func (m *model) disagreement(mismatch *ledger.Mismatch) string {
 		return contrast("calls", "call", func(s ledger.Side) string { return s.Call.Func.String() }) + "."
 	case ledger.Root:
 		return in + contrast("names", "name", func(s ledger.Side) string {
-			if s.Call.Peer == trace.IsRoot {
+			switch s.Call.Peer {
+			case trace.IsRoot:
 				return "itself as root"
+			case trace.ProcNull:
+				return "MPI_PROC_NULL as root"
 			}
 			return fmt.Sprint("root ", s.Call.Peer)
 		}) + "."

@@ -210,7 +210,7 @@ func (m *model) skippedTransfer(t *tangle) bool {
 	if !receives(need) {
 		verb = "receiving what %s to send"
 	}
-	t.Summary = fmt.Sprintf("%s went on to %s without "+verb+".", words.Ranks(ahead), m.graph.Of(peer)[0].Call.Func, subject(waiters, "waits", "wait"))
+	t.Summary = fmt.Sprintf("%s went on to %s without "+verb+".", words.Ranks(ahead), operationOf(&m.graph.Of(peer)[0]).Func, subject(waiters, "waits", "wait"))
 	if receives(need) && len(left) == 1 {
 		if c := m.misdirected(t.start, need); c != nil {
 			t.Summary += fmt.Sprintf(" It sent such a message to rank %d, which has not received it.", c.To)
@@ -221,9 +221,42 @@ func (m *model) skippedTransfer(t *tangle) bool {
 			t.Evidence = []string{m.describeUnreceived(c)}
 		}
 	}
+	if len(left) == 1 && receives(need) {
+		if witnesses := m.sentOneMore(t.start.Rank, need); len(witnesses) > 1 {
+			t.Culprits = ahead
+			t.Evidence = append(t.Evidence, fmt.Sprintf("%s each sent their partners one such message more than rank %d did", words.Ranks(witnesses), peer))
+		}
+	}
 	t.Advice = []string{fmt.Sprintf("Check whether rank %d skips a transfer or has the wrong partner, or whether rank %d expects one too many.", peer, t.start.Rank),
 		"If the partner's call comes after the collective, move it before, or make this end non-blocking and wait for it afterwards."}
 	return true
+}
+
+// sentOneMore returns the other ranks that reached a collective after messages of the awaited tag,
+// if every one of them sent one more than the awaited rank. That rank is then the odd one out.
+func (m *model) sentOneMore(waiter int32, need *waitfor.Need) []int32 {
+	comm, tag := need.Origin.Comm, need.Transfer.Tag
+	short := m.messages.Channel(comm, need.Peer, waiter, tag)
+	if short == nil || short.Sent == 0 {
+		return nil
+	}
+	var witnesses []int32
+	for rank := range int32(len(m.processes)) {
+		use := m.ledgers.Use(rank, comm)
+		if use == nil || rank == need.Peer || !m.onlyInCollective(rank) {
+			continue
+		}
+		for _, sent := range use.Sent {
+			if sent.Tag != tag {
+				continue
+			}
+			if c := m.messages.Channel(comm, rank, sent.Peer, tag); c == nil || c.Sent != short.Sent+1 {
+				return nil
+			}
+			witnesses = append(witnesses, rank)
+		}
+	}
+	return rankSet(witnesses)
 }
 
 func (m *model) onlyInCollective(rank int32) bool {
@@ -258,7 +291,11 @@ func (m *model) plainCycle(t *tangle) bool {
 	case len(wild) > 0 && len(direct) == 0 && (len(wild) < len(t.waits) || len(t.Culprits) == 1):
 		t.Kind, t.Culprits = UnmatchedMessage, ranksOf(wild)
 		t.Summary = subject(t.Culprits, "waits", "wait") + " for a message from any rank, and no rank is left that could send one."
-		t.Evidence = m.wildcardTally(t.start)
+		var short []int32
+		if t.Evidence, short = m.wildcardTally(t.start); len(short) > 0 {
+			t.Culprits = rankSet(append(t.Culprits, short...))
+			t.Summary += fmt.Sprintf(" It has had one fewer from %s than from each of the others.", words.Ranks(short))
+		}
 		t.Advice = []string{"Count the messages: this rank expects more than the others send. One of them may have skipped its send."}
 	case len(t.Culprits) == 1:
 		t.Summary = who + " waits for itself."
@@ -279,12 +316,13 @@ func (m *model) plainCycle(t *tangle) bool {
 	return true
 }
 
-// wildcardTally says how many messages a wildcard receive has had, and from whom the fewest.
-func (m *model) wildcardTally(w *waitfor.Wait) []string {
+// wildcardTally says how many messages a wildcard receive has had, and returns the sender that
+// alone is one short of all the others, if there is one.
+func (m *model) wildcardTally(w *waitfor.Wait) (evidence []string, short []int32) {
 	want := needOf(w, trace.AnySource).Transfer
 	use, comm := m.ledgers.Use(w.Rank, want.Origin.Comm), m.job.Comm(want.Origin.Comm)
 	if use == nil || comm == nil || len(comm.Remote) > 0 {
-		return nil
+		return nil, nil
 	}
 	counts := map[int32]uint64{}
 	for _, c := range use.Received {
@@ -298,7 +336,10 @@ func (m *model) wildcardTally(w *waitfor.Wait) []string {
 		tally = append(tally, fmt.Sprintf("%s from %s", words.Number(counts[group[0]]), words.Ranks(group)))
 	}
 	if len(counts) == 0 {
-		return nil
+		return nil, nil
 	}
-	return []string{fmt.Sprintf("messages with %s that rank %d has had, by sender: %s", tagName(want.Tag), w.Rank, words.List(tally))}
+	if len(groups) == 2 && len(groups[0]) > 1 && len(groups[1]) == 1 && counts[groups[1][0]]+1 == counts[groups[0][0]] {
+		short = groups[1]
+	}
+	return []string{fmt.Sprintf("messages with %s that rank %d has had, by sender: %s", tagName(want.Tag), w.Rank, words.List(tally))}, short
 }

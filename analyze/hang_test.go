@@ -262,7 +262,7 @@ func TestUnmatchedMessages(t *testing.T) {
 			}
 			j.Rank(0).Recv(trace.AnySource, 0, 8).Hang()
 			inBarrier(j, 1, 2, 3)
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0}, waiting: upTo(1, 3), phrases: []string{"1 from ranks 1-2 and 0 from rank 3"}},
+		}, kind: analyze.UnmatchedMessage, culprits: ranks{0, 3}, waiting: ranks{1, 2}, phrases: []string{"one fewer from rank 3", "1 from ranks 1-2 and 0 from rank 3"}},
 		{name: "two threads probe one message", size: 2, tell: func(j *story) {
 			winner, loser := j.Rank(0).Thread, j.Rank(0).NewThread()
 			j.Rank(1).Send(0, 2, 4)

@@ -22,6 +22,9 @@ func unexplainedStall(m *model) []Finding {
 		roots = waits
 	}
 	first := mostTelling(roots)
+	if inFinalize(first) && m.signalled() && !m.report.Stalled && m.quiet < killGrace {
+		return nil // MPI_Finalize needs the launcher, which was busy ending the job
+	}
 	f := Finding{
 		Kind: UnexplainedStall, Severity: m.graveIfOver(), Waiting: ranksOf(waits), Evidence: m.waitLines(roots, 2),
 		Summary: "not visible. The calls match, and every partner has arrived.",
@@ -78,7 +81,7 @@ func endedFromOutside(m *model) []Finding {
 	if signal := m.endingSignal(); signal != "" {
 		how += ", by " + signal
 	}
-	f.Summary = how + ". It had not stalled, and no rank is seen to be at fault."
+	f.Summary = how + ". It was not stalled then, and no rank is seen to be at fault."
 	if len(waits) == 0 {
 		f.Summary = how + ", while no rank was in MPI."
 	} else if run := m.job.Run; run != nil && run.End != 0 && !m.signalled() && run.Status > 0 && run.Status < 128 && m.endingSignal() == "SIGKILL" {

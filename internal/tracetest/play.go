@@ -152,7 +152,7 @@ func (p *play) enter(a *action) {
 func (p *play) begin(a *action, described *Call, s *trace.Signature) {
 	p.active[described] = nil
 	add := func(kind trace.OpKind, peer, tag int32, bytes int64) {
-		if peer == trace.ProcNull {
+		if peer == trace.ProcNull && kind != trace.OpCollective {
 			return
 		}
 		op := &operation{

@@ -110,6 +110,9 @@ func (o *Order) firstMismatch() *Mismatch {
 			}
 		}
 	}
+	if rootless := o.deniedRoot(agreed, first); rootless != nil {
+		return rootless
+	}
 	slices.Sort(perPeer)
 	for _, place := range perPeer {
 		if place >= first {
@@ -128,6 +131,25 @@ func (o *Order) firstMismatch() *Mismatch {
 		}
 	}
 	return nil
+}
+
+// deniedRoot finds the earliest collective of an intercommunicator, before a place, in which the rank
+// that the other group names as root passes MPI_PROC_NULL.
+func (o *Order) deniedRoot(agreed map[uint64]*terms, before uint64) *Mismatch {
+	if len(o.Comm.Remote) == 0 {
+		return nil
+	}
+	var mismatch *Mismatch
+	for i := range o.Members {
+		m := &o.Members[i]
+		for place, call := range m.Calls {
+			if place < before && call.Peer == trace.ProcNull && agreed[place].root == m.Rank {
+				denier := Side{Call: call, Bytes: call.Bytes, Ranks: []int32{m.Rank}}
+				before, mismatch = place, &Mismatch{Place: place, Aspect: Root, Sides: append(o.sides(place, Root), denier)}
+			}
+		}
+	}
+	return mismatch
 }
 
 func (o *Order) sides(place uint64, aspect Aspect) []Side {
