@@ -2,9 +2,10 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"os"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"mpitrace/internal/mpitest"
@@ -50,6 +51,7 @@ func benchCalls(b *bench) {
 		for range runs {
 			none.keepBest(b, callcost(b, loop.name, batches).OK(b))
 			theirs.keepBest(b, callcost(b, loop.name, batches, eztrace...).OK(b))
+			syscall.Sync() // or the next run pays for writing EZTrace's files
 			traced := callcost(b, loop.name, batches).Traced(b).OK(b)
 			ours.keepBest(b, traced)
 			lost += traced.Analyze(b).Lost
@@ -64,32 +66,41 @@ func benchCalls(b *bench) {
 }
 
 func benchPrograms(b *bench) {
-	wholeCommand(b, "hpcc, N=2000", 1.10, mpitest.HPCC(b, 2, 2000))
-	traced := wholeCommand(b, "LAMMPS, 10 s", 1.02, mpitest.LAMMPS(b, 2, lammpsStepsIn(b, 10*time.Second)))
+	none, ours, _, _ := alternate(b, mpitest.LAMMPS(b, 2, 0), 9)
+	b.note("start and end", "%+.0f ms on a LAMMPS of no steps, which takes %.2f s", 1e3*(quartiles(ours)[1]-quartiles(none)[1]), quartiles(none)[1])
+	wholeCommand(b, "hpcc, N=2000", 1.10, mpitest.HPCC(b, 2, 2000), 15)
+	traced := wholeCommand(b, "LAMMPS, 10 s", 1.02, mpitest.LAMMPS(b, 2, lammpsStepsIn(b, 10*time.Second)), 7)
 	bytesPerCall(b, "trace of LAMMPS", 8, traced)
 }
 
 func lammpsStepsIn(b *bench, span time.Duration) int {
-	const trial = 1000
+	const trial = 2000
 	startUp := mpitest.LAMMPS(b, 2, 0).With(spinning).OK(b).Elapsed
 	return int(trial * (span - startUp) / (mpitest.LAMMPS(b, 2, trial).With(spinning).OK(b).Elapsed - startUp))
 }
 
-// wholeCommand compares the fastest of several alternating runs, and returns the last traced one.
-func wholeCommand(b *bench, name string, target float64, job mpitest.Cmd) (traced *mpitest.Result) {
-	const runs = 3
+// alternate returns the seconds of traced runs, and of untraced ones before, between and after them.
+func alternate(b *bench, job mpitest.Cmd, runs int) (none, ours []float64, lost uint64, last *mpitest.Result) {
 	job = job.With(spinning).Within(5 * time.Minute)
-	none, ours, slowest, lost := math.Inf(1), math.Inf(1), 0.0, uint64(0)
+	none = append(none, job.OK(b).Elapsed.Seconds())
 	for range runs {
-		untraced := job.OK(b).Elapsed.Seconds()
-		none, slowest = min(none, untraced), max(slowest, untraced)
-		traced = job.Traced(b).OK(b)
-		ours = min(ours, traced.Elapsed.Seconds())
-		lost += traced.Analyze(b).Lost
+		last = job.Traced(b).OK(b)
+		lost += last.Analyze(b).Lost
+		ours, none = append(ours, last.Elapsed.Seconds()), append(none, job.OK(b).Elapsed.Seconds())
 	}
-	b.row(ours <= target*none && lost == 0, name, fmt.Sprintf("at most %.2f times untraced", target),
-		"%.3f: untraced %.2f s (slowest %.2f), traced %.2f; %d lost", ours/none, none, slowest, ours, lost)
-	return traced
+	return none, ours, lost, last
+}
+
+// wholeCommand sets each traced run against its two neighbours, and returns the last.
+func wholeCommand(b *bench, name string, target float64, job mpitest.Cmd, runs int) *mpitest.Result {
+	none, ours, lost, last := alternate(b, job, runs)
+	ratio := changes([2][]float64{none, ours}, 1)
+	for i := range ratio {
+		ratio[i] = 1 + ratio[i]/100
+	}
+	b.row(ratio[1] <= target && lost == 0, name, fmt.Sprintf("at most %.2f times untraced", target),
+		"%.3f (quartiles %.3f and %.3f): untraced %.2f to %.2f s; %d lost", ratio[1], ratio[0], ratio[2], slices.Min(none), slices.Max(none), lost)
+	return last
 }
 
 func bytesPerCall(b *bench, name string, target float64, run *mpitest.Result) {

@@ -2,10 +2,8 @@ package main
 
 import (
 	"errors"
-	"math"
 	"net"
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +18,7 @@ import (
 // the worst case for the probes. The hosts share a kernel, so each packet meets the probes of both,
 // at its NIC and again at the switch.
 func benchProbes(b *bench) {
-	const rounds = 30
+	const rounds = 60
 	lab := mpitest.NewLab(b, 2, 1)
 	client, server := lab.Connect(b, "h1", "h2")
 	ends := map[string]int{"h1": descriptorOf(b, client), "h2": descriptorOf(b, server)}
@@ -111,20 +109,4 @@ func typical(batch int, work func()) float64 {
 		seconds[i] = (cpu() - start).Seconds()
 	}
 	return quartiles(seconds)[1] / float64(batch)
-}
-
-func quartiles(values []float64) [3]float64 {
-	sorted, n := slices.Sorted(slices.Values(values)), len(values)
-	return [3]float64{sorted[n/4], sorted[n/2], sorted[3*n/4]}
-}
-
-// changes returns the quartiles of the percentage by which a power of the time with probes differs
-// from that without them, just before and just after.
-func changes(seconds [2][]float64, power float64) [3]float64 {
-	var percents []float64
-	for i, with := range seconds[1] {
-		without := (seconds[0][i] + seconds[0][i+1]) / 2
-		percents = append(percents, 100*(math.Pow(with/without, power)-1))
-	}
-	return quartiles(percents)
 }
