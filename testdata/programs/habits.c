@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static jmp_buf recovery;
-static void on_error(MPI_Comm *comm, int *code, ...) { longjmp(recovery, 1); }
+static void on_error(MPI_Comm *comm, int *code, ...) { (void)comm, (void)code, longjmp(recovery, 1); }
 
 __attribute__((noinline)) static void go_on_deeper(void) {
 	volatile char room[256] = {0};
