@@ -48,9 +48,6 @@ func TestTheManualsLinksResolve(t *testing.T) {
 				if match[1] != "" {
 					target = path.Join(path.Dir(page), match[1])
 				}
-				if target == "docs/performance.md" {
-					continue
-				}
 				if _, err := fs.Stat(checkout, target); err != nil {
 					t.Errorf("%s links to %s, which does not exist", page, target)
 				} else if anchor != "" && !slices.Contains(anchors(readProse(t, target)), anchor) {
