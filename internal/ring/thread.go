@@ -14,7 +14,7 @@ const (
 	payloadMask    = 1<<48 - 1
 	shortTimeMask  = 1<<24 - 1
 	listLengthMask = 1<<20 - 1
-	releasedWords  = 32 << 10
+	releasedWords  = 8 << 10 // the largest page
 )
 
 // thread decodes one thread's ring.
@@ -166,8 +166,11 @@ func (t *thread) finish(slot, enter, exit, polls uint64) bool {
 }
 
 func (t *thread) publishTail() {
-	for ; t.released+releasedWords <= t.position; t.released += releasedWords {
-		release(t.ring[t.released&uint64(len(t.ring)-1):][:releasedWords])
+	for end := t.position &^ (releasedWords - 1); t.released < end; {
+		words := t.ring[t.released&uint64(len(t.ring)-1):]
+		words = words[:min(uint64(len(words)), end-t.released)]
+		release(words)
+		t.released += uint64(len(words))
 	}
 	atomic.StoreUint64(&t.shared.Tail, t.position)
 }
