@@ -2,26 +2,28 @@ package otlp
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // A busy collector gets a second chance, but a person is waiting, so not the SDK's whole minute.
 var retry = otlptracehttp.RetryConfig{
 	Enabled: true, InitialInterval: 100 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: 2 * time.Second,
 }
-
-// longestReply tells a collector's few bytes from the page that Jaeger's UI serves, with status
-// 200, at every path. The SDK would take that page for success.
-const longestReply = 1000
 
 // setting returns a standard variable of the exporter, of which the one for traces wins.
 func setting(name string) string {
@@ -37,8 +39,7 @@ func CheckEndpoint(endpoint string) error {
 	return err
 }
 
-// newClient leaves headers, certificates, compression and the timeout to the SDK, which reads them
-// from the environment.
+// newClient leaves headers and compression to the SDK, which reads them from the environment.
 func newClient(endpoint string) (otlptrace.Client, error) {
 	address, err := parseEndpoint(endpoint)
 	if err != nil {
@@ -49,9 +50,12 @@ func newClient(endpoint string) (otlptrace.Client, error) {
 		return otlptracegrpc.NewClient(
 			otlptracegrpc.WithEndpointURL(address.String()), otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig(retry))), nil
 	case "", "http/protobuf", "http/json":
+		client, err := newHTTPClient()
+		if err != nil {
+			return nil, err
+		}
 		return otlptracehttp.NewClient(
-			otlptracehttp.WithEndpointURL(address.String()), otlptracehttp.WithRetry(retry),
-			otlptracehttp.WithMaxResponseSize(longestReply)), nil
+			otlptracehttp.WithEndpointURL(address.String()), otlptracehttp.WithRetry(retry), otlptracehttp.WithHTTPClient(client)), nil
 	default:
 		return nil, fmt.Errorf("the OTLP protocol %q is none of http/protobuf, http/json and grpc", protocol)
 	}
@@ -63,11 +67,7 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 	isExact := endpoint == "" && !isBase
 	endpoint = cmp.Or(strings.TrimSpace(endpoint), DefaultEndpoint())
 	if !strings.Contains(endpoint, "://") {
-		scheme := "http://"
-		if strings.EqualFold(setting("INSECURE"), "false") || setting("CERTIFICATE") != "" {
-			scheme = "https://"
-		}
-		endpoint = scheme + endpoint
+		endpoint = schemeFor(endpoint) + endpoint
 	}
 	address, err := url.Parse(endpoint)
 	switch {
@@ -81,18 +81,39 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 	return address, nil
 }
 
+// schemeFor keeps the tokens in headers off the network, unless the user asks for plain HTTP.
+func schemeFor(endpoint string) string {
+	switch insecure := strings.ToLower(setting("INSECURE")); {
+	case insecure == "true", insecure != "false" && setting("CERTIFICATE") == "" && isLoopback(endpoint):
+		return "http://"
+	default:
+		return "https://"
+	}
+}
+
+func isLoopback(endpoint string) bool {
+	address, err := url.Parse("//" + endpoint)
+	return err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
+}
+
 // explain puts the cause of a failed upload in the user's terms.
 func explain(err error, endpoint string) error {
-	const ports = "Jaeger takes OTLP on port 4318, or on 4317 with OTEL_EXPORTER_OTLP_PROTOCOL=grpc"
-	cause := strings.NewReplacer("traces export: ", "", "max retry time elapsed: ", "", "max retry time would elapse: ", "",
-		"retry-able request failed: ", "", "\n", "; ").Replace(err.Error())
-	switch {
-	case strings.Contains(cause, "response body too large"):
-		cause = "it answered with a page, as a web site does. " + ports
-	case strings.Contains(cause, "connection refused"):
-		cause = "connection refused. " + ports
-	case strings.Contains(cause, "malformed HTTP"), strings.Contains(cause, "server preface"):
-		cause += ". " + ports
+	const ports = ". Jaeger takes OTLP on port 4318, or on 4317 with OTEL_EXPORTER_OTLP_PROTOCOL=grpc"
+	hint := ""
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err, hint = failed.Err, ports
 	}
-	return fmt.Errorf("can't send spans to %s: %s", cmp.Or(endpoint, DefaultEndpoint()), cause)
+	_, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, isRedirect := errors.AsType[redirectError](err)
+	switch {
+	case isCertificate, isRedirect:
+		hint = ""
+	case errors.Is(err, http.ErrSchemeMismatch):
+		hint = ". To send without TLS, begin the endpoint with http://"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		err = syscall.ECONNREFUSED
+	case status.Code(err) == codes.Unavailable:
+		hint = ports
+	}
+	return fmt.Errorf("can't send spans to %s: %w%s", cmp.Or(endpoint, DefaultEndpoint()), err, hint)
 }

@@ -25,7 +25,12 @@ import (
 func TestEndpointsAsPeopleGiveThem(t *testing.T) {
 	for _, c := range []struct{ flag, general, traces, want string }{
 		{flag: "http://a:4318", want: "http://a:4318/v1/traces"},
-		{flag: " a:4318/ ", want: "http://a:4318/v1/traces"},
+		{flag: " a:4318/ ", want: "https://a:4318/v1/traces"},
+		{general: "10.1.2.3:4318", want: "https://10.1.2.3:4318/v1/traces"},
+		{flag: "localhost.example:4318", want: "https://localhost.example:4318/v1/traces"},
+		{flag: "localhost:4318", want: "http://localhost:4318/v1/traces"},
+		{flag: "127.0.0.2:4318", want: "http://127.0.0.2:4318/v1/traces"},
+		{flag: "[::1]:4318", want: "http://[::1]:4318/v1/traces"},
 		{flag: "https://a/v1/traces", general: "http://b", want: "https://a/v1/traces"},
 		{flag: "https://a/own/path", want: "https://a/own/path"},
 		{general: "https://b/otlp", want: "https://b/otlp/v1/traces"},
@@ -76,8 +81,22 @@ var rejecting = &collector.ExportTraceServiceResponse{
 func TestRefusalsAreErrors(t *testing.T) {
 	source := exporttest.Source(t, exporttest.Story().Build(t))
 	for want, handler := range map[string]http.HandlerFunc{
-		"401":         func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
-		"with a page": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, strings.Repeat("<p>", 1000)) },
+		"401": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"403": func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusForbidden)
+			_, _ = io.WriteString(w, strings.Repeat("<p>", 1<<21))
+		},
+		"text/html":  func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sign in</html>") },
+		"text/plain": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "Sign in") },
+		"application/json": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"login": "required"}`)
+		},
+		"/login": func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/login" {
+				http.Redirect(w, r, "/login", http.StatusFound)
+			}
+		},
 		"too busy": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", "3600")
 			http.Error(w, "too busy", http.StatusServiceUnavailable)
@@ -93,6 +112,25 @@ func TestRefusalsAreErrors(t *testing.T) {
 			t.Errorf("error %v, want one about %q", err, want)
 		}
 		server.Close()
+	}
+}
+
+func TestRedirectsTakeHeadersToNoOtherServer(t *testing.T) {
+	var reached atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Add(1) }))
+	defer other.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if to := map[string]string{"/away": other.URL, "/moved": "/here"}[r.URL.Path]; to != "" {
+			http.Redirect(w, r, to, http.StatusTemporaryRedirect)
+		}
+	}))
+	defer server.Close()
+	source := exporttest.Source(t, exporttest.Story().Build(t))
+	if _, err := Send(t.Context(), server.URL+"/moved", source); err != nil {
+		t.Errorf("to another path of the server: %v", err)
+	}
+	if _, err := Send(t.Context(), server.URL+"/away", source); err == nil || !strings.Contains(err.Error(), other.URL) || reached.Load() != 0 {
+		t.Errorf("to another server, which got %d requests: %v", reached.Load(), err)
 	}
 }
 
