@@ -23,11 +23,18 @@ type Recording struct {
 	MaxSize    int64  // bytes of history per host
 	BPF        string // "auto", "on" or "off"
 
+	MaxTotalSize int64 // bytes of history of all hosts and jobs
+	KeepFree     int64 // bytes of disk and quota that are left to the job
+
 	// Under "mpitrace exec" the agent of rank 0 watches and seals, and needs these too.
 	Output      string
 	KillOnStall bool
 	OTLP        string
 }
+
+// PartsApart reports whether Parts is named for this run, in a place that hosts may have to make.
+// Otherwise it is beside the trace, in a folder that is the job's to move or remove.
+func (r Recording) PartsApart() bool { return strings.HasSuffix(r.Parts, "."+r.Run+".parts") }
 
 // Encode returns one word with no space, quote or shell syntax but "%", "+", "=" and ",", because
 // launchers split their exec prefix at spaces and pass it through a remote shell.
@@ -35,6 +42,7 @@ func (r Recording) Encode() string {
 	return commas.Replace(url.Values{
 		"run": {r.Run}, "agent": {r.Agent}, "parts": {r.Parts}, "stall": {r.StallAfter.String()},
 		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF},
+		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 	}.Encode())
 }
@@ -44,12 +52,15 @@ func Decode(word string) (Recording, error) {
 	v, queryErr := url.ParseQuery(ampersands.Replace(word))
 	stall, stallErr := time.ParseDuration(v.Get("stall"))
 	size, sizeErr := strconv.ParseInt(v.Get("max"), 10, 64)
-	if err := errors.Join(queryErr, stallErr, sizeErr); err != nil {
+	total, totalErr := strconv.ParseInt(v.Get("total"), 10, 64)
+	free, freeErr := strconv.ParseInt(v.Get("free"), 10, 64)
+	if err := errors.Join(queryErr, stallErr, sizeErr, totalErr, freeErr); err != nil {
 		return Recording{}, fmt.Errorf("%s is damaged: %w", Variable, err)
 	}
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
+		MaxTotalSize: total, KeepFree: free,
 	}, nil
 }
 
