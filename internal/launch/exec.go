@@ -28,7 +28,7 @@ func Exec(opts Options, argv []string) error {
 	if err != nil {
 		return runUntraced(argv, err)
 	}
-	return child.Become(in.arguments(argv), in.local(os.Environ()))
+	return child.Become(in.arguments(argv), in.local(child.JobEnvironment()))
 }
 
 // prepareRank derives the same settings in every rank of a job. The ranks can't agree on who moves

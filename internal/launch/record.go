@@ -38,7 +38,7 @@ func Record(opts Options, argv []string) (child.Exit, error) {
 		return child.Exit{}, runUntraced(argv, err)
 	}
 	defer s.release()
-	launcher, err := child.Start(in.arguments(argv), in.remote(os.Environ()))
+	launcher, err := child.Start(in.arguments(argv), in.remote(child.JobEnvironment()))
 	if err != nil {
 		s.removeParts()
 		return child.Exit{}, err
@@ -60,7 +60,7 @@ func Record(opts Options, argv []string) (child.Exit, error) {
 
 func runUntraced(argv []string, cause error) error {
 	say(os.Stderr, "warning: the job runs untraced: %v", cause)
-	return child.Become(argv, os.Environ())
+	return child.Become(argv, child.JobEnvironment())
 }
 
 func prepare(opts Options, argv []string) (*session, injection, error) {

@@ -10,10 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-// What Go's runtime, its threads and the closing analysis may come to reserve.
-#define ADDRESS_SPACE_NEEDED ((rlim_t)2 << 30)
-#define DATA_NEEDED ((rlim_t)512 << 20)
-#define DESCRIPTORS_NEEDED 20
+#include "go_runtime.h"
 
 // Bit n-1 stands for signal n.
 uint64_t mpitrace_ignored_signals, mpitrace_blocked_signals;
@@ -30,24 +27,9 @@ static void note_signals(void) {
 	}
 }
 
-static bool below(int resource, rlim_t needed) {
-	struct rlimit limit;
-	return getrlimit(resource, &limit) == 0 && limit.rlim_cur < needed;
-}
-
-static const char *tight_limit(void) {
-	if (below(RLIMIT_AS, ADDRESS_SPACE_NEEDED))
-		return "the address-space limit (ulimit -v) is below 2 GiB";
-	if (below(RLIMIT_DATA, DATA_NEEDED))
-		return "the data limit (ulimit -d) is below 512 MiB";
-	if (below(RLIMIT_NOFILE, DESCRIPTORS_NEEDED))
-		return "the limit on open files (ulimit -n) is below 20";
-	return NULL;
-}
-
 // Go would abort under a tight limit, and take the job with it.
 static void step_aside_if_cramped(int argc, char **argv) {
-	const char *limit = tight_limit();
+	const char *limit = limit_too_tight_for_go();
 	if (!limit || argc < 3 || (argv[1][0] != '-' && strcmp(argv[1], "exec") != 0))
 		return;
 	for (int i = 1; i + 1 < argc; i++) {
@@ -64,4 +46,5 @@ static void step_aside_if_cramped(int argc, char **argv) {
 __attribute__((constructor)) static void before_go(int argc, char **argv) {
 	note_signals();
 	step_aside_if_cramped(argc, argv);
+	prepare_go_runtime();
 }
