@@ -16,13 +16,13 @@ import (
 
 // file is a Source that has been scanned.
 type file struct {
-	path string
-	open io.ReaderAt // nil if the file is opened anew for each read
+	path, shown string
+	open        io.ReaderAt // nil if the file is opened anew for each read
 }
 
 func fileInMemory(data []byte) *file { return &file{path: "pulse", open: bytes.NewReader(data)} }
 
-func (f *file) name() string { return defused(f.path) }
+func (f *file) name() string { return defused(cmp.Or(f.shown, f.path)) }
 
 func (f *file) readAt(buf []byte, offset int64) error {
 	reader := f.open
@@ -114,7 +114,7 @@ func (a *archive) scanSource(source Source, stateOnly bool) error {
 	if err != nil {
 		return err
 	}
-	s := scanner{archive: a, Source: source, file: &file{path: source.Path, open: f}, stateOnly: stateOnly}
+	s := scanner{archive: a, Source: source, file: &file{path: source.Path, shown: source.Name, open: f}, stateOnly: stateOnly}
 	first := len(a.chunks)
 	err = s.scan(f)
 	switch found := a.chunks[first:]; {
@@ -261,7 +261,7 @@ func (s *scanner) scanChunk(h header) error {
 	case h.kind == kindSeal:
 		s.sealedSize = max(s.sealedSize, start-int64(len(Preamble))+int64(h.to))
 	case !h.withinLimits():
-		s.warn("%s: the chunk at byte %d exceeds the limits of the format, and is left out", s.Path, start)
+		s.warn("%s: the chunk at byte %d exceeds the limits of the format, and is left out", s.file.name(), start)
 	default:
 		if s.Frozen {
 			h.flags |= flagFrozen
@@ -274,13 +274,13 @@ func (s *scanner) scanChunk(h header) error {
 
 func (s *scanner) report() {
 	if s.damaged > 0 {
-		s.warn("%s is damaged: %d bytes are unreadable, the first at byte %d", s.Path, s.damaged, s.firstDamage)
+		s.warn("%s is damaged: %d bytes are unreadable, the first at byte %d", s.file.name(), s.damaged, s.firstDamage)
 	}
 	switch {
 	case s.Live:
 	case s.size < s.sealedSize && (s.torn || s.damaged == 0):
-		s.warn("%s is cut off: it has %d of its %d bytes", s.Path, s.size, s.sealedSize)
+		s.warn("%s is cut off: it has %d of its %d bytes", s.file.name(), s.size, s.sealedSize)
 	case s.torn || s.found == 0 && s.sealedSize == 0 && s.damaged == 0:
-		s.warn("%s is cut off after %d bytes", s.Path, s.size)
+		s.warn("%s is cut off after %d bytes", s.file.name(), s.size)
 	}
 }

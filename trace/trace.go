@@ -143,6 +143,8 @@ func (h *Host) NetworkLogs() iter.Seq2[*NetworkLog, error] {
 // Source is a file of chunks: a sealed trace, or one file of a part.
 type Source struct {
 	Path string
+	// Name stands for Path in messages, if it is set.
+	Name string
 	// Frozen says that the file's state was set aside before the job was killed.
 	Frozen bool
 	// Live says that an agent may be writing the file, or may have been killed while it did. Then

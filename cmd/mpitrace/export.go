@@ -95,22 +95,25 @@ func (e *exporter) run(args []string) error {
 	if e.budget != 0 && (e.budget < leastBudget || e.budget > greatestBudget) {
 		return usagef("--max-spans must be from %d to %s", leastBudget, words.Number(greatestBudget))
 	}
+	input, err := parts.Locate(args[0])
+	if err != nil {
+		return err
+	}
 	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.DefaultEndpoint() != ""
 	if sends {
 		err = otlp.CheckEndpoint(e.endpoint)
-	} else {
-		e.output = cmp.Or(e.output, stem(args[0])+f.suffix)
-		err = checkOutput(e.output, args...)
+	} else if e.output != "" {
+		err = checkOutput(e.output, input)
 	}
 	if err != nil {
 		return err
 	}
-	t, err := parts.Open(args[0])
+	t, err := parts.Open(input)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	notices, err := e.export(t, f, sends)
+	notices, err := e.export(t, f, stem(input), sends)
 	for _, notice := range notices {
 		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(notice))
 	}
@@ -140,11 +143,14 @@ func (e *exporter) chooseFormat() (format, error) {
 
 // stem returns "run" for "results/run.trace" and for its parts.
 func stem(tracePath string) string {
+	if parts.IsStream(tracePath) {
+		return "run"
+	}
 	absolute, _ := filepath.Abs(tracePath)
 	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(absolute), parts.Suffix), ".trace")
 }
 
-func (e *exporter) export(t *trace.Trace, f format, sends bool) (notices []string, err error) {
+func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (notices []string, err error) {
 	reading := term.NewProgress(os.Stderr, "analysing")
 	report, err := analyze.Trace(t, e.job, analyze.Options{Progress: reading.Update})
 	if reading.Done(); err != nil {
@@ -154,13 +160,19 @@ func (e *exporter) export(t *trace.Trace, f format, sends bool) (notices []strin
 	defer writing.Done()
 	job := t.Jobs[slices.IndexFunc(t.Jobs, func(job *trace.Job) bool { return job.ID == report.Job })]
 	source := export.Source{Job: job, Report: report, Selection: e.Selection, Budget: e.budget, Progress: writing.Update}
-	if sends {
+	write := func(w io.Writer) (err error) {
+		notices, err = f.write(w, source)
+		return err
+	}
+	switch {
+	case sends:
 		notices, err = otlp.Send(context.Background(), e.endpoint, source)
-	} else {
-		err = writeOutput(e.output, func(w io.Writer) (err error) {
-			notices, err = f.write(w, source)
-			return err
-		})
+	case e.output != "":
+		err = writeOutput(e.output, write)
+	default:
+		if e.output, err = writeUnderFreeName(stem, f.suffix, write); e.output != stem+f.suffix {
+			notices = append(notices, stem+f.suffix+" is not known to be an unchanged export, so it stays")
+		}
 	}
 	if err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/parts"
 )
@@ -61,7 +65,50 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		}
 		return errors.Join(write(f), f.Close())
 	}
-	return parts.WriteAtomically(resolve(path), func(unfinished io.Writer) error {
+	return parts.WriteAtomically(resolve(path), interruptible(write))
+}
+
+// exportMark is the extended attribute in which an export has the hash of its content.
+const exportMark = "user.mpitrace.sha256"
+
+// writeUnderFreeName is for a name that the user did not choose. It replaces only an earlier
+// export that is as it was written, and else takes run.1.html and so on.
+func writeUnderFreeName(stem, suffix string, write func(io.Writer) error) (name string, err error) {
+	name, hash := stem+suffix, sha256.New()
+	draft, err := parts.Draft(name, interruptible(func(w io.Writer) error { return write(io.MultiWriter(w, hash)) }))
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(draft)
+	_ = unix.Setxattr(draft, exportMark, hash.Sum(nil), 0) // without it, the file is never replaced
+	for n := 1; ; n++ {
+		if isUnchangedExport(name) {
+			return name, os.Rename(draft, name)
+		}
+		if err := parts.Move(draft, name); !errors.Is(err, fs.ErrExist) {
+			return name, err
+		}
+		name = parts.Numbered(stem+suffix, suffix, n)
+	}
+}
+
+func isUnchangedExport(path string) bool {
+	mark, hash := make([]byte, sha256.Size), sha256.New()
+	if _, err := unix.Lgetxattr(path, exportMark, mark); err != nil {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	_, err = io.Copy(hash, f)
+	return err == nil && bytes.Equal(mark, hash.Sum(nil))
+}
+
+// interruptible returns an error for Ctrl-C, so that the unfinished file is removed.
+func interruptible(write func(io.Writer) error) func(io.Writer) error {
+	return func(unfinished io.Writer) error {
 		interrupted := make(chan os.Signal, 1)
 		signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
 		defer signal.Stop(interrupted)
@@ -73,5 +120,5 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		case s := <-interrupted:
 			return exitStatus(128 + s.(syscall.Signal))
 		}
-	})
+	}
 }

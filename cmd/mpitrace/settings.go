@@ -13,14 +13,21 @@ import (
 	"mpitrace/internal/netwatch"
 )
 
-const defaultMaxSize = 512 << 20
+const (
+	defaultMaxSize      = 512 << 20
+	defaultMaxTotalSize = 4 << 30
+	defaultKeepFree     = 1 << 30
+)
 
 // declareSettings declares the flags of a recording. The function that it returns completes them
 // from the environment once they are parsed, and checks them.
 func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
-	opts := launch.Options{Output: "run.trace", StallAfter: time.Minute, MaxSize: defaultMaxSize, BPF: "auto"}
+	opts := launch.Options{
+		Output: "run.trace", StallAfter: time.Minute, BPF: "auto",
+		MaxSize: defaultMaxSize, MaxTotalSize: defaultMaxTotalSize, KeepFree: defaultKeepFree,
+	}
 	flags.VarP((*pathValue)(&opts.Output), "output", "o",
-		"write the trace to `FILE`, and move an earlier one aside; %j is the batch job's ID")
+		"write the trace to `FILE`, and move an earlier one aside; %j is the batch job's ID, and Slurm's other patterns work too")
 	flags.Var((*pathValue)(&opts.PartsDir), "parts-dir",
 		"have hosts write under `DIR`, such as a local disk, and not beside the trace")
 	flags.Var((*durationValue)(&opts.StallAfter), "stall-after",
@@ -29,6 +36,10 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"then end the job, and exit with 124. This also ends a serial phase that lasts longer, or a transfer that can't be observed")
 	flags.Var((*sizeValue)(&opts.MaxSize), "max-size",
 		"keep at most `SIZE` of history per host: the start, the end and each stall. Totals and diagnoses stay exact")
+	flags.Var((*sizeValue)(&opts.MaxTotalSize), "max-total-size",
+		"keep at most `SIZE` of history for all hosts and jobs together")
+	flags.Var((*sizeValue)(&opts.KeepFree), "keep-free",
+		"leave `SIZE` of disk and quota to the job, and give history back when less is free")
 	flags.Var((*modeValue)(&opts.BPF), "bpf",
 		"whether to watch the network with eBPF: `auto|on|off`. With on, the job starts only if eBPF loads")
 	flags.StringVar(&opts.OTLP, "otlp", "",

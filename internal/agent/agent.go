@@ -96,7 +96,10 @@ func (a *agent) start(first *ring.Memory) {
 	host, _ := os.Hostname() // a part without a name is better than none
 	a.job = parts.JobName(a.recording.Parts, first.Hello.Job, host, a.adopting)
 	a.clock = ring.NewClock(first.UsesCounter())
-	a.store = parts.Create(a.recording.Parts, parts.Options{Job: a.job, Host: host, MaxSize: a.recording.MaxSize})
+	a.store = parts.Create(a.recording.Parts, parts.Options{
+		Job: a.job, Host: host, MaxSize: a.recording.MaxSize, MaxTotalSize: a.recording.MaxTotalSize,
+		KeepFree: a.recording.KeepFree, MakeFolders: a.recording.PartsApart(),
+	})
 	a.network = netwatch.Start(netwatch.Options{BPF: a.recording.BPF, Now: a.clock.Now})
 	a.machine = inspect.Machine()
 	a.progress.moved = a.clock.Now()

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,14 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/parts"
-	"mpitrace/trace"
 )
 
 // A claim is the sole right to a trace's name, and to that of its parts folder.
@@ -23,6 +21,11 @@ type claim struct {
 	output string
 	lock   *os.File
 	locked bool // the file system has locks
+
+	sealed fs.FileInfo // the trace, once this claim has written it
+	// renamedFrom is the name that was claimed, if the job has taken it since.
+	renamedFrom string
+	keeper      keeper
 }
 
 // takenError says why a name can't be had, though another may.
@@ -88,11 +91,16 @@ func lockName(output string) (*claim, error) {
 }
 
 func (c *claim) release() {
-	_ = os.Remove(c.lock.Name())
+	// A lock is empty, so a file with content is the user's own.
+	if info, err := c.lock.Stat(); err == nil && info.Size() == 0 {
+		if path, found := whereIs(c.lock); found {
+			_ = os.Remove(path)
+		}
+	}
 	_ = c.lock.Close()
 }
 
-func (c *claim) folder() string { return c.output + parts.Suffix }
+func (c *claim) folder() string { return cmp.Or(c.renamedFrom, c.output) + parts.Suffix }
 
 // linksTo reports whether the parts folder is a link to dir.
 func (c *claim) linksTo(dir string) bool {
@@ -102,9 +110,8 @@ func (c *claim) linksTo(dir string) bool {
 
 // claimNumbered claims the first of run.1.trace, run.2.trace and so on that is unused.
 func claimNumbered(output string) (*claim, error) {
-	extension := filepath.Ext(output)
 	for n := 1; ; n++ {
-		name := strings.TrimSuffix(output, extension) + "." + strconv.Itoa(n) + extension
+		name := parts.Numbered(output, filepath.Ext(output), n)
 		used := func() bool { return exists(name) || exists(name+parts.Suffix) }
 		if used() {
 			continue
@@ -124,6 +131,9 @@ func claimNumbered(output string) (*claim, error) {
 func (c *claim) vacate(keep string, messages io.Writer) error {
 	var suffixes []string
 	if exists(c.folder()) && !c.linksTo(keep) {
+		if !isOurParts(c.folder()) {
+			return takenError("would need the name of " + filepath.Base(c.folder()) + ", which is no part of a trace")
+		}
 		// A job runs on if its mpitrace is killed, and then holds no lock.
 		beats, _ := parts.Pulses(c.folder())
 		if !c.locked || slices.ContainsFunc(beats, parts.Beat.Running) {
@@ -156,7 +166,7 @@ func moveAside(output string, suffixes []string, messages io.Writer) error {
 	}
 	defer aside.release()
 	for _, suffix := range suffixes {
-		if err := os.Rename(output+suffix, aside.output+suffix); err != nil {
+		if err := parts.Move(output+suffix, aside.output+suffix); err != nil {
 			return err
 		}
 	}
@@ -164,20 +174,41 @@ func moveAside(output string, suffixes []string, messages io.Writer) error {
 	return nil
 }
 
-// isTrace is false for a file that the job itself may need, such as its program or its input.
+// isTrace is false for whatever a user may have put there, such as an empty file or a link.
 func isTrace(path string) bool {
-	f, err := os.Open(path)
-	if err != nil {
-		return false
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && parts.IsTraceFile(path)
+}
+
+func isOurParts(path string) bool {
+	if target, err := os.Readlink(path); err == nil {
+		return partsNamed.MatchString(target)
 	}
-	defer f.Close()
-	start := make([]byte, len(trace.Preamble)-2) // of any version
-	n, _ := io.ReadFull(f, start)
-	return filepath.Ext(path) == ".trace" || strings.HasPrefix(trace.Preamble, string(start[:n]))
+	return parts.IsPartsFolder(path)
+}
+
+// place moves a draft to a trace's name, or if something has that name, to the next that is free.
+// It returns the name.
+func place(draft, output string, why takenError, messages io.Writer) (string, error) {
+	name, err := output, parts.Move(draft, output)
+	for errors.Is(err, fs.ErrExist) {
+		var free *claim
+		if free, err = claimNumbered(output); err == nil {
+			name, err = free.output, parts.Move(draft, free.output)
+			free.release()
+		}
+	}
+	if err == nil && name != output {
+		say(messages, "%s %s, so this trace goes to %s", display(output), why, display(name))
+	}
+	return name, err
 }
 
 // occupy makes the parts folder, which is also what keeps recordings apart where there are no locks.
 func (c *claim) occupy(elsewhere string) (err error) {
+	if elsewhere != "" {
+		_ = os.MkdirAll(elsewhere, 0o700) // other hosts may be able to, where this one can't
+	}
 	switch {
 	case elsewhere == "":
 		err = os.Mkdir(c.folder(), 0o700)

@@ -1,6 +1,9 @@
 package launch
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,10 +20,13 @@ const sealLimit = 2 << 30
 // finish seals and sums up what was recorded, once the job has ended.
 func (s *session) finish() {
 	defer s.survive()
+	moved := s.followMoves()
 	active := s.awaitAgents()
 	s.run.End = time.Now().UnixNano()
 	_ = parts.WriteRun(s.recording.Parts, &s.run) // sealing reports a disk that takes nothing
-	t, err := parts.OpenState(s.recording.Parts)
+	s.trim()
+	folders := append(moved, s.recording.Parts)
+	t, err := parts.OpenStates(folders)
 	if err != nil || len(t.Jobs) == 0 {
 		s.explainNoRank(err)
 		if len(active) == 0 {
@@ -30,7 +36,7 @@ func (s *session) finish() {
 	}
 	defer t.Close()
 	missing := slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return missingRanks(job) != nil })
-	if s.seal(active) && len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
+	if s.seal(folders, active) && len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
 		s.removeParts()
 	}
 	s.summarize(t)
@@ -41,6 +47,28 @@ func (s *session) finish() {
 	if s.recording.OTLP != "" {
 		s.export()
 	}
+}
+
+// followMoves finds the parts that a script has moved. Those that it returns are read into the
+// trace, and stay where the script put them. But if no job ran after the last move, the recording
+// itself goes on there, so that nothing is made where the script has left nothing.
+func (s *session) followMoves() (moved []string) {
+	moved, vanished := s.keeper.end(s.recording.Parts)
+	if vanished {
+		say(s.messages, "warning: %s was deleted during the run, or moved to another disk: the trace lacks what it held", display(s.recording.Parts))
+	}
+	last := len(moved) - 1
+	if last >= 0 && !parts.IsPartsFolder(s.recording.Parts) {
+		say(s.messages, "%s was moved during the run, to %s", display(s.recording.Parts), display(moved[last]))
+		s.recording.Parts, moved = moved[last], moved[:last]
+		s.output = filepath.Join(filepath.Dir(s.recording.Parts), filepath.Base(s.output))
+	} else if lock, found := whereIs(s.lock); found && !exists(filepath.Dir(s.output)) {
+		s.output = filepath.Join(filepath.Dir(lock), filepath.Base(s.output))
+	}
+	for _, dir := range moved {
+		say(s.messages, "parts were moved to %s during the run: they stay there, and are in %s too", display(dir), display(s.output))
+	}
+	return moved
 }
 
 // awaitAgents waits for the last flush of each host. Ranks that exit have waited for it already, so
@@ -73,27 +101,52 @@ func (s *session) awaitAgents() (active []string) {
 }
 
 // seal writes the trace as one file, or says why the parts stand in its place.
-func (s *session) seal(active []string) (sealed bool) {
-	var reason string
-	size, _ := parts.Size(s.recording.Parts)
-	switch {
-	case len(active) > 0 && !s.run.KilledOnStall:
-		reason = "ranks are still running on " + words.List(active)
-	case size > sealLimit:
-		reason = "copying its " + words.Size(size) + " would hold up the job's hosts"
-	default:
-		_, err := parts.Seal(s.output, s.recording.Parts) // the summary has given the same warnings
-		if err == nil {
-			if len(active) > 0 {
-				say(s.messages, "warning: ranks are still running on %s", words.List(active))
-			}
-			return true
+func (s *session) seal(folders, active []string) (sealed bool) {
+	var err error
+	if len(active) > 0 && !s.run.KilledOnStall {
+		err = errors.New("ranks are still running on " + words.List(active))
+	} else if err = s.writeTrace(folders...); err == nil {
+		if len(active) > 0 {
+			say(s.messages, "warning: ranks are still running on %s", words.List(active))
 		}
-		reason = err.Error()
+		return true
 	}
-	say(s.messages, "the trace stays in parts, which every command reads: %s", reason)
-	say(s.messages, "to seal it: mpitrace merge -o %s %s", words.Shell(display(s.output)), words.Shell(display(s.recording.Parts)))
+	command := "mpitrace merge -o " + words.Shell(display(s.output))
+	for _, dir := range folders {
+		command += " " + words.Shell(display(dir))
+	}
+	say(s.messages, "the trace stays in parts, which every command reads: %v", err)
+	say(s.messages, "to seal it: %s", command)
+	if exists(s.output) {
+		s.output = s.recording.Parts // the name would not lead to them
+	}
 	return false
+}
+
+// writeTrace copies parts into one file. That replaces nothing but what an earlier call wrote.
+func (s *session) writeTrace(folders ...string) error {
+	switch size, _ := parts.Size(folders...); {
+	case size > sealLimit:
+		return fmt.Errorf("copying its %s would hold up the job's hosts", words.Size(size))
+	case size > parts.SpaceIn(filepath.Dir(s.output)).ForState(s.recording.KeepFree):
+		return fmt.Errorf("there is no space left for a copy of its %s, with %s kept free", words.Size(size), words.Size(s.recording.KeepFree))
+	}
+	draft, _, err := parts.SealDraft(s.output, folders...) // the summary gives the same warnings
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	written, _ := os.Stat(draft)
+	if there, _ := os.Lstat(s.output); (os.SameFile(there, s.sealed) || s.recording.Output != "" && s.run.KilledOnStall) && isTrace(s.output) {
+		err = os.Rename(draft, s.output)
+	} else {
+		var name string
+		if name, err = place(draft, s.output, "was written during the run", s.messages); err == nil {
+			s.renamedFrom, s.output = cmp.Or(s.renamedFrom, s.output), name
+		}
+	}
+	s.sealed = written
+	return err
 }
 
 func (s *session) removeParts() {

@@ -16,7 +16,7 @@ import (
 )
 
 // Merge seals parts and traces into one trace. An earlier trace of that name is moved aside,
-// unless it is among the inputs.
+// unless it is among the inputs. Any other file keeps its name.
 func Merge(output string, inputs []string, messages io.Writer) error {
 	var sources []string
 	for _, input := range inputs {
@@ -26,10 +26,9 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 		return fmt.Errorf("cannot write %s: it is a folder, pipe or device", output)
 	}
 	// Nothing is touched until the inputs have proved good.
-	draft := fmt.Sprintf("%s.merging-%d", output, os.Getpid())
-	warnings, err := parts.Seal(draft, sources...)
+	draft, warnings, err := parts.SealDraft(output, sources...)
 	if err != nil {
-		return errors.New(strings.ReplaceAll(err.Error(), draft, output))
+		return err
 	}
 	defer os.Remove(draft)
 	t, err := parts.OpenState(draft)
@@ -40,12 +39,7 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 	if len(t.Jobs) == 0 {
 		return fmt.Errorf("%s: no MPI rank was recorded there", words.List(inputs))
 	}
-	if exists(output) && !slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, output) }) {
-		if err := moveAside(output, []string{""}, messages); err != nil {
-			return fmt.Errorf("%s %w", output, err)
-		}
-	}
-	if err := os.Rename(draft, output); err != nil {
+	if output, err = placeMerged(draft, output, inputs, messages); err != nil {
 		return err
 	}
 	for _, warning := range warnings {
@@ -55,6 +49,23 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 		describeMerged(job, output, messages)
 	}
 	return nil
+}
+
+func placeMerged(draft, output string, inputs []string, messages io.Writer) (string, error) {
+	isInput := func(input string) bool {
+		located, _ := parts.Locate(input)
+		return sameFile(located, output)
+	}
+	if isTrace(output) && slices.ContainsFunc(inputs, isInput) {
+		return output, os.Rename(draft, output)
+	}
+	why := takenError("has just been written")
+	if exists(output) {
+		if err := moveAside(output, []string{""}, messages); err != nil && !errors.As(err, &why) {
+			return "", err
+		}
+	}
+	return place(draft, output, why, messages)
 }
 
 func describeMerged(job *trace.Job, output string, messages io.Writer) {

@@ -3,12 +3,11 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
+	"regexp"
 	"strings"
 	"time"
 
@@ -19,41 +18,36 @@ import (
 
 // Options are the flags of a recording.
 type Options struct {
-	Output      string // may hold "%j"
+	Output      string // may hold Slurm's patterns, as may PartsDir
 	PartsDir    string
 	StallAfter  time.Duration
 	KillOnStall bool
 	MaxSize     int64
 	BPF         string
 	OTLP        string
+
+	MaxTotalSize, KeepFree int64
 }
 
 // recording returns the settings for ranks, with the trace's absolute path. Parts is set only if it
 // is apart from the trace. Other hosts can't clear that place first, so its name holds the run's.
 func (o Options) recording(run, jobID string) (rec config.Recording, output string, err error) {
-	rec = config.Recording{Run: run, StallAfter: o.StallAfter, MaxSize: o.MaxSize, BPF: o.BPF}
+	rec = config.Recording{Run: run, StallAfter: o.StallAfter, MaxSize: o.MaxSize, MaxTotalSize: o.MaxTotalSize, KeepFree: o.KeepFree, BPF: o.BPF}
 	if rec.Agent, err = os.Executable(); err != nil {
 		return rec, "", err
 	}
-	expand := strings.NewReplacer("%%", "%", "%j", batchJobID(jobID)).Replace
-	if output, err = filepath.Abs(expand(o.Output)); err != nil || o.PartsDir == "" {
+	values := patternValues(jobID)
+	if output, err = filepath.Abs(expandPattern(o.Output, values)); err != nil || o.PartsDir == "" {
 		return rec, output, err
 	}
-	rec.Parts, err = filepath.Abs(filepath.Join(expand(o.PartsDir), partsName(output, run)))
+	rec.Parts, err = filepath.Abs(filepath.Join(expandPattern(o.PartsDir, values), partsName(output, run)))
 	return rec, output, err
 }
 
 func partsName(output, run string) string { return filepath.Base(output) + "." + run + parts.Suffix }
 
-// batchJobID returns what "%j" stands for.
-func batchJobID(otherwise string) string {
-	for _, name := range []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_ENCLOSING_ID", "JOB_ID"} {
-		if id := os.Getenv(name); id != "" {
-			return strings.ReplaceAll(id, "/", "_")
-		}
-	}
-	return cmp.Or(otherwise, strconv.Itoa(os.Getpid()))
-}
+// partsNamed matches what partsName returns.
+var partsNamed = regexp.MustCompile(`\.[0-9a-z]{12}\.parts$`)
 
 func say(messages io.Writer, format string, args ...any) {
 	fmt.Fprintln(messages, "mpitrace:", term.Safe(fmt.Sprintf(format, args...)))

@@ -43,6 +43,7 @@ type watched struct {
 
 // watch diagnoses stalls until the function that it returns is called. That also waits for kill.
 func (s *session) watch(kill func()) (stop func()) {
+	s.startKeeper()
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)

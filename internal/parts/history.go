@@ -3,7 +3,6 @@ package parts
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"mpitrace/trace"
@@ -20,8 +19,9 @@ const (
 
 // history is the segments of one part.
 type history struct {
-	dir     string
+	folder  *folder
 	maxSize int64
+	room    int64 // a bound that, unlike maxSize, not even the open segment may pass
 	durable bool
 
 	segments []segment // oldest first
@@ -39,21 +39,19 @@ type segment struct {
 	stall  bool
 }
 
-func (h *history) path(number int) string {
-	return filepath.Join(h.dir, fmt.Sprintf("%s%06d", historyPrefix, number))
-}
+func (s segment) name() string { return fmt.Sprintf("%s%06d", historyPrefix, s.number) }
 
-func (h *history) segmentSize() int64 {
-	if h.maxSize <= 0 {
-		return maxSegmentSize
-	}
-	return min(h.maxSize/segmentsInBound, maxSegmentSize)
-}
+func (h *history) segmentSize() int64 { return min(h.maxSize/segmentsInBound, maxSegmentSize) }
 
 func (h *history) append(chunk []byte) error {
-	for h.maxSize > 0 && h.size+int64(len(trace.Preamble)+len(chunk)) > h.maxSize && h.dropOne() {
+	needed := int64(len(trace.Preamble) + len(chunk))
+	for needed <= h.room && h.size+needed > h.maxSize && h.dropOne() {
 	}
-	if err := h.write(chunk); err != nil {
+	err := error(errReserved)
+	if h.size+needed <= h.room {
+		err = h.write(chunk)
+	}
+	if err != nil {
 		h.stretch++
 		return err
 	}
@@ -65,7 +63,7 @@ func (h *history) append(chunk []byte) error {
 
 func (h *history) write(chunk []byte) error {
 	if h.file == nil {
-		f, err := create(h.path(h.made+1), os.O_TRUNC)
+		f, err := h.folder.create(segment{number: h.made + 1}.name(), os.O_TRUNC)
 		if err != nil {
 			return err
 		}
@@ -157,9 +155,18 @@ func (h *history) leastWorth(closed []segment) int {
 }
 
 func (h *history) drop(i int) {
-	_ = os.Remove(h.path(h.segments[i].number))
+	h.folder.remove(h.segments[i].name())
 	h.size -= h.segments[i].size
 	h.segments = slices.Delete(h.segments, i, i+1)
+}
+
+// forget goes on in a new segment, without those that were taken away.
+func (h *history) forget(gone func(segment) bool) {
+	_ = h.endSegment()
+	h.segments, h.size = slices.DeleteFunc(h.segments, gone), 0
+	for _, s := range h.segments {
+		h.size += s.size
+	}
 }
 
 // sacrifice gives up a segment, the open one if need be, and reports false if there is none.

@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,15 +42,24 @@ const (
 	fileMode   = 0o600
 )
 
-// Open opens a sealed trace, a parts folder or one host's folder. If there is nothing at path, it
-// opens path.parts in its place.
-func Open(path string) (*trace.Trace, error) { return open(path, false) }
+// These match the files that a part's folder may hold. Any other is the user's.
+var (
+	segmentName = regexp.MustCompile(`^` + historyPrefix + `\d{6,}$`)
+	partFile    = regexp.MustCompile(segmentName.String() + `|^(frozen-|spare-|new-)?(state|pulse)$`)
+)
+
+// Open opens a sealed trace, a parts folder, one host's folder, a folder that holds one trace, or
+// a stream. If there is nothing at path, it opens path.parts in its place.
+func Open(path string) (*trace.Trace, error) { return open(false, path) }
 
 // OpenState is Open without history, and so takes the same time however long the job has run.
-func OpenState(path string) (*trace.Trace, error) { return open(path, true) }
+func OpenState(path string) (*trace.Trace, error) { return open(true, path) }
 
-func open(path string, stateOnly bool) (*trace.Trace, error) {
-	found, err := find(path, stateOnly)
+// OpenStates is OpenState for several paths, which are read as one trace.
+func OpenStates(paths []string) (*trace.Trace, error) { return open(true, paths...) }
+
+func open(stateOnly bool, paths ...string) (*trace.Trace, error) {
+	found, err := findAll(paths, stateOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +81,26 @@ type listing struct {
 	unread  []error  // of parts that could not be listed
 }
 
+func findAll(paths []string, stateOnly bool) (*listing, error) {
+	all := new(listing)
+	for _, path := range paths {
+		l, err := find(path, stateOnly)
+		if err != nil {
+			return nil, err
+		}
+		all.sources, all.folders, all.unread = append(all.sources, l.sources...), append(all.folders, l.folders...), append(all.unread, l.unread...)
+	}
+	return all, nil
+}
+
 func find(path string, stateOnly bool) (*listing, error) {
+	if IsStream(path) {
+		return findStream(path)
+	}
+	path, err := Locate(path)
+	if err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if info, err = os.Stat(path + Suffix); err != nil {
@@ -91,9 +120,6 @@ func find(path string, stateOnly bool) (*listing, error) {
 	}
 	if len(l.sources) == 0 && len(l.unread) > 0 {
 		return nil, l.unread[0]
-	}
-	if len(l.sources) == 0 && !strings.HasSuffix(filepath.Clean(path), Suffix) {
-		return nil, fmt.Errorf("%s is a folder, and holds no parts of a trace", path)
 	}
 	return l, nil
 }
@@ -131,6 +157,9 @@ func (l *listing) addFolder(dir string, stateOnly bool) error {
 
 // IsTraceFile reports whether a file begins like a trace of any version. A user's script named "run" does not.
 func IsTraceFile(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false // opening a job's pipe would wake its writer
+	}
 	data, _, err := readStart(path)
 	return err == nil && strings.HasPrefix(string(data), trace.Preamble[:len(trace.Preamble)-2])
 }

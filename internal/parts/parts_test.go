@@ -35,11 +35,11 @@ func TestMergingIsTheSameWhateverTheMix(t *testing.T) {
 	second := newAgent(t, in("b b.parts"), 1, Options{Job: "j", Host: "h2"}).tick(2).snapshot()
 	second.WriteNetwork(&trace.NetworkLog{To: 5})
 	mpitest.Must(t, WriteRun(in("a.parts"), &trace.Run{Program: "srun"}))
-	mpitest.Must(t, os.CopyFS(in("copy of h2"), os.DirFS(second.history.dir)))
+	mpitest.Must(t, os.CopyFS(in("copy of h2"), os.DirFS(second.folder.path)))
 
 	want := merge("whole", in("a.parts"), in("b b.parts"))
 	for _, inputs := range [][]string{
-		{in("whole")}, {in("copy of h2"), in("a.parts") + "/", in("early")}, {in("whole"), in("a"), in("whole"), second.history.dir},
+		{in("whole")}, {in("copy of h2"), in("a.parts") + "/", in("early")}, {in("whole"), in("a"), in("whole"), second.folder.path},
 	} {
 		if !bytes.Equal(merge("whole", inputs...), want) {
 			t.Errorf("merging %q gives another trace", inputs)

@@ -11,16 +11,20 @@ import (
 	"mpitrace/trace"
 )
 
-// WriteRun replaces the Run record of a parts folder, which it makes if need be.
+// WriteRun replaces the Run record of a parts folder, which it makes if need be, though none above it.
 func WriteRun(dir string, run *trace.Run) error {
 	data, err := trace.AppendRecord([]byte(trace.Preamble), run, 0, 0)
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, folderMode); err != nil {
+	if err := makeFolder(dir); err != nil {
 		return err
 	}
-	return WriteAtomically(filepath.Join(dir, runFile), func(w io.Writer) error {
+	path := filepath.Join(dir, runFile)
+	if _, err := os.Lstat(path); err == nil && !IsTraceFile(path) {
+		return fmt.Errorf("%s is not a trace", path)
+	}
+	return WriteAtomically(path, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
@@ -56,64 +60,35 @@ func keep(path, as string) error {
 	return os.WriteFile(as, data, fileMode)
 }
 
-// Seal joins parts folders, folders of single hosts and sealed traces into one file, which may be
-// among the inputs. The file appears whole or not at all, and the inputs stay: see Remove. What is
-// given twice counts once. The warnings say what was damaged.
+// Seal is SealDraft into a file of the caller's own, which it replaces.
 func Seal(output string, inputs ...string) (warnings []string, err error) {
-	var sources []trace.Source
-	for _, input := range inputs {
-		found, err := find(input, false)
-		if err != nil {
-			return nil, err
-		}
-		if len(found.unread) > 0 {
-			return nil, found.unread[0]
-		}
-		sources = append(sources, found.sources...)
+	draft, warnings, err := SealDraft(output, inputs...)
+	if err != nil {
+		return nil, err
 	}
-	err = WriteAtomically(output, func(w io.Writer) error {
-		warnings, err = trace.Merge(w, sources)
+	return warnings, os.Rename(draft, output)
+}
+
+// SealDraft joins parts folders, folders of single hosts and sealed traces into a Draft. The inputs
+// stay: see Remove. What is given twice counts once. The warnings say what was damaged.
+func SealDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
+	found, err := findAll(inputs, false)
+	if err != nil {
+		return "", nil, err
+	}
+	if len(found.unread) > 0 {
+		return "", nil, found.unread[0]
+	}
+	draft, err = Draft(output, func(w io.Writer) error {
+		warnings, err = trace.Merge(w, found.sources)
 		return err
 	})
-	return warnings, err
+	return draft, warnings, err
 }
 
-// WriteAtomically makes a file appear whole or not at all.
-func WriteAtomically(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("cannot write %s: it is a folder, pipe or device", path)
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".mpitrace-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	if err = finish(f, write(f)); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err == nil {
-		return nil
-	}
-	_ = os.Remove(f.Name())
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == f.Name() {
-		return fmt.Errorf("cannot write %s: %w", path, failed.Err)
-	}
-	return err
-}
-
-// finish syncs and closes a file whose writing ended with err, and returns the first error.
-func finish(f *os.File, err error) error {
-	if err == nil {
-		err = f.Sync()
-	}
-	if closeErr := f.Close(); err == nil {
-		err = closeErr
-	}
-	return err
-}
-
-// Size returns the bytes that sealing a parts folder would copy.
-func Size(dir string) (int64, error) {
-	found, err := find(dir, false)
+// Size returns the bytes that sealing parts folders would copy.
+func Size(dirs ...string) (int64, error) {
+	found, err := findAll(dirs, false)
 	if err != nil {
 		return 0, err
 	}
@@ -133,7 +108,13 @@ func Remove(dir string) error {
 		return nil
 	}
 	for _, folder := range folders {
-		err = errors.Join(err, os.RemoveAll(folder))
+		entries, _ := os.ReadDir(folder) // removing the folder then fails
+		for _, entry := range entries {
+			if partFile.MatchString(entry.Name()) {
+				_ = os.Remove(filepath.Join(folder, entry.Name()))
+			}
+		}
+		err = errors.Join(err, os.Remove(folder))
 	}
 	if run := filepath.Join(dir, runFile); IsTraceFile(run) {
 		err = errors.Join(err, os.Remove(run))

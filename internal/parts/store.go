@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -21,6 +22,12 @@ type Options struct {
 	Job, Host string
 	// MaxSize bounds the bytes of history. Zero means no bound.
 	MaxSize int64
+	// MaxTotalSize does so for all hosts of the job together.
+	MaxTotalSize int64
+	// KeepFree is the bytes of disk and quota that are left to the job.
+	KeepFree int64
+	// MakeFolders makes the folders above the parts folder, once.
+	MakeFolders bool
 	// Part is chosen at random if it is zero.
 	Part trace.PartID
 	// NoSync leaves out syncing and the space held back, for traces that are made up.
@@ -31,6 +38,7 @@ type Options struct {
 // so in each snapshot, and tries again. It is safe for concurrent use.
 type Store struct {
 	options Options
+	folder  *folder
 
 	historyLock sync.Mutex
 	history     history
@@ -38,23 +46,30 @@ type Store struct {
 	lostLogs    int
 	networkLogs uint32
 	cause       error // of the latest loss
+	deleted     bool  // files of the part were, by someone else
+	ceiling     int64 // of the history, once a quota was hit
 
 	stateLock    sync.Mutex
 	state, pulse replaceable
+	share        float64 // this host's, of the job's ranks
+	nextLook     time.Time
+	ended        bool // the job has, so a script may be doing anything with its folder
 }
 
 // Create returns the store of a new part in a parts folder, which it makes if need be.
 func Create(dir string, options Options) *Store {
 	options.Part = cmp.Or(options.Part, trace.PartID(rand.Uint64()))
-	dir = filepath.Join(dir, folderName(options.Job, options.Host, options.Part))
-	s := &Store{
-		options: options,
-		history: history{dir: dir, maxSize: options.MaxSize, durable: !options.NoSync},
-		state:   replaceable{dir: dir, name: stateFile, durable: !options.NoSync, minSpare: 256 << 10},
-		pulse:   replaceable{dir: dir, name: pulseFile, durable: !options.NoSync, minSpare: 1 << 10},
+	if options.MakeFolders {
+		_ = os.MkdirAll(dir, folderMode) // each write reports its own failure
 	}
-	s.state.holdBack(0)
-	s.pulse.holdBack(0)
+	f := &folder{path: filepath.Join(dir, folderName(options.Job, options.Host, options.Part))}
+	s := &Store{
+		options: options, folder: f, share: 1, ceiling: unlimited,
+		history: history{folder: f, room: unlimited, durable: !options.NoSync},
+		state:   replaceable{folder: f, name: stateFile, durable: !options.NoSync, minSpare: 256 << 10, limit: unlimited},
+		pulse:   replaceable{folder: f, name: pulseFile, durable: !options.NoSync, minSpare: 1 << 10, limit: unlimited},
+	}
+	s.budget()
 	return s
 }
 
@@ -76,7 +91,8 @@ func (s *Store) Append(chunk []byte, calls uint64) {
 	s.historyLock.Lock()
 	defer s.historyLock.Unlock()
 	if err := s.history.append(chunk); err != nil {
-		s.lostCalls, s.cause = s.lostCalls+calls, err
+		s.lostCalls += calls
+		s.noteFailure(err)
 	}
 }
 
@@ -93,7 +109,8 @@ func (s *Store) WriteNetwork(log *trace.NetworkLog) {
 		err = s.history.append(chunk)
 	}
 	if err != nil {
-		s.lostLogs, s.cause = s.lostLogs+1, err
+		s.lostLogs++
+		s.noteFailure(err)
 	}
 }
 
@@ -111,6 +128,7 @@ func (s *Store) MarkStall() {
 func (s *Store) WriteState(host *trace.Host) error {
 	h := *host
 	h.Part, h.Job, h.Name = s.Part(), s.options.Job, s.options.Host
+	s.tend(len(h.Ranks), h.JobSize, h.Final)
 	h.Problems = slices.Concat(h.Problems, s.syncHistory())
 	data, err := trace.AppendRecord([]byte(trace.Preamble), &h, 0, 0)
 	if err != nil {
@@ -125,6 +143,7 @@ func (s *Store) WriteState(host *trace.Host) error {
 func (s *Store) WritePulse(pulse *trace.Pulse) error {
 	p := *pulse
 	p.Part, p.Job, p.Host = s.Part(), s.options.Job, s.options.Host
+	s.tend(p.Ranks, p.JobSize, p.Final)
 	p.AgentPID, p.Boot = os.Getpid(), processSpace()
 	data, err := trace.AppendRecord([]byte(trace.Preamble), &p, 0, 0)
 	if err != nil {
@@ -135,11 +154,52 @@ func (s *Store) WritePulse(pulse *trace.Pulse) error {
 	return s.replace(&s.pulse, data)
 }
 
+// tend follows what has become of the folder and the disk.
+func (s *Store) tend(ranks, jobSize int, final bool) {
+	s.stateLock.Lock()
+	defer s.stateLock.Unlock()
+	s.historyLock.Lock()
+	defer s.historyLock.Unlock()
+	if !s.ended {
+		s.regainFolder()
+	}
+	s.ended = final
+	if ranks > 0 && ranks <= jobSize {
+		if share := float64(ranks) / float64(jobSize); share != s.share {
+			s.share, s.nextLook = share, time.Time{}
+		}
+	}
+	s.budget()
+}
+
+// regainFolder goes on under the folder's name if it was moved or deleted, as soon as that can be.
+func (s *Store) regainFolder() {
+	h, f := &s.history, s.folder
+	lost := func(seg segment) bool { return f.lacks(seg.name()) }
+	// Closed segments may have been trimmed, which is no loss to tell of.
+	if h.file != nil && lost(h.segments[len(h.segments)-1]) {
+		s.deleted = true
+		h.forget(lost)
+	}
+	if !f.displaced() {
+		return
+	}
+	s.deleted = s.deleted || s.state.size > 0 && f.lacks(stateFile)
+	if f.make() != nil {
+		return
+	}
+	h.forget(func(segment) bool { return true })
+	s.state.release()
+	s.pulse.release()
+	s.state.size = 0
+	f.close()
+}
+
 // replace writes state, at the cost of history if the disk has no other room.
 func (s *Store) replace(file *replaceable, data []byte) error {
 	for {
 		err := file.replace(data)
-		if !isFull(err) || !s.makeRoom(err) {
+		if !isFull(err) || errors.Is(err, errReserved) || !s.makeRoom(err) {
 			return err
 		}
 	}
@@ -148,8 +208,9 @@ func (s *Store) replace(file *replaceable, data []byte) error {
 func (s *Store) makeRoom(cause error) bool {
 	s.historyLock.Lock()
 	defer s.historyLock.Unlock()
-	s.cause = cause
-	return s.history.sacrifice()
+	before := s.history.size
+	s.noteFailure(cause)
+	return s.history.size < before || s.history.sacrifice()
 }
 
 // syncHistory returns the problems of the history.
@@ -166,14 +227,17 @@ func (s *Store) syncHistory() []string {
 	s.historyLock.Lock()
 	defer s.historyLock.Unlock()
 	if err != nil && !errors.Is(err, fs.ErrClosed) {
-		s.cause = err
+		s.noteFailure(err)
 	}
 	return s.problems()
 }
 
-func (s *Store) problems() []string {
+func (s *Store) problems() (problems []string) {
+	if s.deleted {
+		problems = append(problems, "the parts were deleted during the run, so earlier calls are in the totals only")
+	}
 	if s.cause == nil {
-		return nil
+		return problems
 	}
 	cause := s.cause
 	if failed, ok := errors.AsType[*fs.PathError](cause); ok {
@@ -181,12 +245,14 @@ func (s *Store) problems() []string {
 	}
 	loss := "part of it is lost"
 	switch {
+	case errors.Is(cause, errReserved) || s.ceiling != unlimited:
+		loss = "calls are in the totals only" // among them those that were given back, which have no count
 	case s.lostCalls > 0:
 		loss = humanize.Comma(int64(s.lostCalls)) + " calls are in the totals only"
 	case s.lostLogs > 0:
 		loss = humanize.Comma(int64(s.lostLogs)) + " logs of the network are lost"
 	}
-	return []string{fmt.Sprintf("history could not be written (%v): %s", cause, loss)}
+	return append(problems, fmt.Sprintf("history could not be written (%v): %s", cause, loss))
 }
 
 // Close ends the part, after the last WriteState and WritePulse.
@@ -197,18 +263,6 @@ func (s *Store) Close() error {
 	defer s.historyLock.Unlock()
 	s.state.release()
 	s.pulse.release()
+	defer s.folder.close()
 	return s.history.endSegment()
-}
-
-// create opens a new file of a part, and makes the folder if it is missing.
-func create(path string, flags int) (*os.File, error) {
-	flags |= os.O_WRONLY | os.O_CREATE
-	f, err := os.OpenFile(path, flags, fileMode)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return f, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(path, flags, fileMode)
 }

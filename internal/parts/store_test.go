@@ -119,7 +119,7 @@ func TestBoundedHistoryKeepsTheStartTheStallsAndTheEnd(t *testing.T) {
 		dir := t.TempDir()
 		a := newAgent(t, dir, 0, Options{MaxSize: bound, NoSync: true})
 		a.tick(200).MarkStall()
-		job := openJob(t, a.tick(400).snapshot().history.dir)
+		job := openJob(t, a.tick(400).snapshot().folder.path)
 
 		for tick, want := range map[trace.Time]bool{0: true, 100: false, 199: true, 200: true, 400: false, 597: true, 599: true} {
 			if holds(job, tick*tickLength+tickLength/2) != want {
@@ -209,7 +209,7 @@ func TestFullDiskCostsHistoryAndNeverTheState(t *testing.T) {
 	}
 
 	mpitest.Must(t, os.Remove(output))
-	mpitest.Must(t, os.Remove(filepath.Join(a.history.dir, frozenPrefix+stateFile)))
+	mpitest.Must(t, os.Remove(filepath.Join(a.folder.path, frozenPrefix+stateFile)))
 	a.tick(1).snapshot()
 	if job = openJob(t, dir); job.EventCount(0) != 6*callsPerTick {
 		t.Errorf("with room again, there are %d events", job.EventCount(0))
@@ -239,6 +239,7 @@ func TestStoreCarriesOnWhenItsFolderBecomesWritable(t *testing.T) {
 		t.Error("writing below a file succeeded")
 	}
 	mpitest.Must(t, os.Remove(obstacle))
+	mpitest.Must(t, os.Mkdir(obstacle, folderMode))
 	a.tick(1).snapshot()
 	job := openJob(t, dir)
 	if problems := job.Hosts[0].Problems; job.EventCount(0) != callsPerTick || !strings.Contains(problems[0], "2,000 calls") {
@@ -250,7 +251,7 @@ func TestStoreCarriesOnWhenItsFolderBecomesWritable(t *testing.T) {
 func TestKillWithinAChunkIsNoDamage(t *testing.T) {
 	dir := t.TempDir()
 	a := newAgent(t, dir, 0, Options{}).tick(2).snapshot().tick(1)
-	segment := a.history.path(1)
+	segment := filepath.Join(a.folder.path, segment{number: 1}.name())
 	data, err := os.ReadFile(segment)
 	mpitest.Must(t, err)
 	last := bytes.LastIndex(data, data[len(trace.Preamble):][:8])
