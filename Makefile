@@ -10,17 +10,12 @@ SHARE = $(ROOT)/share
 
 # Go's own cache decides what to rebuild.
 build: $(LIB)/libmpitrace-preload.so
-	CGO_ENABLED=1 $(GO) build -trimpath -buildmode=c-shared -o $(LIB)/libmpitrace-shim.so ./shim/rank
+	GO=$(GO) shim/build.sh $(LIB)/libmpitrace-shim.so
 	CGO_ENABLED=1 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace ./cmd/mpitrace
 	CGO_ENABLED=0 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace-bpf ./cmd/mpitrace-bpf
-	@rm -f $(LIB)/libmpitrace-shim.h
 
-# A running job may have the old library mapped, so it is replaced and not written over.
-$(LIB)/libmpitrace-preload.so: $(wildcard shim/preload/*)
-	@mkdir -p $(LIB)
-	$(CC) -O2 -Wall -Wextra $(CFLAGS) -shared -fPIC -Wl,--version-script=shim/preload/exports.map \
-		shim/preload/*.c $(LDFLAGS) -ldl -o $@.new
-	@mv $@.new $@
+$(LIB)/libmpitrace-preload.so: $(wildcard shim/preload/*) shim/rank/api.h shim/build.sh
+	shim/build.sh $@
 
 install: build
 	$(BUILD)/bin/mpitrace man >$(BUILD)/mpitrace.1

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,7 @@ func (a *agent) listen() (stop func(), err error) {
 	if a.adopting {
 		connection, connectionErr := net.FileConn(socket)
 		unix.CloseOnExec(adoptedMemoryFD)
-		memory, memoryErr := ring.Map(adoptedMemoryFD)
+		memory, memoryErr := ring.Map(adoptedMemoryFD, 0)
 		if err := errors.Join(connectionErr, memoryErr); err != nil {
 			return nil, err
 		}
@@ -38,11 +39,21 @@ func (a *agent) listen() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	go a.accept(listener)
-	return func() { _ = listener.Close() }, nil
+	if isJobAddress(listener.Addr().String()) {
+		go accept(listener, a.receive)
+		return func() { _ = listener.Close() }, nil
+	}
+	ofJob, err := claimJob(listener.(*net.UnixListener))
+	if err != nil {
+		return nil, err
+	}
+	continueOnNews(listener.(*net.UnixListener)) // other jobs must not wait for a stopped agent
+	go accept(listener, func(connection *net.UnixConn) { refer(connection, func(string) {}) })
+	go accept(ofJob, a.receive)
+	return func() { _, _ = listener.Close(), ofJob.Close() }, nil
 }
 
-func (a *agent) accept(listener net.Listener) {
+func accept(listener net.Listener, serve func(*net.UnixConn)) {
 	for {
 		connection, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -52,23 +63,25 @@ func (a *agent) accept(listener net.Listener) {
 			time.Sleep(100 * time.Millisecond) // out of descriptors, until a rank ends
 			continue
 		}
-		go func() {
-			memory, err := receiveMemory(connection.(*net.UnixConn))
-			if err != nil {
-				_, _ = fmt.Fprint(connection, err)
-				_ = connection.Close()
-				return
-			}
-			continueOnNews(connection.(*net.UnixConn))
-			a.arrivals <- arrival{connection, memory}
-		}()
+		go serve(connection.(*net.UnixConn))
 	}
+}
+
+func (a *agent) receive(connection *net.UnixConn) {
+	memory, err := receiveMemory(connection)
+	if err != nil {
+		_, _ = fmt.Fprint(connection, err)
+		_ = connection.Close()
+		return
+	}
+	continueOnNews(connection)
+	a.arrivals <- arrival{connection, memory}
 }
 
 // continueOnNews has the kernel send this process SIGCONT when a rank writes or goes, which it does
 // only at its end. An agent that someone has stopped would otherwise stay for ever, with the job's
 // last moments in its memory.
-func continueOnNews(connection *net.UnixConn) {
+func continueOnNews(connection syscall.Conn) {
 	raw, err := connection.SyscallConn()
 	if err != nil {
 		return
@@ -100,11 +113,7 @@ func receiveMemory(connection *net.UnixConn) (*ring.Memory, error) {
 	if err != nil || len(fds) == 0 {
 		return nil, errors.Join(err, errors.New("the agent was sent no memory"))
 	}
-	memory, err := ring.Map(fds[0])
-	if err == nil && peer.Pid != 0 {
-		memory.Hello.PID = int(peer.Pid) // as this process numbers it
-	}
-	return memory, err
+	return ring.Map(fds[0], int(peer.Pid))
 }
 
 func peerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {

@@ -11,6 +11,7 @@ import (
 	"mpitrace/internal/inspect"
 	"mpitrace/internal/parts"
 	"mpitrace/internal/ring"
+	"mpitrace/shim/fingerprint"
 	"mpitrace/shim/shm"
 	"mpitrace/trace"
 )
@@ -18,7 +19,7 @@ import (
 // rank is one process of the job. A goroutine of its own drains it on demand, so the reader is
 // behind a lock. All else belongs to the agent's main loop.
 type rank struct {
-	hello      shm.Hello
+	hello      fingerprint.Process
 	connection net.Conn
 	watcher    *inspect.Watcher
 	supervises bool

@@ -8,7 +8,6 @@ import (
 
 	"mpitrace/internal/inspect"
 	"mpitrace/internal/ring"
-	"mpitrace/shim/shm"
 	"mpitrace/trace"
 )
 
@@ -30,22 +29,12 @@ type inspection struct {
 // inspecting bounds how many ranks are stopped for their stacks at once.
 var inspecting = make(chan struct{}, 8)
 
-// threadsOf lists a process's threads, split into those of the Go runtime and the others.
-func threadsOf(pid int) (goThreads, others []int) {
+func programThreads(pid int) (tids []int) {
 	threads, _ := procfs.AllThreads(pid) // none, if it is gone
 	for _, thread := range threads {
-		if name, _ := thread.Comm(); name == shm.GoThreadName && thread.PID != pid {
-			goThreads = append(goThreads, thread.PID)
-		} else {
-			others = append(others, thread.PID)
-		}
+		tids = append(tids, thread.PID)
 	}
-	return goThreads, others
-}
-
-func programThreads(pid int) []int {
-	_, others := threadsOf(pid)
-	return others
+	return tids
 }
 
 // tendStacks inspects a rank shortly before its quiet could count as a stall, and again whenever
@@ -71,8 +60,7 @@ func (a *agent) tendStacks(r *rank, now trace.Time) {
 	go func(pid int, inMPI []int) {
 		inspecting <- struct{}{}
 		defer func() { <-inspecting }()
-		goThreads, _ := threadsOf(pid)
-		tasks, sites := inspect.Tasks(pid, append(goThreads, library...), inMPI)
+		tasks, sites := inspect.Tasks(pid, library, inMPI)
 		a.inspected <- inspection{r, tasks, sites}
 	}(r.hello.PID, r.activity.InMPI)
 }

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -10,8 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -63,7 +60,7 @@ func sourceDigest() (string, error) {
 	return fmt.Sprintf("%.8x", hash.Sum(nil)), err
 }
 
-// buildLibraries does what the Makefile does. Each library appears in dir only when it is whole.
+// buildLibraries runs the recipe that the Makefile runs. Each library appears in dir only when it is whole.
 func buildLibraries(dir string) error {
 	module, err := os.MkdirTemp(dir, "source")
 	if err != nil {
@@ -76,15 +73,10 @@ func buildLibraries(dir string) error {
 	if err := os.WriteFile(filepath.Join(module, "go.mod"), []byte("module mpitrace\n\ngo 1.26.0\n"), 0o600); err != nil {
 		return err
 	}
-	sources, _ := fs.Glob(os.DirFS(module), "shim/preload/*.c")
-	for name, argv := range map[string][]string{
-		preloadName: slices.Concat(strings.Fields(cmp.Or(os.Getenv("CC"), "cc")),
-			[]string{"-O2", "-shared", "-fPIC", "-Wl,--version-script=shim/preload/exports.map", "-o", preloadName}, sources, []string{"-ldl"}),
-		shimName: {"go", "build", "-trimpath", "-buildvcs=false", "-buildmode=c-shared", "-o", shimName, "./shim/rank"},
-	} {
-		build := exec.Command(argv[0], argv[1:]...)
+	for _, name := range LibraryNames {
+		build := exec.Command("sh", "shim/build.sh", name)
 		build.Dir = module
-		build.Env = append(build.Environ(), "CGO_ENABLED=1", "GOFLAGS=", "GOWORK=off")
+		build.Env = append(build.Environ(), "GO=go", "CFLAGS=", "LDFLAGS=", "GOFLAGS=", "GOWORK=off")
 		if output, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s needs Go and a C compiler: %w %s", name, err, output)
 		}

@@ -41,9 +41,9 @@ func newMemory(t testing.TB, size int64, version byte) (*Memory, error) {
 	must(t, unix.Ftruncate(fd, size))
 	_, err = unix.Pwrite(fd, []byte{version}, 0)
 	must(t, err)
-	_, err = unix.Pwrite(fd, []byte(`{"Program":"/app","Rank":1,"Size":4}`), shm.HelloAt)
+	_, err = unix.Pwrite(fd, []byte("0\x00/app\x00\x00\x00\x00PMI_JOBID=1\x00PMI_RANK=1\x00PMI_SIZE=4"), shm.HelloAt)
 	must(t, err)
-	return Map(fd)
+	return Map(fd, 0)
 }
 
 func newWriter(t testing.TB) *writer {

@@ -1,20 +1,20 @@
 package ring
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/shim/fingerprint"
 	"mpitrace/shim/shm"
 )
 
 // Memory is what one rank shares with its agent.
 type Memory struct {
-	Hello shm.Hello
+	Hello fingerprint.Process
 
 	fd       int
 	mappings [][]byte
@@ -24,17 +24,18 @@ type Memory struct {
 	requests []shm.Request
 }
 
-// Map maps a rank's memory. The descriptor is the Memory's from then on, also after an error.
-func Map(fd int) (*Memory, error) {
+// Map maps a rank's memory. The descriptor is the Memory's from then on, also after an error. pid
+// is the rank's as this process numbers it, or zero to take the rank's word.
+func Map(fd, pid int) (*Memory, error) {
 	m := &Memory{fd: fd}
-	if err := m.mapFixedPart(); err != nil {
+	if err := m.mapFixedPart(pid); err != nil {
 		m.Close()
 		return nil, err
 	}
 	return m, nil
 }
 
-func (m *Memory) mapFixedPart() error {
+func (m *Memory) mapFixedPart(pid int) error {
 	data, err := m.mapRegion(0, shm.ThreadsAt)
 	if err != nil {
 		return err
@@ -46,8 +47,13 @@ func (m *Memory) mapFixedPart() error {
 	m.notes = view[uint64](data[shm.NotesAt:], shm.NoteWords)
 	m.skipped = view[shm.Skipped](data[shm.SkippedAt:], shm.MaxSkipped)
 	m.requests = view[shm.Request](data[shm.RequestsAt:], shm.MaxRequests)
-	hello, _, _ := bytes.Cut(data[shm.HelloAt:shm.NotesAt], []byte{0})
-	return json.Unmarshal(hello, &m.Hello)
+	hello, err := shm.ParseHello(data[shm.HelloAt:shm.NotesAt])
+	if err != nil {
+		return err
+	}
+	hello.PID = cmp.Or(pid, hello.PID)
+	m.Hello = fingerprint.Of(hello)
+	return nil
 }
 
 // mapRegion checks the file's size first, since to touch a page past its end is a SIGBUS.

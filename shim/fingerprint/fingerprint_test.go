@@ -30,8 +30,7 @@ func TestSettingsKeepOnlyWhatTheUserChose(t *testing.T) {
 
 func TestIntelJobsDifferAndKeepTheirKeys(t *testing.T) {
 	name := func(key string) string {
-		env := map[string]string{"MPI_LOCALNRANKS": "1", "I_MPI_HYDRA_UUID": key}
-		job, _, _ := Job(func(name string) string { return env[name] })
+		job, _, _ := Job(0, []string{"MPI_LOCALNRANKS=1", "I_MPI_HYDRA_UUID=" + key})
 		return job
 	}
 	if a, b := name("4a010000-7c70"), name("4a010000-7c71"); a == b || strings.Contains(a, "4a010000") {

@@ -9,46 +9,87 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mpitrace/shim/shm"
 )
 
-// Job says, before MPI has started, which job this process belongs to and which rank it is.
-// The job's name is the same on all hosts. Launchers nest, as mpirun does in a batch job, so the
-// innermost is tried first.
-func Job(getenv func(string) string) (job string, rank, size int) {
+// place is where one launcher has put a process.
+type place struct {
+	job        string
+	rank, size int
+}
+
+// Job says, before MPI has started, which job a process belongs to and which rank it is. The job's
+// name is the same on all hosts. A program that a rank runs inherits the variables of that rank's
+// launcher, and is another job all the same.
+func Job(pid int, environ []string) (job string, rank, size int) {
+	var inherited []place
+	if outer := enclosingRank(pid); outer != 0 {
+		variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", outer))
+		inherited = places(outer, strings.Split(string(variables), "\x00"))
+	}
+	for _, p := range places(pid, environ) {
+		if !slices.ContainsFunc(inherited, func(outer place) bool { return outer.job == p.job }) {
+			return p.job, p.rank, p.size
+		}
+	}
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s-%d", host, pid), 0, 0
+}
+
+// enclosingRank returns the nearest ancestor that is a recorded rank, or zero. An agent has the
+// same memory, but starts no rank.
+func enclosingRank(pid int) int {
+	for pid = parentOf(pid); pid > 0; pid = parentOf(pid) {
+		if maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)); bytes.Contains(maps, []byte(shm.MemoryName+" ")) {
+			return pid
+		}
+	}
+	return 0
+}
+
+// places lists what launchers say of a process. They nest, as mpirun does in a batch job, so the
+// innermost comes first.
+func places(pid int, environ []string) (found []place) {
+	variables := map[string]string{}
+	for _, entry := range slices.Backward(environ) {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[name] = value
+	}
 	number := func(names ...string) int {
 		for _, name := range names {
-			if n, err := strconv.Atoi(getenv(name)); err == nil && n >= 0 {
+			if n, err := strconv.Atoi(variables[name]); err == nil && n >= 0 {
 				return n
 			}
 		}
 		return 0
 	}
-	switch {
-	case getenv("MPI_LOCALNRANKS") != "" && getenv("I_MPI_HYDRA_UUID") != "":
-		digest := fnv.New64a() // the UUID itself may serve as the fabric's job key
-		digest.Write([]byte(getenv("I_MPI_HYDRA_UUID")))
-		job = fmt.Sprintf("hydra-%x.%s", digest.Sum64(), cmp.Or(getenv("HYDRA_BSTRAP_PGID"), "0"))
-	case getenv("MPI_LOCALNRANKS") != "":
-		job = hydraJob(os.Getpid(), getenv("PMI_SPAWNED") != "", number("MPI_LOCALRANKID"))
-	}
-	if job != "" {
-		return job, number("PMI_RANK", "PMI_ID", "PMIX_RANK"), number("PMI_SIZE")
-	}
-	step := func(job, step string) string {
-		if getenv(step) == "" {
-			return ""
+	add := func(rank, size int, jobs ...string) {
+		for _, job := range jobs {
+			if job != "" {
+				found = append(found, place{job, rank, size})
+			}
 		}
-		return getenv(job) + "." + getenv(step)
 	}
-	job = cmp.Or(getenv("PMIX_NAMESPACE"), getenv("PMI_KVSNAME"), getenv("FLUX_JOB_ID"), getenv("PALS_APID"),
-		getenv("ALPS_APP_ID"), step("SLURM_JOB_ID", "SLURM_STEP_ID"), getenv("PMI_JOBID"))
-	if job == "" {
-		host, _ := os.Hostname()
-		return fmt.Sprintf("%s-%d", host, os.Getpid()), 0, 0
+
+	var hydra, slurmStep string
+	switch {
+	case variables["MPI_LOCALNRANKS"] != "" && variables["I_MPI_HYDRA_UUID"] != "":
+		digest := fnv.New64a() // the UUID itself may serve as the fabric's job key
+		digest.Write([]byte(variables["I_MPI_HYDRA_UUID"]))
+		hydra = fmt.Sprintf("hydra-%x.%s", digest.Sum64(), cmp.Or(variables["HYDRA_BSTRAP_PGID"], "0"))
+	case variables["MPI_LOCALNRANKS"] != "":
+		hydra = hydraJob(pid, variables["PMI_SPAWNED"] != "", number("MPI_LOCALRANKID"))
 	}
-	return job,
-		number("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "FLUX_TASK_RANK", "PALS_RANKID", "ALPS_APP_PE", "SLURM_PROCID"),
-		number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS")
+	add(number("PMI_RANK", "PMI_ID", "PMIX_RANK"), number("PMI_SIZE"), hydra)
+	if variables["SLURM_STEP_ID"] != "" {
+		slurmStep = variables["SLURM_JOB_ID"] + "." + variables["SLURM_STEP_ID"]
+	}
+	add(number("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "FLUX_TASK_RANK", "PALS_RANKID", "ALPS_APP_PE", "SLURM_PROCID"),
+		number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"),
+		variables["PMIX_NAMESPACE"], variables["PMI_KVSNAME"], variables["FLUX_JOB_ID"], variables["PALS_APID"],
+		variables["ALPS_APP_ID"], slurmStep, variables["PMI_JOBID"])
+	return found
 }
 
 // hydraJob names a job of MPICH's launcher, which puts no name in the environment. The proxies on

@@ -15,11 +15,10 @@
 void *find_next(const char *name);
 bool is_own_address(const void *address);
 
-/* Loads the shim and leaves the process as it was. On failure, warns and returns NULL. */
+/* Loads the shim. On failure, warns and returns NULL. */
 const struct shim *load_shim(const struct preload *preload);
 
-/* Stops the threads that run the library which holds go_code. The caller restores SIGURG. */
-void park_go_threads(void *go_code);
+void offer_tracer(pid_t tracer);
 
 /* Makes weak references to MPI functions that only this library defines read as NULL again. */
 void hide_missing_functions(void);

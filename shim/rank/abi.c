@@ -66,23 +66,47 @@ static bool library_defines(void *(*find)(const char *), const char *name) {
 	return symbol && dladdr(symbol, &owner) && dladdr((void *)mt_queries.Comm_rank, &library) && owner.dli_fbase == library.dli_fbase;
 }
 
+/* Whether the program's calls reach the library with their arguments unchanged. A layer that
+ * defines the MPI names in front of it is a profiler if it links to it, as the program does. One
+ * that has opened it in private, or has handles of its own, translates. */
+static bool is_called_directly(void *(*find)(const char *), const char *proof) {
+	if (find("MPI_COMM_WORLD")) return false; /* a macro in every known ABI */
+	if (library_defines(find, "MPI_Init") || dlsym(RTLD_DEFAULT, proof)) return true;
+	Dl_info front;
+	void *layer = dladdr(find("MPI_Init"), &front) ? dlopen(front.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+	bool linked = layer && dlsym(layer, proof);
+	if (layer) dlclose(layer);
+	return linked;
+}
+
+static bool proves(void *(*find)(const char *), const char *proof) { return library_defines(find, proof) && is_called_directly(find, proof); }
+
+/* Native libraries have these functions too, beside the conversions to Fortran. */
+static bool is_standard_abi(void *(*find)(const char *)) {
+	int major = 0, minor = 0;
+	if (!proves(find, "PMPI_Abi_get_version") || !library_defines(find, "PMPI_Comm_fromint") || library_defines(find, "PMPI_File_c2f")) return false;
+	return !((int (*)(int *, int *))find("PMPI_Abi_get_version"))(&major, &minor) && major == 1;
+}
+
+/* The proof of an ABI is a symbol that its mpi.h puts into programs, and no other's does. The
+ * version text is none, since a layer passes on that of the library below it. Until there is proof
+ * nothing is called: a layer may load its library only in MPI_Init. */
 bool mt_detect_abi(void *(*find)(const char *name), char version[VERSION_TEXT_SIZE]) {
 #define FIND(name) mt_queries.name = (mpi_function *)find("PMPI_" #name);
 #define REQUIRE(name) FIND(name) if (!mt_queries.name) return false;
 	QUERIES(REQUIRE) OPTIONAL_QUERIES(FIND)
-	int length;
-	if (QUERY(Get_library_version, version, &length)) return false;
-
-	/* Only the standard ABI has the conversions to int and lacks those to Fortran. */
-	if (library_defines(find, "PMPI_Comm_fromint") && !library_defines(find, "PMPI_File_c2f"))
+	if (is_standard_abi(find))
 		mt_abi = standard;
-	else if (library_defines(find, "ompi_mpi_comm_world") && mt_queries.Type_f2c)
+	else if (proves(find, "ompi_mpi_comm_world") && mt_queries.Type_f2c)
 		use_open_mpi(find);
-	else if ((strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel(R) MPI")) && library_defines(find, "MPI_F_STATUS_IGNORE"))
+	else if (proves(find, "MPIR_Dup_fn") && library_defines(find, "MPI_F_STATUS_IGNORE"))
 		mt_abi = mpich;
 	else
 		return false;
-	return true;
+	int length;
+	if (QUERY(Get_library_version, version, &length)) return false;
+	/* A descendant of MPICH that has left its ABI may still have that symbol. */
+	return mt_abi.family != MPICH || strstr(version, "MPICH") || strstr(version, "MVAPICH") || strstr(version, "Intel(R) MPI");
 }
 
 /* Asking the library about a handle that is no datatype would end the job. */

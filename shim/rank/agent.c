@@ -1,102 +1,177 @@
-/* Starting the agent, and waiting for its last flush. It is C because an exiting rank may need a
- * new agent, and Go is never entered again after the set-up. */
+/* Meeting the agent, as package shm describes it, and waiting for its last flush. */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "rank.h"
 
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-
-/* The thread sanitizer takes a call of clone for a fork, which spoils it for the rest of the rank. */
-extern __typeof__(clone) __clone __attribute__((visibility("default")));
-
-enum { STACK_SIZE = 32 << 10, FIRST_UNUSED_FD = 5 };
+/* The agent's executable may come from a busy file system. */
+enum { ANSWER_SECONDS = 10, MAX_TRIES = 1000, RETRY_MICROSECONDS = 2000, MAX_STARTS = 3, ANSWER_SIZE = 512 };
+enum { FLUSH_PATIENCE_MS = 3000, SEAL_PATIENCE_MS = 5000 };
 
 static struct {
-	const char *path;
+	char path[PATH_MAX];
 	char **environment;
+	char socket_name[80]; /* of the recording, and once that is known, of the job */
 	int patience_ms;
+	void (*offer_tracer)(pid_t);
 	struct kept_fd connection;
 } agent;
 
-struct launch {
-	char *arguments[4];
-	int socket, memory;
-	char *stack;
-	int error;
-};
-
-/* Launchers wait until every copy of a rank's descriptors is closed. */
-static void keep_only_descriptors(int socket, int memory) {
-	socket = fcntl(socket, F_DUPFD, FIRST_UNUSED_FD);
-	memory = memory < 0 ? -1 : fcntl(memory, F_DUPFD, FIRST_UNUSED_FD);
-	for (int fd = 0; fd < FIRST_UNUSED_FD; fd++) close(fd);
-	for (int fd = 0; fd < 3; fd++) open("/dev/null", O_RDWR);
-	dup2(socket, 3);
-	if (memory >= 0) dup2(memory, 4);
-	struct rlimit files;
-	if (syscall(SYS_close_range, FIRST_UNUSED_FD, ~0U, 0) && !getrlimit(RLIMIT_NOFILE, &files))
-		for (rlim_t fd = FIRST_UNUSED_FD; fd < files.rlim_cur && fd < 1 << 16; fd++) close(fd);
+/* Copies a field of what config.Recording.Encode wrote, and returns whether it has a value. */
+static bool read_setting(const char *name, char *value, size_t size) {
+	const char *at = getenv("MPITRACE_RECORDING");
+	size_t length = 0, name_length = strlen(name);
+	while (at && (strncmp(at, name, name_length) || at[name_length] != '='))
+		if ((at = strchr(at, ','))) at++;
+	for (at = at ? at + name_length + 1 : ""; *at && *at != ',' && length + 1 < size; at++) {
+		unsigned char byte = *at == '+' ? ' ' : *at;
+		if (*at == '%' && at[1] && at[2] && sscanf(at + 1, "%2hhx", &byte) == 1) at += 2;
+		value[length++] = byte;
+	}
+	value[length] = 0;
+	return length;
 }
 
-/* This and become_parent share the rank's memory, and so make nothing but system calls. */
-__attribute__((no_sanitize_address, no_sanitize_thread)) static int become_agent(void *data) {
-	struct launch *launch = data;
-	cpu_set_t all_cpus;
-	memset(&all_cpus, 0xff, sizeof all_cpus);
-	sched_setaffinity(0, sizeof all_cpus, &all_cpus);
-	setsid();
-	keep_only_descriptors(launch->socket, launch->memory);
-	/* Signals stay blocked across the exec; the agent unblocks those that it asks for. */
-	execve(launch->arguments[0], launch->arguments, agent.environment);
-	launch->error = errno;
-	return 127;
+/* The agent gets the rank's environment, without what would load other tools into it. It is a
+ * copy, since the program may have changed its own when another agent is needed. */
+static char **copy_environment(void) {
+	size_t count = 0, size = 0;
+	while (environ[count]) size += strlen(environ[count++]) + 1;
+	char **copy = calloc(1, (count + 1) * sizeof *copy + size);
+	if (!copy) return NULL;
+	char **entry = copy, *text = (char *)(copy + count + 1);
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(environ[i], "LD_PRELOAD=", 11) && strncmp(environ[i], "LD_AUDIT=", 9)) text = stpcpy(*entry++ = text, environ[i]) + 1;
+	return copy;
 }
 
-__attribute__((no_sanitize_address, no_sanitize_thread)) static int become_parent(void *data) {
-	struct launch *launch = data;
-	if (__clone(become_agent, launch->stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0) launch->error = errno;
+static uint64_t mix_text(uint64_t hash, const char *text) {
+	do hash = mix(hash, *text);
+	while (*text++);
+	return hash;
+}
+
+const char *mt_configure_agent(const struct preload *preload) {
+	char run[64], host[HOST_NAME_MAX + 1] = "", path[PATH_MAX];
+	if (!read_setting("agent", agent.path, sizeof agent.path)) return "MPITRACE_RECORDING is damaged";
+	if (!(agent.environment = copy_environment())) return "memory is short";
+	agent.offer_tracer = preload->offer_tracer;
+	/* Where there is an output, rank 0's agent also seals the trace. */
+	agent.patience_ms = FLUSH_PATIENCE_MS + (read_setting("output", path, sizeof path) ? SEAL_PATIENCE_MS : 0);
+	read_setting("run", run, sizeof run);
+	read_setting("parts", path, sizeof path);
+	gethostname(host, HOST_NAME_MAX);
+	snprintf(agent.socket_name, sizeof agent.socket_name, "mpitrace-%u-%" PRIx64, geteuid(), mix_text(mix_text(mix_text(0, run), path), host));
+	return NULL;
+}
+
+static const char *start_agent(const char *mode, int socket, int memory) {
+	return mt_spawn_agent(agent.path, agent.environment, mode, socket, memory);
+}
+
+/* An abstract socket leaves no file behind. */
+static socklen_t agent_address(struct sockaddr_un *address) {
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	return stpcpy(address->sun_path + 1, agent.socket_name) - (char *)address;
+}
+
+/* Returns -1 if another process has the socket. */
+static int listen_if_first(void) {
+	struct sockaddr_un address;
+	socklen_t length = agent_address(&address);
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (listener < 0 || (!bind(listener, (struct sockaddr *)&address, length) && !listen(listener, 4096))) return listener;
+	close(listener);
+	return -1;
+}
+
+static bool send_memory(int connection) {
+	union {
+		char bytes[CMSG_SPACE(sizeof(int))];
+		struct cmsghdr header;
+	} control = {{0}};
+	control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+	memcpy(CMSG_DATA(&control.header), &mt_memory.fd, sizeof(int));
+	struct msghdr message = {.msg_iov = &(struct iovec){"a", 1}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+	return TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL)) == 1;
+}
+
+/* A socket's own timeout would start anew at each signal, as from a profiler's timer. */
+static bool await_answer(int connection, int patience_ms) {
+	struct pollfd reply = {.fd = connection, .events = POLLIN};
+	struct timespec start, now;
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	for (long left = patience_ms; left > 0; left = patience_ms - (now.tv_sec - start.tv_sec) * 1000 - (now.tv_nsec - start.tv_nsec) / 1000000) {
+		if (poll(&reply, 1, left) > 0) return true;
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	}
+	return false;
+}
+
+/* Returns an errno. */
+static int greet(int connection, char answer[ANSWER_SIZE]) {
+	struct sockaddr_un address;
+	struct ucred owner;
+	socklen_t length = agent_address(&address);
+	if (setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = ANSWER_SECONDS}, sizeof(struct timeval)) ||
+	    connect(connection, (struct sockaddr *)&address, length) ||
+	    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){sizeof owner}))
+		return errno;
+	if (owner.uid != geteuid()) return EACCES;
+	if (!send_memory(connection)) return errno;
+	if (!await_answer(connection, 1000 * ANSWER_SECONDS)) return ETIMEDOUT;
+	ssize_t received = recv(connection, answer, ANSWER_SIZE - 1, MSG_DONTWAIT);
+	if (received <= 0) return received ? errno : ECONNRESET;
+	answer[received] = 0;
 	return 0;
 }
 
-/* Returns an errno. The agent's parent ends at once and without a SIGCHLD, so the program never
- * finds a child that it did not start. */
-int mt_start_agent(const char *mode, int socket, int memory) {
-	struct launch launch = {{(char *)agent.path, "agent", (char *)mode}, socket, memory, malloc(2 * STACK_SIZE), 0};
-	if (!launch.stack) return ENOMEM;
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pid_t parent = __clone(become_parent, launch.stack + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
-	if (parent < 0)
-		launch.error = errno;
-	else
-		waitpid(parent, NULL, __WCLONE);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	free(launch.stack);
-	return launch.error;
+/* Hands the rank's memory to whoever has the socket; the rank that binds it starts an agent. One
+ * that was just leaving makes a try fail, so there are more. */
+static const char *ask_agent(int *connection, char answer[ANSWER_SIZE]) {
+	int error = 0;
+	for (int tries = 0, starts = 0; tries < MAX_TRIES; tries++) {
+		int listener = listen_if_first();
+		if (listener >= 0) {
+			const char *failure = starts++ < MAX_STARTS ? start_agent("listen", listener, -1) : "the agent ends as it starts: is ulimit -v or -d too low for it?";
+			close(listener);
+			if (failure) return failure;
+		}
+		*connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+		if (!(error = *connection < 0 ? errno : greet(*connection, answer))) return NULL;
+		close(*connection);
+		if (error != ECONNREFUSED && error != ECONNRESET && error != EPIPE && error != EINTR) break;
+		usleep(RETRY_MICROSECONDS);
+	}
+	return mt_failure("the agent can't be reached: %s", error == EACCES ? "another user holds its socket" : strerror(error));
 }
 
-void mt_configure_agent(const char *path, char **environment, int patience_ms) {
-	agent.path = path;
-	agent.environment = environment;
-	agent.patience_ms = patience_ms;
+const char *mt_meet_agent(void) {
+	char answer[ANSWER_SIZE];
+	int connection, pid;
+	const char *failure = ask_agent(&connection, answer);
+	if (!failure && sscanf(answer, "socket @%79s", agent.socket_name) == 1) {
+		close(connection);
+		failure = ask_agent(&connection, answer);
+	}
+	if (failure) return failure;
+	if (sscanf(answer, "agent %d", &pid) != 1) {
+		close(connection);
+		return mt_failure("the agent refused it: %s", answer);
+	}
+	agent.connection = mt_keep(connection);
+	agent.offer_tracer(pid); /* where Yama lets only ancestors trace a process, the agent needs this for stacks */
+	return NULL;
 }
-
-void mt_use_agent(int connection) { agent.connection = mt_keep(connection); }
 
 void mt_drop_agent(void) {
 	if (mt_still_ours(agent.connection)) close(agent.connection.fd);
@@ -115,10 +190,7 @@ bool mt_tell_agent(char request) {
 static bool ask_for_flush(void) {
 	char answer;
 	if (!mt_tell_agent(MT_FLUSH)) return false;
-	struct pollfd reply = {.fd = agent.connection.fd, .events = POLLIN};
-	for (int slices = agent.patience_ms / 10; slices > 0; slices--)
-		if (poll(&reply, 1, 10) > 0) return recv(reply.fd, &answer, 1, MSG_DONTWAIT) == 1;
-	return true;
+	return !await_answer(agent.connection.fd, agent.patience_ms) || recv(agent.connection.fd, &answer, 1, MSG_DONTWAIT) == 1;
 }
 
 void mt_await_flush(void) {
@@ -126,8 +198,8 @@ void mt_await_flush(void) {
 	if (!mt_still_ours(agent.connection) || ask_for_flush()) return;
 	/* The totals and the count of lost calls are still here for a new agent to save. */
 	if (!mt_still_ours(mt_memory) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return;
-	int error = mt_start_agent("adopt", pair[1], mt_memory.fd);
+	const char *failure = start_agent("adopt", pair[1], mt_memory.fd);
 	close(pair[1]);
-	mt_use_agent(pair[0]);
-	if (!error) ask_for_flush();
+	agent.connection = mt_keep(pair[0]);
+	if (!failure) ask_for_flush();
 }

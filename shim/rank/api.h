@@ -3,13 +3,13 @@
 #define MPITRACE_API_H
 
 #include <stdint.h>
-
-#define SHIM_THREAD_NAME "mpitrace-go" /* inherited by every thread of the Go runtime */
+#include <sys/types.h>
 
 struct preload {
 	int entries;       /* how many C entry points; both sides must come from one call table */
 	void *const *next; /* for each entry, the function that it stands in front of */
 	void *(*find)(const char *name); /* a symbol of the MPI library, or NULL */
+	void (*offer_tracer)(pid_t);     /* names a tracer to Yama, unless the program has named its own */
 };
 
 /* Returns the line that called the Fortran binding of func, once, or else the fallback. */

@@ -1,7 +1,6 @@
 /* The start and the end of MPI, and of the process. */
 #define _GNU_SOURCE
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -121,39 +120,7 @@ static void leave_in_child(void) {
 	mt_drop_agent();
 }
 
-extern void *const mt_wrappers[];
-extern const int mt_entries;
-char *mpitraceSetUp(char *abi, char *version, char *library);
-
-struct set_up {
-	const char *abi;
-	char version[VERSION_TEXT_SIZE], *failure;
-};
-
-/* Go keeps a signal stack on each thread that has called it, so it gets a thread that ends. */
-static void *call_go(void *data) {
-	struct set_up *s = data;
-	Dl_info library = {.dli_fname = ""};
-	if (s->abi) dladdr((void *)mt_queries.Comm_rank, &library);
-	s->failure = mpitraceSetUp((char *)s->abi, s->version, (char *)library.dli_fname);
-	return NULL;
-}
-
-/* Go is called even for an unknown library, since only that waits for its runtime to settle. */
-__attribute__((visibility("default"))) const struct shim *mpitrace_attach(const struct preload *preload, const char **why) {
-	static const struct shim shim = {mt_wrappers, &mt.fortran_site};
-	static struct set_up s;
-	pthread_t thread;
-	bool same_release = preload->entries == mt_entries;
-	if (same_release && mt_detect_abi(preload->find, s.version)) s.abi = mt_abi.name;
-	if (pthread_create(&thread, NULL, call_go, &s))
-		call_go(&s);
-	else
-		pthread_join(thread, NULL);
-	*why = same_release ? s.failure : "mpitrace's two libraries come from different releases";
-	if (*why) return NULL;
-	mt.next = preload->next;
+void mt_watch_process(void) {
 	on_exit(note_exit, NULL);
 	pthread_atfork(NULL, NULL, leave_in_child);
-	return &shim;
 }

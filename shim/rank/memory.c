@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -95,7 +96,7 @@ __attribute__((no_sanitize_address)) static bool was_abandoned(const struct mt_t
 /* Handles a thread's first call, and a call made while one is open. Returns NULL if the call is
  * not to be recorded. */
 struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame) {
-	static __thread bool refused;
+	static __thread bool refused __attribute__((tls_model("initial-exec")));
 	struct mt_thread *t = mt_self;
 	if (mt.forked || refused) return NULL;
 	if (t) {
@@ -128,12 +129,29 @@ void *mt_grow_scratch(struct mt_thread *t, size_t size) {
 	return larger;
 }
 
-/* Takes over the memory that the set-up made. Its first requests are allocated already. */
-void mt_use_memory(void *mapping) {
-	mt.header = mapping;
-	mt.requests = (void *)((char *)mapping + MT_REQUESTS_AT);
-	mt.counter = mt.header->counter;
+/* The memory has no name, so no other user can reach it, a full /dev/shm can't fail it, and no kill
+ * leaves it behind. */
+const char *mt_make_memory(bool counter) {
+	int fd = memfd_create("mpitrace", MFD_CLOEXEC);
+	if (fd < 0) return mt_failure("no memory to share with the agent: %s", strerror(errno));
+	mt_memory = mt_keep(fd);
+	bool reserved = mt_reserve(0, MT_SKIPPED_AT) && mt_reserve(MT_REQUESTS_AT, MT_UNIT) && mt_reserve(MT_THREADS_AT, MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS);
+	char *mapping = reserved ? mmap(NULL, MT_THREADS_AT, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, 0) : MAP_FAILED;
+	if (mapping == MAP_FAILED) {
+		close(mt_memory.fd);
+		return "no memory to share with the agent: memory is short, or the limit on file sizes (ulimit -f) is below 32 MiB";
+	}
+	mt.header = (void *)mapping;
+	mt.requests = (void *)(mapping + MT_REQUESTS_AT);
+	mt.header->version = MT_VERSION;
+	mt.header->counter = mt.counter = counter;
 	mt.header->requests = 1;
 	mt.header->started = ticks();
 	pthread_key_create(&thread_exit, release_thread);
+	return NULL;
+}
+
+void mt_free_memory(void) {
+	munmap(mt.header, MT_THREADS_AT);
+	close(mt_memory.fd);
 }

@@ -69,8 +69,20 @@ static inline uint64_t mix_words(uint64_t hash, const void *data, size_t words) 
 
 static inline void mark_inexact(void) { PUBLISH(mt.header->inexact, 1); }
 
+/* setup.c. A step of the set-up returns NULL, or the reason why the rank must run untraced. */
+__attribute__((format(printf, 1, 2))) const char *mt_failure(const char *format, ...); /* valid until the next */
+
+/* limits.c */
+bool mt_read_file(const char *path, char *text, size_t size);
+const char *mt_descriptor_shortage(void);
+const char *mt_task_shortage(void);
+
+/* spawn.c */
+const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory);
+
 /* memory.c */
-void mt_use_memory(void *mapping);
+const char *mt_make_memory(bool counter);
+void mt_free_memory(void);
 bool mt_reserve(size_t offset, size_t size);
 struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame);
 void *mt_grow_scratch(struct mt_thread *t, size_t size);
@@ -90,13 +102,13 @@ void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *r
 void mt_note_module(word address);
 
 /* lifecycle.c */
+void mt_watch_process(void);
 void mt_before_unusual(const struct call *c, const word *a);
 void mt_after_unusual(const struct call *c, const word *a);
 
 /* agent.c */
-void mt_configure_agent(const char *path, char **environment, int patience_ms);
-void mt_use_agent(int connection);
-int mt_start_agent(const char *mode, int socket, int memory);
+const char *mt_configure_agent(const struct preload *preload);
+const char *mt_meet_agent(void);
 bool mt_tell_agent(char request);
 void mt_await_flush(void);
 void mt_drop_agent(void);

@@ -15,9 +15,9 @@ func sanitized(t *testing.T, flags string) string {
 	prefix := mpitest.Dir(t)
 	lib, command := filepath.Join(prefix, "lib/mpitrace"), filepath.Join(prefix, "bin/mpitrace")
 	mpitest.Command("install", "-D", mpitest.Mpitrace(t).Args[0], command).OK(t)
-	mpitest.Command("make", "BUILD="+prefix, "CFLAGS="+flags, lib+"/libmpitrace-preload.so").In(mpitest.Path(".")).OK(t)
-	mpitest.Command("go", "build", "-trimpath", "-buildmode=c-shared", "-o", lib+"/libmpitrace-shim.so", "./shim/rank").
-		With("CGO_CFLAGS="+flags, "CGO_LDFLAGS="+flags).In(mpitest.Path(".")).Within(5 * time.Minute).OK(t)
+	for _, name := range []string{"libmpitrace-preload.so", "libmpitrace-shim.so"} {
+		mpitest.Command(mpitest.Path("shim/build.sh"), filepath.Join(lib, name)).With("CFLAGS=" + flags).In(mpitest.Path(".")).Within(5 * time.Minute).OK(t)
+	}
 	return command
 }
 
