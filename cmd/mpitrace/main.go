@@ -1,8 +1,12 @@
 // Command mpitrace records MPI jobs and explains why they hang or run slowly.
 package main
 
-import "os"
+import (
+	"os"
+
+	"mpitrace/internal/launch/child"
+)
 
 func main() {
-	os.Exit(run(os.Args[1:]))
+	os.Exit(child.Run(func() int { return run(os.Args[1:]) }))
 }

@@ -1,14 +1,9 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"os"
-
 	"github.com/spf13/pflag"
 
 	"mpitrace/internal/launch"
-	"mpitrace/internal/launch/child"
 )
 
 func recordCommand() command {
@@ -25,7 +20,7 @@ on stderr while the job is still there.
 
 Each flag can also be set by a variable: MPITRACE_STALL_AFTER for --stall-after, and so on.`,
 		setup: func(flags *pflag.FlagSet) runFunc {
-			run := recordingFlags(flags, record)
+			run := recordingFlags(flags, launch.Record)
 			return func(argv []string) error {
 				if len(argv) > 0 && flags.ArgsLenAtDash() != 0 {
 					return unknownCommand(argv[0])
@@ -34,14 +29,6 @@ Each flag can also be set by a variable: MPITRACE_STALL_AFTER for --stall-after,
 			}
 		},
 	}
-}
-
-func record(opts launch.Options, argv []string) error {
-	exit, err := launch.Record(opts, argv)
-	if err == nil {
-		exit.Mirror()
-	}
-	return err
 }
 
 var execCommand = command{
@@ -58,7 +45,7 @@ Give every rank the same flags. Diagnoses and the summary go to the stderr of ra
 }
 
 // recordingFlags declares the flags of a recording, and runs start on the words after "--".
-func recordingFlags(flags *pflag.FlagSet, start func(launch.Options, []string) error) runFunc {
+func recordingFlags(flags *pflag.FlagSet, start func(launch.Options, []string)) runFunc {
 	settings := declareSettings(flags)
 	flags.SetInterspersed(false)
 	return func(argv []string) error {
@@ -69,11 +56,7 @@ func recordingFlags(flags *pflag.FlagSet, start func(launch.Options, []string) e
 		if err != nil {
 			return err
 		}
-		err = start(opts, argv)
-		if failure, ok := errors.AsType[*child.StartError](err); ok {
-			fmt.Fprintln(os.Stderr, "mpitrace:", failure)
-			return exitStatus(failure.Status())
-		}
-		return err
+		start(opts, argv)
+		return nil
 	}
 }

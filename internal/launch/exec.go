@@ -21,14 +21,15 @@ import (
 	"mpitrace/shim/fingerprint"
 )
 
-// Exec replaces this process with one rank of a job that is recorded from inside its launcher. It
-// returns only a *child.StartError.
-func Exec(opts Options, argv []string) error {
+// Exec runs one rank of a job that is recorded from inside its launcher, in place of the process
+// that the launcher started.
+func Exec(opts Options, argv []string) {
 	in, err := prepareRank(opts)
 	if err != nil {
-		return runUntraced(argv, err)
+		runUntraced(argv, err)
+		return
 	}
-	return child.Become(in.arguments(argv), in.local(child.JobEnvironment()))
+	child.Become(in.arguments(argv), in.local(child.JobEnvironment()))
 }
 
 // prepareRank derives the same settings in every rank of a job. The ranks can't agree on who moves

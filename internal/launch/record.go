@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"io"
@@ -28,22 +29,30 @@ type session struct {
 	run       trace.Run
 	argv      []string // of the launcher; nil under "mpitrace exec"
 	messages  io.Writer
+	earlier   earlierFiles
 }
 
-// Record runs a launcher, and records the jobs that it starts. It returns how this process is to
-// exit, or a *child.StartError. If nothing can be recorded, the launcher replaces this process.
-func Record(opts Options, argv []string) (child.Exit, error) {
-	s, in, err := prepare(opts, argv)
+// Record runs a launcher, and records the jobs that it starts. If nothing can be recorded, the
+// launcher runs untraced.
+func Record(opts Options, argv []string) {
+	var news bytes.Buffer // of names, which holds only if the launcher starts
+	s, in, err := prepare(opts, argv, &news)
 	if err != nil {
-		return child.Exit{}, runUntraced(argv, err)
+		runUntraced(argv, err)
+		return
 	}
 	defer s.release()
 	launcher, err := child.Start(in.arguments(argv), in.remote(child.JobEnvironment()))
 	if err != nil {
-		s.removeParts()
-		return child.Exit{}, err
+		s.abandon()
+		return
 	}
-	stopWatching := s.watch(func() { terminate(s.recording, launcher.PID()) })
+	s.messages = os.Stderr
+	_, _ = news.WriteTo(s.messages)
+	stopWatching := s.watch(func() {
+		child.SetStatus(stallStatus)
+		terminate(s.recording, launcher.PID())
+	})
 	exit := launcher.Wait()
 	stopWatching()
 
@@ -55,15 +64,20 @@ func Record(opts Options, argv []string) (child.Exit, error) {
 		s.run.Signal = unix.SignalName(signal)
 	}
 	s.finish()
-	return exit, nil
 }
 
-func runUntraced(argv []string, cause error) error {
+func runUntraced(argv []string, cause error) {
 	say(os.Stderr, "warning: the job runs untraced: %v", cause)
-	return child.Become(argv, child.JobEnvironment())
+	child.Become(argv, child.JobEnvironment())
 }
 
-func prepare(opts Options, argv []string) (*session, injection, error) {
+// abandon undoes a recording that never began.
+func (s *session) abandon() {
+	s.removeParts()
+	s.earlier.moveBack()
+}
+
+func prepare(opts Options, argv []string, messages io.Writer) (*session, injection, error) {
 	libraries, err := Libraries(os.Stderr)
 	if err != nil {
 		return nil, injection{}, err
@@ -72,13 +86,13 @@ func prepare(opts Options, argv []string) (*session, injection, error) {
 	if err != nil {
 		return nil, injection{}, err
 	}
-	s, err := newSession(recording, output, filepath.Base(argv[0]), os.Stderr)
+	s, err := newSession(recording, output, filepath.Base(argv[0]), messages)
 	if err != nil {
 		return nil, injection{}, err
 	}
 	preload, err := preloadPath(libraries, s.recording.Parts)
 	if err != nil {
-		s.removeParts()
+		s.abandon()
 		s.release()
 		return nil, injection{}, err
 	}
@@ -89,13 +103,14 @@ func prepare(opts Options, argv []string) (*session, injection, error) {
 }
 
 func newSession(recording config.Recording, output, program string, messages io.Writer) (*session, error) {
+	earlier := noteEarlier(output)
 	c, err := claimOutput(output, recording.Parts, messages)
 	if err != nil {
 		return nil, err
 	}
 	recording.Parts = cmp.Or(recording.Parts, c.folder())
 	s := &session{
-		claim: c, recording: recording, messages: messages,
+		claim: c, recording: recording, messages: messages, earlier: earlier,
 		run: trace.Run{Version: version.String(), Program: program, Start: time.Now().UnixNano()},
 	}
 	// Other hosts may be able to write where this one can't, as to a disk that only they have.

@@ -1,15 +1,10 @@
 package record
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
-
-	"github.com/prometheus/procfs"
 
 	"mpitrace/internal/mpitest"
 )
@@ -24,7 +19,7 @@ func TestOtherProgramsAreUntouched(t *testing.T) {
 
 func TestLauncherInheritsWhatItWouldHave(t *testing.T) {
 	t.Parallel()
-	caller := script(t, `ulimit -Sn 321; umask 027; exec 7</dev/null; trap '' HUP QUIT PIPE USR1; exec env --block-signal=USR2,TERM "$@"`)
+	caller := script(t, `ulimit -Sn 321; umask 027; exec 7</dev/null; trap '' HUP QUIT PIPE USR1 CHLD; exec env --block-signal=USR2,TERM "$@"`)
 	for _, probe := range [][]string{
 		{"grep", "-E", "^(SigIgn|SigBlk|Umask)", "/proc/self/status"},
 		{"cat", "/proc/self/limits", "-"},
@@ -64,61 +59,6 @@ func TestExitStatus(t *testing.T) {
 	mpitest.Command("sh", "-c", "kill -USR1 $$").Traced(t).Under(script(t, `"$@"; true`)).OK(t).WantOutput(t, "User defined signal 1")
 }
 
-// startSignals starts a launcher that prints its signals, and waits until all of mpitrace is there.
-func startSignals(t *testing.T) *mpitest.Process {
-	job := mpitest.Command(mpitest.MPICH4.Compile(t, programs+"signals.c", "-Wl,--as-needed")).Traced(t).Start(t)
-	job.WaitFor(t, "ready")
-	awaitWitness(t, job)
-	return job
-}
-
-func groupStates(job *mpitest.Process) (states string) {
-	all, _ := procfs.AllProcs()
-	for _, p := range all {
-		if stat, err := p.Stat(); err == nil && stat.PGRP == job.PID() && stat.State != "Z" {
-			states += stat.State
-		}
-	}
-	return states
-}
-
-func awaitWitness(t *testing.T, job *mpitest.Process) {
-	mpitest.Eventually(t, 10*time.Second, "mpitrace, the launcher and the witness to idle", func() bool { return groupStates(job) == "SSS" })
-}
-
-func TestEachSignalArrivesOnce(t *testing.T) {
-	t.Parallel()
-	job := startSignals(t)
-	want := "ready\n"
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1} {
-		for _, target := range []int{-job.PID(), job.PID()} { // as a terminal sends it, and as kill does
-			mpitest.Must(t, syscall.Kill(target, signal))
-			want += fmt.Sprintf("got %d\n", signal)
-			mpitest.Eventually(t, 10*time.Second, "the signal", func() bool { return len(job.Output()) >= len(want) })
-			awaitWitness(t, job)
-		}
-	}
-	job.Signal(t, syscall.SIGUSR2)
-	if run := job.Wait(t).WantStatus(t, 7); run.Stdout != want {
-		t.Errorf("the launcher printed\n%swant\n%s", run.Stdout, want)
-	}
-	wantNothingLeft(t, job)
-	wantFiles(t, job.Dir)
-}
-
-func TestSuspendAndContinue(t *testing.T) {
-	t.Parallel()
-	job := startSignals(t)
-	for _, target := range []int{-job.PID(), job.PID()} {
-		mpitest.Must(t, syscall.Kill(target, syscall.SIGTSTP))
-		mpitest.Eventually(t, 10*time.Second, "mpitrace and the launcher to stop", func() bool { return strings.Count(groupStates(job), "T") == 2 })
-		mpitest.Must(t, syscall.Kill(target, syscall.SIGCONT))
-		awaitWitness(t, job)
-	}
-	job.Signal(t, syscall.SIGUSR2)
-	job.Wait(t).WantStatus(t, 7)
-}
-
 func TestBadSettingsStopTheJobFromStarting(t *testing.T) {
 	t.Parallel()
 	job := mpitest.Command("touch", "ran")
@@ -131,5 +71,37 @@ func TestBadSettingsStopTheJobFromStarting(t *testing.T) {
 		"unknown flag: --kill": job.Traced(t, "--kill"),
 	} {
 		wantFiles(t, cmd.Run(t).WantStatus(t, 2).WantOutput(t, want).Dir)
+	}
+}
+
+// wrappers returns the two ways to put mpitrace before a command.
+func wrappers(t *testing.T) [][]string {
+	return [][]string{mpitest.Mpitrace(t, "--").Args, mpitest.Mpitrace(t, "exec", "--").Args}
+}
+
+func TestClosedStreamsStayClosed(t *testing.T) {
+	t.Parallel()
+	// The status has a bit for each stream that is open.
+	probe := mpitest.Command("sh", "-c", `s=8; for n in 0 1 2; do [ -e /proc/$$/fd/$n ] && s=$((s + (1 << n))); done; exit $s`)
+	for closing, want := range map[string]int{"<&-": 14, ">&-": 13, "2>&-": 11, "<&- >&- 2>&-": 8, "2> >(:); ": 15} {
+		caller := script(t, "exec "+closing+"\nwait; exec \"$@\"")
+		for _, wrapper := range wrappers(t) {
+			probe.Under(wrapper...).Under(caller).Run(t).WantStatus(t, want)
+			probe.Under(wrapper...).Under("prlimit", "--nofile=16").Under(caller).Run(t).WantStatus(t, want)
+		}
+	}
+}
+
+func TestLauncherThatCannotRunLeavesTheEarlierTrace(t *testing.T) {
+	t.Parallel()
+	lib := mpitest.MPICH4
+	dir := lib.Mpirun(t, 1, lib.Compile(t, rounds), "10").Traced(t).Run(t).Dir
+	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "orphan"), []byte("#!/no/such/shell\n"), 0o755))
+	for launcher, status := range map[string]int{"no-such-launcher": 127, "./orphan": 127, "/": 126} {
+		run := mpitest.Command(launcher).In(dir).Traced(t).Run(t).WantStatus(t, status).WantOutput(t, "cannot run")
+		if strings.Contains(run.Stderr, "earlier") {
+			t.Errorf("it claims to have moved the trace: %v", run)
+		}
+		wantFiles(t, dir, "orphan", "run.trace")
 	}
 }

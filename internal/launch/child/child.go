@@ -1,28 +1,73 @@
-// Package child runs a command so that neither it nor its caller can tell that this process
-// stands between them. The command keeps the process group, terminal, descriptors, limits and
-// signal settings that it would have had, and gets each signal once.
+// Package child runs a job so that neither it nor its caller can tell that mpitrace stands between
+// them. The job keeps the process group, terminal, descriptors, limits and signal settings that it
+// would have had, and gets each signal once.
+//
+// The process that the user started is the relay, in C, because Go's runtime takes signals, threads
+// and memory, and dies without them. Go runs in its child, the recorder, which gives it orders
+// through this package. If those never come, the relay runs the job untraced.
 package child
 
+// #cgo CFLAGS: -Wall -Wextra -Wno-unused-parameter
+// #cgo LDFLAGS: -Wl,--wrap=mmap
+// #include "go_runtime.h"
+// #include "protocol.h"
+import "C"
+
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
-// Process is a running command.
-type Process struct {
-	pid   int
-	relay *relay
+// recorderCores bounds the recorder's threads, which count against the job's limits.
+const recorderCores = 4
+
+// message is struct message.
+type message struct {
+	Kind, Value int32
+	Size        uint32
 }
+
+var (
+	relay   *os.File // nil unless this process is a recorder
+	ordered bool     // the relay has been given a command
+)
+
+// ErrNotStarted means that the command could not be executed. The relay has said why.
+var ErrNotStarted = errors.New("the command could not be executed")
+
+// Run calls main, and returns the status for this process to exit with. In a recorder that has
+// ordered no command, as after a bad flag, the relay ends with main's status, and no job runs.
+func Run(main func() int) int {
+	if C.mpitrace_relay_socket < 0 {
+		return main()
+	}
+	relay = os.NewFile(uintptr(C.mpitrace_relay_socket), "relay")
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), recorderCores))
+	// A batch system signals every process of a job, and stderr may be a broken pipe.
+	signal.Notify(make(chan os.Signal, 1))
+	if status := main(); !ordered {
+		SetStatus(status)
+	}
+	return 0
+}
+
+// JobEnvironment returns the environment that this process was given, with Go's variables.
+func JobEnvironment() (env []string) {
+	for _, entry := range unsafe.Slice(C.mpitrace_job_environment, C.mpitrace_job_variables) {
+		env = append(env, C.GoString(entry))
+	}
+	return env
+}
+
+// Process is a running command.
+type Process struct{ pid int }
 
 // Exit is how a command ended.
 type Exit struct {
@@ -32,130 +77,61 @@ type Exit struct {
 	Asked syscall.Signal
 }
 
-// StartError says that a command could not be executed.
-type StartError struct {
-	Name string
-	Err  error
-}
+var asked syscall.Signal
 
-func (e *StartError) Error() string { return fmt.Sprintf("cannot run %q: %v", e.Name, e.Err) }
-
-// Status is what a shell exits with in such a case.
-func (e *StartError) Status() int {
-	if errors.Is(e.Err, exec.ErrNotFound) || errors.Is(e.Err, fs.ErrNotExist) {
-		return 127
-	}
-	return 126
-}
-
-// Start starts the command. From then on, signals for the job no longer end this process.
+// Start has the relay start the command, and end as that does once this process has ended.
 func Start(argv, env []string) (*Process, error) {
-	p := &Process{relay: newRelay()}
-	err := execute(argv, func(path string, argv []string) (err error) {
-		// Unlike os/exec, this leaves the mode of the standard descriptors alone. Like it, it passes
-		// on the other inherited descriptors, and restores the open-file limit that Go raised.
-		p.pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
-		return err
-	})
-	if err != nil {
-		return nil, err
+	order(C.MESSAGE_START, argv, env)
+	reply, err := receive()
+	if err != nil || reply.Kind != C.MESSAGE_STARTED {
+		return nil, ErrNotStarted
 	}
-	p.relay.start(p.pid)
-	return p, nil
+	// Whoever is at the other end of a pipe sees when the command closes it.
+	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
+		_ = syscall.Dup3(int(null.Fd()), syscall.Stdin, 0)
+		_ = syscall.Dup3(int(null.Fd()), syscall.Stdout, 0)
+		_ = null.Close()
+	}
+	return &Process{int(reply.Value)}, nil
 }
 
-// Become replaces this process with the command. It returns only a *StartError.
-func Become(argv, env []string) error {
-	return execute(argv, func(path string, argv []string) error { return syscall.Exec(path, argv, env) })
-}
+// Become has the command replace the relay, which first ends this process.
+func Become(argv, env []string) { order(C.MESSAGE_BECOME, argv, env) }
 
-// execute finds the command as execvp does, and calls start with the inherited signal settings.
-func execute(argv []string, start func(path string, argv []string) error) error {
-	path, err := exec.LookPath(argv[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return &StartError{argv[0], errors.Unwrap(err)}
-	}
-	defer restoreSignals()()
-	err = start(path, argv)
-	if errors.Is(err, syscall.ENOEXEC) { // a script without "#!"
-		err = start("/bin/sh", slices.Concat([]string{"/bin/sh", path}, argv[1:]))
-	}
-	if err != nil {
-		return &StartError{argv[0], err}
-	}
-	return nil
-}
-
-// restoreSignals ignores and blocks, for this thread, what was ignored and blocked before Go
-// started. The function that it returns lifts the block.
-func restoreSignals() (undo func()) {
-	ignored, blocked := inheritedSignals()
-	for n := syscall.Signal(1); n <= lastSignal; n++ {
-		// With SIGCHLD ignored, the command's status would be lost.
-		if ignored&(1<<(n-1)) != 0 && n != unix.SIGCHLD {
-			signal.Ignore(n)
-		}
-	}
-	runtime.LockOSThread()
-	var mask, before unix.Sigset_t
-	mask.Val[0] = blocked
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &mask, &before) // fails only for bad arguments
-	return func() {
-		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-		runtime.UnlockOSThread()
-	}
-}
+// SetStatus has the relay exit with a status, however the command ends.
+func SetStatus(status int) { send(C.MESSAGE_EXIT, status, "") }
 
 // PID returns the command's process id.
 func (p *Process) PID() int { return p.pid }
 
 // Wait waits for the command to end.
 func (p *Process) Wait() Exit {
+	status := syscall.WaitStatus(syscall.SIGKILL) // what it gets when the relay is killed
+	if reply, err := receive(); err == nil {
+		status = syscall.WaitStatus(reply.Value)
+	}
+	if status.Signaled() {
+		return Exit{Status: 128 + int(status.Signal()), Signal: status.Signal(), Asked: asked}
+	}
+	return Exit{Status: status.ExitStatus(), Asked: asked}
+}
+
+func order(kind int32, argv, env []string) {
+	ordered = true
+	send(kind, len(argv), strings.Join(slices.Concat(argv, env), "\x00")+"\x00")
+}
+
+func send(kind int32, value int, text string) {
+	header, _ := binary.Append(nil, binary.NativeEndian, message{kind, int32(value), uint32(len(text))})
+	_, _ = relay.Write(append(header, text...)) // fails only if the relay was killed
+}
+
+// receive returns the relay's next news of the command.
+func receive() (m message, err error) {
 	for {
-		status := waitFor(p.pid)
-		if status.Stopped() {
-			p.relay.commandStopped()
-			continue
+		if err := binary.Read(relay, binary.NativeEndian, &m); err != nil || m.Kind != C.MESSAGE_ASKED {
+			return m, err
 		}
-		exit := Exit{Status: status.ExitStatus(), Asked: p.relay.stop()}
-		if status.Signaled() {
-			exit.Status, exit.Signal = 128+int(status.Signal()), status.Signal()
-		}
-		return exit
+		asked = syscall.Signal(m.Value)
 	}
-}
-
-// waitFor returns when a child of this process has stopped or ended.
-func waitFor(pid int) (status unix.WaitStatus) {
-	for {
-		if _, err := unix.Wait4(pid, &status, unix.WUNTRACED, nil); !errors.Is(err, unix.EINTR) {
-			return status
-		}
-	}
-}
-
-// Mirror ends this process as the command ended. A shell tells death by SIGINT from status 130:
-// only the first ends a loop.
-func (e Exit) Mirror() {
-	if e.Signal != 0 {
-		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // our core file would replace the job's
-		raise(e.Signal)
-	}
-	os.Exit(e.Status)
-}
-
-// raise suffers a signal's default action, which package signal can't bring back. After a signal
-// that stops, it returns once the process is continued.
-func raise(sig syscall.Signal) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var byDefault, before [4]uint64 // the kernel's struct sigaction
-	sigaction(sig, &byDefault, &before)
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
-	sigaction(sig, &before, nil)
-}
-
-func sigaction(sig syscall.Signal, action, before *[4]uint64) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
-		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(before)), lastSignal/8, 0, 0)
 }

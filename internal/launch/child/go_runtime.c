@@ -1,5 +1,3 @@
-//go:build cgo
-
 // Every command of ours runs with a job's variables and limits, which were not meant for it.
 #define _GNU_SOURCE
 #include "go_runtime.h"
@@ -22,6 +20,7 @@
 #define THREAD_STACK (MIB / 2)
 
 char **mpitrace_job_environment;
+int mpitrace_job_variables;
 
 // Go finds its environment behind argv, and the auxiliary vector behind that, so an entry can be
 // replaced but not removed. The programs that we start inherit the empty values.
@@ -30,8 +29,10 @@ static void blank_go_variables(void) {
 	size_t count = 0;
 	while (environ[count])
 		count++;
-	if ((mpitrace_job_environment = calloc(count + 1, sizeof *environ)))
-		memcpy(mpitrace_job_environment, environ, count * sizeof *environ);
+	if (!(mpitrace_job_environment = calloc(count + 1, sizeof *environ)))
+		abort(); // as Go would in a moment
+	memcpy(mpitrace_job_environment, environ, count * sizeof *environ);
+	mpitrace_job_variables = count;
 	for (char **entry = environ; *entry; entry++)
 		for (size_t i = 0; i < sizeof blanks / sizeof *blanks; i++)
 			if (strncmp(*entry, blanks[i], strlen(blanks[i])) == 0)
