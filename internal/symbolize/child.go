@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"fmt"
 	"io"
 	"os/exec"
@@ -24,20 +24,20 @@ const childTimeLimit = 60 * time.Second
 // modules that were done in time are resolved.
 func InChild(ctx context.Context, executable string, sites []trace.Site) ([]trace.Site, error) {
 	sites = slices.Clone(sites)
-	request, err := json.Marshal(sites)
-	if err != nil {
+	var request bytes.Buffer // not JSON, which would change a path that is not UTF-8
+	if err := gob.NewEncoder(&request).Encode(sites); err != nil {
 		return sites, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, childTimeLimit)
 	defer cancel()
 	child := exec.CommandContext(ctx, executable, "symbolize")
-	child.Stdin = bytes.NewReader(request)
+	child.Stdin = &request
 	child.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	runtime.LockOSThread() // the child dies with the thread that started it
 	defer runtime.UnlockOSThread()
 	reply, err := child.Output()
 
-	decoder := json.NewDecoder(bytes.NewReader(reply))
+	decoder := gob.NewDecoder(bytes.NewReader(reply))
 	for done := map[int]trace.Site{}; decoder.Decode(&done) == nil; clear(done) {
 		for i, site := range done {
 			sites[i] = site
@@ -52,13 +52,14 @@ func InChild(ctx context.Context, executable string, sites []trace.Site) ([]trac
 // Serve is the child's side of InChild. It answers module by module, with the sites by their index.
 func Serve(request io.Reader, reply io.Writer) error {
 	var sites []trace.Site
-	if err := json.NewDecoder(request).Decode(&sites); err != nil {
+	if err := gob.NewDecoder(request).Decode(&sites); err != nil {
 		return fmt.Errorf("reading the list of sites: %w", err)
 	}
 	byModule := map[string][]int{}
 	for i, site := range sites {
 		byModule[site.Module] = append(byModule[site.Module], i)
 	}
+	encoder := gob.NewEncoder(reply)
 	for _, indexes := range byModule {
 		batch, done := make([]trace.Site, len(indexes)), map[int]trace.Site{}
 		for n, i := range indexes {
@@ -68,7 +69,7 @@ func Serve(request io.Reader, reply io.Writer) error {
 		for n, i := range indexes {
 			done[i] = batch[n]
 		}
-		if err := json.NewEncoder(reply).Encode(done); err != nil {
+		if err := encoder.Encode(done); err != nil {
 			return err
 		}
 	}

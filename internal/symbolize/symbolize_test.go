@@ -128,7 +128,10 @@ func TestDamagedModulesKeepTheirSites(t *testing.T) {
 
 func TestInChild(t *testing.T) {
 	bare, _ := build(t, plainC)
-	bare = append(bare, trace.Site{ID: 7, Module: "/no/such/file", Offset: 1})
+	latin1 := bare[0]
+	latin1.Module += "-caf\xe9"
+	mpitest.Must(t, os.Link(bare[0].Module, latin1.Module))
+	bare = append(bare, latin1, trace.Site{ID: 7, Module: "/no/such/file", Offset: 1})
 	want := slices.Clone(bare)
 	Resolve(want)
 	self, err := filepath.Abs(os.Args[0])
