@@ -13,6 +13,9 @@ import (
 // calls pair up whatever their lines, so an extra one shows only when unlike calls meet. Up to that
 // place both have made equally many, and the line that one passed more often is the faulty one.
 func (m *model) divergence(order *ledger.Order, place uint64, odd, usual int32) []string {
+	if a, b := m.job.Rank(odd), m.job.Rank(usual); a == nil || b == nil || a.Program != b.Program {
+		return nil // two programs make the same calls from lines of their own
+	}
 	lines, odds := m.collectivesBefore(order, place, odd)
 	more, usuals := m.collectivesBefore(order, place, usual)
 	if odds == nil || usuals == nil {
