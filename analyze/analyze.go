@@ -6,11 +6,8 @@
 package analyze
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
-	"mpitrace/internal/words"
 	"mpitrace/trace"
 )
 
@@ -44,63 +41,7 @@ func Job(job *trace.Job, opts Options) (*Report, error) {
 	m.report.Findings = m.detect()
 	m.report.Outcome = m.outcome()
 	m.addPlaces()
+	m.addScope()
 	m.report.Jobs = []JobOutcome{m.report.listing()}
 	return m.report, nil
-}
-
-// Trace analyses the job with the given ID, or with an empty one the job that fared worst. The
-// report lists the other jobs too.
-func Trace(t *trace.Trace, id string, opts Options) (*Report, error) {
-	if len(t.Jobs) == 0 {
-		return nil, errors.New("the trace holds no MPI rank")
-	}
-	chosen := slices.IndexFunc(t.Jobs, func(job *trace.Job) bool { return job.ID == id })
-	if chosen < 0 && id != "" {
-		ids := make([]string, len(t.Jobs))
-		for i, job := range t.Jobs {
-			ids[i] = job.ID
-		}
-		return nil, fmt.Errorf("the trace has no job %q, only %s", id, words.List(ids))
-	}
-	var jobs []JobOutcome
-	if len(t.Jobs) > 1 {
-		worst, highest := 0, 0
-		for i, job := range t.Jobs {
-			r, err := Job(job, Options{StateOnly: true})
-			if err != nil {
-				return nil, err
-			}
-			if jobs = append(jobs, r.listing()); r.gravity() > highest {
-				worst, highest = i, r.gravity()
-			}
-		}
-		if chosen < 0 {
-			chosen = worst
-		}
-	}
-	r, err := Job(t.Jobs[max(chosen, 0)], opts)
-	if err != nil {
-		return nil, err
-	}
-	if jobs != nil {
-		r.Jobs = jobs
-	}
-	r.Problems = listed(slices.Concat(t.Warnings, r.Problems))
-	return r, nil
-}
-
-func (r *Report) listing() JobOutcome {
-	return JobOutcome{Job: r.Job, Program: r.Program, Ranks: r.Ranks, Outcome: r.Outcome}
-}
-
-// gravity is the higher the worse a job fared.
-func (r *Report) gravity() int {
-	gravity := 3 * slices.Index([]Outcome{Completed, Running, Failed, Hung}, r.Outcome)
-	switch {
-	case r.HasError() && r.Outcome == Completed:
-		return gravity + 5 // worse than a job that runs well
-	case len(r.Findings) > 0:
-		return gravity + len(severities) - 1 - slices.Index(severities, r.Findings[0].Severity)
-	}
-	return gravity
 }

@@ -42,9 +42,15 @@ type Report struct {
 	// Timeline is nil where history was not read.
 	Timeline *Timeline `json:"timeline,omitempty"`
 
+	// Partial says that the trace is cut off or damaged, or lacks ranks. The first of Problems says how.
+	Partial bool `json:"partial"`
+	// Checked and NotChecked say what the findings rest on, and what could not be looked at.
+	Checked    []string `json:"checked"`
+	NotChecked []string `json:"not_checked"`
+
 	MissingRanks []int32      `json:"missing_ranks"`
 	HistoryCut   bool         `json:"history_cut"` // some calls are in the totals only
-	Held         []Span       `json:"held"`        // then, the history that is left
+	Held         []Span       `json:"held"`        // then, the time for which the history has all ranks
 	Problems     []string     `json:"problems"`    // with the recording or the trace, not the job
 	Jobs         []JobOutcome `json:"jobs"`        // all jobs of the trace
 }
@@ -108,8 +114,17 @@ type Span struct {
 
 // JobOutcome lists one job of a trace.
 type JobOutcome struct {
-	Job     string  `json:"job"`
-	Program string  `json:"program"`
-	Ranks   int     `json:"ranks"`
-	Outcome Outcome `json:"outcome"`
+	Job      string  `json:"job"`
+	Program  string  `json:"program"`
+	Ranks    int     `json:"ranks"`
+	Outcome  Outcome `json:"outcome"`
+	Partial  bool    `json:"partial"`
+	Findings []Brief `json:"findings"`
+}
+
+// Brief is a Finding without its details.
+type Brief struct {
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	Summary  string   `json:"summary"`
 }

@@ -27,9 +27,11 @@ func (m *model) addTimeline() {
 	}
 	h := history.Run(m.job, m.opts.Progress)
 	m.history = h
-	for _, fault := range h.Faults[:min(len(h.Faults), 3)] {
-		m.report.Problems = append(m.report.Problems, fault.Error())
+	var faults []string
+	for _, fault := range h.Faults {
+		faults = append(faults, fault.Error())
 	}
+	m.report.markPartial(faults...)
 	m.addMismatches()
 	t := &Timeline{
 		clocks: newClocks(m.job, h.Clocks), ClockError: -1,

@@ -63,7 +63,7 @@ func (m *model) addCoverage() {
 		}
 	}
 	if len(r.MissingRanks) > 0 {
-		r.Problems = append(r.Problems, "the trace lacks "+words.Ranks(r.MissingRanks)+", so nothing is concluded about "+
+		r.markPartial("the trace lacks " + words.Ranks(r.MissingRanks) + ", so nothing is concluded about " +
 			words.Agree(len(r.MissingRanks), "it", "them"))
 	}
 	if len(inexact) > 0 {

@@ -20,7 +20,7 @@ var analyzeCommand = command{
 	help: `
 The verdict comes first: where the ranks are, the cause, and what to try. TRACE is a sealed trace
 or its parts folder, which is read in its place while the job runs. The exit status is 0, or 1 if
-there is a finding of severity "error", or 2 if the trace can't be analysed.
+a job has a finding of severity "error", or 2 if the trace can't be analysed.
 
   mpitrace analyze run.trace
   mpitrace analyze --json run.trace | jq '.findings[0].culprits'`,
@@ -43,7 +43,7 @@ there is a finding of severity "error", or 2 if the trace can't be analysed.
 			} else {
 				err = report.Full(os.Stdout, r)
 			}
-			if err == nil && r.HasError() {
+			if err == nil && (r.HasError() || *job == "" && r.AnyJobHasError()) {
 				return exitStatus(1)
 			}
 			return err

@@ -74,7 +74,7 @@ func pack(value any) (template.HTMLAttr, error) {
 // sentence gives a capital to a text that begins with an ordinary word, and not with a name like h1.
 func sentence(text string) string {
 	word, _, _ := strings.Cut(text, " ")
-	if slices.Contains([]string{"a", "all", "an", "no", "one", "rank", "ranks", "some", "the", "two", "waiting"}, word) {
+	if slices.Contains([]string{"a", "all", "an", "job", "no", "one", "rank", "ranks", "some", "the", "two", "waiting"}, word) {
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return digest.Text(text)

@@ -90,11 +90,19 @@ func verdictOf(job *digest.Job) verdict {
 	if lines := text.Headline(report); len(report.Places) > 0 {
 		v.Headline, v.Details = lines[0], lines[1:]
 	} else if v.Lead == nil {
-		v.Headline = "No problem found"
+		v.Headline, v.Details = text.NoProblem(report), []string{text.Scope(report)}
+	} else if report.Partial {
+		v.Headline = lines[0]
 	}
+	if report.Partial {
+		v.Badge, v.Details = v.Badge+", partial trace", append(v.Details, report.Problems[0])
+	}
+	v.Details = append(v.Details, text.OtherJobs(report)...)
 	switch {
 	case report.Outcome == analyze.Hung || report.Outcome == analyze.Failed:
 		v.Tone = string(analyze.Error)
+	case report.Partial && v.Lead == nil:
+		v.Tone = string(analyze.Warning)
 	case report.Outcome == analyze.Running && v.Lead == nil:
 		v.Tone = string(analyze.Note)
 	}

@@ -30,6 +30,7 @@ func Full(w io.Writer, r *analyze.Report) error {
 			p.finding(&others[i], false)
 		}
 		p.briefly(others[shown:], mostFindings)
+		p.otherJobs(r)
 		p.functions(r)
 		p.timeline(r)
 		p.coverage(r)
@@ -41,7 +42,7 @@ func Full(w io.Writer, r *analyze.Report) error {
 func Summary(w io.Writer, r *analyze.Report, path string) error {
 	return write(w, func(p *page) {
 		const label = "mpitrace: "
-		p.labelled(term.Dim, label, fmt.Sprintf("%s: %s", r.Outcome, overview(r)))
+		p.labelled(term.Dim, label, fmt.Sprintf("%s: %s", r.Outcome, overview(r))+partialMark(r))
 		for _, f := range r.Findings[:min(len(r.Findings), 2)] {
 			if f.Severity != analyze.Note {
 				p.labelled(colors[f.Severity], label, fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary))
@@ -54,7 +55,10 @@ func Summary(w io.Writer, r *analyze.Report, path string) error {
 			p.labelled(term.Yellow, label, problem)
 		}
 		if len(r.Jobs) > 1 {
-			p.labelled(term.Dim, label, fmt.Sprintf("that is job %s, which fared worst of the %d in the trace", r.Job, len(r.Jobs)))
+			p.labelled(term.Dim, label, fmt.Sprintf("that is job %s, of the %d in the trace", r.Job, len(r.Jobs)))
+		}
+		for _, line := range OtherJobs(r) {
+			p.labelled(term.Yellow, label, line)
 		}
 		p.labelled(term.Dim, label, "for the report, run: mpitrace analyze "+words.Shell(path))
 	})
@@ -143,21 +147,5 @@ func (p *page) coverage(r *analyze.Report) {
 	}
 	if more := len(r.Problems) - mostProblems; more > 0 {
 		item("and " + words.Count(more, "more warning") + ", which --json lists")
-	}
-}
-
-func (p *page) jobs(r *analyze.Report) {
-	const most = 20
-	if len(r.Jobs) < 2 {
-		return
-	}
-	p.heading(fmt.Sprintf("This report is about job %s. Pick another with --job", r.Job))
-	rows := [][]string{{"job", "program", "ranks", "outcome"}}
-	for _, job := range r.Jobs[:min(len(r.Jobs), most)] {
-		rows = append(rows, []string{job.Job, job.Program, words.Number(job.Ranks), string(job.Outcome)})
-	}
-	p.table("llrl", rows)
-	if more := len(r.Jobs) - most; more > 0 {
-		p.line("  and %s, which --json lists", words.Count(more, "more job"))
 	}
 }

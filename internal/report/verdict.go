@@ -29,6 +29,8 @@ func Status(r *analyze.Report) (string, term.Color) {
 		return "STALLED", term.Yellow
 	case r.HasError() || r.Outcome == analyze.Hung || r.Outcome == analyze.Failed:
 		return word, term.Red
+	case r.Partial:
+		return word, term.Yellow
 	}
 	return word, term.Green
 }
@@ -40,24 +42,55 @@ func (p *page) verdict(r *analyze.Report) {
 		p.labelled(color, label, line)
 		label, color = strings.Repeat(" ", len(label)), term.Plain
 	}
+	if r.Partial {
+		p.labelled(term.Yellow, "Partial: ", r.Problems[0])
+	}
 	switch {
 	case len(r.Findings) > 0:
 		p.finding(&r.Findings[0], r.Outcome != analyze.Completed && (r.Stalled || r.HasError()))
 	case r.Outcome == analyze.Completed:
 		p.blank()
-		p.line("No problem found.")
+		p.line("%s.", NoProblem(r))
+		p.line("%s", Scope(r))
 	}
+}
+
+// NoProblem is the verdict on a job without findings. It speaks for no more than was seen.
+func NoProblem(r *analyze.Report) string {
+	text := "No problem found"
+	if len(OtherJobs(r)) > 0 {
+		text += " in job " + r.Job
+	}
+	if r.Partial {
+		text = "The trace is partial, and what is left of job " + r.Job + " shows no problem"
+	}
+	return text
+}
+
+// Scope says in a line what was looked at, and what could not be.
+func Scope(r *analyze.Report) string {
+	return "Looked at: " + strings.Join(r.Checked, "; ") + ". Could not look at: " + strings.Join(r.NotChecked, "; ") + "."
+}
+
+func partialMark(r *analyze.Report) string {
+	if r.Partial {
+		return "; the trace is partial"
+	}
+	return ""
 }
 
 // Headline says where the ranks are: first the call of the first finding, then its culprits.
 func Headline(r *analyze.Report) []string {
 	if len(r.Places) == 0 {
-		return []string{overview(r)}
+		return []string{overview(r) + partialMark(r)}
 	}
 	places := byWeight(r)
 	var lines []string
 	for i, place := range places[:min(len(places), mostPlaces)] {
 		state, details := describe(r, &place)
+		if i == 0 {
+			state += partialMark(r)
+		}
 		switch {
 		case details == "":
 			lines = append(lines, state)
