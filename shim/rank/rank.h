@@ -9,6 +9,7 @@
 #include "../shm/layout.h"
 #include "api.h"
 #include "call.h"
+#include "heap.h"
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
