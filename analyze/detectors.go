@@ -33,6 +33,7 @@ var detectors = []detector{
 	{detect: silentMismatches},
 	{detect: unexplainedStall},
 	{detect: endedFromOutside},
+	{detect: recordingStopped},
 
 	// Misuse that the job got away with.
 	{detect: rejectedCalls},

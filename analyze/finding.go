@@ -18,6 +18,7 @@ const (
 	NetworkStall       Kind = "network-stall"
 	ConfigMismatch     Kind = "config-mismatch"
 	UnexplainedStall   Kind = "unexplained-stall"
+	RecordingStopped   Kind = "recording-stopped"
 	RejectedCall       Kind = "rejected-call"
 	UnsafeSend         Kind = "unsafe-send"
 	Straggler          Kind = "straggler"

@@ -103,7 +103,7 @@ func (m *model) wall(rank int32, t trace.Time) int64 {
 
 // graveIfOver is the severity of a wait that may yet end: it is an error only once it never did.
 func (m *model) graveIfOver() Severity {
-	if m.report.Live {
+	if m.report.Live || m.endUnknown() && !m.report.Stalled {
 		return Warning
 	}
 	return Error

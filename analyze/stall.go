@@ -20,8 +20,8 @@ func (m *model) findOutdated() {
 	for _, h := range m.job.Hosts {
 		lag := min(time.Duration(latest-m.clocks[h].Nanos(h.At)), time.Duration(longest-(h.At-m.clocks[h].At)))
 		alive := slices.ContainsFunc(h.Ranks, func(r *trace.Rank) bool { return r.End == nil && !r.Finalized })
-		if alive && lag > 3*time.Second+4*pulseInterval(h) {
-			m.outdated[h] = lag
+		if alive && (lag > h.Pulse.Patience() || m.report.Live && unheard(h)) {
+			m.outdated[h] = max(lag, h.Pulse.Patience())
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (m *model) settle() time.Duration {
 
 // still reports whether the job is stalled, or was ended after it had come to a stop.
 func (m *model) still() bool {
-	return m.report.Stalled || !m.report.Live && m.quiet >= m.settle()
+	return m.report.Stalled || !m.report.Live && m.quiet >= m.settle() && !m.endUnknown()
 }
 
 func (m *model) outcome() Outcome {
@@ -110,6 +110,8 @@ func (m *model) outcome() Outcome {
 		return Running
 	case m.completed && len(m.leavers) == 0:
 		return Completed
+	case m.endUnknown():
+		return Unknown
 	}
 	return Failed
 }

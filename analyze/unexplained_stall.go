@@ -68,7 +68,7 @@ func (m *model) cutShort() []string {
 
 // endedFromOutside says where a job was that was ended while nothing was visibly wrong with it.
 func endedFromOutside(m *model) []Finding {
-	if m.report.Live || m.completed || m.explained() {
+	if m.report.Live || m.completed || m.explained() || m.endUnknown() {
 		return nil
 	}
 	waits := m.unaccounted(func(*waitfor.Wait) bool { return true })

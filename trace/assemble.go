@@ -57,6 +57,7 @@ func assemble(a *archive, stateOnly bool) *Trace {
 			job.attachHistory(byJob[id])
 		}
 		job.dropSuperseded()
+		job.SetLiveness(nil)
 		t.Jobs = append(t.Jobs, job)
 	}
 	starts := map[*Job]int64{}
@@ -199,7 +200,7 @@ func (p *part) decodeSnapshot(s snapshot) *Host {
 	h.Taken = h.At
 	if pulse := new(Pulse); s.pulse != nil && s.pulse.decode(pulse) == nil {
 		pulse.validate()
-		h.Pulse = pulse
+		h.Pulse, h.Liveness = pulse, Liveness(s.pulse.flags>>livenessShift)
 		if pulse.Snapshot == h.At && !h.Final {
 			h.At = max(h.At, pulse.At)
 		}

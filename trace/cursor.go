@@ -71,7 +71,7 @@ func (h *history) follows(i int) bool {
 	if i == 0 {
 		return c.serial == 0
 	}
-	return c.part == h.chunks[i-1].part && c.serial == h.chunks[i-1].serial+1
+	return c.serial == h.chunks[i-1].serial+1
 }
 
 // Next returns the next batch, which is valid until the following call, or nil at the end.

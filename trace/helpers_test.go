@@ -95,7 +95,7 @@ func (r *recording) job(t testing.TB) *Job { return openBytes(t, r.bytes()).Jobs
 func seal(t testing.TB, content []byte) []byte {
 	t.Helper()
 	var sealed bytes.Buffer
-	if _, err := Merge(&sealed, []Source{{Path: save(t, content)}}); err != nil {
+	if _, err := Merge(&sealed, []Source{{Path: save(t, content)}}, nil); err != nil {
 		t.Fatal(err)
 	}
 	return sealed.Bytes()

@@ -21,9 +21,11 @@ type Host struct {
 	Taken Time `json:"-"`
 	// Pulse is the host's last heartbeat, or nil. The reader sets it.
 	Pulse *Pulse `json:"-"`
-	// Stale says that the job is Running and this host's agent, though not Final, is dead or has
-	// not been heard of for some time. The snapshot may then be out of date.
-	Stale bool `json:"-"`
+	// Liveness is what the reader found, or else what a merge did.
+	Liveness Liveness `json:"-"`
+	// Continues has, for each rank that this agent took over with its ledger, the first chunk of
+	// history that it wrote. Earlier agents' chunks from that one on are written again.
+	Continues map[int32]uint32 `json:"continues,omitempty"`
 
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.
@@ -94,6 +96,12 @@ type Pulse struct {
 	// AgentPID and Boot tell a reader on the same machine whether the agent still runs.
 	AgentPID int    `json:"agent_pid"`
 	Boot     string `json:"boot"`
+	// RankPIDs has some of the ranks that are alive, which tell the same of the job. Uptime is the
+	// host's, and tells these processes from later ones with their numbers.
+	RankPIDs []int         `json:"rank_pids,omitempty"`
+	Uptime   time.Duration `json:"uptime,omitempty"`
+	// Replaces has the parts of the killed agents that this one follows.
+	Replaces []PartID `json:"replaces,omitempty"`
 }
 
 // Run is what the command that wraps the launcher knows. A job under "mpitrace exec" has little of it.

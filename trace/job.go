@@ -130,12 +130,15 @@ func (j *Job) attachHistory(parts []*part) {
 				chunks = slices.Clip(chunks[:len(chunks)-1])
 			}
 			h := j.histories[r.Rank]
+			if first, continues := p.host.Continues[r.Rank]; continues {
+				h.chunks = slices.DeleteFunc(slices.Clone(h.chunks), func(c chunk) bool { return c.serial >= first })
+			}
 			if h.chunks != nil {
 				chunks = append(h.chunks, chunks...)
 			}
 			h.chunks, h.span = chunks, Span{current.Start, current.Progress}
 			last := len(chunks) - 1
-			h.cut = r.Ledger.Chunks > 0 && (last < 0 || chunks[last].part != p.host.Part || chunks[last].serial < r.Ledger.Chunks-1)
+			h.cut = r.Ledger.Chunks > 0 && (last < 0 || chunks[last].serial < r.Ledger.Chunks-1)
 			j.histories[r.Rank] = h
 		}
 	}

@@ -14,8 +14,9 @@ const maxRepeatedState = 8 << 20
 
 // Merge writes the intact chunks of the sources as one sealed trace, each chunk once and the state
 // first. It decodes nothing, and streams the history. The warnings are about damage; a file that
-// cannot be read is an error, so that the sources may be deleted once it has succeeded.
-func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
+// cannot be read is an error, so that the sources may be deleted once it has succeeded. The trace
+// keeps the liveness that is given for a part, or else the one that its source has.
+func Merge(w io.Writer, sources []Source, liveness map[PartID]Liveness) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
 		return nil, err
@@ -26,6 +27,12 @@ func Merge(w io.Writer, sources []Source) (warnings []string, err error) {
 	}
 	if len(a.chunks) == 0 && len(a.warnings) > 0 {
 		return nil, errors.New(a.warnings[0])
+	}
+	for i := range a.chunks {
+		c := &a.chunks[i]
+		if now, known := liveness[c.part]; known && c.kind == kindPulse {
+			c.flags = c.flags&^livenessFlags | uint8(now)<<livenessShift
+		}
 	}
 	chunks := sealOrder(a.chunks)
 

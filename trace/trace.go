@@ -28,6 +28,8 @@ type Job struct {
 	// Size is that of MPI_COMM_WORLD, and exceeds every rank in the job.
 	Size    int
 	Running bool
+	// Merged says that Running is not from now, but from when the trace was merged.
+	Merged bool
 	// Frozen is when the state was set aside because mpitrace was about to kill the job, or zero.
 	// The job then shows that moment, and only each Rank's End is from later.
 	Frozen time.Time

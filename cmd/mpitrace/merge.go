@@ -1,16 +1,11 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"mpitrace/internal/launch"
-	"mpitrace/internal/parts"
 )
 
 var mergeCommand = command{
@@ -33,16 +28,7 @@ twice counts once, and the parts stay as they are.
 			if err := checkTraceName(output); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(inputs, isBeingRecorded) {
-				fmt.Fprintln(os.Stderr, "mpitrace: warning: the job still runs, and the merged trace will show it as ended at this moment")
-			}
 			return launch.Merge(output, inputs, os.Stderr)
 		}
 	},
-}
-
-// isBeingRecorded takes a parts folder or the name of its trace.
-func isBeingRecorded(path string) bool {
-	beats, _ := parts.Pulses(strings.TrimSuffix(filepath.Clean(path), parts.Suffix) + parts.Suffix)
-	return slices.ContainsFunc(beats, parts.Beat.Running)
 }

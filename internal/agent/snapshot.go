@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/internal/parts"
 	"mpitrace/trace"
 )
 
@@ -15,6 +16,7 @@ const (
 	// to refresh CPU times and counters.
 	idleShare       = 1000
 	maxClockSamples = 64
+	maxListedRanks  = 32 // keeps a pulse small
 )
 
 // written is what the agent knows of its last snapshot.
@@ -55,6 +57,12 @@ func (a *agent) save(snapshot bool) {
 	pulse := a.pulse(a.clock.Now())
 	if a.written.outdated {
 		pulse.Snapshot = 0 // the last one no longer holds
+	}
+	pulse.Uptime = parts.Uptime()
+	for _, r := range a.ranks {
+		if !r.gone && len(pulse.RankPIDs) < maxListedRanks {
+			pulse.RankPIDs = append(pulse.RankPIDs, r.hello.PID)
+		}
 	}
 	_ = a.store.WritePulse(pulse)
 	if pulse.Final && a.supervised != nil {

@@ -74,13 +74,16 @@ func (s *session) followMoves() (moved []string) {
 // awaitAgents waits for the last flush of each host. Ranks that exit have waited for it already, so
 // this takes time only after a kill. It returns the hosts that are evidently still at work.
 func (s *session) awaitAgents() (active []string) {
-	start := time.Now()
+	var start time.Time
 	midway := map[trace.PartID]trace.Time{}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		beats, _ := parts.Pulses(s.recording.Parts)
 		running := slices.DeleteFunc(beats, func(b parts.Beat) bool { return !b.Running() })
 		if len(running) == 0 {
 			return nil
+		}
+		if start.IsZero() {
+			start = time.Now() // the first look may itself have waited
 		}
 		half := 500*time.Millisecond + 2*min(running[0].Interval, 5*time.Second)
 		switch waited := time.Since(start); {
@@ -123,7 +126,7 @@ func (s *session) seal(folders, active []string) (sealed bool) {
 	return false
 }
 
-// writeTrace copies parts into one file. That replaces nothing but what an earlier call wrote.
+// writeTrace copies parts into one file. That replaces nothing but what was sealed or merged from them.
 func (s *session) writeTrace(folders ...string) error {
 	switch size, _ := parts.Size(folders...); {
 	case size > sealLimit:
@@ -137,7 +140,7 @@ func (s *session) writeTrace(folders ...string) error {
 	}
 	defer os.Remove(draft)
 	written, _ := os.Stat(draft)
-	if there, _ := os.Lstat(s.output); (os.SameFile(there, s.sealed) || s.recording.Output != "" && s.run.KilledOnStall) && isTrace(s.output) {
+	if there, _ := os.Lstat(s.output); os.SameFile(there, s.sealed) && isTrace(s.output) || parts.MergedFrom(s.output, s.recording.Parts) {
 		err = os.Rename(draft, s.output)
 	} else {
 		var name string

@@ -26,7 +26,7 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 		return fmt.Errorf("cannot write %s: it is a folder, pipe or device", output)
 	}
 	// Nothing is touched until the inputs have proved good.
-	draft, warnings, err := parts.SealDraft(output, sources...)
+	draft, warnings, err := parts.MergeDraft(output, sources...)
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,9 @@ func placeMerged(draft, output string, inputs []string, messages io.Writer) (str
 func describeMerged(job *trace.Job, output string, messages io.Writer) {
 	missing := missingRanks(job)
 	say(messages, "%s has job %s: %s on %s", output, job.ID, words.Count(job.Size-len(missing), "rank"), words.Count(len(job.Hosts), "host"))
+	if job.Running {
+		say(messages, "the job still runs, and the merged trace shows it as of this moment")
+	}
 	if len(missing) > 0 {
 		say(messages, "warning: it lacks %s", words.Ranks(missing))
 	}

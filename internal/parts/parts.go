@@ -59,7 +59,19 @@ func OpenState(path string) (*trace.Trace, error) { return open(true, path) }
 func OpenStates(paths []string) (*trace.Trace, error) { return open(true, paths...) }
 
 func open(stateOnly bool, paths ...string) (*trace.Trace, error) {
-	found, err := findAll(paths, stateOnly)
+	t, err := openAll(paths, stateOnly)
+	if err != nil || len(paths) != 1 {
+		return t, err
+	}
+	if path, _ := Locate(paths[0]); mergedMidway(t) && IsTraceFile(path) && allFrom(t, path+Suffix) {
+		_ = t.Close() // it was only read
+		return openAll([]string{path, path + Suffix}, stateOnly)
+	}
+	return t, nil
+}
+
+func openAll(paths []string, stateOnly bool) (*trace.Trace, error) {
+	found, liveness, err := findJudged(paths, stateOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +79,9 @@ func open(stateOnly bool, paths ...string) (*trace.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	found.markRunning(t)
+	for _, job := range t.Jobs {
+		job.SetLiveness(liveness)
+	}
 	for _, err := range found.unread {
 		t.Warnings = append(t.Warnings, err.Error())
 	}
@@ -160,7 +174,7 @@ func IsTraceFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false // opening a job's pipe would wake its writer
 	}
-	data, _, err := readStart(path)
+	data, err := readStart(path)
 	return err == nil && strings.HasPrefix(string(data), trace.Preamble[:len(trace.Preamble)-2])
 }
 

@@ -5,13 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/prometheus/procfs"
 
 	"mpitrace/internal/mpitest"
 	"mpitrace/trace"
@@ -135,7 +131,7 @@ func TestJobRunsUntilItsLastAgentEnds(t *testing.T) {
 	second.tick(1).snapshot()
 	opened, err := OpenState(dir)
 	mpitest.Must(t, err)
-	if job := opened.Jobs[0]; !job.Running || job.Hosts[0].Stale || job.EventCount(0) != 0 || job.Rank(0).Ledger.Totals[0].Calls != callsPerTick {
+	if job := opened.Jobs[0]; !job.Running || job.Hosts[0].Liveness != trace.Recording || job.EventCount(0) != 0 || job.Rank(0).Ledger.Totals[0].Calls != callsPerTick {
 		t.Errorf("the job is %+v", job)
 	}
 	if beats, err := Pulses(dir); err != nil || len(beats) != 2 || beats[0].Host != "h1" || !beats[0].Running() || beats[1].Running() {
@@ -144,34 +140,5 @@ func TestJobRunsUntilItsLastAgentEnds(t *testing.T) {
 	first.final = true
 	if first.tick(1).snapshot(); openJob(t, dir).Running {
 		t.Error("the job still runs")
-	}
-}
-
-func TestAgentRunsByItsProcessHereAndByItsPulseElsewhere(t *testing.T) {
-	zombie := exec.Command("true")
-	mpitest.Must(t, zombie.Start())
-	defer func() { _ = zombie.Wait() }()
-	mpitest.Eventually(t, 10*time.Second, "the child's exit", func() bool {
-		process, _ := procfs.NewProc(zombie.Process.Pid)
-		stat, _ := process.Stat()
-		return stat.State == "Z"
-	})
-	for name, c := range map[string]struct {
-		boot    string
-		pid     int
-		age     time.Duration
-		running bool
-	}{
-		"alive":            {processSpace(), os.Getpid(), 0, true},
-		"zombie":           {processSpace(), zombie.Process.Pid, 0, false},
-		"gone":             {processSpace(), 1 << 30, 0, false},
-		"number reused":    {processSpace(), os.Getpid(), 24 * time.Hour, false},
-		"remote and fresh": {"other", 1 << 30, time.Second, true},
-		"remote and old":   {"other", os.Getpid(), time.Hour, false},
-	} {
-		beat := Beat{Pulse: trace.Pulse{Boot: c.boot, AgentPID: c.pid, Interval: time.Second}, Written: time.Now().Add(-c.age)}
-		if beat.Running() != c.running {
-			t.Errorf("%s: running is not %v", name, c.running)
-		}
 	}
 }

@@ -76,11 +76,24 @@ func SealDraft(output string, inputs ...string) (draft string, warnings []string
 	if err != nil {
 		return "", nil, err
 	}
-	if len(found.unread) > 0 {
-		return "", nil, found.unread[0]
+	return found.draft(output, nil)
+}
+
+// MergeDraft is SealDraft for a job that may still run, which the trace then says.
+func MergeDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
+	found, liveness, err := findJudged(inputs, false)
+	if err != nil {
+		return "", nil, err
+	}
+	return found.draft(output, liveness)
+}
+
+func (l *listing) draft(output string, liveness map[trace.PartID]trace.Liveness) (draft string, warnings []string, err error) {
+	if len(l.unread) > 0 {
+		return "", nil, l.unread[0]
 	}
 	draft, err = Draft(output, func(w io.Writer) error {
-		warnings, err = trace.Merge(w, found.sources)
+		warnings, err = trace.Merge(w, l.sources, liveness)
 		return err
 	})
 	return draft, warnings, err

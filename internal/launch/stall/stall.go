@@ -14,8 +14,6 @@ const (
 	shortestPause = 150 * time.Millisecond
 	// pausePerPulse holds the reading of pulses to 500 a second, however many hosts there are.
 	pausePerPulse = 2 * time.Millisecond
-	// leastSilence is what a busy host or file system is granted before it is called silent.
-	leastSilence = 5 * time.Second
 )
 
 // Job is what the pulses say of a job that has not ended.
@@ -102,7 +100,7 @@ func (t *Tracker) add(job *Job, h *host, pace time.Duration) {
 	job.size, job.ranks = max(job.size, h.JobSize), job.ranks+h.Ranks
 	switch {
 	case h.Final:
-	case t.lastLook.Sub(h.before) > leastSilence+3*h.Interval:
+	case t.lastLook.Sub(h.before) > h.Patience():
 		job.Silent = append(job.Silent, h.Host)
 	default:
 		if !job.Heard || h.Quiet < job.Quiet {
