@@ -38,19 +38,19 @@ func checkLibraries(messages io.Writer) result {
 	return result{answer: there, detail: dir}
 }
 
-// checkLimits knows the least that a rank needs. What the program itself uses comes on top.
+// checkLimits knows the least that recording needs. What the program itself uses comes on top.
 func checkLimits() result {
 	for _, need := range []struct {
 		resource int
 		option   string
 		least    uint64
-	}{{unix.RLIMIT_AS, "-v", 3584 << 20}, {unix.RLIMIT_DATA, "-d", 512 << 20}, {unix.RLIMIT_FSIZE, "-f", 32 << 20}} {
+	}{{unix.RLIMIT_AS, "-v", 256 << 20}, {unix.RLIMIT_DATA, "-d", 128 << 20}, {unix.RLIMIT_FSIZE, "-f", 32 << 20}} {
 		var limit unix.Rlimit
 		if err := unix.Getrlimit(need.resource, &limit); err != nil {
 			return result{answer: unknown, detail: err.Error()}
 		}
 		if limit.Cur < need.least {
-			detail := fmt.Sprintf("ulimit %s allows %s, and a rank needs %s", need.option, words.Size(limit.Cur), words.Size(need.least))
+			detail := fmt.Sprintf("ulimit %s allows %s, and recording needs %s", need.option, words.Size(limit.Cur), words.Size(need.least))
 			return result{absent, detail, "run: ulimit " + need.option + " unlimited"}
 		}
 	}

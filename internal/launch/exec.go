@@ -39,7 +39,7 @@ func prepareRank(opts Options) (injection, error) {
 	if err != nil {
 		return injection{}, err
 	}
-	job, _, _ := fingerprint.Job(os.Getpid(), os.Environ())
+	job, _, _ := fingerprint.Job(child.RelayPID(), os.Environ())
 	// Open MPI 4 has only 16 bits for a job's name, but also gives each job a random key.
 	run := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, os.Geteuid(), job, os.Getenv("OMPI_MCA_orte_precondition_transports"))))
 	recording, output, err := opts.recording(run, run)

@@ -9,7 +9,11 @@ package main
 // #cgo LDFLAGS: -ldl
 import "C"
 
-import "runtime"
+import (
+	"runtime"
+
+	_ "mpitrace/shim/limits" // for its C
+)
 
 func main() {}
 

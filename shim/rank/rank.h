@@ -6,6 +6,7 @@
 #include <sys/types.h>
 #include <time.h>
 
+#include "../limits/shortage.h"
 #include "../shm/layout.h"
 #include "api.h"
 #include "call.h"
@@ -72,11 +73,6 @@ static inline void mark_inexact(void) { PUBLISH(mt.header->inexact, 1); }
 
 /* setup.c. A step of the set-up returns NULL, or the reason why the rank must run untraced. */
 __attribute__((format(printf, 1, 2))) const char *mt_failure(const char *format, ...); /* valid until the next */
-
-/* limits.c */
-bool mt_read_file(const char *path, char *text, size_t size);
-const char *mt_descriptor_shortage(void);
-const char *mt_task_shortage(void);
 
 /* spawn.c */
 const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory);

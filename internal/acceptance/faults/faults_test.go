@@ -199,11 +199,11 @@ func TestTightLimits(t *testing.T) {
 		app := lib.Compile(t, rounds)
 		t.Run("address space of all, "+lib.Name, func(t *testing.T) {
 			run := lib.Mpirun(t, 2, app, "100").With("ROUNDS_STATUS=6").Traced(t).Under("prlimit", addressSpace).Run(t)
-			wantUnharmed(t, run).WantOutput(t, "untraced", "ulimit -v")
+			wantEveryRound(t, wantUnharmed(t, run).Analyze(t), run.Stdout)
 		})
 		t.Run("address space of ranks, "+lib.Name, func(t *testing.T) {
 			run := lib.Mpirun(t, 2, "prlimit", addressSpace, app, "100").With("ROUNDS_STATUS=6").Traced(t).Run(t)
-			wantUnharmed(t, run).WantOutput(t, "untraced", "ulimit -v")
+			wantEveryRound(t, wantUnharmed(t, run).Analyze(t), run.Stdout)
 		})
 	}
 	t.Run("too tight for mpitrace itself", func(t *testing.T) {

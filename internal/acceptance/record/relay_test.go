@@ -103,3 +103,9 @@ func TestJobKeepsEveryTaskUnderATightLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestTraceIsNamedForTheProcessThatTheUserStarted(t *testing.T) {
+	t.Parallel()
+	run := mpitest.Command(mpitest.MPICH4.Compile(t, rounds), "1").Traced(t, "-o", "%j.trace").OK(t)
+	wantFiles(t, run.Dir, strconv.Itoa(run.PID())+".trace")
+}

@@ -14,6 +14,7 @@ package child
 import "C"
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -23,6 +24,8 @@ import (
 	"strings"
 	"syscall"
 	"unsafe"
+
+	_ "mpitrace/shim/limits" // for its C
 )
 
 // recorderCores bounds the recorder's threads, which count against the job's limits.
@@ -57,6 +60,9 @@ func Run(main func() int) int {
 	}
 	return 0
 }
+
+// RelayPID returns the id of the process that the user started, which a rank keeps under Become.
+func RelayPID() int { return cmp.Or(int(C.mpitrace_relay_pid), os.Getpid()) }
 
 // JobEnvironment returns the environment that this process was given, with Go's variables.
 func JobEnvironment() (env []string) {

@@ -23,3 +23,4 @@ struct message {
 
 // The recorder's end of the socket. It is -1 in any other process.
 extern int mpitrace_relay_socket;
+extern int mpitrace_relay_pid;

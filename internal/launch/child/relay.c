@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../../shim/limits/shortage.h"
 #include "go_runtime.h"
 #include "protocol.h"
 
@@ -32,7 +33,7 @@ struct command {
 	char **argv, **env;
 };
 
-int mpitrace_relay_socket = -1;
+int mpitrace_relay_socket = -1, mpitrace_relay_pid;
 
 static struct command untraced;
 static pid_t recorder, launcher;
@@ -85,6 +86,7 @@ static _Noreturn void become_untraced(const char *cause) {
 // Returns true in the recorder. Its own session keeps it from the signals of the job's group.
 static bool fork_recorder(void) {
 	int ends[2];
+	mpitrace_relay_pid = getpid();
 	if (!open_socket_pair(ends) || (recorder = fork()) < 0)
 		become_untraced(strerror(errno));
 	close(ends[recorder != 0]);
@@ -165,14 +167,13 @@ static void note_request_to_end(int signal) {
 static void start_launcher(struct command command) {
 	int ends[2];
 	char byte = 0;
-	pid_t relay = getpid();
 	if (!open_socket_pair(ends) || (launcher = fork()) < 0)
 		become_untraced(strerror(errno));
 	close(ends[launcher != 0]);
 	if (launcher == 0) {
 		// SIGKILL can't be passed on, but it was meant for the launcher.
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		if (!receive_all(ends[1], &byte, 1) || getppid() != relay)
+		if (!receive_all(ends[1], &byte, 1) || getppid() != mpitrace_relay_pid)
 			raise(SIGKILL);
 		int status = execute(command);
 		send_all(ends[1], &byte, 1);
@@ -294,7 +295,7 @@ void split_off_relay(char **argv, char **job) {
 	hold_signals();
 	untraced = (struct command){job, environ};
 	const char *limit = limit_too_tight_for_go();
-	if (limit || (limit = limit_too_tight_for_tasks()))
+	if (limit || (limit = mt_task_shortage()))
 		become_untraced(limit);
 	if (fork_recorder())
 		return;

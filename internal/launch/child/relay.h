@@ -39,11 +39,6 @@ void start_witness(char **argv, int descriptor_to_close);
 bool witness_saw(int signal, int64_t deadline);
 void dismiss_witness(void);
 
-// tasks.c
-
-// Names a limit under which the job may need the processes and threads that ours would take.
-const char *limit_too_tight_for_tasks(void);
-
 // sockets.c. These leave a closed stdin, stdout or stderr closed, and raise no SIGPIPE.
 
 bool open_socket_pair(int ends[2]);

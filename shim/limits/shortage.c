@@ -12,7 +12,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "rank.h"
+#include "shortage.h"
 
 /* An agent and its helpers have about 20 threads. A job that is still starting may add a rank
  * for each CPU, with the threads of its MPI library. */
