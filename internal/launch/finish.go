@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"mpitrace/internal/parts"
@@ -20,15 +21,19 @@ const sealLimit = 2 << 30
 // finish seals and sums up what was recorded, once the job has ended.
 func (s *session) finish() {
 	defer s.survive()
-	moved := s.followMoves()
+	moved, deleted := s.followMoves()
 	active := s.awaitAgents()
 	s.run.End = time.Now().UnixNano()
 	_ = parts.WriteRun(s.recording.Parts, &s.run) // sealing reports a disk that takes nothing
-	s.trim()
+	if s.trim(); s.keeper.gaveBack {
+		say(s.messages, "history was deleted to leave %s free for the job (--keep-free); totals are exact", words.Size(s.recording.KeepFree))
+	}
 	folders := append(moved, s.recording.Parts)
 	t, err := parts.OpenStates(folders)
 	if err != nil || len(t.Jobs) == 0 {
-		s.explainNoRank(err)
+		if !deleted {
+			s.explainNoRank(err)
+		}
 		if len(active) == 0 {
 			s.removeParts()
 		}
@@ -42,7 +47,8 @@ func (s *session) finish() {
 	s.summarize(t)
 	if missing {
 		say(s.messages, "if the hosts of the missing ranks do not share %s, copy that folder from each of them, and run:", s.recording.Parts)
-		say(s.messages, "  mpitrace merge -o %[1]s %[1]s COPIES...", words.Shell(display(s.output)))
+		say(s.messages, "  mpitrace merge -o %s %s COPIES...",
+			words.Shell(display(strings.TrimSuffix(s.output, parts.Suffix))), words.Shell(display(s.output)))
 	}
 	if s.recording.OTLP != "" {
 		s.export()
@@ -52,9 +58,9 @@ func (s *session) finish() {
 // followMoves finds the parts that a script has moved. Those that it returns are read into the
 // trace, and stay where the script put them. But if no job ran after the last move, the recording
 // itself goes on there, so that nothing is made where the script has left nothing.
-func (s *session) followMoves() (moved []string) {
-	moved, vanished := s.keeper.end(s.recording.Parts)
-	if vanished {
+func (s *session) followMoves() (moved []string, deleted bool) {
+	moved, deleted = s.keeper.end(s.recording.Parts)
+	if deleted {
 		say(s.messages, "warning: %s was deleted during the run, or moved to another disk: the trace lacks what it held", display(s.recording.Parts))
 	}
 	last := len(moved) - 1
@@ -68,7 +74,7 @@ func (s *session) followMoves() (moved []string) {
 	for _, dir := range moved {
 		say(s.messages, "parts were moved to %s during the run: they stay there, and are in %s too", display(dir), display(s.output))
 	}
-	return moved
+	return moved, deleted
 }
 
 // awaitAgents waits for the last flush of each host. Ranks that exit have waited for it already, so

@@ -14,6 +14,8 @@ import (
 type keeper struct {
 	folders        []*os.File // each that has had the parts folder's name
 	stop, finished chan struct{}
+	hadRun         bool // the first folder held the Run record
+	gaveBack       bool // history, for the sake of the reserve
 }
 
 const (
@@ -27,6 +29,7 @@ func (s *session) startKeeper() {
 	k := &s.keeper
 	k.stop, k.finished = make(chan struct{}), make(chan struct{})
 	k.hold(s.recording.Parts)
+	k.hadRun = parts.HasRun(s.recording.Parts)
 	go func() {
 		defer close(k.finished)
 		defer s.survive()
@@ -46,7 +49,9 @@ func (s *session) startKeeper() {
 }
 
 func (s *session) trim() {
-	parts.Trim(s.recording.Parts, s.recording.MaxTotalSize, s.recording.KeepFree)
+	if parts.Trim(s.recording.Parts, s.recording.MaxTotalSize, s.recording.KeepFree) {
+		s.keeper.gaveBack = true
+	}
 }
 
 func (k *keeper) hold(dir string) {
@@ -58,23 +63,24 @@ func (k *keeper) hold(dir string) {
 	}
 }
 
-// end returns the places to which folders with parts have been moved from dir, and whether one has vanished.
-func (k *keeper) end(dir string) (moved []string, vanished bool) {
+// end returns the places to which folders with parts have been moved from dir, and whether
+// one has been deleted or emptied.
+func (k *keeper) end(dir string) (moved []string, deleted bool) {
 	if k.stop == nil {
 		return nil, false
 	}
 	close(k.stop)
 	<-k.finished
-	for _, f := range k.folders {
+	for i, f := range k.folders {
 		switch path, found := whereIs(f); {
-		case !found:
-			vanished = true
+		case !found, i == 0 && k.hadRun && !parts.HasRun(path):
+			deleted = true
 		case !isAt(f, dir) && parts.IsPartsFolder(path):
 			moved = append(moved, path)
 		}
 		_ = f.Close()
 	}
-	return moved, vanished
+	return moved, deleted
 }
 
 // whereIs returns the present path of an open file.

@@ -109,8 +109,11 @@ func Locate(path string) (string, error) {
 // IsPartsFolder reports whether a recording has written to a folder, whatever its name.
 func IsPartsFolder(dir string) bool {
 	folders, _ := partFolders(dir)
-	return len(folders) > 0 || strings.HasSuffix(filepath.Clean(dir), Suffix) && IsTraceFile(filepath.Join(dir, runFile))
+	return len(folders) > 0 || strings.HasSuffix(filepath.Clean(dir), Suffix) && HasRun(dir)
 }
+
+// HasRun reports whether a parts folder holds its Run record.
+func HasRun(dir string) bool { return IsTraceFile(filepath.Join(dir, runFile)) }
 
 func isPartFolder(dir string) bool {
 	entries, _ := os.ReadDir(dir)

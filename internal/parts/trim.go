@@ -10,12 +10,13 @@ import (
 
 // Trim deletes history of a parts folder until at most bound bytes are left, and the reserve is
 // free. An agent sees to that for its own job, but knows of no other, and is gone when its job is.
-// The largest parts lose first, and each keeps its start and its end longest.
-func Trim(dir string, bound, reserve int64) {
+// The largest parts lose first, and each keeps its start and its end longest. It reports whether
+// the reserve cost any history.
+func Trim(dir string, bound, reserve int64) (gaveBack bool) {
 	folders, _ := partFolders(dir) // what can't be listed can't be trimmed
 	beyond := SpaceIn(dir).Beyond(reserve)
 	if len(folders) == 0 || beyond >= 0 && oneJob(folders) {
-		return
+		return false
 	}
 	var total int64
 	histories := make([]*storedHistory, len(folders))
@@ -26,10 +27,12 @@ func Trim(dir string, bound, reserve int64) {
 	for excess := max(total-bound, -beyond); excess > 0; {
 		largest := slices.MaxFunc(histories, func(a, b *storedHistory) int { return cmp.Compare(a.size, b.size) })
 		if largest.size == 0 {
-			return
+			break
 		}
-		excess -= largest.dropOne()
+		freed := largest.dropOne()
+		excess, gaveBack = excess-freed, gaveBack || freed > 0 && beyond < 0
 	}
+	return gaveBack
 }
 
 func oneJob(folders []string) bool {

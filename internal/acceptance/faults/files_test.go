@@ -75,6 +75,21 @@ func TestPartsDeletedDuringTheJob(t *testing.T) {
 	wantEveryRound(t, run.Analyze(t), run.Stdout)
 }
 
+func TestPartsDeletedBetweenJobs(t *testing.T) {
+	t.Parallel()
+	// The first job's agent may write once more while rm is at work.
+	run := script(t, `"$@"; until rm -rf run.trace.parts/*; do :; done; "$@"`).Traced(t).OK(t).WantOutput(t, "deleted during the run")
+	wantJobs(t, run.Dir, "run.trace", 1)
+}
+
+func TestScriptTakesTheRoomOfAJobThatHasEnded(t *testing.T) {
+	t.Parallel()
+	cmd := script(t, `"$@"; compgen -G 'disk/*/*/history-*'; head -c 3M /dev/zero >disk/results
+		while compgen -G 'disk/*/*/history-*' >/dev/null; do sleep 0.1; done`).Traced(t, "-o", "disk/run.trace", "--keep-free", "2m")
+	run := withMount(t, cmd, `mkdir disk; mount -t tmpfs -o size=4m disk disk; "$@" && cp -r disk/run.trace* .`).OK(t)
+	wantEveryRound(t, run.WantOutput(t, "history was deleted").Analyze(t), run.Stdout)
+}
+
 func TestResultsFitOnANearlyFullDisk(t *testing.T) {
 	t.Parallel()
 	cmd := script(t, `"$@"; head -c 1000k /dev/zero >disk/results`).Traced(t, "-o", "disk/run.trace")
