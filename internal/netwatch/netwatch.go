@@ -41,6 +41,7 @@ func Start(opts Options) *Watcher {
 	w.noBPF = "the probes were still loading"
 	if opts.BPF == "off" {
 		w.noBPF = "turned off by --bpf off"
+		w.sockets.doWithoutProbes()
 	} else {
 		go w.attach()
 	}

@@ -37,13 +37,14 @@ func attachProbes() (*bpf.Probes, error) {
 		return bpf.Attach()
 	}
 	var failure error
-	for _, helper := range helpers() {
+	found := helpers()
+	for _, helper := range found {
 		probes, err := bpf.AttachThrough(helper)
 		if err == nil {
 			return probes, nil
 		}
 		if failure == nil {
-			failure = fmt.Errorf("%w; as root: setcap cap_bpf,cap_perfmon=ep %s", err, helper)
+			failure = fmt.Errorf("%w; %s", err, remedy(found))
 		}
 	}
 	if failure == nil {
@@ -57,7 +58,7 @@ func attachProbes() (*bpf.Probes, error) {
 func helpers() []string {
 	self, _ := os.Executable() // without it, the first candidate is a relative path, which is skipped
 	var found []string
-	for _, candidate := range []string{filepath.Join(filepath.Dir(self), helperName), helperName, "/usr/local/bin/" + helperName} {
+	for _, candidate := range []string{filepath.Join(filepath.Dir(self), helperName), helperName, filepath.Join(helperFolder, helperName)} {
 		if path, err := exec.LookPath(candidate); err == nil && !slices.Contains(found, path) {
 			found = append(found, path)
 		}
@@ -72,13 +73,14 @@ func (w *Watcher) attach() {
 	switch {
 	case err != nil:
 		w.noBPF = err.Error()
+		w.sockets.doWithoutProbes()
 	case w.closed:
 		probes.Close()
 	default:
 		w.noBPF, w.missingHooks = "", probes.MissingHooks()
 		w.owners.useProbes(probes)
+		w.sockets.sample(w.now()) // finds the sockets that were made, or have failed, meanwhile
 		w.sockets.useProbes(probes)
-		w.sockets.sample(w.now()) // adopts the sockets made meanwhile
 	}
 	w.journal.changed = true
 	w.mu.Unlock()

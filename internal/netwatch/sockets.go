@@ -21,6 +21,7 @@ const (
 	maxFlows     = 512
 	maxListeners = 2048
 	maxAttempts  = 32
+	maxHeld      = 1024
 )
 
 // sockets follows the job's TCP sockets.
@@ -36,10 +37,13 @@ type sockets struct {
 
 	flows     map[uint64]*flow // by cookie
 	forgotten int
-	attempts  []uint64 // the latest flows of unknown owners
+	attempts  []uint64  // the latest flows of unknown owners
+	held      []attempt // not in the trace, unless they turn out to be the job's
 	peers     map[netip.Addr]bool
 	listeners map[trace.Listener]struct{}
 	probes    *bpf.Probes // nil without eBPF
+	// withoutProbes says that none will come.
+	withoutProbes bool
 	// exactEvents says that eBPF reports connections and timeouts, so that samples need not.
 	exactEvents bool
 }
@@ -113,28 +117,6 @@ func (t *sockets) read(now trace.Time) error {
 	})
 	t.retire(now)
 	return nil
-}
-
-// noteFailedAttempt keeps a connection that came and went between two samples, if it was refused, or
-// reached this host itself and was dropped after the greeting. Whose it was is not known, so it is
-// kept only if it led to where a peer may be.
-func (t *sockets) noteFailedAttempt(s *socket, now trace.Time) {
-	const firstUserPort = 1024
-	e, bytes := s.ends(), s.info.Bytes_acked+s.info.Bytes_received
-	refused := bytes == 0 && s.info.Segs_in <= 1
-	nearby := netip.PrefixFrom(e.local.Addr(), e.local.Addr().BitLen()/2).Contains(e.remote.Addr()) || t.peers[e.remote.Addr()]
-	failed := s.info.Segs_out > 0 && (refused || e.withinHost() && bytes <= trace.Greeting)
-	if !failed || !nearby || e.remote.Addr().IsLoopback() || e.remote.Port() < firstUserPort {
-		return
-	}
-	if t.attempts = append(t.attempts, s.cookie()); len(t.attempts) > maxAttempts {
-		if f := t.flows[t.attempts[0]]; f != nil && f.Rank == trace.UnknownOwner {
-			delete(t.flows, t.attempts[0])
-		}
-		t.attempts = t.attempts[1:]
-	}
-	f := t.open(s.cookie(), trace.UnknownOwner, e, now)
-	f.Connecting, f.Closed, t.journal.changed = refused, true, true
 }
 
 // adopt begins to follow those of the sockets that a process of the job holds.

@@ -41,6 +41,20 @@ func TestWithoutPrivilegesTheRemedyIsNamed(t *testing.T) {
 	}
 }
 
+func TestSetcapIsNotAdvisedOnAFileThatAUserCanChange(t *testing.T) {
+	t.Parallel()
+	mpitrace, helper := install(t)
+	for _, path := range []string{helper, filepath.Dir(helper), filepath.Dir(filepath.Dir(helper))} {
+		for _, change := range [][3]string{{"chown", "65534", "0"}, {"chmod", "g+w", "g-w"}} {
+			mpitest.Command(change[0], change[1], path).OK(t)
+			if run := mpitrace.Unprivileged().Arg("doctor").OK(t).WantOutput(t, "root"); strings.Contains(run.Stdout, "=ep "+helper) {
+				t.Errorf("after %s %s %s: %v", change[0], change[1], path, run)
+			}
+			mpitest.Command(change[0], change[2], path).OK(t)
+		}
+	}
+}
+
 func TestTheHelperGivesAUserProbesAndNoPrivilege(t *testing.T) {
 	t.Parallel()
 	mpitrace, helper := install(t)
