@@ -133,7 +133,7 @@ func (m *model) hungBefore(e ending) bool {
 // signalled reports whether mpitrace knows that the job was ended from outside.
 func (m *model) signalled() bool {
 	run := m.job.Run
-	return run != nil && (run.Signal != "" || run.KilledOnStall) || !m.job.Frozen.IsZero()
+	return run != nil && run.Signal != "" || !m.job.Frozen.IsZero()
 }
 
 func sameEnd(a, b *trace.Rank) bool {

@@ -41,6 +41,7 @@ func Trace(t *trace.Trace, id string, opts Options) (*Report, error) {
 
 func (r *Report) listing() JobOutcome {
 	job := JobOutcome{Job: r.Job, Program: r.Program, Ranks: r.Ranks, Outcome: r.Outcome, Partial: r.Partial, Findings: []Brief{}}
+	job.KilledOnStall = r.KilledOnStall
 	for _, f := range r.Findings {
 		job.Findings = append(job.Findings, Brief{f.Kind, f.Severity, f.Summary})
 	}

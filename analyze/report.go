@@ -24,6 +24,8 @@ type Report struct {
 	Live bool `json:"live"`
 	// Stalled says that ranks wait and nothing has moved for the threshold of the recording.
 	Stalled bool `json:"stalled"`
+	// KilledOnStall says that --kill-on-stall ended this job.
+	KilledOnStall bool `json:"killed_on_stall"`
 	// Deadlocked says that some ranks provably can never go on, whatever the others do.
 	Deadlocked bool `json:"deadlocked"`
 
@@ -120,6 +122,8 @@ type JobOutcome struct {
 	Outcome  Outcome `json:"outcome"`
 	Partial  bool    `json:"partial"`
 	Findings []Brief `json:"findings"`
+
+	KilledOnStall bool `json:"killed_on_stall"`
 }
 
 // Brief is a Finding without its details.

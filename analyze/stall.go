@@ -42,7 +42,7 @@ func (m *model) measureStall() {
 		alive := false
 		for _, r := range h.Ranks {
 			p := &m.processes[r.Rank]
-			last = max(last, r.Start, r.Progress)
+			last = max(last, r.Start, r.Progress, r.Process.FileIO)
 			if p.Gone && r.End != nil {
 				last = max(last, r.End.At)
 			} else if !r.Finalized {
@@ -63,6 +63,10 @@ func (m *model) measureStall() {
 	if len(m.leavers) > 0 {
 		threshold = max(threshold, killGrace) // the launcher is probably ending the job
 	}
+	if m.settingUp() {
+		threshold = max(threshold, setUpGrace)
+	}
+	m.report.KilledOnStall = killed
 	m.report.Stalled = waits && (m.quiet >= threshold || killed)
 }
 

@@ -89,6 +89,8 @@ type Process struct {
 	// RunDelay is how long its threads that call MPI were runnable and had no core.
 	RunDelay time.Duration `json:"run_delay,omitempty"`
 	Stopped  bool          `json:"stopped,omitempty"` // by a signal or a debugger, or frozen
+	// FileIO is when it, or a child of it, was last seen to read or write a file's data in bulk.
+	FileIO Time `json:"file_io,omitempty"`
 	// Tasks has the program's own threads, without those of mpitrace and of the MPI library.
 	// They are inspected once the rank has made no progress for a while, and dropped when it does.
 	Tasks []Task `json:"tasks,omitempty"`

@@ -27,6 +27,10 @@ type progress struct {
 	stalled  bool
 	nextRank int
 	stopped  int // ranks that a signal or a debugger holds
+	files    fileWatch
+	// frozen is when the job was found to be given up by --kill-on-stall.
+	frozen     trace.Time
+	terminated bool
 }
 
 func (a *agent) jobSize() (size int) {
@@ -65,8 +69,15 @@ func (a *agent) beat() {
 			p.stopped++
 		}
 	}
+	a.watchFiles(now)
+	for _, r := range a.ranks {
+		p.moved = max(p.moved, r.process.FileIO)
+	}
 	if a.network.Sample() || agentResumed || p.stopped < stoppedBefore {
 		p.moved = now
+	}
+	if time.Duration(now-p.moved) >= a.recording.StallAfter/2 {
+		a.network.ClaimAttempts(a.jobListens)
 	}
 	if p.stopped != stoppedBefore || a.network.Changed() {
 		a.written.outdated = true
@@ -78,6 +89,7 @@ func (a *agent) beat() {
 		a.store.MarkStall()
 	}
 	p.stalled = stalled
+	a.endIfFrozen(now)
 	a.sites.resolve(quiet >= shortestInterval/2)
 	a.save(a.written.outdated || time.Now().After(a.written.refreshDue))
 }

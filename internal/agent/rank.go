@@ -130,7 +130,8 @@ func (r *rank) sampleProcess(now trace.Time) {
 		return
 	}
 	if process, err := inspect.Process(r.hello.PID, r.activity.Threads); err == nil {
-		r.process, r.process.At = process, now
+		process.At, process.FileIO = now, r.process.FileIO
+		r.process = process
 	}
 }
 

@@ -56,6 +56,7 @@ type stat struct {
 	state        byte
 	user, system time.Duration
 	threads      int64
+	faults       int64
 	started      int64
 	exitStatus   unix.WaitStatus
 }
@@ -76,7 +77,7 @@ func (d procDir) stat() (stat, error) {
 	field := func(n int) int64 { return number(fields[n-first]) }
 	return stat{
 		state: fields[0][0], user: time.Duration(field(14)) * tick, system: time.Duration(field(15)) * tick,
-		threads: field(20), started: field(22), exitStatus: unix.WaitStatus(field(last)),
+		faults: field(10) + field(12), threads: field(20), started: field(22), exitStatus: unix.WaitStatus(field(last)),
 	}, nil
 }
 

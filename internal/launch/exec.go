@@ -2,16 +2,13 @@ package launch
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -80,8 +77,7 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 		if size, _ := parts.Size(recording.Parts); size <= sealLimit {
 			_, _ = parts.Seal(s.output, recording.Parts)
 		}
-		cancelSlurmStep(recording)
-		terminate(recording, rank0)
+		cancelSlurmStep(rank0)
 	})
 	<-hostDone
 	stopWatching()
@@ -100,13 +96,9 @@ func stderrOf(pid int) (*os.File, error) {
 }
 
 // cancelSlurmStep ends the ranks on other hosts, which srun, unlike mpirun, lets outlive rank 0.
-// It does nothing unless this host's task is a rank: the step may be the user's own shell.
-func cancelSlurmStep(recording config.Recording) {
-	task, err := strconv.Atoi(os.Getenv("SLURM_TASK_PID"))
-	if err != nil || os.Getenv("SLURM_STEP_ID") == "" || !belongsTo(recording, task) {
-		return
+// It does nothing unless this host's task is that rank: the step may be the user's script or shell.
+func cancelSlurmStep(rank0 int) {
+	if os.Getenv("SLURM_STEP_ID") != "" && os.Getenv("SLURM_TASK_PID") == strconv.Itoa(rank0) {
+		_ = scancel(ownSlurmStep()) // the agents end the ranks otherwise
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	_ = exec.CommandContext(ctx, "scancel", os.Getenv("SLURM_JOB_ID")+"."+os.Getenv("SLURM_STEP_ID")).Run() // terminate follows
 }

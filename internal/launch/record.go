@@ -49,10 +49,7 @@ func Record(opts Options, argv []string) {
 	}
 	s.messages = os.Stderr
 	_, _ = news.WriteTo(s.messages)
-	stopWatching := s.watch(func() {
-		child.SetStatus(stallStatus)
-		terminate(s.recording, launcher.PID())
-	})
+	stopWatching := s.watch(func() { child.SetStatus(stallStatus) })
 	exit := launcher.Wait()
 	stopWatching()
 

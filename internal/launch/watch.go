@@ -3,7 +3,7 @@ package launch
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"mpitrace/analyze"
@@ -14,17 +14,17 @@ import (
 	"mpitrace/trace"
 )
 
-// setUpGrace is what MPI gets to start up or shut down, however low the threshold.
-const setUpGrace = 5 * time.Second
-
 // A watcher diagnoses a recording's jobs while they run. It reads pulses, and snapshots only once
 // a wait has reached the threshold.
 type watcher struct {
 	*session
 	jobs map[string]*watched
 	// worthAfter backs off each cause: it is told again only of a stall that lasts so long.
-	worthAfter map[cause]time.Duration
-	silent     map[string]bool // the hosts that were reported as such
+	worthAfter  map[cause]time.Duration
+	silent      map[string]bool // the hosts that were reported as such
+	beforeKill  func()
+	killed      map[string]bool
+	terminating sync.WaitGroup
 }
 
 // A cause tells one stall from another.
@@ -41,21 +41,23 @@ type watched struct {
 	nextWait  time.Duration // the wait at which a deadlock among some ranks is looked for
 }
 
-// watch diagnoses stalls until the function that it returns is called. That also waits for kill.
-func (s *session) watch(kill func()) (stop func()) {
+// watch diagnoses stalls until the function that it returns is called. That also waits for the
+// jobs that are being ended. beforeKill is called when a job has been frozen, and is about to be ended.
+func (s *session) watch(beforeKill func()) (stop func()) {
 	s.startKeeper()
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		defer s.survive()
-		w := &watcher{session: s, jobs: map[string]*watched{}, worthAfter: map[cause]time.Duration{}, silent: map[string]bool{}}
+		w := &watcher{
+			session: s, jobs: map[string]*watched{}, worthAfter: map[cause]time.Duration{}, silent: map[string]bool{},
+			beforeKill: beforeKill, killed: map[string]bool{},
+		}
+		defer w.terminating.Wait()
 		tracker := stall.NewTracker(s.recording.StallAfter, time.Now())
 		for {
 			jobs, pause := tracker.Look(s.pulses(), time.Now())
-			if w.attend(jobs) {
-				kill()
-				return
-			}
+			w.attend(slices.DeleteFunc(jobs, func(job *stall.Job) bool { return w.killed[job.ID] }))
 			select {
 			case <-stopping:
 				return
@@ -90,8 +92,8 @@ func (w *watcher) leisure() time.Duration {
 	return pause
 }
 
-// attend says what is new, and reports whether the jobs are to be ended.
-func (w *watcher) attend(jobs []*stall.Job) (kill bool) {
+// attend says what is new, and ends the jobs that are to be ended.
+func (w *watcher) attend(jobs []*stall.Job) {
 	w.reportSilence(jobs)
 	earlier := w.jobs
 	w.jobs = map[string]*watched{}
@@ -109,18 +111,16 @@ func (w *watcher) attend(jobs []*stall.Job) (kill bool) {
 	jobs = slices.DeleteFunc(jobs, func(job *stall.Job) bool { return !job.Heard })
 	for _, job := range jobs {
 		state := w.jobs[job.ID]
-		mayKill := w.recording.KillOnStall && job.Stalled && spared(job, jobs, nil) == ""
+		mayKill := w.recording.KillOnStall && job.Stalled && spared(job, nil) == ""
 		switch {
+		case w.killed[job.ID]: // together with an earlier one
 		case job.Stalled && (job.Quiet >= state.nextStall || mayKill):
-			if w.diagnoseStall(job, jobs) {
-				return true
-			}
+			w.diagnoseStall(job, jobs)
 		case job.Quiet < w.recording.StallAfter/2 && job.LongestWait >= max(state.nextWait, w.recording.StallAfter):
 			state.nextWait = job.LongestWait + min(job.LongestWait, 16*w.recording.StallAfter)
 			w.diagnoseWait(job)
 		}
 	}
-	return false
 }
 
 func (w *watcher) reportSilence(jobs []*stall.Job) {
@@ -153,8 +153,8 @@ func (w *watcher) noteProgress(job *stall.Job, state *watched) {
 	state.quiet, state.told, state.nextStall = 0, nil, 0
 }
 
-// diagnoseStall reports a stall, and whether the jobs are to be ended.
-func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) (kill bool) {
+// diagnoseStall reports a stall, and ends the job if that is asked for and safe.
+func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) {
 	state, quiet := w.jobs[job.ID], words.Seconds(job.Quiet.Seconds())
 	r, err := w.analyze(job.ID)
 	if err != nil {
@@ -162,21 +162,17 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) (kill bool) {
 			say(w.messages, "warning: no progress for %s, and no diagnosis: %v", quiet, err)
 		}
 		state.nextStall = 2 * job.Quiet
-		return false
+		return
 	}
-	if !r.Stalled || job.Quiet < setUpGrace && !slices.ContainsFunc(r.Places, atWork) {
+	if !r.Stalled {
 		state.nextStall = job.Quiet + job.Quiet/8
-		return false
+		return
 	}
-	reason := spared(job, all, r)
-	if w.recording.KillOnStall && reason == "" {
-		w.freeze(all)
-		if frozen, err := w.analyze(job.ID); err == nil {
-			r = frozen
+	var reason string
+	if w.recording.KillOnStall {
+		if reason = w.kill(job, all, r); reason == "" {
+			return
 		}
-		w.tell(r, "no progress for "+quiet)
-		say(w.messages, "ending the job, as --kill-on-stall asks")
-		return true
 	}
 	state.nextStall = 2 * job.Quiet
 	c := causeOf(r)
@@ -184,7 +180,7 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) (kill bool) {
 	switch {
 	case job.Quiet < after:
 		state.nextStall = after
-		return false
+		return
 	case known && after > 0 && len(r.Findings) > 0:
 		say(w.messages, "no progress for %s, with the same cause as before: %s", quiet, r.Findings[0].Summary)
 	default:
@@ -194,35 +190,6 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) (kill bool) {
 		}
 	}
 	state.told, w.worthAfter[c] = &c, 2*job.Quiet
-	return false
-}
-
-// spared says why a stalled job must not be ended, or is empty. r may be nil.
-func spared(job *stall.Job, all []*stall.Job, r *analyze.Report) string {
-	if i := slices.IndexFunc(all, func(other *stall.Job) bool { return !other.Stalled }); i >= 0 {
-		return fmt.Sprintf("job %s of the same command has not stalled", all[i].ID)
-	}
-	if slices.ContainsFunc(all, func(other *stall.Job) bool { return other.Suspended }) {
-		return "a signal or a debugger has suspended some of its ranks"
-	}
-	if r != nil && (r.Deadlocked || slices.ContainsFunc(r.Places, inStartUp)) {
-		return "" // what the unseen ranks do can't help
-	}
-	for _, other := range all {
-		switch {
-		case other.Silent != nil:
-			return "ranks on " + words.List(other.Silent) + " may be making progress"
-		case other.Unseen > 0:
-			return words.Count(other.Unseen, "rank") + " can't be seen from this host, and may be making progress"
-		}
-	}
-	return ""
-}
-
-func inStartUp(place analyze.Place) bool { return strings.HasPrefix(place.Call, "MPI_Init") }
-
-func atWork(place analyze.Place) bool {
-	return !inStartUp(place) && (place.Call != "MPI_Finalize" || place.Culprit)
 }
 
 // diagnoseWait reports ranks that can never go on, while others do.
@@ -258,17 +225,6 @@ func (w *watcher) analyze(job string) (r *analyze.Report, err error) {
 	defer t.Close()
 	t.Jobs = slices.DeleteFunc(t.Jobs, func(other *trace.Job) bool { return other.ID != job })
 	return analyze.Trace(t, job, analyze.Options{StateOnly: true})
-}
-
-// freeze keeps the jobs' state from before the kill.
-func (w *watcher) freeze(jobs []*stall.Job) {
-	w.run.KilledOnStall = true
-	_ = parts.WriteRun(w.recording.Parts, &w.run) // finish writes it again
-	for _, job := range jobs {
-		if err := parts.Freeze(w.recording.Parts, job.ID); err != nil {
-			say(w.messages, "warning: the trace may show the kill, and not the stall: %v", err)
-		}
-	}
 }
 
 func (w *watcher) tell(r *analyze.Report, headline string) {

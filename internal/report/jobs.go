@@ -40,10 +40,14 @@ func OtherJobs(r *analyze.Report) []string {
 }
 
 func outcomeOf(job analyze.JobOutcome) string {
-	if job.Partial {
-		return string(job.Outcome) + ", partial trace"
+	outcome := string(job.Outcome)
+	if job.KilledOnStall {
+		outcome += ", ended by --kill-on-stall"
 	}
-	return string(job.Outcome)
+	if job.Partial {
+		outcome += ", partial trace"
+	}
+	return outcome
 }
 
 func (p *page) otherJobs(r *analyze.Report) {

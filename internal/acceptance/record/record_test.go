@@ -116,14 +116,14 @@ func TestHealthyJobIsSealedAndSummedUp(t *testing.T) {
 	})
 }
 
-func TestKillOnStallEndsAScriptAndSparesOthers(t *testing.T) {
+func TestKillOnStallSparesTheScriptAndOthers(t *testing.T) {
 	t.Parallel()
 	lib := mpitest.OpenMPI4
 	bystander := mpitest.Command("sleep", "60").Start(t)
-	run := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Under(script(t, "sleep 60 &\n\"$@\"\necho went on")).Traced(t, killOnStall...).Run(t)
+	run := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Under(script(t, "sleep 60 &\n\"$@\"\nkill $! && echo went on")).Traced(t, killOnStall...).Run(t)
 	run.WantStatus(t, 124)
-	if strings.Contains(run.Stdout, "went on") || !bystander.Running() {
-		t.Errorf("the script went on, or another process was ended: %v", run)
+	if !strings.Contains(run.Stdout, "went on") || !bystander.Running() {
+		t.Errorf("the script, or another process was ended: %v", run)
 	}
 	wantNothingLeft(t, run.Process)
 }

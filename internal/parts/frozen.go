@@ -1,0 +1,11 @@
+package parts
+
+// Frozen reports whether Freeze has set this part's state aside.
+func (s *Store) Frozen() bool {
+	root := s.folder.held()
+	if root == nil {
+		return false
+	}
+	_, err := root.Stat(frozenPrefix + pulseFile)
+	return err == nil
+}
