@@ -22,7 +22,6 @@ type claim struct {
 	lock   *os.File
 	locked bool // the file system has locks
 
-	sealed fs.FileInfo // the trace, once this claim has written it
 	// renamedFrom is the name that was claimed, if the job has taken it since.
 	renamedFrom string
 	keeper      keeper

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/launch/child"
-	"mpitrace/internal/parts"
 	"mpitrace/shim/config"
 	"mpitrace/shim/fingerprint"
 )
@@ -74,9 +73,7 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 	defer s.release()
 	stopWatching := s.watch(func() {
 		// A batch system kills this process together with the last rank.
-		if size, _ := parts.Size(recording.Parts); size <= sealLimit {
-			_, _ = parts.Seal(s.output, recording.Parts)
-		}
+		_ = s.writeTrace(recording.Parts)
 		cancelSlurmStep(rank0)
 	})
 	<-hostDone

@@ -145,16 +145,13 @@ func (s *session) writeTrace(folders ...string) error {
 		return err
 	}
 	defer os.Remove(draft)
-	written, _ := os.Stat(draft)
-	if there, _ := os.Lstat(s.output); os.SameFile(there, s.sealed) && isTrace(s.output) || parts.MergedFrom(s.output, s.recording.Parts) {
-		err = os.Rename(draft, s.output)
-	} else {
-		var name string
-		if name, err = place(draft, s.output, "was written during the run", s.messages); err == nil {
-			s.renamedFrom, s.output = cmp.Or(s.renamedFrom, s.output), name
-		}
+	if isTrace(s.output) && parts.MergedFrom(s.output, s.recording.Parts) {
+		return os.Rename(draft, s.output)
 	}
-	s.sealed = written
+	name, err := place(draft, s.output, "was written during the run", s.messages)
+	if err == nil {
+		s.renamedFrom, s.output = cmp.Or(s.renamedFrom, s.output), name
+	}
 	return err
 }
 

@@ -45,6 +45,14 @@ func TestFileThatTheJobWritesUnderOurNameStays(t *testing.T) {
 	wantJobs(t, run.Dir, ".", 1)
 }
 
+func TestFileThatAStalledJobWroteUnderOurNameStays(t *testing.T) {
+	t.Parallel()
+	ranks := mpitest.Mpitrace(t, "exec", "--stall-after", "1s", "--kill-on-stall", "--", "sh", "-c", `echo mine >run.trace; exec "$@"`, "sh")
+	run := lib.Mpirun(t, 2, ranks.Args...).Arg(lib.Compile(t, "testdata/cases/send_past_eager.c")).Run(t)
+	wantContent(t, run.Dir, "run.trace", "mine\n")
+	mpitest.Analyze(t, run.Dir).WantFirst(t, "deadlock")
+}
+
 func TestScriptMovesTheFolderOfTheTrace(t *testing.T) {
 	t.Parallel()
 	t.Run("between jobs", func(t *testing.T) {
