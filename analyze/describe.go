@@ -129,7 +129,9 @@ func partnerOf(call *trace.Signature) string {
 		peer = fmt.Sprint("rank ", call.PeerArg)
 	}
 	switch {
-	case info.Class == calls.Send:
+	case info.Class == calls.Sendrecv && call.Peer == trace.NoPeer: // an overflow kept only this half
+		return fmt.Sprintf("from %s, %s,", peerName(call.RecvPeer), tagName(call.RecvTag))
+	case info.Class == calls.Send, info.Class == calls.Sendrecv && call.RecvPeer == trace.NoPeer:
 		return fmt.Sprintf("to %s, %s,", peer, tagName(call.Tag))
 	case info.Class == calls.Recv || info.Class == calls.Probe:
 		return fmt.Sprintf("from %s, %s,", peer, tagName(call.Tag))

@@ -153,8 +153,9 @@ func explainOffload(_ *model, f *Finding, fault netfault.Fault) string {
 	d, end := routeAt(fault), fault.Suspects[0]
 	flow := d.From.Flow
 	if p := flow.Packets; p != nil && p.Offloaded > 0 && p.Largest > p.LargestPassed && p.LargestPassed > 0 {
+		passed, given := words.ContrastSizes(uint64(p.LargestPassed), uint64(p.Largest))
 		f.Evidence = append(f.Evidence, fmt.Sprintf("packets of up to %s passed; the connection died when the NIC was given offloaded ones of up to %s",
-			words.Size(uint64(p.LargestPassed)), words.Size(uint64(p.Largest))))
+			passed, given))
 	} else {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s passed; the connection died in a burst large enough to be offloaded", words.Size(flow.Acked)))
 	}

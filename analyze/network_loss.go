@@ -146,8 +146,9 @@ func losesOffloaded(from netmap.End) bool {
 
 func offloadLossEvidence(f *trace.Flow) string {
 	if p := f.Packets; p != nil && p.Offloaded > 0 && p.LargestPassed > 0 {
+		given, passed := words.ContrastSizes(uint64(p.Largest), uint64(p.LargestPassed))
 		return fmt.Sprintf("the NIC was given %s of up to %s; none above %s passed at the first attempt",
-			words.Count(p.Offloaded, "offloaded packet"), words.Size(uint64(p.Largest)), words.Size(uint64(p.LargestPassed)))
+			words.Count(p.Offloaded, "offloaded packet"), given, passed)
 	}
 	return "bursts are lost, while the same data gets through when it is sent again a segment at a time"
 }

@@ -92,8 +92,9 @@ func (m *model) objection(r *trace.Rank) string {
 			continue
 		}
 		if c.Sent == c.Received+1 && t.Bytes >= 0 && c.LastSend.Bytes > t.Bytes {
+			sent, room := words.ContrastSizes(c.LastSend.Bytes, t.Bytes)
 			return fmt.Sprintf("the message is too long: rank %d sent %s with %s, and the receive has room for %s",
-				c.From, words.Size(c.LastSend.Bytes), m.callAt(c.LastSend), words.Size(t.Bytes))
+				c.From, sent, m.callAt(c.LastSend), room)
 		}
 	}
 	return ""

@@ -93,8 +93,9 @@ func (m *model) slowPaths() []Finding {
 	end := suspects[0]
 	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
 	f := Finding{Kind: SlowLink, Severity: m.lossSeverity(lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
+	carried, elsewhere := words.ContrastRates(slow[0].limit(), usual.achieved())
 	f.Summary = fmt.Sprintf("a slow link %s: it carries %s, where other paths carry %s or more.",
-		suspectPlace("at", suspects), words.Rate(slow[0].limit()), words.Rate(usual.achieved()))
+		suspectPlace("at", suspects), carried, elsewhere)
 	f.Evidence = append(firstRoutes(slow, func(p *hostPath) string {
 		return fmt.Sprintf("%s → %s: data waited for the network for %s, and moved at %s", p.From.Place(), p.To.Place(), words.Duration(p.limited), words.Rate(p.limit()))
 	}), fmt.Sprintf("%s → %s: %s at %s", usual.From.Place(), usual.To.Place(), words.Size(usual.acked), words.Rate(usual.achieved())))

@@ -139,8 +139,9 @@ func (im *imbalance) findings() []Finding {
 	f.Hosts, f.Call, f.Site = im.hostsOf(f.Culprits), codes[0].Call, codes[0].Site
 	f.Summary = fmt.Sprintf("%s the others waiting for %s of the run, %sin %s.", subject(f.Culprits, "keeps", "keep"),
 		words.Percent(each, run), words.Agree(len(codes), "", "most of all "), codes[0].Code())
+	theirs, others := words.ContrastSeconds(busiest, restBusy)
 	f.Evidence = []string{fmt.Sprintf("%s busy for %s%s; the others for %s on average",
-		subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), words.Seconds(busiest), words.Seconds(restBusy))}
+		subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, others)}
 	for _, c := range codes {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
 	}

@@ -129,11 +129,12 @@ func (p population) mode(m measure, slow []bool, wanted bool) (Mode, float64) {
 func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 	fast, slow := d.Modes[0], d.Modes[1]
 	ratio := max(fast.Median/slow.Median, slow.Median/fast.Median)
+	fastMode, slowMode := d.Unit.contrast(fast.Median, slow.Median)
 	f := analyze.Finding{
 		Kind: analyze.Bimodal, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
 		SecondsSaved: (ratio - 1) * m.weight * slices.Min(m.seconds),
 		Summary: fmt.Sprintf("%s has two modes: %s in %s and %s in %s.", d.Measure,
-			d.Unit.Format(fast.Median), words.Count(len(fast.Runs), "run"), d.Unit.Format(slow.Median), words.Count(len(slow.Runs), "run")),
+			fastMode, words.Count(len(fast.Runs), "run"), slowMode, words.Count(len(slow.Runs), "run")),
 		Evidence: []string{"fast: " + r.names(fast.Runs), "slow: " + r.names(slow.Runs)},
 	}
 	if d.P < modeLevel {

@@ -95,6 +95,14 @@ func (u Unit) Format(value float64) string {
 	return words.Seconds(value)
 }
 
+// contrast spells two values in this unit so that they differ as printed.
+func (u Unit) contrast(a, b float64) (string, string) {
+	if u == BytesPerSecond {
+		return words.ContrastRates(a, b)
+	}
+	return words.ContrastSeconds(a, b)
+}
+
 // histogram has bins of equal width, but for far outliers, which would squeeze the rest into one bin.
 func histogram(sorted []float64) []Bin {
 	n := len(sorted)

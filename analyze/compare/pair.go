@@ -77,8 +77,8 @@ func slowdown(slower []CallChange, before, after *Run) analyze.Finding {
 		f.SecondsSaved += c.lost()
 		lines = append(lines, c.evidence())
 	}
-	f.Evidence = append(shortened(lines), fmt.Sprintf("the run took %s, and %s before, without start-up",
-		words.Seconds(after.Seconds), words.Seconds(before.Seconds)))
+	now, then := words.ContrastSeconds(after.Seconds, before.Seconds)
+	f.Evidence = append(shortened(lines), fmt.Sprintf("the run took %s, and %s before, without start-up", now, then))
 	if after.Seconds <= before.Seconds && f.SecondsSaved < startupSeconds {
 		f.Severity = analyze.Note
 		f.Summary += " The run as a whole is no slower."
@@ -87,13 +87,15 @@ func slowdown(slower []CallChange, before, after *Run) analyze.Finding {
 }
 
 func (c CallChange) evidence() string {
-	line := fmt.Sprintf("%s: %s → %s", describe(c.Call, c.Bytes, c.Site), words.Seconds(c.Before.PerCall), words.Seconds(c.After.PerCall))
+	before, after := words.ContrastSeconds(c.Before.PerCall, c.After.PerCall)
+	line := fmt.Sprintf("%s: %s → %s", describe(c.Call, c.Bytes, c.Site), before, after)
 	if c.Call == OutsideMPI {
 		return line + " a rank"
 	}
 	line += " a call"
 	if bytes := float64(c.Bytes); bytes >= ratedFrom {
-		line += fmt.Sprintf(" (%s → %s)", words.Rate(bytes/c.Before.PerCall), words.Rate(bytes/c.After.PerCall))
+		before, after = words.ContrastRates(bytes/c.Before.PerCall, bytes/c.After.PerCall)
+		line += fmt.Sprintf(" (%s → %s)", before, after)
 	}
 	return line + ", " + words.Count(c.After.Calls, "call")
 }

@@ -48,16 +48,21 @@ func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, s
 		lines = append(lines, separatorLine(c.Fact, c.Values[fast].Value, c.Values[slow].Value))
 	}
 	lines = shortened(lines)
-	var typical [2]float64
+	var typical, values [2]float64
+	var spelled [2]string
+	var unit Unit
+	for side := range typical {
+		typical[side] = median(m.of(changes[0].Values[side].Runs))
+		values[side], unit = m.shown(typical[side])
+	}
+	spelled[0], spelled[1] = unit.contrast(values[0], values[1])
 	for _, side := range []int{fast, slow} {
 		runs := changes[0].Values[side].Runs
-		typical[side] = median(m.of(runs))
-		value, unit := m.shown(typical[side])
 		indexes := make([]int, len(runs))
 		for i, run := range runs {
 			indexes[i] = p.indexes[run]
 		}
-		lines = append(lines, fmt.Sprintf("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), unit.Format(value), r.names(indexes)))
+		lines = append(lines, fmt.Sprintf("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), spelled[side], r.names(indexes)))
 	}
 	return analyze.Finding{
 		Kind: analyze.Regression, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,

@@ -44,8 +44,9 @@ func (p *page) pair(r *compare.Result) {
 	const most = 12
 	before, after := r.Runs[0], r.Runs[1]
 	word, color := pairStatus(r)
-	p.labelled(color, word+"  ", fmt.Sprintf("%s, and %s (in MPI: %s and %s)",
-		length(after), length(before), words.Seconds(after.MPISeconds), words.Seconds(before.MPISeconds)))
+	now, then := words.ContrastSeconds(after.Seconds, before.Seconds)
+	inMPINow, inMPIThen := words.ContrastSeconds(after.MPISeconds, before.MPISeconds)
+	p.labelled(color, word+"  ", fmt.Sprintf("%s, and %s (in MPI: %s and %s)", length(after, now), length(before, then), inMPINow, inMPIThen))
 	if len(r.Findings) > 0 {
 		p.comparisonFinding(r.Findings[0])
 	} else {
@@ -64,11 +65,11 @@ func (p *page) pair(r *compare.Result) {
 }
 
 // length says how long a run took. That leaves out the calls that never returned.
-func length(run *compare.Run) string {
+func length(run *compare.Run, spelled string) string {
 	if run.Outcome != analyze.Completed {
-		return fmt.Sprintf("%s (%s) got through %s of work", run.Name, run.Outcome, words.Seconds(run.Seconds))
+		return fmt.Sprintf("%s (%s) got through %s of work", run.Name, run.Outcome, spelled)
 	}
-	return run.Name + " took " + words.Seconds(run.Seconds)
+	return run.Name + " took " + spelled
 }
 
 // comparisonFinding leaves surplus evidence to the tables that follow.
@@ -118,14 +119,15 @@ func callRow(c compare.CallChange) []string {
 	if c.Ratio > 0 {
 		ratio = fmt.Sprintf("%.2f", c.Ratio)
 	}
-	perCall := func(cost compare.Cost) string {
-		if cost.Calls == 0 {
-			return "-"
-		}
-		return words.Seconds(cost.PerCall)
+	before, after := words.ContrastSeconds(c.Before.PerCall, c.After.PerCall)
+	if c.Before.Calls == 0 {
+		before = "-"
+	}
+	if c.After.Calls == 0 {
+		after = "-"
 	}
 	verdict := map[compare.Verdict]string{compare.Slower: "slower", compare.Faster: "faster", compare.OtherWork: "other work"}[c.Verdict]
-	return []string{c.Call, size, c.Site, calls, perCall(c.Before), perCall(c.After), ratio, verdict}
+	return []string{c.Call, size, c.Site, calls, before, after, ratio, verdict}
 }
 
 func (p *page) distribution(r *compare.Result) {
