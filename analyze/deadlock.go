@@ -45,9 +45,19 @@ func likelyDeadlocks(m *model) []Finding {
 	m.graph, m.presuming = proven, false
 	for i := range findings {
 		findings[i].Summary = "probably, " + findings[i].Summary
-		findings[i].Evidence = append(findings[i].Evidence, "not proven: a thread that has not called MPI yet, or a matched transfer, could still end the wait")
+		findings[i].Evidence = append(findings[i].Evidence, "not proven: "+m.doubt())
 	}
 	return findings
+}
+
+// doubt says what keeps a cycle from being proven.
+func (m *model) doubt() string {
+	for _, w := range m.graph.Waits {
+		if slices.ContainsFunc(w.Needs, func(n waitfor.Need) bool { return n.Transfer != nil && n.Transfer.Doubted }) {
+			return fmt.Sprintf("the counts of messages leave open whether the transfer that rank %d waits for has a partner", w.Rank)
+		}
+	}
+	return "a thread that has not called MPI yet, or a matched transfer, could still end the wait"
 }
 
 // A tangle is the threads of some knots, and what is made of them.
@@ -149,7 +159,7 @@ func (m *model) wildcardRace(t *tangle) bool {
 		need := needOf(w, trace.InvalidPeer)
 		wildcard := m.takenByWildcard(w, need)
 		if wildcard == nil || !slices.ContainsFunc(m.messages.Unreceived(w.Rank), func(c *ledger.Channel) bool {
-			return c.Comm == wildcard.Comm && (c.Tag == wildcard.Tag || wildcard.Tag == trace.AnyTag)
+			return c.Comm == wildcard.Comm && (c.Tag == wildcard.Tag || wildcard.Tag == trace.AnyTag) && c.Holds(wildcard.Tag)
 		}) {
 			continue
 		}
@@ -236,7 +246,7 @@ func (m *model) skippedTransfer(t *tangle) bool {
 // if every one of them sent one more than the awaited rank. That rank is then the odd one out.
 func (m *model) sentOneMore(waiter int32, need *waitfor.Need) []int32 {
 	comm, tag := need.Origin.Comm, need.Transfer.Tag
-	short := m.messages.Channel(comm, need.Peer, waiter, tag)
+	short := m.messages.OfTag(comm, need.Peer, waiter, tag)
 	if short == nil || short.Sent == 0 {
 		return nil
 	}
@@ -250,7 +260,7 @@ func (m *model) sentOneMore(waiter int32, need *waitfor.Need) []int32 {
 			if sent.Tag != tag {
 				continue
 			}
-			if c := m.messages.Channel(comm, rank, sent.Peer, tag); c == nil || c.Sent != short.Sent+1 {
+			if c := m.messages.OfTag(comm, rank, sent.Peer, tag); c == nil || c.Sent != short.Sent+1 {
 				return nil
 			}
 			witnesses = append(witnesses, rank)
@@ -321,11 +331,14 @@ func (m *model) plainCycle(t *tangle) bool {
 func (m *model) wildcardTally(w *waitfor.Wait) (evidence []string, short []int32) {
 	want := needOf(w, trace.AnySource).Transfer
 	use, comm := m.ledgers.Use(w.Rank, want.Origin.Comm), m.job.Comm(want.Origin.Comm)
-	if use == nil || comm == nil || len(comm.Remote) > 0 {
+	if use == nil || comm == nil || len(comm.Remote) > 0 || !m.job.Rank(w.Rank).CountsReceives() {
 		return nil, nil
 	}
 	counts := map[int32]uint64{}
 	for _, c := range use.Received {
+		if c.Folded && want.Tag != trace.AnyTag {
+			return nil, nil
+		}
 		if c.Tag == want.Tag || want.Tag == trace.AnyTag {
 			counts[c.Peer] += c.Messages
 		}

@@ -36,7 +36,12 @@ func (m *model) unreceivedMessages() []Finding {
 			}
 		}
 		f.Summary = fmt.Sprintf("%s from %s %s never received.", words.Count(count, "message"), m.callAt(group[0].LastSend), words.Agree(count, "was", "were"))
-		m.setSignature(&f, group[0].LastSend)
+		if slices.ContainsFunc(group, func(c *ledger.Channel) bool { return !c.OneTag() && c.Received > 0 }) {
+			// The last send of a group of tags need not be the one that was left.
+			f.Summary = fmt.Sprintf("%s %s never received.", words.Count(count, "message"), words.Agree(count, "was", "were"))
+		} else {
+			m.setSignature(&f, group[0].LastSend)
+		}
 		findings = append(findings, f)
 	}
 	return findings
@@ -50,7 +55,7 @@ func (m *model) leakedRequests() []Finding {
 	var leaks []leak
 	for r := range m.job.Ranks {
 		for _, q := range r.Requests {
-			if q.Origin != nil && !r.Ledger.Inexact && q.Peer != trace.ProcNull {
+			if q.Origin != nil && r.RequestsAreOpen() && q.Peer != trace.ProcNull {
 				leaks = append(leaks, leak{r.Rank, q.Origin})
 			}
 		}
@@ -68,8 +73,20 @@ func (m *model) leakedRequests() []Finding {
 		for _, l := range group {
 			f.Culprits = append(f.Culprits, l.rank)
 		}
+		f.Culprits = rankSet(f.Culprits)
+		if unfollowed := m.unfollowedRequests(f.Culprits); unfollowed > 0 {
+			f.Summary = "at least " + f.Summary
+			f.Evidence = append(f.Evidence, fmt.Sprintf("so many were open that %s more could not be followed", words.Number(unfollowed)))
+		}
 		m.setSignature(&f, first.origin)
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+func (m *model) unfollowedRequests(ranks []int32) (count uint64) {
+	for _, rank := range ranks {
+		count += m.job.Rank(rank).Ledger.Uncounted.Requests
+	}
+	return count
 }

@@ -27,7 +27,7 @@ func (m *model) nearMisses(waits []*waitfor.Wait) []nearMiss {
 	for _, w := range waits {
 		strays := map[int32][]*ledger.Channel{}
 		for _, c := range m.messages.Unreceived(w.Rank) {
-			if c.Received == 0 && c.LastSend != nil && len(strays[c.From]) < mostLines {
+			if c.Holds(c.Tag) && c.Received == 0 && c.LastSend != nil && len(strays[c.From]) < mostLines {
 				strays[c.From], strays[trace.AnySource] = append(strays[c.From], c), append(strays[trace.AnySource], c)
 			}
 		}
@@ -62,7 +62,7 @@ func (m *model) nearMissFinding(misses []nearMiss, waits []*waitfor.Wait) Findin
 		},
 		Advice: []string{"Make the two calls agree in tag and communicator. If they are meant to differ, receive the messages in the order of sending."},
 	}
-	if c := m.messages.Channel(first.need.Origin.Comm, first.sent.From, first.wait.Rank, first.need.Transfer.Tag); c != nil && c.Received > 0 {
+	if c := m.messages.OfTag(first.need.Origin.Comm, first.sent.From, first.wait.Rank, first.need.Transfer.Tag); c != nil && c.Received > 0 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("until then they agreed: %s of the awaited kind arrived", words.Count(c.Received, "message")))
 	}
 	if !slices.ContainsFunc(m.graph.Of(first.sent.From), func(w waitfor.Wait) bool { return w.Call == first.sent.LastSend }) {
@@ -113,17 +113,18 @@ func (m *model) messageHints(waits []*waitfor.Wait) []string {
 
 func (m *model) sendHints(w *waitfor.Wait, need *waitfor.Need) []string {
 	c := need.Transfer.Channel
-	if c == nil || c.Largest == 0 || c.Largest >= need.Transfer.Bytes || need.Certain {
+	if c == nil || c.Folded || c.Largest == 0 || c.Largest >= need.Transfer.Bytes || need.Certain {
 		return nil
 	}
+	completed, blocked := words.ContrastSizes(c.Largest, need.Transfer.Bytes)
 	return []string{fmt.Sprintf("the largest send from rank %d to rank %d that completed was %s; the one that blocks is %s, likely more than the library buffers",
-		w.Rank, c.To, words.Size(c.Largest), words.Size(need.Transfer.Bytes))}
+		w.Rank, c.To, completed, blocked)}
 }
 
 func (m *model) receiveHints(w *waitfor.Wait, need *waitfor.Need) []string {
 	comm, tag := need.Origin.Comm, need.Transfer.Tag
 	var hints []string
-	if c := m.messages.Channel(comm, need.Peer, w.Rank, tag); c != nil && c.Sent > 0 && c.Unmatched() == 0 {
+	if c := m.messages.OfTag(comm, need.Peer, w.Rank, tag); c != nil && c.Sent > 0 && c.Unmatched() == 0 && !need.Transfer.Doubted {
 		hint := fmt.Sprintf("rank %d has sent %s with tag %d, and rank %d waits for a %s", need.Peer, words.Count(c.Sent, "message"), tag, w.Rank, words.Ordinal(c.Sent+1))
 		if wildcard := m.takenByWildcard(w, need); wildcard != nil {
 			hint += "; the last went to the wildcard " + m.callAt(wildcard)
@@ -134,7 +135,7 @@ func (m *model) receiveHints(w *waitfor.Wait, need *waitfor.Need) []string {
 		if c.LastSend != nil && c.From == need.Peer {
 			hints = append(hints, m.describeUnreceived(c))
 			break
-		} else if c.LastSend != nil && c.Comm == comm && c.Tag == tag {
+		} else if c.LastSend != nil && c.Comm == comm && c.Tag == tag && c.Holds(c.Tag) {
 			hints = append(hints, "same tag, other sender: "+m.describeUnreceived(c))
 			break
 		}
@@ -150,7 +151,7 @@ func (m *model) takenByWildcard(w *waitfor.Wait, need *waitfor.Need) *trace.Sign
 	if !receives(need) {
 		return nil
 	}
-	c := m.messages.Channel(need.Origin.Comm, need.Peer, w.Rank, need.Transfer.Tag)
+	c := m.messages.LastTook(need.Origin.Comm, need.Peer, w.Rank, need.Transfer.Tag)
 	if c == nil || c.LastReceive == nil || c.LastReceive.Peer != trace.AnySource {
 		return nil
 	}
@@ -166,7 +167,7 @@ func (m *model) misdirected(w *waitfor.Wait, need *waitfor.Need) *ledger.Channel
 	}
 	for _, sent := range use.Sent {
 		c := m.messages.Channel(use.ID, need.Peer, sent.Peer, sent.Tag)
-		if sent.Tag == need.Transfer.Tag && sent.Peer != w.Rank && c != nil && c.LastSend != nil && c.Unmatched() > 0 && !m.awaitsMessage(c.To) {
+		if sent.Tag == need.Transfer.Tag && sent.Peer != w.Rank && c != nil && c.LastSend != nil && c.Holds(sent.Tag) && !m.awaitsMessage(c.To) {
 			return c
 		}
 	}
@@ -178,6 +179,10 @@ func (m *model) awaitsMessage(rank int32) bool {
 }
 
 func (m *model) describeUnreceived(c *ledger.Channel) string {
+	if !c.OneTag() {
+		return fmt.Sprintf("rank %d has not received %s from rank %d on %s, of a group of tags that are counted together; the group's last send was %s",
+			c.To, words.Count(c.Unmatched(), "message"), c.From, m.commName(c.Comm), m.inFull(c.LastSend))
+	}
 	return fmt.Sprintf("rank %d has not received %s that rank %d sent with %s", c.To, words.Count(c.Unmatched(), "message"), c.From, m.inFull(c.LastSend))
 }
 
@@ -189,7 +194,7 @@ func (m *model) stolenProbe(w *waitfor.Wait) *trace.Signature {
 		return nil
 	}
 	need := &w.Needs[0]
-	c := m.messages.Channel(need.Origin.Comm, need.Peer, w.Rank, need.Transfer.Tag)
+	c := m.messages.LastTook(need.Origin.Comm, need.Peer, w.Rank, need.Transfer.Tag)
 	if c == nil || probe.Comm != c.Comm || probe.Func.Info().Has(calls.Polls) && w.Polls {
 		return nil
 	}

@@ -99,14 +99,12 @@ type peerBook struct {
 	folded bool
 }
 
-func bucket(tag int32) int32 { return int32(uint32(tag) % TagBuckets) }
-
 func (p *peerBook) channel(tag int32) *Channel {
 	if !p.folded && len(p.byTag) == TagBuckets && p.byTag[tag] == nil {
 		p.fold()
 	}
 	if p.folded {
-		tag = bucket(tag)
+		tag = TagGroup(tag)
 	}
 	return obtain(&p.byTag, tag)
 }
@@ -115,7 +113,7 @@ func (p *peerBook) fold() {
 	exact := p.byTag
 	p.byTag, p.folded = nil, true
 	for _, tag := range sortedKeys(exact) {
-		from, into := exact[tag], obtain(&p.byTag, bucket(tag))
+		from, into := exact[tag], obtain(&p.byTag, TagGroup(tag))
 		into.Messages += from.Messages
 		into.Largest = max(into.Largest, from.Largest)
 		if from.Last != nil && from.At >= into.At {

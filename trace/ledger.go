@@ -1,6 +1,8 @@
 package trace
 
 import (
+	"encoding/json"
+	"fmt"
 	"time"
 
 	"mpitrace/shim/calls"
@@ -17,8 +19,9 @@ type Ledger struct {
 	// Lost counts calls that are in the totals but never reached the history, by overflow.
 	Lost uint64 `json:"lost,omitempty"`
 	// Inexact says that some operations went uncounted, so that Comms and the rank's Requests
-	// prove nothing.
-	Inexact bool `json:"inexact,omitempty"`
+	// prove nothing, but for what Uncounted vouches for.
+	Inexact   bool      `json:"inexact,omitempty"`
+	Uncounted Uncounted `json:"uncounted,omitzero"`
 	// Chunks counts the chunks of history that hold these calls, so that a missing end is seen.
 	Chunks uint32 `json:"chunks,omitempty"`
 }
@@ -69,11 +72,15 @@ type CallCount struct {
 	Count uint64     `json:"count"`
 }
 
-// TagBuckets bounds the channels to one peer. Past that many tags they are all Folded: tags that
-// are equal modulo TagBuckets share a channel. Fold the other side too before comparing counts.
+// TagBuckets bounds the channels to one peer. Past that many tags, or after an overflow that mixed
+// some, they are all Folded: tags that are equal modulo TagBuckets share a channel.
+// Fold the other side too before comparing counts.
 const TagBuckets = 251
 
-// Channel counts the messages to or from one peer under one tag.
+// TagGroup returns what the tags of a Folded channel have in common.
+func TagGroup(tag int32) int32 { return int32(uint32(tag) % TagBuckets) }
+
+// Channel counts the messages to or from one peer under one tag or, if Folded, one group of tags.
 type Channel struct {
 	Peer     int32      `json:"peer"`
 	Tag      int32      `json:"tag"` // of the last message
@@ -82,6 +89,20 @@ type Channel struct {
 	Largest  int64      `json:"largest,omitempty"` // bytes of the largest operation that ended
 	Last     *Signature `json:"last"`              // origin of the last message
 	At       Time       `json:"at"`
+}
+
+// MarshalJSON keeps the count of a Folded channel from reading as that of one tag.
+func (c Channel) MarshalJSON() ([]byte, error) {
+	type plain Channel
+	if !c.Folded {
+		return json.Marshal(plain(c))
+	}
+	return json.Marshal(struct {
+		plain
+		Tag     *int32 `json:"tag,omitempty"` // hides that of plain
+		Tags    string `json:"tags"`
+		LastTag int32  `json:"last_tag"`
+	}{plain: plain(c), Tags: fmt.Sprintf("%d modulo %d", TagGroup(c.Tag), TagBuckets), LastTag: c.Tag})
 }
 
 // Rejected is a call that returned an error.

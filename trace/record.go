@@ -48,6 +48,7 @@ func AppendRecord(dst []byte, record Record, part PartID, serial uint32) ([]byte
 				tables.tables(r)
 			}
 		}
+		tables.uncounted(host.Ranks)
 	}
 	return appendChunk(dst, h, 0, append(binary.AppendUvarint(nil, uint64(len(payload))), payload...), tables.data)
 }
@@ -96,6 +97,7 @@ func decodeRecord(payload []byte, record Record) error {
 		for _, rank := range host.Ranks {
 			r.tables(rank)
 		}
+		r.uncounted(host.Ranks)
 		host.signatures = r.signatures
 	}
 	if r.failed {

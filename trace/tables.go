@@ -143,3 +143,41 @@ func (w *dictionaryWriter) rejected(c *Rejected) {
 func (r *dictionaryReader) rejected(c *Rejected) {
 	*c = Rejected{Call: r.signature(), Result: r.int32(), At: r.time()}
 }
+
+const (
+	sendsExact = 1 << iota
+	receivesExact
+	requestsOpen
+)
+
+// uncounted follows the tables of all ranks, since traces of the first release end there.
+func (w *dictionaryWriter) uncounted(ranks []*Rank) {
+	for _, rank := range ranks {
+		if rank == nil {
+			continue
+		}
+		u := &rank.Ledger.Uncounted
+		w.unsigned(flag(u.SendsExact, sendsExact)|flag(u.ReceivesExact, receivesExact)|flag(u.RequestsOpen, requestsOpen), u.Requests)
+		writeList(w, u.Abandoned, func(w *dictionaryWriter, a *Abandoned) {
+			w.id(uint64(a.Comm))
+			w.signed(int64(a.Peer), int64(a.TagGroup))
+			w.unsigned(a.Messages)
+		})
+	}
+}
+
+func (r *dictionaryReader) uncounted(ranks []*Rank) {
+	if len(r.data) == 0 {
+		return
+	}
+	for _, rank := range ranks {
+		flags := r.unsigned()
+		rank.Ledger.Uncounted = Uncounted{
+			SendsExact: flags&sendsExact != 0, ReceivesExact: flags&receivesExact != 0, RequestsOpen: flags&requestsOpen != 0,
+			Requests: r.count(),
+			Abandoned: readList(r, 4, func(r *dictionaryReader, a *Abandoned) {
+				*a = Abandoned{Comm: CommID(r.id()), Peer: r.int32(), TagGroup: r.int32(), Messages: r.count()}
+			}),
+		}
+	}
+}

@@ -21,6 +21,7 @@ type Memory struct {
 	header   *shm.Header
 	notes    []uint64
 	skipped  []shm.Skipped
+	coarse   []shm.Coarse
 	requests []shm.Request
 }
 
@@ -46,6 +47,7 @@ func (m *Memory) mapFixedPart(pid int) error {
 	}
 	m.notes = view[uint64](data[shm.NotesAt:], shm.NoteWords)
 	m.skipped = view[shm.Skipped](data[shm.SkippedAt:], shm.MaxSkipped)
+	m.coarse = view[shm.Coarse](data[shm.CoarseAt:], shm.MaxCoarse)
 	m.requests = view[shm.Request](data[shm.RequestsAt:], shm.MaxRequests)
 	hello, err := shm.ParseHello(data[shm.HelloAt:shm.NotesAt])
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 // skipTable follows the rank's sums of the calls that found a ring full. They only grow.
 type skipTable struct {
 	entries  []skip
+	coarse   []coarseSum
 	unlisted map[calls.Func]shm.Sum
 }
 
@@ -38,11 +39,17 @@ func (r *Reader) countSkipped(overflows uint32) {
 			continue
 		}
 		r.recorder.Skip(&seen.call, count-seen.count, r.clock.duration(ticks-seen.ticks), r.progress)
+		if shared.Key.Fate == shm.FateAbandoned {
+			r.abandon(r.convert(&shared.Key.Signature), count-seen.count)
+		}
 		seen.count, seen.ticks = count, ticks
 		r.events++
 		if seen.call.Signature != nil && progresses(&seen.call) {
 			r.progress = max(r.progress, r.lastEntry(now))
 		}
+	}
+	if r.countCoarse() {
+		r.progress = max(r.progress, r.lastEntry(now))
 	}
 	r.recorder.SetSynchronised(len(r.threads) == 1 && overflows == atomic.LoadUint32(&r.header.Overflows))
 }
@@ -70,13 +77,16 @@ func (r *Reader) skippedCall(key shm.SkipKey) trace.Call {
 	case shm.SkippedStart:
 		c.Ops = s.begin(anyRequest)
 	case shm.SkippedEnd:
+		if key.Fate == shm.FateAbandoned {
+			key.Fate = shm.FateFreed
+		}
 		c.Ops = s.end(anyRequest, uint16(key.Fate), status)
 	}
 	r.checkOps(c.Ops)
 	return c
 }
 
-// countUnlisted notices calls that even the table of skipped calls had no room for.
+// countUnlisted notices calls that even the coarse sums had no room for.
 func (r *Reader) countUnlisted() {
 	for f := range r.header.Unlisted {
 		if sum := r.header.Unlisted[f]; sum.Calls != r.skips.unlisted[calls.Func(f)].Calls {

@@ -91,15 +91,14 @@ func (r *Reader) State() *trace.Rank {
 	}
 	rank.Rank, _ = r.Identity()
 	pending := r.pendingRequests()
-	for _, request := range pending {
-		rank.Requests = append(rank.Requests, r.describeRequest(request)...)
-	}
+	rank.Requests = r.describeRequests(pending)
 	for _, t := range r.threads {
 		rank.Threads = append(rank.Threads, t.state(pending))
 	}
 	rank.Moving = !r.caughtUp() && r.err == nil
 	r.retireComms()
 	rank.Ledger = r.ledger()
+	r.markUncounted(&rank.Ledger)
 	return rank
 }
 
@@ -108,7 +107,6 @@ func (r *Reader) ledger() trace.Ledger {
 		return r.adoptedLedger()
 	}
 	ledger := r.recorder.Ledger()
-	ledger.Inexact = ledger.Inexact || r.inexact || r.err != nil || atomic.LoadUint32(&r.header.Inexact) != 0
 	for i := range ledger.Comms {
 		if c := r.comms.byID[ledger.Comms[i].ID]; c != nil {
 			ledger.Comms[i].Sources, ledger.Comms[i].Destinations = c.sources, c.destinations
@@ -122,8 +120,10 @@ func (r *Reader) ledger() trace.Ledger {
 }
 
 type pendingRequest struct {
-	shm.Request
-	number uint32
+	number               uint32
+	handle, since, place uint64
+	flags                uint16
+	origin               *signature
 }
 
 func (r *Reader) usedRequests() []shm.Request {
@@ -132,20 +132,33 @@ func (r *Reader) usedRequests() []shm.Request {
 
 // pendingRequests returns the active requests, oldest first.
 func (r *Reader) pendingRequests() (pending []pendingRequest) {
+	origins := map[shm.Signature]*signature{} // a leak has very many requests, all alike
 	for number, request := range r.usedRequests() {
-		if request.Flags&shm.RequestActive != 0 {
-			pending = append(pending, pendingRequest{request, uint32(number)})
+		if request.Flags&shm.RequestActive == 0 {
+			continue
 		}
+		origin := origins[request.Signature]
+		if origin == nil {
+			raw := request.Signature
+			origin = r.convert(&raw)
+			origins[raw] = origin
+		}
+		pending = append(pending, pendingRequest{uint32(number), request.Handle, request.Since, request.Place, request.Flags, origin})
 	}
-	slices.SortStableFunc(pending, func(a, b pendingRequest) int { return cmp.Compare(a.Since, b.Since) })
+	slices.SortFunc(pending, func(a, b pendingRequest) int {
+		return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.number, b.number))
+	})
 	return pending
 }
 
-func (r *Reader) describeRequest(request pendingRequest) (described []trace.Request) {
-	for _, op := range r.convert(&request.Signature).begin(request.number) {
-		described = append(described, trace.Request{
-			Op: op, Since: r.clock.at(request.Since), Place: request.Place, Cancelling: request.Flags&shm.RequestCancelling != 0,
-		})
+func (r *Reader) describeRequests(pending []pendingRequest) (described []trace.Request) {
+	described = slices.Grow(described, len(pending))
+	for _, request := range pending {
+		for _, op := range request.origin.begin(request.number) {
+			described = append(described, trace.Request{
+				Op: op, Since: r.clock.at(request.since), Place: request.place, Cancelling: request.flags&shm.RequestCancelling != 0,
+			})
+		}
 	}
 	return described
 }
@@ -176,8 +189,16 @@ func (t *thread) state(pending []pendingRequest) trace.Thread {
 	if state.Open != nil || state.Polling != nil || state.Last == nil {
 		state.Since = t.reader.clock.at(atomic.LoadUint64(&t.shared.Entered))
 		state.Awaits = t.awaits(pending)
+		if atomic.LoadUint64(&t.reader.header.Unfollowed) > 0 && !awaitsAll(&state) {
+			state.Awaits = nil // any that was not followed may end the wait
+		}
 	}
 	return state
+}
+
+// awaitsAll reports whether a thread can go on only once all its requests have ended.
+func awaitsAll(state *trace.Thread) bool {
+	return state.Open != nil && state.Open.Func.Info().Class != calls.WaitAny
 }
 
 // awaits turns the handles that the thread shows into requests. If there were too many to show,
@@ -189,8 +210,8 @@ func (t *thread) awaits(pending []pendingRequest) (numbers []uint32) {
 		wanted[handle]++
 	}
 	for _, request := range pending {
-		if wanted[request.Handle] > 0 || shown == len(t.shared.Awaited) {
-			wanted[request.Handle]--
+		if wanted[request.handle] > 0 || shown == len(t.shared.Awaited) {
+			wanted[request.handle]--
 			numbers = append(numbers, request.number)
 		}
 	}

@@ -84,6 +84,10 @@ func (t *thread) next() bool {
 		case tag == shm.TagBegin:
 			t.begins = uint32(payload)
 			t.details = append(t.details, w)
+		case w>>32 == shm.TagEnd<<16|shm.FateAbandoned:
+			send := t.origin(uint32(payload))
+			t.reader.abandon(send, 1)
+			t.details = append(t.details, shm.TagEnd<<48|shm.FateFreed<<32|uint64(uint32(payload)), send.serial)
 		case tag == shm.TagEnd || tag == shm.TagStart:
 			t.details = append(t.details, w, t.origin(uint32(payload)).serial)
 		case tag == shm.TagLongCall:

@@ -3,7 +3,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "rank.h"
+#include "coarse.h"
 
 void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *rest, size_t rest_bytes) {
 	uint64_t *ring = (uint64_t *)((char *)mt.header + MT_NOTES_AT);
@@ -21,7 +21,7 @@ void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *r
 		PUBLISH(mt.header->note_head, head);
 		if (head / (MT_NOTE_WORDS / 8) != (head - 1 - length) / (MT_NOTE_WORDS / 8)) mt_tell_agent(MT_DRAIN);
 	} else {
-		mark_inexact();
+		mark_uncounted(MT_UNCOUNTED_OPERATIONS);
 	}
 	unlock_shared(locked);
 }

@@ -3,11 +3,19 @@
 
 struct request_index mt_request_index;
 
-uint32_t mt_new_request_number(void) {
+/* A send or a collective is counted as it begins, so only a receive or a start needs its request. */
+static void leave_unfollowed(const struct mt_signature *signature) {
+	struct traits is = mt_traits[signature->function];
+	if (is.class == RECV || is.class == SENDRECV) mark_uncounted(MT_UNCOUNTED_RECEIVES);
+	if (is.class != RECV && is.persistent) mark_uncounted(MT_UNCOUNTED_OPERATIONS);
+	PUBLISH(mt.header->unfollowed, mt.header->unfollowed + 1);
+}
+
+uint32_t mt_new_request_number(const struct mt_signature *signature) {
 	enum { STEP = MT_UNIT / sizeof(struct mt_request) };
 	uint32_t number = mt.header->requests;
 	if (number == MT_MAX_REQUESTS || (number % STEP == 0 && !mt_reserve(MT_REQUESTS_AT + number / STEP * MT_UNIT, MT_UNIT))) {
-		mark_inexact();
+		leave_unfollowed(signature);
 		return 0;
 	}
 	PUBLISH(mt.header->requests, number + 1);
@@ -66,8 +74,9 @@ void mt_free_request(struct entry *e, word handle) {
 	struct mt_request *r = &mt.requests[number];
 	if (!number) return;
 	/* A receive that is cancelled and then freed has, in all likelihood, taken nothing. */
-	bool withdrawn = r->flags & MT_CANCELLING && r->flags & MT_RECEIVES;
-	if (r->flags & MT_ACTIVE) mt_log_end_unusually(e, number, withdrawn ? MT_CANCELLED : MT_FREED, NULL);
+	unsigned fate = r->flags & MT_CANCELLING && r->flags & MT_RECEIVES ? MT_CANCELLED : MT_FREED;
+	if (r->flags & MT_CANCELLING && mt_traits[r->signature.function].class == SEND) fate = MT_ABANDONED;
+	if (r->flags & MT_ACTIVE) mt_log_end_unusually(e, number, fate, NULL);
 	if (r->flags & MT_OWNS_COMM) mt_note(MT_NOTE_FREE, &r->signature.comm, 1, NULL, 0);
 	remove_request(number, before);
 }

@@ -3,6 +3,7 @@
 #ifndef MPITRACE_REQUESTS_H
 #define MPITRACE_REQUESTS_H
 
+#include "coarse.h"
 #include "ring.h"
 
 enum { REQUEST_BUCKET_BITS = 14 };
@@ -17,7 +18,7 @@ extern struct request_index {
 	uint32_t unused;
 } mt_request_index;
 
-uint32_t mt_new_request_number(void);
+uint32_t mt_new_request_number(const struct mt_signature *signature);
 void mt_start_request(struct entry *e, word handle, uint64_t now);
 void mt_free_request(struct entry *e, word handle);
 void mt_cancel_request(word handle);
@@ -38,7 +39,7 @@ INLINE uint32_t add_request(word handle, const struct mt_signature *signature, u
 	uint32_t number = mt_request_index.unused;
 	if (likely(number))
 		mt_request_index.unused = mt.requests[number].next;
-	else if (!(number = mt_new_request_number()))
+	else if (!(number = mt_new_request_number(signature)))
 		return 0;
 	struct mt_request *r = &mt.requests[number];
 	r->handle = handle;
@@ -81,7 +82,7 @@ INLINE bool read_request_status(struct mt_status *took, const struct mt_request 
 	const struct mt_signature *s = &r->signature;
 	if (likely(!(r->flags & MT_TWO_HALVES))) return r->flags & MT_RECEIVES && read_status(took, status, s->peer, s->tag, s->bytes);
 	/* MPICH leaves the status of an MPI_Isendrecv empty, so a wildcard's match stays unknown. */
-	if (s->recv_peer == MT_ANY_SOURCE || s->recv_tag == MT_ANY_TAG) mark_inexact();
+	if (s->recv_peer == MT_ANY_SOURCE || s->recv_tag == MT_ANY_TAG) mark_uncounted(MT_UNCOUNTED_RECEIVES);
 	return false;
 }
 

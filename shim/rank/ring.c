@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coarse.h"
 #include "objects.h"
 
-enum { PROBES = 4, DEFINE_WORDS = SIGNATURE_WORDS + 2 };
+enum { PROBES = 4, KEPT_FOR_FAILURES = 64, DEFINE_WORDS = SIGNATURE_WORDS + 2 };
 
 void mt_append(struct words *list, uint64_t value) {
 	if (list->length == list->capacity) {
@@ -87,6 +88,7 @@ struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word 
 	if (slot && slot->key == key) return slot;
 
 	int saved_errno = errno;
+	mt_traits[c->func] = (struct traits){c->class, c->persistent, c->request != 0};
 	struct description d;
 	mt_describe(&d, c, a, site);
 	if (d.lists.failed || d.lists.length > 4 * MT_MAX_PEERS) d.lists.length = d.sends = d.receives = 0;
@@ -125,18 +127,19 @@ void mt_flush_polls(struct mt_thread *t) {
 	}
 }
 
-/* Returns the sum for a key, or NULL if the table is full. The caller holds the lock. */
+/* Returns the sum for a key, or NULL if the table is full. It is then shut to known keys too, so that
+ * the coarse sums hold the latest calls. Failed calls have some room kept. The caller holds the lock. */
 static struct mt_skipped *find_skipped(const struct mt_skip_key *key) {
 	static uint16_t index[2 * MT_MAX_SKIPPED]; /* 1 + a place in the table */
 	static enum { UNTRIED, RESERVED, REFUSED } memory;
 	struct mt_skipped *table = (void *)((char *)mt.header + MT_SKIPPED_AT);
-	if (memory == UNTRIED) memory = mt_reserve(MT_SKIPPED_AT, MT_REQUESTS_AT - MT_SKIPPED_AT) ? RESERVED : REFUSED;
+	if (memory == UNTRIED) memory = mt_reserve(MT_SKIPPED_AT, MT_COARSE_AT - MT_SKIPPED_AT) ? RESERVED : REFUSED;
+	uint32_t used = mt.header->skipped;
+	if (memory == REFUSED || used >= MT_MAX_SKIPPED - (key->result ? 0 : KEPT_FOR_FAILURES)) return NULL;
 
 	size_t i = mix_words(0, key, sizeof *key / 8) >> 40;
 	for (; index[i %= 2 * MT_MAX_SKIPPED]; i++)
 		if (!memcmp(&table[index[i] - 1].key, key, sizeof *key)) return &table[index[i] - 1];
-	uint32_t used = mt.header->skipped;
-	if (memory == REFUSED || used == MT_MAX_SKIPPED) return NULL;
 	table[used].key = *key;
 	index[i] = used + 1;
 	PUBLISH(mt.header->skipped, used + 1);
@@ -150,13 +153,7 @@ void mt_skip(struct mt_skip_key key, uint64_t count, uint64_t elapsed) {
 		sum->ticks += elapsed;
 		PUBLISH(sum->count, sum->count + count);
 	} else {
-		mark_inexact();
-	}
-	if (!sum && (key.what == MT_SKIPPED_CALL || key.what == MT_SKIPPED_POLLS)) {
-		struct mt_sum *unlisted = &mt.header->unlisted[key.signature.function];
-		unlisted->bytes += key.signature.bytes > 0 ? count * key.signature.bytes : 0;
-		unlisted->ticks += elapsed;
-		PUBLISH(unlisted->calls, unlisted->calls + count);
+		mt_sum_coarsely(&key, count, elapsed);
 	}
 	unlock_shared(locked);
 }

@@ -49,14 +49,17 @@ type (
 		Aborted     uint32
 		Status      int32
 		Inexact     uint32
+		Uncounted   uint32
 		Threads     uint32
 		Requests    uint32
 		Skipped     uint32
+		Coarse      uint32
 		Overflows   uint32
 		Overflowing uint32
 		Task_count  uint32
 		Tasks       [1024]int32
 		Started     uint64
+		Unfollowed  uint64
 		Note_head   uint64
 		Note_tail   uint64
 		Unlisted    [512]Sum
@@ -78,6 +81,22 @@ type (
 		Key   SkipKey
 		Count uint64
 		Ticks uint64
+	}
+	Coarse struct {
+		Comm       uint64
+		Site       uint64
+		Count      uint64
+		Bytes      uint64
+		Extent     uint64
+		Last_bytes int64
+		Peer       int32
+		Tag        int32
+		Function   uint16
+		Marks      uint16
+		Kind       uint8
+		Op         uint8
+		Size_class uint8
+		Pad        uint8
 	}
 	Request struct {
 		Handle    uint64
@@ -124,10 +143,12 @@ type (
 )
 
 const (
-	Version        = 0x1
+	Version        = 0x2
 	MaxThreads     = 0x100
 	MaxRequests    = 0x20000
-	MaxSkipped     = 0x2000
+	MaxSkipped     = 0x1000
+	MaxCoarse      = 0xc000
+	TagBuckets     = 0xfb
 	Slots          = 0x800
 	NoteWords      = 0x10000
 	FirstRingWords = 0x100000
@@ -140,8 +161,9 @@ const (
 	HelloAt    = 0x10000
 	NotesAt    = 0x30000
 	SkippedAt  = 0xb0000
-	RequestsAt = 0x1d0000
-	ThreadsAt  = 0x11d0000
+	CoarseAt   = 0x140000
+	RequestsAt = 0x440000
+	ThreadsAt  = 0x1440000
 	ThreadSize = 0x50000
 
 	TagLongCall = 0xff00
@@ -157,6 +179,21 @@ const (
 
 	FateCancelled = 0x1
 	FateFreed     = 0x2
+	FateAbandoned = 0x3
+
+	UncountedReceives   = 0x1
+	UncountedOperations = 0x2
+
+	CoarseCalls      = 0x0
+	CoarsePolls      = 0x1
+	CoarseFailed     = 0x2
+	CoarseCollective = 0x3
+	CoarseSent       = 0x4
+	CoarseCancelled  = 0x5
+	CoarseAbandoned  = 0x6
+	CoarseReceived   = 0x7
+	MixedTags        = 0x1
+	FromAnySource    = 0x2
 
 	NoteComm   = 0x1
 	NoteName   = 0x2

@@ -1,7 +1,7 @@
 /* The memory that a rank shares with its agent. The rank writes all of it but the rings' tails.
  * layout.go is generated from this file; change MT_VERSION with either.
  *
- *   header | hello | notes | skipped calls | requests | thread 0, its ring | thread 1, its ring ...
+ *   header | hello | notes | skipped calls | coarse sums | requests | thread 0, its ring | thread 1, its ring ...
  */
 #ifndef MPITRACE_LAYOUT_H
 #define MPITRACE_LAYOUT_H
@@ -9,11 +9,13 @@
 #include <stdint.h>
 
 enum {
-	MT_VERSION = 1,
+	MT_VERSION = 2,
 	MT_MAX_FUNCS = 512,
 	MT_MAX_THREADS = 256,
 	MT_MAX_REQUESTS = 1 << 17,
-	MT_MAX_SKIPPED = 8192,
+	MT_MAX_SKIPPED = 4096,
+	MT_MAX_COARSE = 48 << 10,
+	MT_TAG_BUCKETS = 251, /* as in package trace */
 	MT_MAX_AWAITED = 4096,
 	MT_MAX_PEERS = 4096, /* whose sizes are kept for one call */
 	MT_SLOT_BITS = 11,
@@ -27,7 +29,8 @@ enum {
 	MT_HELLO_AT = MT_UNIT,
 	MT_NOTES_AT = MT_HELLO_AT + 2 * MT_UNIT,
 	MT_SKIPPED_AT = MT_NOTES_AT + 8 * MT_NOTE_WORDS,
-	MT_REQUESTS_AT = MT_SKIPPED_AT + 144 * MT_MAX_SKIPPED,
+	MT_COARSE_AT = MT_SKIPPED_AT + 144 * MT_MAX_SKIPPED,
+	MT_REQUESTS_AT = MT_COARSE_AT + 64 * MT_MAX_COARSE,
 	MT_THREADS_AT = MT_REQUESTS_AT + 128 * MT_MAX_REQUESTS,
 	MT_THREAD_SIZE = 5 * MT_UNIT, /* without its ring */
 };
@@ -71,7 +74,8 @@ enum {
 	MT_STATUS,             /* | bytes; source << 32 | tag. Of the END before it, else of the call */
 	MT_RESULT,             /* | error code */
 };
-enum { MT_COMPLETED, MT_CANCELLED, MT_FREED }; /* fates */
+/* The fates of a request. An abandoned one is a send that was cancelled and then freed. */
+enum { MT_COMPLETED, MT_CANCELLED, MT_FREED, MT_ABANDONED };
 
 /* Notes are rare facts of the whole process. Each is its kind << 48 | length, then that many words. */
 enum {
@@ -92,6 +96,9 @@ struct mt_sum {
 	uint64_t calls, bytes, ticks;
 };
 
+/* OPERATIONS are any that have partners. */
+enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
+
 struct mt_header {
 	uint32_t version;
 	uint32_t counter; /* ticks are the CPU's counter, else nanoseconds of CLOCK_MONOTONIC */
@@ -99,15 +106,17 @@ struct mt_header {
 	uint32_t threading; /* 1 for single to 4 for multiple */
 	uint32_t finalized, exiting, aborted;
 	int32_t status;     /* given to exit or MPI_Abort */
-	uint32_t inexact;   /* something went uncounted */
-	uint32_t threads, requests, skipped; /* how many of each have ever been used */
+	uint32_t inexact;   /* anything may have gone unseen */
+	uint32_t uncounted; /* MT_UNCOUNTED_ flags, for a loss that is known better */
+	uint32_t threads, requests, skipped, coarse; /* how many of each have ever been used */
 	uint32_t overflows; /* how often a ring has filled */
 	uint32_t overflowing; /* how many rings are full now */
 	uint32_t task_count;
 	int32_t tasks[1024]; /* the threads that existed when MPI had started */
 	uint64_t started;    /* tick of the first call */
+	uint64_t unfollowed; /* requests that found their table full */
 	uint64_t note_head, note_tail;
-	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in their table */
+	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in either table */
 };
 
 /* A sum of calls, or of their operations, that found a ring full. */
@@ -125,6 +134,23 @@ struct mt_skip_key {
 struct mt_skipped {
 	struct mt_skip_key key;
 	uint64_t count, ticks;
+};
+
+/* A sum that is kept once the table of mt_skipped is full. Calls and collectives are summed by
+ * communicator, site, function, peer, op and size class. Messages, from SENT on, are summed by
+ * communicator, peer and tag modulo MT_TAG_BUCKETS; their other fields are those of the last one. */
+enum {
+	MT_COARSE_CALLS, MT_COARSE_POLLS, MT_COARSE_FAILED, MT_COARSE_COLLECTIVE,
+	MT_COARSE_SENT, MT_COARSE_CANCELLED, MT_COARSE_ABANDONED, MT_COARSE_RECEIVED,
+};
+enum { MT_MIXED_TAGS = 1, MT_FROM_ANY_SOURCE = 2 };
+struct mt_coarse {
+	uint64_t comm, site, count, bytes;
+	uint64_t extent; /* the ticks of calls, or the bytes of the largest message that ended */
+	int64_t last_bytes;
+	int32_t peer, tag; /* failed calls have the first one's error code as tag */
+	uint16_t function, marks;
+	uint8_t kind, op, size_class, pad;
 };
 
 enum { MT_ACTIVE = 1, MT_REUSABLE = 2, MT_CANCELLING = 4, MT_RECEIVES = 8, MT_TWO_HALVES = 16, MT_OWNS_COMM = 32 };

@@ -16,6 +16,7 @@ type (
 	Status    C.struct_mt_status
 	SkipKey   C.struct_mt_skip_key
 	Skipped   C.struct_mt_skipped
+	Coarse    C.struct_mt_coarse
 	Request   C.struct_mt_request
 	Slot      C.struct_mt_slot
 	Thread    C.struct_mt_thread
@@ -26,6 +27,8 @@ const (
 	MaxThreads     = C.MT_MAX_THREADS
 	MaxRequests    = C.MT_MAX_REQUESTS
 	MaxSkipped     = C.MT_MAX_SKIPPED
+	MaxCoarse      = C.MT_MAX_COARSE
+	TagBuckets     = C.MT_TAG_BUCKETS
 	Slots          = C.MT_SLOTS
 	NoteWords      = C.MT_NOTE_WORDS
 	FirstRingWords = C.MT_FIRST_RING_WORDS
@@ -38,6 +41,7 @@ const (
 	HelloAt    = C.MT_HELLO_AT
 	NotesAt    = C.MT_NOTES_AT
 	SkippedAt  = C.MT_SKIPPED_AT
+	CoarseAt   = C.MT_COARSE_AT
 	RequestsAt = C.MT_REQUESTS_AT
 	ThreadsAt  = C.MT_THREADS_AT
 	ThreadSize = C.MT_THREAD_SIZE
@@ -55,6 +59,21 @@ const (
 
 	FateCancelled = C.MT_CANCELLED
 	FateFreed     = C.MT_FREED
+	FateAbandoned = C.MT_ABANDONED
+
+	UncountedReceives   = C.MT_UNCOUNTED_RECEIVES
+	UncountedOperations = C.MT_UNCOUNTED_OPERATIONS
+
+	CoarseCalls      = C.MT_COARSE_CALLS
+	CoarsePolls      = C.MT_COARSE_POLLS
+	CoarseFailed     = C.MT_COARSE_FAILED
+	CoarseCollective = C.MT_COARSE_COLLECTIVE
+	CoarseSent       = C.MT_COARSE_SENT
+	CoarseCancelled  = C.MT_COARSE_CANCELLED
+	CoarseAbandoned  = C.MT_COARSE_ABANDONED
+	CoarseReceived   = C.MT_COARSE_RECEIVED
+	MixedTags        = C.MT_MIXED_TAGS
+	FromAnySource    = C.MT_FROM_ANY_SOURCE
 
 	NoteComm   = C.MT_NOTE_COMM
 	NoteName   = C.MT_NOTE_NAME

@@ -22,11 +22,11 @@ type delivery struct {
 func (in inbox) with(rank int32, r *trace.Rank, sent []delivery) inbox {
 	for _, d := range sent {
 		in = append(in, Channel{Comm: d.comm, From: d.from, To: rank, Tag: d.Tag, Folded: d.Folded,
-			Sent: d.Messages, LastSend: d.Last, Largest: d.Largest, open: d.open})
+			Sent: d.Messages, LastSend: d.Last, sentAt: d.At, Largest: d.Largest, open: d.open})
 	}
 	for _, use := range r.Ledger.Comms {
 		for _, c := range use.Received {
-			in = append(in, Channel{Comm: use.ID, From: c.Peer, To: rank, Tag: c.Tag, Folded: c.Folded, Received: c.Messages, LastReceive: c.Last})
+			in = append(in, Channel{Comm: use.ID, From: c.Peer, To: rank, Tag: c.Tag, Folded: c.Folded, Received: c.Messages, LastReceive: c.Last, lastTaken: c.Tag, receivedAt: c.At})
 		}
 	}
 	return in
@@ -38,7 +38,7 @@ func bySender(a, b *Channel) int {
 
 func keyOf(tag int32, folded bool) int32 {
 	if folded {
-		return tag % trace.TagBuckets
+		return trace.TagGroup(tag)
 	}
 	return tag
 }
@@ -73,9 +73,27 @@ func (c *Channel) add(part *Channel) {
 	c.Sent += part.Sent
 	c.Received += part.Received
 	c.Largest = max(c.Largest, part.Largest)
-	c.LastReceive = cmp.Or(part.LastReceive, c.LastReceive)
-	if part.Sent > 0 {
-		c.Tag, c.LastSend, c.open = part.Tag, part.LastSend, part.open
+	if part.Received > 0 && (c.LastReceive == nil || part.receivedAt >= c.receivedAt) {
+		c.LastReceive, c.lastTaken, c.receivedAt = part.LastReceive, part.lastTaken, part.receivedAt
+	}
+	if part.Sent > 0 && (part.open || c.LastSend == nil || part.sentAt >= c.sentAt) {
+		c.Tag, c.LastSend, c.sentAt, c.open = part.Tag, part.LastSend, part.sentAt, part.open
+	}
+}
+
+// doubt marks the messages of which the counts don't say whether they wait for a receive.
+func (in inbox) doubt(job *Job) {
+	for i := range in {
+		c := &in[i]
+		if !job.Rank(c.To).CountsReceives() {
+			c.doubted = c.Sent
+		} else if sender := job.Rank(c.From); sender != nil && c.left() > 0 {
+			for _, sends := range sender.Ledger.Uncounted.Abandoned {
+				if sends.Comm == c.Comm && sends.Peer == c.To && sends.TagGroup == trace.TagGroup(c.Tag) {
+					c.doubted += min(sends.Messages, c.Sent)
+				}
+			}
+		}
 	}
 }
 
@@ -112,7 +130,7 @@ func (w *wildcards) find(comm trace.CommID, from, tag int32) *Channel {
 	if w.queues == nil {
 		w.index()
 	}
-	if c := w.queues[pattern{comm, from, tag, false}].next(); c != nil {
+	if c := w.queues[pattern{comm, from, tag, false}].next(); c != nil || tag == trace.AnyTag {
 		return c
 	}
 	return w.queues[pattern{comm, from, keyOf(tag, true), true}].next()
@@ -122,7 +140,7 @@ func (w *wildcards) index() {
 	w.queues = map[pattern]*queue{}
 	for _, open := range []bool{false, true} { // a sender that still blocks is the least likely partner
 		for i := range w.inbox {
-			if c := &w.inbox[i]; c.open == open && c.Unmatched() > 0 {
+			if c := &w.inbox[i]; c.open == open && c.left() > 0 {
 				w.enqueue(c, pattern{c.Comm, trace.AnySource, trace.AnyTag, false})
 				w.enqueue(c, pattern{c.Comm, trace.AnySource, c.key, c.Folded})
 				w.enqueue(c, pattern{c.Comm, c.From, trace.AnyTag, false})
@@ -151,7 +169,7 @@ func (q *queue) next() *Channel {
 		}
 	}
 	for ; len(q.all) > 0; q.all = q.all[1:] {
-		if q.all[0].Unmatched() > 0 {
+		if q.all[0].left() > 0 {
 			return q.all[0]
 		}
 	}

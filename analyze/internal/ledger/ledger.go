@@ -10,7 +10,8 @@ import (
 
 // Job is the state of a job, as far as it proves anything.
 type Job struct {
-	// Ranks is indexed by rank, with nil where a rank's state is missing, old or inexact.
+	// Ranks is indexed by rank, with nil where a rank's state is missing or old, or lacks sends or
+	// collectives.
 	Ranks []*trace.Rank
 	// Comm returns nil for an unknown communicator.
 	Comm func(trace.CommID) *trace.Comm

@@ -34,6 +34,8 @@ type Transfer struct {
 	// Overtaken marks a send that a later one on its channel has outlived, so that its place in
 	// the channel, and with it an Unmatched, is a guess.
 	Overtaken bool
+	// Doubted marks an Unknown whose counts are at hand, and would fit both with and without a partner.
+	Doubted bool
 
 	later uint64 // sends of its channel that began after it
 }
@@ -53,14 +55,33 @@ type Channel struct {
 	Sent, Received uint64 // sends that began, and receives that ended
 	Unfinished     uint64 // sends that have not ended
 	taken, wanted  uint64 // by receives that have not ended; by those of them without wildcard
+	doubted        uint64 // messages that may never have left, or may have found a receive uncounted
 
 	LastSend, LastReceive *trace.Signature
-	Largest               int64 // send that ended
-	open                  bool  // its last send is an open call
+	sentAt, receivedAt    trace.Time // of those two
+	lastTaken             int32      // the tag of LastReceive's message
+	Largest               int64      // send that ended
+	open                  bool       // its last send is an open call
+	lastGone              bool       // a receive that has not ended may have its last message
 }
 
 // Unmatched returns how many messages no receive has been posted for.
-func (c *Channel) Unmatched() uint64 { return c.Sent - min(c.Sent, c.Received+c.taken) }
+func (c *Channel) Unmatched() uint64 { return c.left() - min(c.left(), c.doubted) }
+
+// left returns how many messages may still be without a receive.
+func (c *Channel) left() uint64 { return c.Sent - min(c.Sent, c.Received+c.taken) }
+
+// OneTag reports whether all the messages are known to have had the tag Tag.
+func (c *Channel) OneTag() bool { return !c.Folded || c.Sent == 1 }
+
+// Holds reports whether an unmatched message is known to fit a tag. Of a group of tags only the last
+// message is known, which counts as unreceived unless the last receive took that tag.
+func (c *Channel) Holds(tag int32) bool {
+	if c.Unmatched() == 0 {
+		return false
+	}
+	return !c.Folded || tag == trace.AnyTag || tag == c.Tag && !c.lastGone && (c.Received == 0 || c.lastTaken != tag)
+}
 
 // Messages is the matching of all point-to-point operations.
 type Messages struct {
@@ -89,6 +110,7 @@ func MatchMessages(job *Job) *Messages {
 		if r != nil {
 			scratch = scratch[:0].with(int32(rank), r, sent[rank])
 			m.inboxes[rank] = slices.Clone(scratch.merged())
+			m.inboxes[rank].doubt(job)
 		}
 	}
 	for _, step := range []func(rank int32){m.placeSends, m.matchReceives, m.matchSends} {
@@ -116,7 +138,25 @@ func (m *Messages) Unreceived(rank int32) []*Channel {
 	return channels
 }
 
-// Channel returns the channel that such a message would go by, or nil if it was never used.
+// OfTag returns the channel of such a message if its counts are that tag's alone, or else nil.
+func (m *Messages) OfTag(comm trace.CommID, from, to, tag int32) *Channel {
+	if c := m.Channel(comm, from, to, tag); c != nil && c.OneTag() && c.Tag == tag {
+		return c
+	}
+	return nil
+}
+
+// LastTook returns the channel of such a message if the last that was received from it had that
+// tag, or else nil.
+func (m *Messages) LastTook(comm trace.CommID, from, to, tag int32) *Channel {
+	if c := m.Channel(comm, from, to, tag); c != nil && c.Received > 0 && c.lastTaken == tag {
+		return c
+	}
+	return nil
+}
+
+// Channel returns the channel that such a message would go by, or nil if it was never used. It may
+// count other tags too.
 func (m *Messages) Channel(comm trace.CommID, from, to, tag int32) *Channel {
 	if m.job.Rank(to) == nil {
 		return nil
@@ -201,6 +241,7 @@ func (m *Messages) placeSends(rank int32) {
 		if t.Channel = m.Channel(t.Origin.Comm, rank, t.Peer, t.Tag); t.Channel != nil {
 			last := t.Channel.LastSend
 			t.Overtaken = t.Channel.Unfinished == 0 && last != nil && (last.Func != t.Origin.Func || last.Site != t.Origin.Site)
+			t.Overtaken = t.Overtaken || !t.Channel.OneTag() && t.Channel.Received > 0 && t.Tag != t.Channel.Tag
 			t.later = t.Channel.Unfinished
 			t.Channel.Unfinished++
 		}
@@ -212,9 +253,11 @@ func (m *Messages) matchSends(rank int32) {
 		t := &m.transfers[rank][i]
 		switch c := t.Channel; {
 		case !t.Sends || c == nil || !m.job.knows(t.Peer, c.Comm):
+		case t.later >= c.Unmatched() && t.later < c.left(), c.Folded && c.left() > 0 && c.left() < c.Unfinished:
+			t.Doubted = true
 		case t.later < c.Unmatched():
 			t.Match = Unmatched
-		case t.later < c.Unmatched()+c.taken:
+		case t.later < c.left()+c.taken:
 			t.Match = Matched
 		default:
 			t.Match = Settled
@@ -251,13 +294,19 @@ func (m *Messages) matchReceive(t *Transfer, wild *wildcards) {
 		c.wanted--
 	}
 	switch {
-	case c != nil && c.Unmatched() > 0:
+	case c != nil && c.left() > 0 && !c.Holds(t.Tag):
+		t.Doubted = true
+		if !t.Probes() {
+			c.doubted++
+		}
+	case c != nil && c.left() > 0:
 		t.Channel, t.Match = c, Matched
 		if c.Unmatched() > c.Unfinished {
 			t.Match = Settled
 		}
 		if !t.Probes() {
 			c.taken++
+			c.lastGone = true
 		}
 	case t.Peer == trace.AnySource && t.Origin.Comm != 0 || m.job.knows(t.Peer, t.Origin.Comm):
 		t.Match = Unmatched

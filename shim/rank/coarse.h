@@ -1,0 +1,19 @@
+/* Sums of skipped calls whose number does not grow with the variety of tags and sizes. */
+#ifndef MPITRACE_COARSE_H
+#define MPITRACE_COARSE_H
+
+#include "rank.h"
+
+/* What kind of call a function is, for code that has only a signature. Set when one is defined. */
+extern struct traits {
+	uint8_t class;
+	bool persistent, makes_request;
+} mt_traits[MT_MAX_FUNCS];
+
+/* The caller holds the lock. */
+void mt_sum_coarsely(const struct mt_skip_key *key, uint64_t count, uint64_t elapsed);
+
+/* Says what went uncounted, where that is less than mark_inexact gives up. */
+static inline void mark_uncounted(uint32_t what) { __atomic_or_fetch(&mt.header->uncounted, what, __ATOMIC_RELEASE); }
+
+#endif
