@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -87,7 +88,8 @@ func TestAgentsEndTheRanksOfAnUnknownLauncher(t *testing.T) {
 	t.Parallel()
 	lab, lib := mpitest.NewLab(t, 3, 1), mpitest.OpenMPI4
 	job := lab.Mpirun(t, lib, 2).With("LAB_HOSTS=h2,h3")
-	const script = `app=$1; shift; "$@" "$app" stop & "$@" "$app"; touch stop; wait $! && echo healthy job succeeded`
-	job = job.Under("bash", "-c", script, "script", lib.Compile(t, knot))
+	script := filepath.Join(mpitest.Dir(t), "jobs.sh")
+	mpitest.Must(t, os.WriteFile(script, []byte(`"$@" stop & "$@"; touch stop; wait $! && echo healthy job succeeded`), 0o644))
+	job = job.Arg(lib.Compile(t, knot)).Under("bash", script)
 	wantJobs(t, job.Traced(t, killOnStall...).Run(t).WantStatus(t, 124).WantOutput(t, "healthy job succeeded"), "completed false", "hung true")
 }
