@@ -107,9 +107,6 @@ func Become(argv, env []string) { order(C.MESSAGE_BECOME, argv, env) }
 // SetStatus has the relay exit with a status, however the command ends.
 func SetStatus(status int) { send(C.MESSAGE_EXIT, status, "") }
 
-// PID returns the command's process id.
-func (p *Process) PID() int { return p.pid }
-
 // Wait waits for the command to end.
 func (p *Process) Wait() Exit {
 	status := syscall.WaitStatus(syscall.SIGKILL) // what it gets when the relay is killed
