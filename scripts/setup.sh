@@ -34,7 +34,7 @@ choose() {
 	bench) debian+=("${openmpi[@]}" "${lab[@]}" "${programs[@]}" eztrace) ;;
 	dist) conda+=(sysroot:sysroot_linux-64=2.28) ;;
 	test)
-		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py)
+		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py valgrind)
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
 		jaeger=true
