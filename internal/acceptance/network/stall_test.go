@@ -3,6 +3,7 @@ package network
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"mpitrace/internal/mpitest"
@@ -56,11 +57,11 @@ func TestBlockedConnection(t *testing.T) {
 }
 
 func TestRefusedConnection(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	s.rails = "eth1"
-	s.Filter(s, "h3", "input", "iifname eth1 tcp flags syn reject with tcp reset")
-	s.stall(s.runToStall(s.job(bcast, "")), "h3", "a connection never opens", "h3 eth1", "firewall")
+	bothWays(t, func(s *scene) {
+		s.rails = "eth1"
+		s.Filter(s, "h3", "input", "iifname eth1 tcp flags syn reject with tcp reset")
+		s.stall(s.runToStall(s.job(bcast, "")), "h3", "a connection never opens", "h3 eth1", "firewall")
+	})
 }
 
 func TestALibraryThatAbortsWhenItIsRefused(t *testing.T) {
@@ -73,11 +74,13 @@ func TestALibraryThatAbortsWhenItIsRefused(t *testing.T) {
 
 func TestInterfaceThatLeadsNowhere(t *testing.T) {
 	t.Parallel()
-	for name, addresses := range map[string][]string{"same": {"172.17.0.1", "172.17.0.1"}, "different": {"172.17.0.1", "172.17.0.2"}} {
+	for name, addresses := range map[string][]string{
+		"same": {"172.17.0.1", "172.17.0.1"}, "same with eBPF": {"172.17.0.1", "172.17.0.1"}, "different": {"172.17.0.1", "172.17.0.2"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
-			s.rails, s.ranks = "docker0", 2
+			s.rails, s.ranks, s.bpf = "docker0", 2, strings.HasSuffix(name, "eBPF")
 			for i, address := range addresses {
 				s.Exec(fmt.Sprint("h", i+1), "sh", "-c", "ip link add docker0 up type bridge && ip address add "+address+"/16 dev docker0").OK(s)
 			}

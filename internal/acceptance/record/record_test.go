@@ -119,9 +119,9 @@ func TestHealthyJobIsSealedAndSummedUp(t *testing.T) {
 func TestKillOnStallSparesTheScriptAndOthers(t *testing.T) {
 	t.Parallel()
 	lib := mpitest.OpenMPI4
+	job := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Under(script(t, "sleep 60 &\n\"$@\"\nkill $! && echo went on")).Traced(t, killOnStall...)
 	bystander := mpitest.Command("sleep", "60").Start(t)
-	run := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Under(script(t, "sleep 60 &\n\"$@\"\nkill $! && echo went on")).Traced(t, killOnStall...).Run(t)
-	run.WantStatus(t, 124)
+	run := job.Run(t).WantStatus(t, 124)
 	if !strings.Contains(run.Stdout, "went on") || !bystander.Running() {
 		t.Errorf("the script, or another process was ended: %v", run)
 	}
