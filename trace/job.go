@@ -155,7 +155,11 @@ func (j *Job) dropSuperseded() {
 		h.Ranks = slices.DeleteFunc(h.Ranks, func(r *Rank) bool { return j.Rank(r.Rank) != r })
 		if len(h.Ranks) == 0 && heir.Name == h.Name {
 			heir.networkLogs = append(heir.networkLogs, h.networkLogs...)
-			heir.Problems = append(heir.Problems, h.Problems...)
+			for _, problem := range h.Problems {
+				if !slices.Contains(heir.Problems, problem) {
+					heir.Problems = append(heir.Problems, problem)
+				}
+			}
 			heir.Network = cmp.Or(heir.Network, h.Network)
 		}
 		return len(h.Ranks) == 0

@@ -53,6 +53,11 @@ type agent struct {
 	progress progress
 	written  written
 
+	stopListening func()
+	standby       standby
+	inherited     handover         // from a killed agent
+	continues     map[int32]uint32 // as trace.Host has it
+
 	hostDone   chan struct{}
 	supervised chan struct{} // closed when the Supervisor has returned; nil without one
 	complete   bool          // hostDone is closed, and the part may have been sealed
@@ -61,7 +66,8 @@ type agent struct {
 // Main runs an agent, with the arguments and descriptors that shm describes, until its ranks are gone.
 func Main(args []string, supervise Supervisor) error {
 	recording, err := config.Decode(os.Getenv(config.Variable))
-	if err != nil || len(args) != 1 || (args[0] != shm.Listen && args[0] != shm.Adopt) {
+	known := len(args) == 1 && (args[0] == shm.Listen || args[0] == shm.Adopt) || len(args) == 2 && args[0] == takeOver
+	if err != nil || !known {
 		return errors.New("the agent is started by the first rank on a host, not by hand")
 	}
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), maxCores))
@@ -72,30 +78,45 @@ func Main(args []string, supervise Supervisor) error {
 		recording: recording, supervise: supervise, adopting: args[0] == shm.Adopt,
 		arrivals: make(chan arrival), requests: make(chan request, 1024), hostDone: make(chan struct{}),
 		inspected: make(chan inspection), sites: newSymbols(recording.Agent),
+		continues: map[int32]uint32{}, stopListening: func() {},
 	}
-	stopListening, err := a.listen()
+	if args[0] == takeOver {
+		err = a.succeed(args[1])
+	} else {
+		err = a.begin()
+	}
 	if err != nil {
 		return err
 	}
-	select {
-	case first := <-a.arrivals:
-		a.start(first.memory)
-		a.admit(first)
-		a.run()
-	case <-time.After(firstRankPatience):
-		return errors.New("no rank came")
-	}
-	stopListening()
+	a.run()
+	a.standby.dismiss()
+	a.stopListening()
 	a.network.Close()
 	err = a.store.Close()
 	a.awaitSupervisor()
 	return err
 }
 
-func (a *agent) start(first *ring.Memory) {
+// begin waits for the first rank, which tells the job.
+func (a *agent) begin() (err error) {
+	if a.stopListening, err = a.listen(); err != nil {
+		return err
+	}
+	select {
+	case first := <-a.arrivals:
+		host, _ := os.Hostname()
+		a.job = parts.JobName(a.recording.Parts, first.memory.Hello.Job, host, a.adopting)
+		a.clock = ring.NewClock(first.memory.UsesCounter())
+		a.start()
+		a.admit(first)
+		return nil
+	case <-time.After(firstRankPatience):
+		return errors.New("no rank came")
+	}
+}
+
+func (a *agent) start() {
 	host, _ := os.Hostname() // a part without a name is better than none
-	a.job = parts.JobName(a.recording.Parts, first.Hello.Job, host, a.adopting)
-	a.clock = ring.NewClock(first.UsesCounter())
 	a.store = parts.Create(a.recording.Parts, parts.Options{
 		Job: a.job, Host: host, MaxSize: a.recording.MaxSize, MaxTotalSize: a.recording.MaxTotalSize,
 		KeepFree: a.recording.KeepFree, MakeFolders: a.recording.PartsApart(),
@@ -129,6 +150,8 @@ func (a *agent) run() {
 		case result := <-a.inspected:
 			a.collectStacks(result)
 			a.noteEvidence()
+		case <-a.standby.due:
+			a.renewStandby()
 		case <-terminate:
 			a.save(true)
 		case <-pulse.C:

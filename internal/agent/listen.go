@@ -19,6 +19,10 @@ const socketFD, adoptedMemoryFD = 3, 4
 type arrival struct {
 	connection net.Conn
 	memory     *ring.Memory
+
+	// These are set if a killed agent has handed the rank over.
+	bookmarks  *os.File
+	ownThreads []int
 }
 
 // listen feeds arrivals from the socket that the first rank passed on.
@@ -32,7 +36,7 @@ func (a *agent) listen() (stop func(), err error) {
 		if err := errors.Join(connectionErr, memoryErr); err != nil {
 			return nil, err
 		}
-		go func() { a.arrivals <- arrival{connection, memory} }()
+		go func() { a.arrivals <- arrival{connection: connection, memory: memory} }()
 		return func() {}, nil
 	}
 	listener, err := net.FileListener(socket)
@@ -75,7 +79,7 @@ func (a *agent) receive(connection *net.UnixConn) {
 		return
 	}
 	continueOnNews(connection)
-	a.arrivals <- arrival{connection, memory}
+	a.arrivals <- arrival{connection: connection, memory: memory}
 }
 
 // continueOnNews has the kernel send this process SIGCONT when a rank writes or goes, which it does

@@ -27,6 +27,8 @@ type rank struct {
 	lock   sync.Mutex
 	reader *ring.Reader // nil once the rank is gone
 
+	bookmarks *os.File // of the reader, or nil
+
 	activity ring.Activity
 	process  trace.Process
 	stacks   stacks
@@ -54,9 +56,16 @@ func (a *agent) admit(arrived arrival) {
 	r.reader = ring.NewReader(arrived.memory, a.clock, a.store.Recorder(int32(hello.Rank)))
 	r.stacks.ownThreads = programThreads(hello.PID)
 	a.network.AddRank(int32(hello.Rank), hello.PID)
-	if a.adopting {
+	switch {
+	case a.adopting:
 		r.reader.Adopt(a.savedLedger(hello.PID))
-	} else {
+	case arrived.bookmarks != nil:
+		r.bookmarks, r.stacks.ownThreads = arrived.bookmarks, arrived.ownThreads
+		a.resume(r)
+	default:
+		r.bookmarks = newBookmarks()
+		r.reader.KeepBookmarks(r.bookmarks)
+		a.standby.outdate()
 		_, _ = fmt.Fprintf(r.connection, shm.Welcome, os.Getpid()) // if it is gone, that is seen below
 	}
 	r.sampleProcess(a.clock.Now())
@@ -68,7 +77,7 @@ func (a *agent) admit(arrived arrival) {
 
 // savedLedger finds what a killed agent last knew of a process.
 func (a *agent) savedLedger(pid int) trace.Ledger {
-	saved, err := parts.OpenState(a.recording.Parts)
+	saved, err := parts.OpenSaved(a.recording.Parts)
 	if err != nil {
 		return trace.Ledger{}
 	}
@@ -176,7 +185,8 @@ func (a *agent) reap(r *rank, at trace.Time) (gone bool) {
 	})
 	r.gone = true
 	r.process.Stopped = false
-	_ = r.connection.Close()
+	_, _ = r.connection.Close(), r.bookmarks.Close()
+	a.standby.outdate() // it must not keep the rank's memory
 	return true
 }
 

@@ -58,7 +58,8 @@ func (a *agent) save(snapshot bool) {
 	if a.written.outdated {
 		pulse.Snapshot = 0 // the last one no longer holds
 	}
-	pulse.Uptime = parts.Uptime()
+	pulse.Uptime, pulse.Replaces = parts.Uptime(), a.inherited.Parts
+	pulse.Ranks += a.inherited.Ended
 	for _, r := range a.ranks {
 		if !r.gone && len(pulse.RankPIDs) < maxListedRanks {
 			pulse.RankPIDs = append(pulse.RankPIDs, r.hello.PID)
@@ -67,12 +68,13 @@ func (a *agent) save(snapshot bool) {
 	_ = a.store.WritePulse(pulse)
 	if pulse.Final && a.supervised != nil {
 		a.complete = true
+		a.standby.dismiss()
 		close(a.hostDone)
 	}
 }
 
 func (a *agent) snapshot() *trace.Host {
-	host := &trace.Host{Machine: a.machine, StallAfter: a.recording.StallAfter}
+	host := &trace.Host{Machine: a.machine, StallAfter: a.recording.StallAfter, Continues: a.continues}
 	comms := map[trace.CommID]*trace.Comm{}
 	numbers := map[int32]bool{}
 	for _, r := range a.ranks {

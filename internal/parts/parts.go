@@ -55,6 +55,15 @@ func Open(path string) (*trace.Trace, error) { return open(false, path) }
 // OpenState is Open without history, and so takes the same time however long the job has run.
 func OpenState(path string) (*trace.Trace, error) { return open(true, path) }
 
+// OpenSaved is OpenState for an agent, which must not wait for other hosts: it tells no liveness.
+func OpenSaved(dir string) (*trace.Trace, error) {
+	found, err := find(dir, true)
+	if err != nil {
+		return nil, err
+	}
+	return trace.OpenSources(found.sources, true)
+}
+
 // OpenStates is OpenState for several paths, which are read as one trace.
 func OpenStates(paths []string) (*trace.Trace, error) { return open(true, paths...) }
 

@@ -28,6 +28,8 @@ type Reader struct {
 	skips      skipTable
 	adopted    *trace.Ledger // what an earlier agent had saved, if this one took over
 
+	bookmarks bookmarks
+
 	drains   uint64
 	events   uint64
 	progress trace.Time
@@ -90,7 +92,12 @@ func (r *Reader) drain() error {
 		if t.damaged {
 			return errDamaged
 		}
-		t.publishTail()
+		t.releasePages()
+	}
+	if !r.holdsTails() {
+		for _, t := range r.threads {
+			atomic.StoreUint64(&t.shared.Tail, t.position)
+		}
 	}
 	if len(r.comms.freed) > freedCommsKept {
 		r.retireComms()

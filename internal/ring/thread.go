@@ -2,7 +2,6 @@ package ring
 
 import (
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"mpitrace/shim/shm"
@@ -169,12 +168,11 @@ func (t *thread) finish(slot, enter, exit, polls uint64) bool {
 	return true
 }
 
-func (t *thread) publishTail() {
+func (t *thread) releasePages() {
 	for end := t.position &^ (releasedWords - 1); t.released < end; {
 		words := t.ring[t.released&uint64(len(t.ring)-1):]
 		words = words[:min(uint64(len(words)), end-t.released)]
 		release(words)
 		t.released += uint64(len(words))
 	}
-	atomic.StoreUint64(&t.shared.Tail, t.position)
 }

@@ -81,6 +81,7 @@ func TestAgentKilledOrStopped(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			p := start(t, job(t).Traced(t, "--stall-after", "1s", "--kill-on-stall"), "run.trace")
+			mpitest.Must(t, syscall.Kill(awaitStandby(t, p), syscall.SIGKILL))
 			signalAgent(t, p, signal)
 			p.WaitFor(t, "no news from")
 			stop(t, p.Dir)
