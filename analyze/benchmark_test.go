@@ -63,8 +63,6 @@ func TestBulkSimulatedJobs(t *testing.T) {
 	o.Fault = simulate.Straggler
 	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), analyze.Straggler), []int32{o.Culprit()})
 	o.MaxSize = 120 << 10
-	report := reportOn(t, simulated(t, o))
-	if f := report.Findings; len(report.Held) == 0 || len(f) > 1 || report.Timeline.Causes[0].Rank != o.Culprit() {
-		t.Errorf("with the history %v, got %+v and %+v", report.Held, f, report.Timeline.Causes[0])
-	}
+	// Hardly a moment is left for which the history has all ranks.
+	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), analyze.Straggler), []int32{o.Culprit()})
 }

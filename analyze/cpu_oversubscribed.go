@@ -197,7 +197,7 @@ func (m *model) crowdEvidence(crowd []runner, cores int, host *trace.Host) strin
 }
 
 // starvation begins a finding about ranks that lacked a core. It has no Severity unless that cost
-// real time: only the delay on the critical path does, or without history that of the mean rank.
+// real time: only the delay on the critical path does, or without all history that of the mean rank.
 func (m *model) starvation(runners []runner) Finding {
 	f := Finding{Kind: CPUOversubscribed, Culprits: runnerRanks(runners)}
 	f.Hosts = m.hostsOf(f.Culprits)
@@ -207,7 +207,7 @@ func (m *model) starvation(runners []runner) Finding {
 		run = max(run, r.life)
 	}
 	f.SecondsSaved = share * run
-	if m.history != nil && len(m.history.Path) > 0 {
+	if m.history != nil && len(m.history.Path) > 0 && !m.report.HistoryCut {
 		f.SecondsSaved = 0
 		for _, r := range runners {
 			f.SecondsSaved += m.criticalDelay(r)

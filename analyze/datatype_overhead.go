@@ -56,7 +56,11 @@ func datatypeOverhead(m *model) []Finding {
 	worst := slow[0]
 	ranks := m.callersOf(worst.Cell)
 	saved := lost / float64(max(len(ranks), 1))
-	if saved < max(realSeconds/5, realShare*run/2) {
+	share := saved / run
+	if m.report.HistoryCut {
+		saved = m.lostOverall(slow) / float64(max(len(ranks), 1))
+	}
+	if saved < realSeconds/5 || share < realShare/2 {
 		return nil
 	}
 	f := Finding{
@@ -71,8 +75,8 @@ func datatypeOverhead(m *model) []Finding {
 	if worst.twin == nil {
 		verb = "probably goes"
 	}
-	f.Summary = fmt.Sprintf("about %s of the run %s to packing a derived datatype, in %s.",
-		words.Percent(saved, run), verb, m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
+	f.Summary = fmt.Sprintf("about %s of %s %s to packing a derived datatype, in %s.",
+		words.Percent(share, 1), m.report.Stretch(), verb, m.callAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
 	if worst.twin == nil && worst.Calls < 3 {
 		f.Severity = Note // one slow call can have any cause
 	}
@@ -81,6 +85,18 @@ func datatypeOverhead(m *model) []Finding {
 		f.Evidence = append(f.Evidence, "also "+m.rateOfCell(p.Cell, p.share)+" with "+p.Type.Constructor)
 	}
 	return []Finding{f}
+}
+
+// lostOverall takes the calls that the history lacks to have lost the same share of their time.
+func (m *model) lostOverall(slow []packing) (lost float64) {
+	for _, p := range slow {
+		for _, s := range m.report.Timeline.Sites {
+			if s.Call == p.Func.String() && s.Site == m.site(p.Site) {
+				lost += p.lost * s.Seconds / s.HeldSeconds
+			}
+		}
+	}
+	return lost
 }
 
 func (m *model) judgePacking(c *history.Cell, starved float64) packing {

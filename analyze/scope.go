@@ -66,9 +66,15 @@ func (r *Report) Stretch() string {
 	for _, s := range r.Held {
 		seconds += s.To - s.From
 	}
-	text := "the " + words.Seconds(seconds)
-	if len(r.Held) > 1 {
-		text += " in " + words.Number(len(r.Held)) + " stretches"
+	// A moment at the end of the run would make them seem to span all of it.
+	held := slices.DeleteFunc(slices.Clone(r.Held), func(s Span) bool { return s.To-s.From < seconds/float64(100*len(r.Held)) })
+	between := func(from, to float64) string { return " from " + words.Seconds(from) + " to " + words.Seconds(to) }
+	text, first, last := "the "+words.Seconds(seconds), held[0], held[len(held)-1]
+	switch len(held) {
+	case 1:
+		return text + between(first.From, first.To)
+	case 2:
+		return text + between(first.From, first.To) + " and" + between(last.From, last.To)
 	}
-	return text + " from " + words.Seconds(r.Held[0].From) + " to " + words.Seconds(r.Held[len(r.Held)-1].To)
+	return text + " in " + words.Number(len(held)) + " stretches" + between(first.From, last.To)
 }

@@ -36,6 +36,19 @@ type imbalance struct {
 // stragglers finds the few ranks whose work the others wait for. Where all wait for each other
 // in turn, or a master waits for whichever worker is done, no rank stands out.
 func stragglers(m *model) []Finding {
+	findings := m.stragglersByHistory()
+	if !m.report.HistoryCut {
+		return findings
+	}
+	// What is left of the history may be too little, or unlike the rest of the run.
+	whole := m.stragglersByTotals()
+	if whole != nil && (findings == nil || findings[0].Severity == Note || !slices.Equal(rankSet(findings[0].Culprits), rankSet(whole[0].Culprits))) {
+		return append(whole, findings...)
+	}
+	return findings
+}
+
+func (m *model) stragglersByHistory() []Finding {
 	for _, inferring := range []bool{false, true} {
 		im := imbalance{model: m, inferring: inferring}
 		if im.split(); len(im.slow) > 0 && len(im.slow) <= len(im.rest) {
@@ -103,7 +116,7 @@ func (im *imbalance) split() {
 	}
 }
 
-func meanOf(loads []workload, value func(workload) float64) float64 {
+func meanOf[T any](loads []T, value func(T) float64) float64 {
 	var sum float64
 	for _, w := range loads {
 		sum += value(w)
@@ -111,8 +124,14 @@ func meanOf(loads []workload, value func(workload) float64) float64 {
 	return sum / float64(len(loads))
 }
 
-func (im *imbalance) runDelay(w workload) float64 {
-	return im.job.Rank(w.Rank).Process.RunDelay.Seconds()
+// starvedLonger returns how much longer than the others some ranks lacked a core.
+func (m *model) starvedLonger(slow, others []int32) float64 {
+	delay := func(rank int32) float64 { return m.job.Rank(rank).Process.RunDelay.Seconds() }
+	return meanOf(slow, delay) - meanOf(others, delay)
+}
+
+func (m *model) lackOfCoresExplains(starved, saved float64) bool {
+	return starved > 0.75*saved && m.found(CPUOversubscribed) != nil
 }
 
 func (im *imbalance) findings() []Finding {
@@ -123,25 +142,38 @@ func (im *imbalance) findings() []Finding {
 		delayed, busiest, run = delayed+w.delayed, max(busiest, w.busy), max(run, inSeconds(w.Covered))
 	}
 	each := min(delayed/float64(len(im.rest)), meanOf(im.rest, func(w workload) float64 { return w.waiting }))
+	var others []int32
 	for _, w := range im.rest {
-		if w.waiting >= each/4 {
+		if others = append(others, w.Rank); w.waiting >= each/4 {
 			f.Waiting, restBusiest = append(f.Waiting, w.Rank), max(restBusiest, w.busy)
 		}
 	}
 	// Were they as quick as the next busiest, that one would set the pace.
 	restBusy := meanOf(im.rest, func(w workload) float64 { return w.busy })
 	f.SecondsSaved = min(each, max(busiest-restBusiest, (busiest-restBusy)/2))
-	starved := meanOf(im.slow, im.runDelay) - meanOf(im.rest, im.runDelay)
-	if !lostRealTime(f.SecondsSaved, run) || starved > 0.75*f.SecondsSaved && im.found(CPUOversubscribed) != nil {
+	if f.SecondsSaved < realShare*run {
+		return nil
+	}
+	longer, overall := im.longerOutside(f.Culprits, others)
+	if im.report.HistoryCut {
+		// The history shows who waits for whom, and the totals how much that can have cost in all.
+		whole := totalsOf(im.job.Rank(f.Culprits[0])).run
+		f.SecondsSaved = max(f.SecondsSaved, min(longer, f.SecondsSaved*whole/run))
+	}
+	starved := im.starvedLonger(f.Culprits, others)
+	if f.SecondsSaved < realSeconds || im.lackOfCoresExplains(starved, f.SecondsSaved) {
 		return nil
 	}
 	codes := im.worstCodes()
 	f.Hosts, f.Call, f.Site = im.hostsOf(f.Culprits), codes[0].Call, codes[0].Site
-	f.Summary = fmt.Sprintf("%s the others waiting for %s of the run, %sin %s.", subject(f.Culprits, "keeps", "keep"),
-		words.Percent(each, run), words.Agree(len(codes), "", "most of all "), codes[0].Code())
-	theirs, others := words.ContrastSeconds(busiest, restBusy)
+	f.Summary = fmt.Sprintf("%s the others waiting for %s of %s, %sin %s.", subject(f.Culprits, "keeps", "keep"),
+		words.Percent(each, run), im.report.Stretch(), words.Agree(len(codes), "", "most of all "), codes[0].Code())
+	theirs, usual := words.ContrastSeconds(busiest, restBusy)
 	f.Evidence = []string{fmt.Sprintf("%s busy for %s%s; the others for %s on average",
-		subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, others)}
+		subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, usual)}
+	if im.report.HistoryCut {
+		f.Evidence = []string{overall, "the history is cut, and the figures below are of what it holds", f.Evidence[0]}
+	}
 	for _, c := range codes {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
 	}
@@ -151,7 +183,7 @@ func (im *imbalance) findings() []Finding {
 	} else {
 		waitedIn := slices.MaxFunc(im.report.Timeline.Sites, func(a, b SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
 		f.Evidence = append(f.Evidence, fmt.Sprintf("a profile would blame %s, but %s of its time is waiting",
-			Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.Seconds)))
+			Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.HeldSeconds)))
 	}
 	im.addContext(&f, starved)
 	return []Finding{f}
@@ -189,17 +221,23 @@ func (im *imbalance) worstCodes() []slowCode {
 }
 
 func (im *imbalance) addContext(f *Finding, starved float64) {
-	path, ranks := im.report.Timeline.CriticalPath, words.Ranks(f.Culprits)
+	ranks := words.Ranks(f.Culprits)
+	var path float64
+	for _, r := range im.report.Timeline.Ranks {
+		path += r.Critical
+	}
 	critical := meanOf(im.slow, func(w workload) float64 { return inSeconds(w.Critical) }) * float64(len(im.slow))
-	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", words.Percent(critical, path[len(path)-1].To-path[0].From), ranks))
-	f.Advice = []string{fmt.Sprintf("Give %s less of that work, or profile it there; the job could end up to %s sooner.", ranks, words.Seconds(f.SecondsSaved))}
+	f.Evidence = append(f.Evidence, fmt.Sprintf("%s of the critical path runs on %s", words.Percent(critical, path), ranks))
 	if starved > f.SecondsSaved/4 {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("%s also lacked a core for %s longer than the others", ranks, words.Seconds(starved)))
 	}
-	if im.report.HistoryCut {
-		f.Evidence = append(f.Evidence, "these figures are of the part of the run that the history holds")
-	}
-	if len(f.Hosts) < im.report.Hosts {
+	im.adviseOnStraggler(f)
+}
+
+func (m *model) adviseOnStraggler(f *Finding) {
+	f.Advice = []string{fmt.Sprintf("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
+		words.Ranks(f.Culprits), words.Seconds(f.SecondsSaved))}
+	if len(f.Hosts) < m.report.Hosts {
 		f.Advice = append(f.Advice, fmt.Sprintf("If all ranks have the same work, run once without %s: the host may be slow.", words.List(f.Hosts)))
 	}
 }

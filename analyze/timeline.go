@@ -1,7 +1,7 @@
 package analyze
 
-// Timeline says where the time went, from the history that the trace holds. Seconds are summed over
-// ranks unless a field says otherwise, and moments are seconds from the start of the job.
+// Timeline says where the time went, in the stretches that the report has as Held. Seconds are summed
+// over ranks unless a field says otherwise, and moments are seconds from the start of the job.
 type Timeline struct {
 	// Seconds is the time that the history covers, and MPISeconds the part of it spent in calls.
 	// Both leave out MPI_Init and calls that never returned, and a run of failed polls is not MPI time.
@@ -51,7 +51,9 @@ type SiteTime struct {
 	Calls   uint64  `json:"calls"`
 	Bytes   uint64  `json:"bytes"`
 	Seconds float64 `json:"seconds"`
-	Waiting float64 `json:"waiting"`
+	// HeldSeconds is the part of Seconds that the history covers, and Waiting is a part of that.
+	HeldSeconds float64 `json:"held_seconds"`
+	Waiting     float64 `json:"waiting"`
 }
 
 // SizeTime sums the calls of one function from one place whose sizes lie between two powers of two.

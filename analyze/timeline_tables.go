@@ -56,6 +56,24 @@ func (m *model) addTimeline() {
 		t.CriticalPath[i] = Leg{leg.Rank, inSeconds(leg.From - t.clocks.origin), inSeconds(leg.To - t.clocks.origin)}
 	}
 	m.report.Timeline = t
+	m.addHeld()
+}
+
+// addHeld gives the time for which the history has the calls of all ranks, if that is not the whole run.
+func (m *model) addHeld() {
+	r, origin := m.report, m.report.Timeline.clocks.origin
+	run := history.Span{From: origin, To: origin}
+	r.HistoryCut = len(m.history.Gaps) > 0
+	for rank := range m.job.Ranks {
+		_, whole := m.job.Spans(rank.Rank)
+		r.HistoryCut = r.HistoryCut || !whole
+		run.To = max(run.To, origin+int64(r.Clocks().Since(m.job.Host(rank.Rank), rank.Progress)))
+	}
+	if r.HistoryCut && r.Timeline.Seconds > 0 {
+		for _, held := range m.history.Held(run) {
+			r.Held = append(r.Held, Span{inSeconds(held.From - origin), inSeconds(held.To - origin)})
+		}
+	}
 }
 
 // addMismatches lets a disagreement that lies too far back for the state to show take the place of a
@@ -92,7 +110,8 @@ func (m *model) siteTimes() []SiteTime {
 		}
 	}
 	for _, c := range m.history.Cells {
-		row(c.Func, c.Site).Waiting += inSeconds(c.Waiting)
+		s := row(c.Func, c.Site)
+		s.HeldSeconds, s.Waiting = s.HeldSeconds+inSeconds(c.Time), s.Waiting+inSeconds(c.Waiting)
 	}
 	rows := make([]SiteTime, 0, len(sites))
 	for _, s := range sites {

@@ -260,7 +260,8 @@ func TestMatchingResumesAfterAGap(t *testing.T) {
 			}
 		}
 		report := played(t, job)
-		wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, 20*10*milli)
+		// The gap of rank 0 lasts until its first send, and so has the wait for that.
+		wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, time.Duration(19+lossy)*10*milli)
 		wantAbout(t, "collective", report.Timeline.Waiting.Collective, 20*5*milli)
 		wantKinds(t, report, analyze.Straggler)
 	}

@@ -3,7 +3,6 @@ package analyze
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -69,9 +68,6 @@ func (m *model) addCoverage() {
 	if len(inexact) > 0 {
 		r.Problems = append(r.Problems, "some operations of "+words.Ranks(inexact)+" went uncounted, so their partners are unknown")
 	}
-	if !m.opts.StateOnly {
-		m.addHeld()
-	}
 }
 
 func (m *model) addHost(h *trace.Host) {
@@ -101,26 +97,4 @@ func hostStart(h *trace.Host) trace.Time {
 		start = min(start, r.Start)
 	}
 	return start
-}
-
-// addHeld gives the spans of the rank whose history holds the least, if any has gaps.
-func (m *model) addHeld() {
-	least := math.Inf(1)
-	for _, h := range m.job.Hosts {
-		start := hostStart(h)
-		for _, r := range h.Ranks {
-			spans, whole := m.job.Spans(r.Rank)
-			if whole {
-				continue
-			}
-			held, total := []Span{}, 0.0
-			for _, s := range spans {
-				held = append(held, Span{max(time.Duration(s.From-start).Seconds(), 0), time.Duration(s.To - start).Seconds()})
-				total += time.Duration(s.To - s.From).Seconds()
-			}
-			if m.report.HistoryCut = true; total < least {
-				least, m.report.Held = total, held
-			}
-		}
-	}
 }

@@ -52,7 +52,7 @@ func (m *model) unsafeSend(cycle []unbuffered.Link) Finding {
 		}
 	}
 	if f.Culprits = rankSet(f.Culprits); len(f.Culprits) > inCycle {
-		f.Evidence = append(f.Evidence, "in all, that send is unsafe on "+words.Ranks(f.Culprits))
+		f.Evidence = append(f.Evidence, "in "+m.report.Stretch()+", that send is unsafe on "+words.Ranks(f.Culprits))
 		f.Waiting = slices.DeleteFunc(f.Waiting, func(rank int32) bool { _, found := slices.BinarySearch(f.Culprits, rank); return found })
 	}
 	return f

@@ -29,13 +29,29 @@ func Summarize(name string, t *trace.Trace) ([]*Run, error) {
 		if len(t.Jobs) > 1 {
 			run.Name, run.job = name+"#"+job.ID, job.ID
 		}
-		run.warnings = slices.Clone(t.Warnings)
-		if len(report.MissingRanks) > 0 {
-			run.warnings = append(run.warnings, "the trace lacks "+words.Ranks(report.MissingRanks))
-		}
+		run.addNotes(t, report)
 		runs = append(runs, run)
 	}
 	return runs, nil
+}
+
+// addNotes says what the trace lacks of a run, and what went wrong in it.
+func (r *Run) addNotes(t *trace.Trace, report *analyze.Report) {
+	lacks := slices.Concat(t.Warnings, r.faults)
+	if len(report.MissingRanks) > 0 {
+		lacks = append(lacks, "the trace lacks "+words.Ranks(report.MissingRanks))
+	}
+	r.Partial = len(lacks) > 0
+	for _, lack := range lacks {
+		r.notes = append(r.notes, r.path+": "+lack)
+	}
+	if report.HasError() {
+		r.notes = append(r.notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, report.Findings[0].Summary, report.Findings[0].Kind))
+	}
+	if r.cut {
+		r.notes = append(r.notes, fmt.Sprintf("the history of %s is cut: the time of each call site is exact, and its split by size and stage is that of the %s of calls that are held",
+			r.Name, words.Percent(float64(r.held), float64(report.Calls))))
+	}
 }
 
 func summarize(name string, job *trace.Job, outcome analyze.Outcome) *Run {
@@ -64,9 +80,7 @@ func Runs(runs []*Run) (*Result, error) {
 		}
 	}
 	for _, run := range runs {
-		for _, warning := range run.warnings {
-			result.notef("%s: %s", run.path, warning)
-		}
+		result.Notes = append(result.Notes, run.notes...)
 	}
 	result.Notes = facts.Distinct(result.Notes)
 	if len(runs) == 2 {

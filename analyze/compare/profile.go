@@ -15,8 +15,11 @@ import (
 // profile is where the time of a run went.
 type profile struct {
 	rows     map[rowKey]*row
-	traced   int     // ranks that the trace has
-	lifetime float64 // seconds of all ranks, start-up included
+	traced   int      // ranks that the trace has
+	lifetime float64  // seconds of all ranks, start-up included
+	held     uint64   // calls that the history has
+	cut      bool     // it lacks others
+	faults   []string // why some of it could not be read
 }
 
 func (p *profile) perRank(seconds float64) float64 { return seconds / float64(max(p.traced, 1)) }
@@ -115,7 +118,7 @@ func (p *profile) row(key rowKey) *row {
 // addRank takes each site's total from the ledger, which is exact, and its split by size and stage
 // from the history, which may have gaps.
 func (p *profile) addRank(job *trace.Job, rank *trace.Rank) {
-	history, life := readHistory(job, rank)
+	history, life := p.readHistory(job, rank)
 	held, exact, inCalls := map[rowKey]sum{}, map[rowKey]sum{}, 0.0
 	for key, s := range history {
 		key.sizeClass = 0
@@ -160,7 +163,7 @@ func keyOf(job *trace.Job, function calls.Func, id trace.SiteID) rowKey {
 
 // readHistory returns a rank's calls by row, with the pauses between them, and the time
 // from its first call to its last.
-func readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, life trace.Span) {
+func (p *profile) readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, life trace.Span) {
 	type target struct {
 		*series
 		bytes float64
@@ -169,14 +172,15 @@ func readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, 
 	history = map[rowKey]*series{outside: pauses}
 	var targets []target
 	var end trace.Time
-	joined, start := false, rank.Start
+	joined, afterGap, start := false, false, rank.Start
 	cursor := job.Events(rank.Rank)
 	for batch := cursor.Next(); batch != nil; batch = cursor.Next() {
 		if joined = joined && batch.Gap == nil; batch.NewCalls {
 			targets = make([]target, len(batch.Calls))
 		}
+		afterGap = afterGap || batch.Gap != nil
 		for _, event := range batch.Events {
-			if event.Call.Folded {
+			if p.held += event.Count; event.Call.Folded {
 				continue
 			}
 			t := &targets[event.Call.Index()]
@@ -186,7 +190,7 @@ func readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, 
 					history[key] = &series{}
 				}
 				*t = target{history[key], float64(bytes)}
-				if end == 0 && key.startup {
+				if end == 0 && key.startup && !afterGap {
 					start = event.Enter // Start is before mpitrace's own set-up
 				}
 			}
@@ -196,6 +200,10 @@ func readHistory(job *trace.Job, rank *trace.Rank) (history map[rowKey]*series, 
 			}
 			end, joined = event.Exit, true
 		}
+	}
+	p.cut = p.cut || afterGap
+	if err := cursor.Err(); err != nil {
+		p.faults = append(p.faults, err.Error())
 	}
 	return history, trace.Span{From: start, To: max(end, rank.Progress)}
 }

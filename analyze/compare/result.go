@@ -18,6 +18,9 @@ type Result struct {
 	// Notes says what limits the comparison, and what was put down to noise.
 	Notes []string `json:"notes"`
 
+	// Unpaired names the jobs that lack a counterpart in another trace.
+	Unpaired []string `json:"unpaired,omitempty"`
+
 	Calls        []CallChange  `json:"by_call,omitempty"`      // of two runs; the greatest change first
 	Distribution *Distribution `json:"distribution,omitempty"` // of more
 }
@@ -27,12 +30,18 @@ func (r *Result) HasError() bool {
 	return slices.ContainsFunc(r.Findings, func(f analyze.Finding) bool { return f.Severity == analyze.Error })
 }
 
+// HasPartial reports whether the trace of any run is partial.
+func (r *Result) HasPartial() bool {
+	return slices.ContainsFunc(r.Runs, func(run *Run) bool { return run.Partial })
+}
+
 // Run is what a comparison keeps of one job.
 type Run struct {
 	Name    string          `json:"name"`
 	Program string          `json:"program"`
 	Outcome analyze.Outcome `json:"outcome"`
 	Ranks   int             `json:"ranks"`
+	Partial bool            `json:"partial"` // its trace is cut off or damaged, or lacks ranks
 	// Seconds runs from the end of MPI_Init to the start of MPI_Finalize, and MPISeconds is the part
 	// of it in calls. Both are means over the ranks.
 	Seconds    float64 `json:"seconds"`
@@ -41,7 +50,7 @@ type Run struct {
 	Curve []Point `json:"curve"`
 
 	path, job string // job is empty if the trace has no other
-	warnings  []string
+	notes     []string
 	profile
 	circumstances
 }

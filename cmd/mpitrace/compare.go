@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -26,7 +24,8 @@ var compareCommand = command{
 	help: `
 Of two runs it shows what got slower or faster, beside what changed in the set-up. Of more it shows
 the distribution, whether that has two modes, and what separates them. One trace stands for all of
-its jobs. It exits with 1 if the second of two runs hung or failed and the first completed.
+its jobs, and of several each job is set against its counterpart. It exits with 1 if the second of
+two runs hung or failed and the first completed.
 
   mpitrace compare before.trace after.trace
   mpitrace compare --html runs.html run-*.trace`,
@@ -47,11 +46,11 @@ func runCompare(paths []string, asJSON bool, page string) error {
 			return err
 		}
 	}
-	runs, err := readRuns(paths)
+	traces, err := readTraces(paths)
 	if err != nil {
 		return err
 	}
-	result, err := compare.Runs(runs)
+	result, err := compare.Traces(traces)
 	if err != nil {
 		return usageError{err}
 	}
@@ -75,21 +74,15 @@ func runCompare(paths []string, asJSON bool, page string) error {
 	return err
 }
 
-// readRuns holds a few traces open at a time. Of several traces it takes the longest job of each.
-func readRuns(paths []string) ([]*compare.Run, error) {
-	if len(paths) == 1 {
-		return readJobs(paths[0])
-	}
+// readTraces returns the jobs of each trace. It holds a few open at a time.
+func readTraces(paths []string) ([][]*compare.Run, error) {
 	const mostAtOnce = 8
-	runs, errs := make([]*compare.Run, len(paths)), make([]error, len(paths))
+	runs, errs := make([][]*compare.Run, len(paths)), make([]error, len(paths))
 	slots, done := make(chan struct{}, min(runtime.NumCPU(), mostAtOnce)), make(chan struct{}, len(paths))
 	for i, path := range paths {
 		go func() {
 			slots <- struct{}{}
-			var jobs []*compare.Run
-			if jobs, errs[i] = readJobs(path); errs[i] == nil {
-				runs[i] = slices.MaxFunc(jobs, func(a, b *compare.Run) int { return cmp.Compare(a.Seconds, b.Seconds) })
-			}
+			runs[i], errs[i] = readJobs(path)
 			done <- <-slots
 		}()
 	}

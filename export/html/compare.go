@@ -64,6 +64,9 @@ func WriteComparison(w io.Writer, result *compare.Result) error {
 
 func comparisonVerdict(result *compare.Result) verdict {
 	v := verdict{Badge: "compared", Tone: "good", Notices: result.Notes}
+	if result.HasPartial() {
+		v.Badge, v.Tone = "compared, partial trace", "warning"
+	}
 	v.setFindings(result.Findings)
 	first, last := result.Runs[0], result.Runs[len(result.Runs)-1]
 	if d := result.Distribution; d != nil {

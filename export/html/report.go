@@ -33,6 +33,8 @@ type reportPage struct {
 	verdict
 	Program, Started string
 	Selection        string
+	Stretch          string // that the history covers
+	HistoryCut       bool
 	Graph            *graph
 	Timeline         *timeline
 	Matrix           *matrix
@@ -69,6 +71,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	}
 	page := reportPage{
 		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
+		Stretch: job.Report.Stretch(), HistoryCut: job.Report.HistoryCut,
 		Selection: job.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
 		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.Sizes)),
 	}
@@ -122,8 +125,8 @@ func figuresOf(report *analyze.Report) []figure {
 		{"Duration", words.Seconds(report.Seconds)}, {"MPI calls", words.Number(report.Calls)},
 	}
 	if t := report.Timeline; t.Seconds > 0 && report.Outcome == analyze.Completed {
-		figures = append(figures, figure{"In MPI, once started", fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
-			figure{"Waiting for others", fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
+		figures = append(figures, figure{"In MPI, once started" + text.Within(report), fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
+			figure{"Waiting for others" + text.Within(report), fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
 	}
 	var sources []string
 	for i, had := range []bool{report.Sources.BPF, report.Sources.Sockets, report.Sources.NIC, report.Sources.RDMA} {

@@ -34,7 +34,8 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	case source.Timed():
 		notices = []string{"the trace's history has gaps, and a profile of a span of time counts only the calls that it holds"}
 	default:
-		notices = []string{"the trace's history has gaps: time, calls and bytes are exact, and waiting covers only the calls that it holds"}
+		notices = []string{"the trace's history has gaps: time, calls and bytes are exact, and waiting covers only the calls that it holds, which for all ranks is " +
+			source.Report.Stretch()}
 	}
 	b := newBuilder(job)
 	b.Comments = append(b.Comments, notices...)

@@ -49,6 +49,8 @@ func (p *page) pair(r *compare.Result) {
 	p.labelled(color, word+"  ", fmt.Sprintf("%s, and %s (in MPI: %s and %s)", length(after, now), length(before, then), inMPINow, inMPIThen))
 	if len(r.Findings) > 0 {
 		p.comparisonFinding(r.Findings[0])
+		p.briefly(r.Findings[1:], most)
+		p.andMore(len(r.Findings)-1-most, "more finding")
 	} else {
 		p.blank()
 		p.line("No regression stands out from the noise.")
@@ -66,10 +68,14 @@ func (p *page) pair(r *compare.Result) {
 
 // length says how long a run took. That leaves out the calls that never returned.
 func length(run *compare.Run, spelled string) string {
-	if run.Outcome != analyze.Completed {
-		return fmt.Sprintf("%s (%s) got through %s of work", run.Name, run.Outcome, spelled)
+	name := run.Name
+	if run.Partial {
+		name += " (a partial trace)"
 	}
-	return run.Name + " took " + spelled
+	if run.Outcome != analyze.Completed {
+		return fmt.Sprintf("%s (%s) got through %s of work", name, run.Outcome, spelled)
+	}
+	return name + " took " + spelled
 }
 
 // comparisonFinding leaves surplus evidence to the tables that follow.
@@ -98,7 +104,7 @@ func pairStatus(r *compare.Result) (string, term.Color) {
 		return "INCOMPLETE", term.Bold
 	case has(compare.Faster) && r.Runs[1].Seconds < r.Runs[0].Seconds:
 		return "FASTER", term.Green
-	case has(compare.Faster) || has(compare.Slower) || has(compare.OtherWork):
+	case has(compare.Faster) || has(compare.Slower) || has(compare.OtherWork) || len(r.Unpaired) > 0:
 		return "DIFFERENT", term.Bold
 	case max(r.Runs[0].Seconds, r.Runs[1].Seconds) > 1.5*min(r.Runs[0].Seconds, r.Runs[1].Seconds)+0.1:
 		return "UNCLEAR", term.Bold
@@ -134,6 +140,9 @@ func (p *page) distribution(r *compare.Result) {
 	d, runs := r.Distribution, words.Count(len(r.Runs), "run")+" of "+r.Runs[0].Program
 	if slices.ContainsFunc(r.Runs, func(run *compare.Run) bool { return run.Program != r.Runs[0].Program }) {
 		runs = words.Count(len(r.Runs), "run") + " of different programs"
+	}
+	if r.HasPartial() {
+		runs += " (some traces are partial)"
 	}
 	switch {
 	case d == nil:

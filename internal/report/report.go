@@ -138,7 +138,7 @@ func (p *page) coverage(r *analyze.Report) {
 			spans[i] = words.Seconds(s.From) + " to " + words.Seconds(s.To)
 		}
 		if len(spans) == 0 {
-			spans = []string{"nothing of some ranks"}
+			spans = []string{"no time that all ranks share"}
 		}
 		item("the history has gaps, and holds " + words.List(spans) + "; totals cover the whole run")
 	}

@@ -24,18 +24,26 @@ func (p *page) timeline(r *analyze.Report) {
 		return
 	}
 	p.timeSplit(r)
-	p.siteTimes(t)
-	p.causesOfWaiting(t)
-	p.rankTimes(t)
-	p.bandwidths(t)
+	p.siteTimes(r)
+	p.causesOfWaiting(t, Within(r))
+	p.rankTimes(t, Within(r))
+	p.bandwidths(t, Within(r))
 	p.traffic(t.Traffic, r.Ranks)
+}
+
+// Within ends the title of figures from a history that is cut, and is empty if that is whole.
+func Within(r *analyze.Report) string {
+	if !r.HistoryCut {
+		return ""
+	}
+	return ", in " + r.Stretch()
 }
 
 func (p *page) timeSplit(r *analyze.Report) {
 	t, title := r.Timeline, "Where the time went after MPI_Init, summed over all ranks"
 	switch {
-	case r.HistoryCut || r.Lost > 0:
-		title += ", as far as the history holds it"
+	case r.HistoryCut:
+		title += Within(r)
 	case r.Outcome != analyze.Completed:
 		title += ", without the calls that are still open"
 	}
@@ -105,22 +113,33 @@ func (p *page) section(title, align string, rows [][]string) {
 	}
 }
 
-func (p *page) siteTimes(t *analyze.Timeline) {
-	sites := slices.DeleteFunc(slices.Clone(t.Sites), func(s analyze.SiteTime) bool {
+func (p *page) siteTimes(r *analyze.Report) {
+	sites := slices.DeleteFunc(slices.Clone(r.Timeline.Sites), func(s analyze.SiteTime) bool {
 		return strings.HasPrefix(s.Call, "MPI_Init") || s.Call == "MPI_Session_init"
 	})
 	sites, _ = greatest(sites, mostTimeRows, func(s analyze.SiteTime) float64 { return s.Seconds })
 	rows := [][]string{{"time", "waiting", "calls", "bytes", "call"}}
 	for _, s := range sites {
+		waiting := words.Seconds(s.Waiting)
+		switch {
+		case s.HeldSeconds == 0 && r.HistoryCut:
+			waiting = "?"
+		case r.HistoryCut:
+			waiting = words.Percent(s.Waiting, s.HeldSeconds)
+		}
 		rows = append(rows, []string{
-			words.Seconds(s.Seconds), words.Seconds(s.Waiting), words.Number(s.Calls), words.Size(s.Bytes),
+			words.Seconds(s.Seconds), waiting, words.Number(s.Calls), words.Size(s.Bytes),
 			analyze.Cause{Call: s.Call, Site: s.Site, Inside: true}.Code(),
 		})
 	}
-	p.section("Call sites with the most time", "rrrrl", rows)
+	title := "Call sites with the most time"
+	if r.HistoryCut {
+		title += "; waiting is its share of their time" + strings.TrimPrefix(Within(r), ",")
+	}
+	p.section(title, "rrrrl", rows)
 }
 
-func (p *page) causesOfWaiting(t *analyze.Timeline) {
+func (p *page) causesOfWaiting(t *analyze.Timeline, within string) {
 	const most = 5
 	if t.Waiting.Seconds < 2*leastShare*t.Seconds {
 		return
@@ -143,11 +162,11 @@ func (p *page) causesOfWaiting(t *analyze.Timeline) {
 		add(c.Total, who, strings.TrimPrefix(c.Code(), "the "))
 	}
 	add(t.Waiting.Unblamed, "no one", "start-up, or less than the error of the clocks")
-	p.section("What the waiting was for", "rrll", rows)
+	p.section("What the waiting was for"+within, "rrll", rows)
 }
 
 // rankTimes gives all ranks of a small job, and of a large one the extremes and the median.
-func (p *page) rankTimes(t *analyze.Timeline) {
+func (p *page) rankTimes(t *analyze.Timeline, within string) {
 	title, ranks := "Ranks", t.Ranks
 	if n := len(ranks); n > mostTimeRows {
 		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b analyze.RankTime) int {
@@ -166,6 +185,6 @@ func (p *page) rankTimes(t *analyze.Timeline) {
 		})
 	}
 	if len(ranks) > 1 {
-		p.section(title, "rrrrr", rows)
+		p.section(title+within, "rrrrr", rows)
 	}
 }

@@ -39,7 +39,7 @@ func transfersBySize(sizes []analyze.SizeTime) []transfers {
 	return sums
 }
 
-func (p *page) bandwidths(t *analyze.Timeline) {
+func (p *page) bandwidths(t *analyze.Timeline, within string) {
 	sums, _ := greatest(transfersBySize(t.Sizes), mostTimeRows, func(s transfers) float64 { return s.seconds })
 	slices.SortStableFunc(sums, func(a, b transfers) int { return cmp.Or(cmp.Compare(a.call, b.call), a.sizeClass-b.sizeClass) })
 	rows := [][]string{{"function", "size", "calls", "time", "median", "bandwidth", ""}}
@@ -56,7 +56,7 @@ func (p *page) bandwidths(t *analyze.Timeline) {
 			words.Seconds(s.typical / float64(s.calls)), rate, s.datatype,
 		})
 	}
-	p.section("Transfers by size, with waiting taken out", "lrrrrrl", rows)
+	p.section("Transfers by size, with waiting taken out"+within, "lrrrrrl", rows)
 }
 
 // traffic draws the matrix, with ranks in groups where it would not fit the page.

@@ -25,6 +25,8 @@ type Result struct {
 	Codes  []Code
 	Links  map[HostPair]*Link
 	Path   []Leg
+	// Gaps has, in order, the stretches in which some rank's calls are missing. No figure covers them.
+	Gaps []Span
 
 	Waiting  [waitKinds]int64
 	Unblamed int64

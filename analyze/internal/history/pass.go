@@ -35,6 +35,7 @@ type pass struct {
 	spareBytes int // what rings may still grow by
 	meetings   uint64
 	hopAfter   int64
+	drifting   int // ranks that are adrift
 
 	done, progressAt int64
 	progress         func(done int64)
@@ -104,7 +105,9 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 			exit = min(r.exit, never-1)
 			break
 		}
-		if pl := r.plan; pl.cell != nil && r.exit-r.enter < briefCall {
+		if pl := r.plan; p.unheld(r.exit) && !pl.starts {
+			r.passOver()
+		} else if pl.cell != nil && r.exit-r.enter < briefCall {
 			r.accountBrief(pl)
 		} else {
 			r.account(0)
@@ -223,7 +226,11 @@ func (p *pass) resolve(r *rank) {
 		p.probe(r, &w)
 	}
 	var waiting int64
-	if w.peer != nil {
+	unheld := p.unheld(r.exit) && !r.plan.starts
+	if len(p.Gaps) > 0 && p.visit == nil && !r.plan.starts {
+		p.clipToHeld(r, &w)
+	}
+	if w.peer != nil && !unheld {
 		waiting = p.charge(r, &w)
 	}
 	for i := range r.ending {
@@ -232,7 +239,11 @@ func (p *pass) resolve(r *rank) {
 	if w.meeting != 0 {
 		r.met = meeting{w.meeting, r.exit, r.waited}
 	}
-	r.account(waiting)
+	if unheld {
+		r.passOver()
+	} else {
+		r.account(waiting)
+	}
 	if p.visit != nil {
 		p.report(r, waiting)
 	}

@@ -38,7 +38,9 @@ func (p *pass) criticalPath() []Leg {
 		if h.before != nil {
 			leg.From = h.before.until
 		}
-		p.ranks[h.rank].Critical += leg.To - leg.From
+		for _, held := range p.Held(Span{leg.From, leg.To}) {
+			p.ranks[h.rank].Critical += held.To - held.From
+		}
 		if n := len(legs); n > 0 && legs[n-1].Rank == leg.Rank {
 			legs[n-1].From = leg.From
 		} else {

@@ -50,9 +50,10 @@ type rank struct {
 	election  election
 	windows   map[trace.CommID]*epochs
 
-	resumedAt int64
-	afterGap  bool
-	adrift    bool // since a gap, the numbers of its messages and collectives are unknown
+	resumedAt   int64
+	adriftSince int64
+	afterGap    bool
+	adrift      bool // since a gap, the numbers of its messages and collectives are unknown
 	// untracked says that, since a gap, not all of its channels can be numbered.
 	untracked bool
 }
@@ -126,6 +127,13 @@ func (r *rank) account(waiting int64) {
 	}
 	r.Covered += r.exit - r.left
 	r.left = r.exit
+}
+
+// passOver leaves the head out of the totals.
+func (r *rank) passOver() {
+	if !r.helper {
+		r.left, r.pollingSince = r.exit, never
+	}
 }
 
 // briefCall is a time, in nanoseconds, too short for a call to take the blame for a wait.

@@ -115,12 +115,14 @@ func (p *pass) refill(r *rank) bool {
 			b = r.read(r.events)
 		}
 		if b.gap != nil {
+			p.noteGap(r, b.gap)
 			p.crossGap(r, b.gap)
 		}
 		if r.events, r.next, r.calls = b.events, 0, b.calls; len(r.events) > 0 {
 			return true
 		}
 		if b.gap == nil {
+			p.endDrift(r, r.exit)
 			r.events, r.plans, r.plan, r.head = nil, nil, nil, nil
 			return false
 		}

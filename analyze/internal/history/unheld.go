@@ -1,0 +1,87 @@
+package history
+
+import (
+	"slices"
+
+	"mpitrace/trace"
+)
+
+// A wait shows only where the history has both partners, and else would pass for transfer. So no
+// figure counts a call that returned while any rank's calls are missing, or can't be matched.
+
+// Span is a stretch of time.
+type Span struct{ From, To int64 }
+
+// unheld reports whether a moment is in such a stretch. A walk passes over no call.
+func (p *pass) unheld(at int64) bool {
+	for i := len(p.Gaps) - 1; i >= 0 && p.Gaps[i].To > at; i-- {
+		if p.Gaps[i].From < at {
+			return p.visit == nil
+		}
+	}
+	return p.drifting > 0 && p.visit == nil
+}
+
+// clipToHeld leaves out the part of the head, and of the work before it, that precedes the end of a gap.
+func (p *pass) clipToHeld(r *rank, w *wait) {
+	for _, gap := range slices.Backward(p.Gaps) {
+		if gap.To <= r.exit {
+			r.left, r.enter = max(r.left, gap.To), max(r.enter, gap.To)
+			w.from, w.until = max(w.from, gap.To), max(w.until, gap.To)
+			return
+		}
+	}
+}
+
+// noteGap is called before crossGap.
+func (p *pass) noteGap(r *rank, gap *trace.Gap) {
+	from, to := r.clock.At(gap.From), r.clock.At(gap.To)
+	p.endDrift(r, from)
+	p.addGap(Span{from, to})
+	if !gap.Synchronised {
+		p.drifting++
+		r.adriftSince = to
+	}
+}
+
+// endDrift closes the stretch, if any, in which a rank's calls could not be matched.
+func (p *pass) endDrift(r *rank, at int64) {
+	if r.adrift {
+		p.drifting--
+		p.addGap(Span{r.adriftSince, at})
+	}
+}
+
+func (p *pass) addGap(gap Span) {
+	if gap.To <= gap.From {
+		return
+	}
+	end := len(p.Gaps)
+	for end > 0 && p.Gaps[end-1].From > gap.To {
+		end--
+	}
+	first := end
+	for ; first > 0 && p.Gaps[first-1].To >= gap.From; first-- {
+		gap = Span{min(gap.From, p.Gaps[first-1].From), max(gap.To, p.Gaps[first-1].To)}
+	}
+	p.Gaps = slices.Replace(p.Gaps, first, end, gap)
+}
+
+// Held returns the parts of a span that lie in no gap.
+func (r *Result) Held(whole Span) []Span {
+	var held []Span
+	first, _ := slices.BinarySearchFunc(r.Gaps, whole.From, func(gap Span, at int64) int { return int(max(min(gap.To-at, 1), -1)) })
+	for _, gap := range r.Gaps[first:] {
+		if gap.From >= whole.To {
+			break
+		}
+		if gap.From > whole.From {
+			held = append(held, Span{whole.From, gap.From})
+		}
+		whole.From = gap.To
+	}
+	if whole.To > whole.From {
+		held = append(held, whole)
+	}
+	return held
+}
