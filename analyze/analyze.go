@@ -34,6 +34,9 @@ func Job(job *trace.Job, opts Options) (*Report, error) {
 	m.opts.StateOnly = opts.StateOnly || skipped
 	m.addTotals()
 	m.addCoverage()
+	if job.Merged {
+		m.report.Problems = append(m.report.Problems, "this trace was merged while the job ran, and shows it as of that moment")
+	}
 	if skipped {
 		m.report.Problems = append(m.report.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}

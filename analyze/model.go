@@ -81,7 +81,7 @@ func stateTime(h *trace.Host, r *trace.Rank) trace.Time {
 func (m *model) matchLedgers() {
 	m.ledgers = &ledger.Job{Ranks: make([]*trace.Rank, len(m.processes)), Comm: m.job.Comm}
 	for rank, p := range m.processes {
-		if p.Rank != nil && !p.Moving && p.CountsSends() && m.outdated[p.Host] == 0 {
+		if p.Rank != nil && !p.Moving && p.CountsSends() && m.current(p.Host) {
 			m.ledgers.Ranks[rank] = p.Rank
 		}
 	}

@@ -9,9 +9,6 @@ import (
 	"mpitrace/trace"
 )
 
-// Unknown is the outcome of a job whose recording stopped, where nothing shows that it did too.
-const Unknown Outcome = "unknown"
-
 // endUnknown reports whether the recording stopped, and nothing shows that the job did too.
 func (m *model) endUnknown() bool {
 	launcherEnded := m.job.Run != nil && m.job.Run.End != 0
@@ -55,17 +52,7 @@ func recordingStopped(m *model) []Finding {
 
 func unheard(h *trace.Host) bool { return h.Liveness == trace.Unrecorded || h.Liveness == trace.Silent }
 
-// ageProblems says why the state of a host is not that of the present.
-func (m *model) ageProblems(h *trace.Host) (problems []string) {
-	if m.job.Merged && h == m.job.Hosts[0] {
-		problems = append(problems, "this trace was merged while the job ran, and shows it as of that moment")
-	}
-	switch lag := m.outdated[h]; {
-	case lag > 0 && m.report.Live && unheard(h):
-		problems = append(problems, h.Name+": its recording has stopped, so nothing is concluded about its ranks")
-	case lag > 0:
-		problems = append(problems, fmt.Sprintf("%s: its last news is %s older than that of other hosts, so nothing is concluded about its ranks",
-			h.Name, words.Duration(lag)))
-	}
-	return problems
+// current reports whether the state of a host is recent enough to conclude anything from.
+func (m *model) current(h *trace.Host) bool {
+	return m.outdated[h] == 0 && (!m.report.Live || !unheard(h))
 }

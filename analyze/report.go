@@ -12,6 +12,7 @@ const (
 	Running   Outcome = "running"
 	Failed    Outcome = "failed"
 	Hung      Outcome = "hung"
+	Unknown   Outcome = "unknown" // the recording stopped, and nothing shows that the job did
 )
 
 // Report is all that the analysis says about one job. docs/json.md describes its JSON form.

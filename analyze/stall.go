@@ -20,8 +20,8 @@ func (m *model) findOutdated() {
 	for _, h := range m.job.Hosts {
 		lag := min(time.Duration(latest-m.clocks[h].Nanos(h.At)), time.Duration(longest-(h.At-m.clocks[h].At)))
 		alive := slices.ContainsFunc(h.Ranks, func(r *trace.Rank) bool { return r.End == nil && !r.Finalized })
-		if alive && (lag > h.Pulse.Patience() || m.report.Live && unheard(h)) {
-			m.outdated[h] = max(lag, h.Pulse.Patience())
+		if alive && lag > h.Pulse.Patience() {
+			m.outdated[h] = lag
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (m *model) measureStall() {
 				waits = waits || p.Waits()
 			}
 		}
-		if alive && m.outdated[h] == 0 {
+		if alive && m.current(h) {
 			calls = min(calls, time.Duration(now-last))
 			payload = min(payload, m.payloadQuiet(h, now))
 		}

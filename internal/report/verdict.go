@@ -29,7 +29,7 @@ func Status(r *analyze.Report) (string, term.Color) {
 		return "STALLED", term.Yellow
 	case r.HasError() || r.Outcome == analyze.Hung || r.Outcome == analyze.Failed:
 		return word, term.Red
-	case r.Partial:
+	case r.Partial || r.Outcome == analyze.Unknown:
 		return word, term.Yellow
 	}
 	return word, term.Green
