@@ -197,7 +197,7 @@ func (m *model) crowdEvidence(crowd []runner, cores int, host *trace.Host) strin
 }
 
 // starvation begins a finding about ranks that lacked a core. It has no Severity unless that cost
-// real time: only the delay on the critical path does, or without all history that of the mean rank.
+// real time: only the delay on the critical path does, or without history that of the mean rank.
 func (m *model) starvation(runners []runner) Finding {
 	f := Finding{Kind: CPUOversubscribed, Culprits: runnerRanks(runners)}
 	f.Hosts = m.hostsOf(f.Culprits)
@@ -207,7 +207,7 @@ func (m *model) starvation(runners []runner) Finding {
 		run = max(run, r.life)
 	}
 	f.SecondsSaved = share * run
-	if m.history != nil && len(m.history.Path) > 0 && !m.report.HistoryCut {
+	if m.history != nil && m.report.Timeline.Seconds > 0 {
 		f.SecondsSaved = 0
 		for _, r := range runners {
 			f.SecondsSaved += m.criticalDelay(r)
@@ -239,7 +239,11 @@ func (m *model) criticalDelay(r runner) float64 {
 		demand -= inSeconds(t.StartUp)
 	}
 	awake := min(max(demand/life-waiting, 0)/(1-waiting), 1)
-	return r.refused() * awake * inSeconds(t.Critical)
+	critical := inSeconds(t.Critical)
+	if m.report.HistoryCut { // the rest of the run is taken to be like what the history holds
+		critical = life * min(float64(t.Critical)/float64(max(t.Covered, 1)), 1)
+	}
+	return r.refused() * awake * critical
 }
 
 func (m *model) sharedCores(runners []runner, evidence []string, spare bool) []Finding {
