@@ -36,28 +36,29 @@ func deadlocks(m *model) []Finding {
 
 // likelyDeadlocks looks again, without the doubts that kept a cycle from being proven.
 func likelyDeadlocks(m *model) []Finding {
-	if !m.still() || !m.graph.Doubtful || m.explained() {
+	doubted := slices.IndexFunc(m.graph.Waits, hasDoubtedTransfer)
+	if !m.still() || !m.graph.Doubtful && doubted < 0 || m.explained() {
 		return nil
 	}
+	doubt := "a thread that has not called MPI yet, or a matched transfer, could still end the wait"
+	if doubted >= 0 {
+		doubt = fmt.Sprintf("the counts of messages leave open whether the transfer that rank %d waits for has a partner", m.graph.Waits[doubted].Rank)
+	}
+	m.messages.SetDoubted(ledger.Unmatched)
+	defer m.messages.SetDoubted(ledger.Unknown)
 	proven := m.graph
 	m.graph, m.presuming = m.buildGraph(true), true
 	findings := slices.Concat(finalizedEarly(m), deadlocks(m))
 	m.graph, m.presuming = proven, false
 	for i := range findings {
 		findings[i].Summary = "probably, " + findings[i].Summary
-		findings[i].Evidence = append(findings[i].Evidence, "not proven: "+m.doubt())
+		findings[i].Evidence = append(findings[i].Evidence, "not proven: "+doubt)
 	}
 	return findings
 }
 
-// doubt says what keeps a cycle from being proven.
-func (m *model) doubt() string {
-	for _, w := range m.graph.Waits {
-		if slices.ContainsFunc(w.Needs, func(n waitfor.Need) bool { return n.Transfer != nil && n.Transfer.Doubted }) {
-			return fmt.Sprintf("the counts of messages leave open whether the transfer that rank %d waits for has a partner", w.Rank)
-		}
-	}
-	return "a thread that has not called MPI yet, or a matched transfer, could still end the wait"
+func hasDoubtedTransfer(w waitfor.Wait) bool {
+	return slices.ContainsFunc(w.Needs, func(n waitfor.Need) bool { return n.Transfer != nil && n.Transfer.Doubted })
 }
 
 // A tangle is the threads of some knots, and what is made of them.

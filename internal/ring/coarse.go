@@ -12,6 +12,7 @@ import (
 // coarseSum is how much of one of the rank's coarse sums has been recorded.
 type coarseSum struct {
 	count, bytes, extent uint64
+	received             int64
 	collective           *trace.Call // kept, so that a run of like collectives is seen to be one
 }
 
@@ -30,7 +31,8 @@ func (r *Reader) countCoarse() (progressed bool) {
 		}
 		sum.Count, sum.Bytes = count-seen.count, sum.Bytes-seen.bytes
 		switch sum.Kind {
-		case shm.CoarseCalls, shm.CoarsePolls, shm.CoarseFailed:
+		case shm.CoarseCalls, shm.CoarsePolls, shm.CoarseFailed, shm.CoarseBytes:
+			sum.Last_bytes, seen.received = sum.Last_bytes-seen.received, sum.Last_bytes
 			progressed = r.skipCalls(&sum, r.clock.duration(sum.Extent-seen.extent)) || progressed
 		case shm.CoarseCollective:
 			r.skipCollectives(&sum, seen)
@@ -48,15 +50,20 @@ func signatureOf(sum *shm.Coarse, bytes int64) *shm.Signature {
 	return &shm.Signature{Site: sum.Site, Comm: sum.Comm, Function: uint32(sum.Function), Peer: sum.Peer, Op: uint32(sum.Op), Bytes: bytes}
 }
 
-// skipCalls spreads the bytes evenly over the calls, which keeps their sum and their size class.
 func (r *Reader) skipCalls(sum *shm.Coarse, spent time.Duration) (progressed bool) {
-	each, larger := int64(sum.Bytes/sum.Count), sum.Bytes%sum.Count
-	callOf := func(bytes int64) *trace.Call {
-		return &trace.Call{Signature: &r.convert(signatureOf(sum, bytes)).Signature, Folded: sum.Kind == shm.CoarsePolls, Result: sum.Tag}
+	raw := signatureOf(sum, int64(sum.Bytes))
+	raw.Recv_bytes = sum.Last_bytes
+	s, bytes := r.convert(raw), sum.Bytes
+	if s.Func.Info().Class == calls.Collective && sum.Kind != shm.CoarseFailed {
+		bytes = uint64(max(s.ops(anyRequest)[0].Bytes, 0))
 	}
-	call := callOf(each)
-	r.recorder.Skip(call, sum.Count-larger, spent, r.progress)
-	r.recorder.Skip(callOf(each+1), larger, 0, r.progress)
+	s.Bytes, s.RecvBytes = trace.UnknownSize, trace.UnknownSize
+	call, count := &trace.Call{Signature: &s.Signature, Folded: sum.Kind == shm.CoarsePolls, Result: sum.Tag}, sum.Count
+	if sum.Kind == shm.CoarseBytes {
+		count = 0
+	}
+	r.checkSkipped(call)
+	r.recorder.SkipSum(call, count, bytes, spent, r.progress)
 	return progresses(call)
 }
 

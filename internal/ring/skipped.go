@@ -82,8 +82,16 @@ func (r *Reader) skippedCall(key shm.SkipKey) trace.Call {
 		}
 		c.Ops = s.end(anyRequest, uint16(key.Fate), status)
 	}
-	r.checkOps(c.Ops)
+	r.checkSkipped(&c)
 	return c
+}
+
+// checkSkipped notices what can't be matched. The sums keep no groups, which a window's epochs need.
+func (r *Reader) checkSkipped(c *trace.Call) {
+	r.checkOps(c.Ops)
+	if c.Signature != nil && (c.Func.Info().Class == calls.WinPost || c.Func.Info().Class == calls.WinStart) {
+		r.inexact = true
+	}
 }
 
 // countUnlisted notices calls that even the coarse sums had no room for.

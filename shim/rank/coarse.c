@@ -99,20 +99,43 @@ static void add_operations(const struct mt_skip_key *key, uint64_t count) {
 	}
 }
 
+static uint64_t taken(const struct mt_skip_key *key, int peer, int64_t room) {
+	return peer == MT_PROC_NULL ? 0 : known(key->has_status && key->status.bytes < room ? key->status.bytes : room);
+}
+
+/* The rule of trace.Call.Totals: a send counts as it begins, and a receive as it ends. The agent
+ * scales a collective to its communicator. */
+static uint64_t bytes_moved(const struct mt_skip_key *key) {
+	const struct mt_signature *s = &key->signature;
+	struct traits is = mt_traits[s->function];
+	bool call = key->what == MT_SKIPPED_CALL;
+	if (key->what == MT_SKIPPED_POLLS || key->result || key->fate != MT_COMPLETED || is.only_probes || (call && is.persistent)) return 0;
+	bool begins = key->what != MT_SKIPPED_END, ends = call ? !is.makes_request : !begins;
+	if (is.class == RECV) return ends ? taken(key, s->peer, s->bytes) : 0;
+	if (!begins) return 0;
+	if (is.class == COLLECTIVE) return known(s->bytes);
+	uint64_t own = is.class == SENDRECV ? (s->peer == MT_PROC_NULL ? 0 : known(s->bytes)) : taken(key, s->peer, s->bytes);
+	uint64_t received = is.class == SENDRECV && ends ? taken(key, s->recv_peer, s->recv_bytes) : 0;
+	return own > received ? own : received;
+}
+
 static void add_total(const struct mt_skip_key *key, uint64_t count, uint64_t elapsed) {
 	static size_t plain_totals;
 	const struct mt_signature *s = &key->signature;
 	struct traits is = mt_traits[s->function];
-	unsigned kind = key->what == MT_SKIPPED_POLLS ? MT_COARSE_POLLS : key->result ? MT_COARSE_FAILED : MT_COARSE_CALLS;
-	uint64_t bytes = kind == MT_COARSE_CALLS && !is.persistent ? known(s->bytes) : 0;
+	bool call = key->what == MT_SKIPPED_CALL || key->what == MT_SKIPPED_POLLS;
+	unsigned kind = !call ? MT_COARSE_BYTES : key->what == MT_SKIPPED_POLLS ? MT_COARSE_POLLS : key->result ? MT_COARSE_FAILED : MT_COARSE_CALLS;
+	uint64_t bytes = bytes_moved(key);
+	if (!call && !bytes) return;
 	/* Locks and one-sided calls are matched from their totals, so those keep their target. */
 	bool matched = kind == MT_COARSE_CALLS && s->comm && (is.class == OTHER || is.class == GROUP_COLLECTIVE);
 	struct mt_coarse *sum = find_sum(&(struct mt_coarse){
-		.kind = kind, .comm = s->comm, .site = s->site, .function = s->function, .peer = matched ? s->peer : MT_NO_PEER,
+		.kind = kind, .comm = s->comm, .site = s->site, .function = s->function, .peer = matched || is.class == COLLECTIVE || is.class == MATCHED_RECV ? s->peer : MT_NO_PEER,
 		.op = s->op, .size_class = bytes ? 64 - __builtin_clzll(bytes) : 0, .tag = key->result}, matched || plain_totals < MAX_PLAIN_TOTALS);
 	if (sum) {
 		plain_totals += !matched && !sum->count;
 		sum->bytes += count * bytes;
+		if (is.class == COLLECTIVE && !(call && is.persistent)) sum->last_bytes += count * known(s->recv_bytes);
 		sum->extent += elapsed;
 		PUBLISH(sum->count, sum->count + count);
 		return;
@@ -121,10 +144,10 @@ static void add_total(const struct mt_skip_key *key, uint64_t count, uint64_t el
 	struct mt_sum *unlisted = &mt.header->unlisted[s->function];
 	unlisted->bytes += count * bytes;
 	unlisted->ticks += elapsed;
-	PUBLISH(unlisted->calls, unlisted->calls + count);
+	PUBLISH(unlisted->calls, unlisted->calls + (call ? count : 0));
 }
 
 void mt_sum_coarsely(const struct mt_skip_key *key, uint64_t count, uint64_t elapsed) {
 	add_operations(key, count);
-	if (key->what == MT_SKIPPED_CALL || key->what == MT_SKIPPED_POLLS) add_total(key, count, elapsed);
+	add_total(key, count, elapsed);
 }

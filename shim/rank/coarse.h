@@ -7,7 +7,7 @@
 /* What kind of call a function is, for code that has only a signature. Set when one is defined. */
 extern struct traits {
 	uint8_t class;
-	bool persistent, makes_request;
+	bool persistent, makes_request, only_probes;
 } mt_traits[MT_MAX_FUNCS];
 
 /* The caller holds the lock. */

@@ -188,10 +188,11 @@ const (
 	CoarsePolls      = 0x1
 	CoarseFailed     = 0x2
 	CoarseCollective = 0x3
-	CoarseSent       = 0x4
-	CoarseCancelled  = 0x5
-	CoarseAbandoned  = 0x6
-	CoarseReceived   = 0x7
+	CoarseBytes      = 0x4
+	CoarseSent       = 0x5
+	CoarseCancelled  = 0x6
+	CoarseAbandoned  = 0x7
+	CoarseReceived   = 0x8
 	MixedTags        = 0x1
 	FromAnySource    = 0x2
 

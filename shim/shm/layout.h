@@ -141,13 +141,14 @@ struct mt_skipped {
  * communicator, peer and tag modulo MT_TAG_BUCKETS; their other fields are those of the last one. */
 enum {
 	MT_COARSE_CALLS, MT_COARSE_POLLS, MT_COARSE_FAILED, MT_COARSE_COLLECTIVE,
+	MT_COARSE_BYTES, /* that a request moved after the call that made it */
 	MT_COARSE_SENT, MT_COARSE_CANCELLED, MT_COARSE_ABANDONED, MT_COARSE_RECEIVED,
 };
 enum { MT_MIXED_TAGS = 1, MT_FROM_ANY_SOURCE = 2 };
 struct mt_coarse {
 	uint64_t comm, site, count, bytes;
 	uint64_t extent; /* the ticks of calls, or the bytes of the largest message that ended */
-	int64_t last_bytes;
+	int64_t last_bytes; /* of calls: the sum of their recv_bytes */
 	int32_t peer, tag; /* failed calls have the first one's error code as tag */
 	uint16_t function, marks;
 	uint8_t kind, op, size_class, pad;

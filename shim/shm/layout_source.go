@@ -68,6 +68,7 @@ const (
 	CoarsePolls      = C.MT_COARSE_POLLS
 	CoarseFailed     = C.MT_COARSE_FAILED
 	CoarseCollective = C.MT_COARSE_COLLECTIVE
+	CoarseBytes      = C.MT_COARSE_BYTES
 	CoarseSent       = C.MT_COARSE_SENT
 	CoarseCancelled  = C.MT_COARSE_CANCELLED
 	CoarseAbandoned  = C.MT_COARSE_ABANDONED

@@ -121,6 +121,17 @@ func MatchMessages(job *Job) *Messages {
 	return m
 }
 
+// SetDoubted gives all Doubted transfers a Match, to see what would follow from it.
+func (m *Messages) SetDoubted(match Match) {
+	for _, transfers := range m.transfers {
+		for i := range transfers {
+			if transfers[i].Doubted {
+				transfers[i].Match = match
+			}
+		}
+	}
+}
+
 // Transfers returns a rank's transfers in order of beginning.
 func (m *Messages) Transfers(rank int32) []Transfer { return m.transfers[rank] }
 

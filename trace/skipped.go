@@ -1,5 +1,37 @@
 package trace
 
+import (
+	"math/bits"
+	"time"
+
+	"mpitrace/shim/calls"
+)
+
+// SkipSum is Skip for calls of different sizes, which moved so many bytes together. The call has no
+// Ops and no size. With a count of zero, the bytes are those of requests that it had made earlier.
+func (r *Recorder) SkipSum(call *Call, count, bytes uint64, spent time.Duration, at Time) {
+	r.Skip(call, count, spent, at)
+	r.Skip(&Call{}, 1, 0, at)
+	key := totalKey{comm: call.Comm, site: call.Site, function: call.Func}
+	if bytes > 0 && count > 0 {
+		// Skip has filed the calls as ones without bytes.
+		empty := r.book.totals[key]
+		if empty.Calls, empty.Time = empty.Calls-count, empty.Time-spent; *empty == (Total{}) {
+			delete(r.book.totals, key)
+		}
+		key.sizeClass = uint8(bits.Len64(bytes / count))
+		total := obtain(&r.book.totals, key)
+		total.Calls, total.Time = total.Calls+count, total.Time+spent
+	}
+	if bytes == 0 {
+		return
+	}
+	obtain(&r.book.totals, key).Bytes += bytes
+	if call.Func.Info().Class == calls.OneSided && call.Peer >= 0 {
+		obtain(&r.book.traffic, call.Peer).Bytes += bytes
+	}
+}
+
 // SkippedMessages sums messages that will never reach the history: all to one peer or all from it,
 // and all with tags of one group.
 type SkippedMessages struct {
