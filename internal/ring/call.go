@@ -109,7 +109,7 @@ func (s *signature) ops(request uint32) []trace.Op {
 		}
 		op.Kind, op.Peer, op.Tag, op.Bytes = trace.OpRecv, s.RecvPeer, s.RecvTag, s.RecvBytes
 	default:
-		if request == 0 {
+		if request == 0 && !s.transfersFileData() {
 			return nil
 		}
 	}
@@ -117,6 +117,12 @@ func (s *signature) ops(request uint32) []trace.Op {
 		ops = append(ops, op)
 	}
 	return ops
+}
+
+// transfersFileData reports whether a call reads or writes a file by itself, and has a status to say how much.
+func (s *signature) transfersFileData() bool {
+	info := s.Func.Info()
+	return info.Class == calls.FileIO && slices.Contains(info.Params, "status")
 }
 
 func (s *signature) begin(request uint32) []trace.Op {
@@ -134,6 +140,8 @@ func (s *signature) end(request uint32, fate uint16, status *shm.Status) []trace
 		op.Ends, op.Cancelled, op.Freed = true, fate == shm.FateCancelled, fate == shm.FateFreed
 		if status != nil && op.Kind == trace.OpRecv {
 			op.Peer, op.Tag, op.Bytes = s.comm.worldRank(status.Source), status.Tag, status.Bytes
+		} else if status != nil && s.transfersFileData() {
+			op.Bytes = min(op.Bytes, status.Bytes)
 		}
 	}
 	return ops
@@ -146,6 +154,8 @@ func (s *signature) ownOps(request uint32, result int32, status *shm.Status) []t
 	switch {
 	case result != 0 && status == nil, info.Has(calls.Persistent) && info.Class != calls.Collective:
 		return nil
+	case status == nil && s.transfersFileData():
+		return nil // all of it was read or written
 	case info.Has(calls.Nonblocking):
 		return s.begin(request)
 	}

@@ -9,6 +9,7 @@ package calls
 //	rcount rtype rpeer rtag  the receiving half of a call that has two halves
 //	counts types             per-peer arrays; rcounts and rtypes likewise
 //	parts                    the number of partitions, each of count elements
+//	partitioned              the request of which first to last, or n partitions, are marked ready
 //	comm win file            the object that the call works on
 //	*comm *win *file *type   the address of a handle that the call frees
 //	newcomm newwin newfile   where a new object is returned; dup for one with its parent's members
@@ -45,9 +46,9 @@ var table = []row{
 	{"Mrecv", MatchedRecv, 0, 0, large | nonblocking, "_ count type *message status"},
 	{"Psend_init", Send, 0, Persistent | LargeCount | Recent, 0, "_ parts count type peer tag comm _ request"},
 	{"Precv_init", Recv, 0, Persistent | LargeCount | Recent, 0, "_ parts count type peer tag comm _ request"},
-	{"Pready", Other, 0, Recent, 0, "_ _"},
-	{"Pready_range", Other, 0, Recent, 0, "_ _ _"},
-	{"Pready_list", Other, 0, Recent, 0, "_ _ _"},
+	{"Pready", Other, 0, Recent, 0, "first partitioned"},
+	{"Pready_range", Other, 0, Recent, 0, "first last partitioned"},
+	{"Pready_list", Other, 0, Recent, 0, "n partitions partitioned"},
 	{"Parrived", Other, 0, Polls | Recent, 0, "_ _ flag"},
 	{"Buffer_detach", Other, 0, 0, large, "_ _"},
 	{"Buffer_flush", Other, 0, Recent, 0, ""},

@@ -43,19 +43,20 @@ static const char *const op_names[PREDEFINED_OPS] = {"max", "min", "sum", "prod"
 /* Open MPI's handles are addresses of objects, which an executable may hold its own copies of. */
 static word open_mpi_object(void *(*find)(const char *), const char *kind, const char *name) {
 	char symbol[64];
-	snprintf(symbol, sizeof symbol, "ompi_mpi_%s%s", kind, name);
+	snprintf(symbol, sizeof symbol, "ompi_%s%s", kind, name);
 	void *object = dlsym(RTLD_DEFAULT, symbol);
 	return (word)(object ? object : find(symbol));
 }
 
 static void use_open_mpi(void *(*find)(const char *)) {
 	mt_abi = open_mpi;
-	mt_abi.comm_world = open_mpi_object(find, "comm_", "world");
-	mt_abi.comm_self = open_mpi_object(find, "comm_", "self");
-	mt_abi.comm_null = open_mpi_object(find, "comm_", "null");
-	mt_abi.group_null = open_mpi_object(find, "group_", "null");
-	mt_abi.byte = open_mpi_object(find, "", "byte");
-	for (int i = 0; i < PREDEFINED_OPS; i++) mt_abi.ops[i] = open_mpi_object(find, "op_", op_names[i]);
+	mt_abi.comm_world = open_mpi_object(find, "mpi_comm_", "world");
+	mt_abi.comm_self = open_mpi_object(find, "mpi_comm_", "self");
+	mt_abi.comm_null = open_mpi_object(find, "mpi_comm_", "null");
+	mt_abi.group_null = open_mpi_object(find, "mpi_group_", "null");
+	mt_abi.request_null = open_mpi_object(find, "request_", "null");
+	mt_abi.byte = open_mpi_object(find, "mpi_", "byte");
+	for (int i = 0; i < PREDEFINED_OPS; i++) mt_abi.ops[i] = open_mpi_object(find, "mpi_op_", op_names[i]);
 }
 
 /* Whether the object that defines the MPI functions also defines the name. A library that

@@ -23,6 +23,7 @@ struct abi {
 	int any_source, any_tag, proc_null, root;
 	int status_size, status_source, status_tag; /* in bytes */
 	word comm_world, comm_self, comm_null, group_null, byte;
+	word request_null; /* of Open MPI only */
 	word ops[PREDEFINED_OPS];
 	int thread_levels[4], lock_exclusive, order_c, cart, graph, dist_graph, err_truncate;
 };
@@ -35,8 +36,8 @@ extern struct abi mt_abi;
 	X(Comm_group) X(Comm_remote_group) X(Group_size) X(Group_rank) X(Group_translate_ranks) X(Group_free) X(Topo_test) \
 	X(Cartdim_get) X(Cart_shift) X(Graph_neighbors_count) X(Graph_neighbors) X(Dist_graph_neighbors_count)             \
 	X(Dist_graph_neighbors) X(Type_size_x) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Get_elements_x)            \
-	X(Test_cancelled)
-#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c)
+	X(Test_cancelled) X(Test) X(Request_free) X(Request_get_status)
+#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Request_get_status_all)
 
 extern struct queries {
 #define FIELD(name) mpi_function *name;

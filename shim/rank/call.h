@@ -17,6 +17,7 @@ struct call {
 	uint8_t buf, rbuf, count, type, peer, tag, rcount, rtype, rpeer, rtag, counts, types, rcounts, rtypes, parts;
 	uint8_t comm, win, file, oldcomm, oldwin, oldfile, oldtype, newcomm, newwin, newfile, dup;
 	uint8_t request, n, requests, index, outcount, indices, flag, status, message, oldmessage;
+	uint8_t partitioned, first, last, partitions;
 	uint8_t op, lock, group, code, name, newsession, session, blocks, newtype, dims, sizes, subsizes, order;
 };
 

@@ -53,9 +53,9 @@ static const struct call call_MPI_Imrecv = {.func = 51, .plain = 51, .arity = 5,
 static const struct call call_MPI_Imrecv_c = {.func = 52, .plain = 51, .arity = 5, .class = MATCHED_RECV, .large = true, .count = 2, .type = 3, .oldmessage = 4, .request = 5};
 static const struct call call_MPI_Psend_init = {.func = 53, .plain = 53, .arity = 9, .class = SEND, .large = true, .persistent = true, .parts = 2, .count = 3, .type = 4, .peer = 5, .tag = 6, .comm = 7, .request = 9};
 static const struct call call_MPI_Precv_init = {.func = 54, .plain = 54, .arity = 9, .class = RECV, .large = true, .persistent = true, .parts = 2, .count = 3, .type = 4, .peer = 5, .tag = 6, .comm = 7, .request = 9};
-static const struct call call_MPI_Pready = {.func = 55, .plain = 55, .arity = 2};
-static const struct call call_MPI_Pready_range = {.func = 56, .plain = 56, .arity = 3};
-static const struct call call_MPI_Pready_list = {.func = 57, .plain = 57, .arity = 3};
+static const struct call call_MPI_Pready = {.func = 55, .plain = 55, .arity = 2, .first = 1, .partitioned = 2};
+static const struct call call_MPI_Pready_range = {.func = 56, .plain = 56, .arity = 3, .first = 1, .last = 2, .partitioned = 3};
+static const struct call call_MPI_Pready_list = {.func = 57, .plain = 57, .arity = 3, .n = 1, .partitions = 2, .partitioned = 3};
 static const struct call call_MPI_Parrived = {.func = 58, .plain = 58, .arity = 3, .polls = true, .flag = 3};
 static const struct call call_MPI_Buffer_detach = {.func = 59, .plain = 59, .arity = 2};
 static const struct call call_MPI_Buffer_detach_c = {.func = 60, .plain = 59, .arity = 2, .large = true};

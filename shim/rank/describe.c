@@ -91,7 +91,7 @@ static void measure_data(struct description *d, const struct call *c, const word
 	if (c->rpeer && !c->rtype) s->recv_bytes = s->bytes;
 }
 
-/* A matched message is consumed by the call that is being described. */
+/* A matched message is consumed by the call that is being described, which so knows its true size. */
 static void take_message(struct mt_signature *s, word address) {
 	word handle = address ? handle_at(address, 0) : 0;
 	union object *object = mt_find(MESSAGE, handle);
@@ -99,6 +99,7 @@ static void take_message(struct mt_signature *s, word address) {
 	s->comm = object->message.comm;
 	s->peer = object->message.source;
 	s->tag = object->message.tag;
+	if (object->message.bytes < s->bytes) s->bytes = object->message.bytes;
 	mt_forget(MESSAGE, handle);
 }
 
@@ -113,7 +114,7 @@ void mt_describe(struct description *d, const struct call *c, const word *a, wor
 	if (c->code) s->tag = INT(code);
 	if (c->op) s->op = op_code(HANDLE(op));
 	if (c->lock) s->op = INT(lock) == mt_abi.lock_exclusive ? MT_OP_EXCLUSIVE : MT_OP_SHARED;
-	if (c->oldmessage) take_message(s, ARG(oldmessage));
 	if (c->type || c->types) measure_data(d, c, a);
+	if (c->oldmessage) take_message(s, ARG(oldmessage));
 	if (c->group) mt_append_group(&d->lists, HANDLE(group));
 }

@@ -18,15 +18,22 @@ struct comm {
 struct message {
 	uint64_t comm;
 	int source, tag;
+	int64_t bytes;
+};
+
+struct partitions {
+	uint8_t *ready; /* a bit for each */
+	uint32_t all, unready, first_unready;
 };
 
 /* The first three are MT_COMMUNICATOR, MT_WINDOW and MT_FILE. */
-enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS };
+enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS };
 
 union object {
 	struct comm comm;
 	struct mt_datatype datatype;
 	struct message message;
+	struct partitions partitions;
 	uint64_t creations;
 };
 

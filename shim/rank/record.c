@@ -15,6 +15,12 @@ int mt_keep_books(const struct call *c, void *next, word *a) {
 	return result;
 }
 
+/* Only of a message do we ask whether it was cancelled: the status of another may be freed with it. */
+static bool is_message(word handle) {
+	uint32_t before;
+	return mt.requests[find_request(handle, &before)].signature.peer != MT_NO_PEER;
+}
+
 /* MPI_Start, MPI_Startall, MPI_Cancel and MPI_Request_free. */
 int mt_record_request_change(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
 	size_t n = !ARG(requests) ? 0 : !c->n ? 1 : INT(n) > 0 ? INT(n) : 0;
@@ -22,15 +28,21 @@ int mt_record_request_change(struct mt_thread *t, const struct call *c, void *ne
 	struct mt_slot *slot = slot_of(t, c, a, site);
 	bool locked = lock_shared();
 	/* Another thread's wait may return before the cancel does. */
-	if (n && c->class == CANCEL) mt_cancel_request(first);
+	if (n && c->class == CANCEL && is_message(first)) mt_cancel_request(first);
 	unlock_shared(locked);
 	enter(t, c, slot);
 	int result = invoke(c, next, a);
 	struct span span = leave(t, c);
 	struct entry e = open_entry(t, slot, CALL_WORDS + REQUEST_WORDS * n);
 	locked = lock_shared();
-	for (size_t i = 0; !result && c->class == START && i < n; i++) mt_start_request(&e, handle_at(ARG(requests), i), span.enter);
-	if (!result && n && c->class == REQUEST_FREE) mt_free_request(&e, first);
+	for (size_t i = 0; !result && c->class == START && i < n; i++) {
+		mt_start_request(&e, handle_at(ARG(requests), i), span.enter);
+		if (unlikely(mt_has_partitions)) mt_start_partitions(handle_at(ARG(requests), i));
+	}
+	if (!result && n && c->class == REQUEST_FREE) {
+		mt_free_request(&e, first);
+		if (unlikely(mt_has_partitions)) mt_forget_partitions(first);
+	}
 	unlock_shared(locked);
 	close_entry(&e, c, slot, span.enter, span.exit, result, NULL);
 	return result;
@@ -61,23 +73,4 @@ void mt_add_persistent_collective(struct mt_request *r, word site) {
 	r->place = UINT64_MAX; /* the first start makes it zero */
 	PUBLISH(r->flags, r->flags | MT_OWNS_COMM);
 	mt_note_copy(r->signature.comm, parent, MT_PERSISTENT, site);
-}
-
-/* After an error the outputs can't be trusted, but a request whose handle was reset has ended. */
-void mt_end_requests_after_error(struct entry *e, const struct call *c, const word *a, const word *handles, size_t n) {
-	for (size_t i = 0, room = c->index ? 1 : n; i < n && room; i++) {
-		if (handle_at(ARG(requests), i) == handles[i]) continue;
-		uint32_t before, number = find_request(handles[i], &before);
-		if (!number) continue;
-		const struct mt_signature *s = &mt.requests[number].signature;
-		if (s->peer == MT_ANY_SOURCE || s->tag == MT_ANY_TAG) mark_inexact();
-		mt_log_end_unusually(e, number, MT_COMPLETED, NULL);
-		remove_request(number, before);
-		room--;
-	}
-}
-
-bool mt_is_truncation(int result) {
-	int class = 0;
-	return !QUERY(Error_class, result, &class) && class == mt_abi.err_truncate;
 }

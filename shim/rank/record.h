@@ -4,14 +4,13 @@
 #define MPITRACE_RECORD_H
 
 #include "objects.h"
-#include "requests.h"
+#include "partitions.h"
+#include "statuses.h"
 
 int mt_keep_books(const struct call *c, void *next, word *a);
 int mt_record_request_change(struct mt_thread *t, const struct call *c, void *next, word site, word *a);
 void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *slot, struct target freed);
 void mt_add_persistent_collective(struct mt_request *r, word site);
-void mt_end_requests_after_error(struct entry *e, const struct call *c, const word *a, const word *handles, size_t n);
-bool mt_is_truncation(int result);
 
 /* Hashes the arguments that make up a signature. Signatures are told apart by this hash alone:
  * two of a thread's would have to agree in 64 bits. */
@@ -103,6 +102,7 @@ INLINE uint32_t track_request(const struct call *c, const word *a, struct mt_thr
 		uint16_t half = c->class == RECV ? MT_RECEIVES : c->class == SENDRECV ? MT_TWO_HALVES : 0;
 		PUBLISH(r->flags, half | (c->persistent ? MT_REUSABLE : MT_ACTIVE) | (locked ? t->id << MAKER_SHIFT : 0));
 		if (c->persistent && c->class == COLLECTIVE) mt_add_persistent_collective(r, slot->signature.site);
+		if (c->parts && c->class == SEND) mt_add_partitions(r->handle, INT(parts));
 	}
 	unlock_shared(locked);
 	return c->persistent ? 0 : number;
@@ -114,14 +114,14 @@ INLINE bool read_call_status(struct mt_status *took, const struct call *c, const
 					    : read_status(took, ARG(status), s->peer, s->tag, s->bytes);
 	if (c->message && s->peer != MT_PROC_NULL) {
 		union object *object = mt_remember(MESSAGE, handle_at(ARG(message), 0));
-		if (object) object->message = (struct message){s->comm, took->source, took->tag};
+		if (object) object->message = (struct message){s->comm, took->source, took->tag, took->bytes};
 	}
 	return differs || result; /* a truncated receive failed, and still took its message */
 }
 
 /* Any call that does not work on existing requests. */
 INLINE int record_operation(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
-	bool receives = c->status && (c->class == RECV || c->class == SENDRECV);
+	bool receives = c->status && (c->class == RECV || c->class == SENDRECV || (c->file && c->class == OTHER));
 	bool unusual = c->class == INIT || c->class == FINALIZE || c->class == ABORT;
 	bool frees = c->oldcomm || c->oldwin || c->oldfile, creates = c->newcomm || c->dup || c->newwin || c->newfile;
 	uint64_t own_status[MAX_STATUS_SIZE / 8];
@@ -131,6 +131,7 @@ INLINE int record_operation(struct mt_thread *t, const struct call *c, void *nex
 	struct mt_slot *slot = slot_of(t, c, a, site);
 	enter(t, c, slot);
 	if (unusual) mt_before_unusual(c, a);
+	if (c->partitioned) mt_mark_ready(c, a);
 	int result = invoke(c, next, a);
 	if (likely(!result) && poll_failed(c, a)) {
 		count_failed_poll(t, slot);
@@ -167,12 +168,20 @@ INLINE void show_polled(struct mt_thread *t, const struct mt_slot *slot, const w
 	PUBLISH(t->awaiting, at);
 }
 
-INLINE void end_completed(struct entry *e, const struct call *c, const word *a, const word *handles, size_t n) {
-	int completed = c->index ? 1 : c->outcount ? *(const int *)ARG(outcount) : (int)n;
+/* Returns false if the call has left a request active that it should have ended. */
+INLINE bool end_completed(struct entry *e, const struct call *c, const word *a, const struct wait *w) {
+	int completed = c->index ? 1 : c->outcount ? *(const int *)ARG(outcount) : (int)w->n;
+	bool all = true;
 	for (int i = 0; i < completed; i++) {
 		size_t which = c->index ? *(const int *)ARG(index) : c->indices ? ((const int *)ARG(indices))[i] : i;
-		if (which < n) end_request(e, handles[which], ARG(status) + (size_t)i * mt_abi.status_size);
+		if (which >= w->n) continue;
+		word status = c->n && !c->index ? status_of(w, i, which) : w->statuses;
+		if (is_waitall(c) && unlikely(left_active(c, a, w, which, status)))
+			all = false;
+		else
+			end_request(e, w->handles[which], status);
 	}
+	return all;
 }
 
 /* A test of none but null or inactive requests succeeds, and is no more progress than one that fails. */
@@ -193,7 +202,7 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 	word *handles = !c->n ? one : likely(size <= t->room) ? (word *)t->scratch : mt_grow_scratch(t, size);
 	if (unlikely(!handles)) return invoke(c, next, a);
 	for (size_t i = 0; i < n; i++) handles[i] = handle_at(ARG(requests), i);
-	if (ARG(status) == mt_abi.status_ignore) ARG(status) = (word)(handles + n);
+	struct wait w = {handles, n, ARG(status), false};
 
 	struct mt_slot *slot = slot_of(t, c, a, site);
 	if (!c->polls) {
@@ -202,6 +211,7 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 		PUBLISH(t->awaiting, shown);
 	}
 	enter(t, c, slot);
+	if (ARG(status) == mt_abi.status_ignore) find_statuses(&w, c, a, (word)(handles + n));
 	int result = invoke(c, next, a);
 	if (c->polls && likely(!result) && (poll_failed(c, a) || tested_nothing(c, a, handles, n))) {
 		if (n) show_polled(t, slot, handles, n);
@@ -212,15 +222,14 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 	struct span span = leave(t, c);
 	struct entry e = open_entry(t, slot, CALL_WORDS + REQUEST_WORDS * statuses);
 	bool locked = lock_shared();
-	if (likely(!result)) {
-		end_completed(&e, c, a, handles, n);
-	} else {
+	bool ended = likely(!result) && end_completed(&e, c, a, &w);
+	unlock_shared(locked);
+	if (unlikely(!ended)) {
 		COPY_OF_ARGS(args);
 		struct entry copy = e;
-		mt_end_requests_after_error(&copy, c, args, handles, n);
+		mt_after_failed_wait(&copy, c, args, w, result);
 		e.head = copy.head;
 	}
-	unlock_shared(locked);
 	PUBLISH(t->awaiting, 0);
 	close_entry(&e, c, slot, span.enter, span.exit, result, NULL);
 	return result;
