@@ -25,7 +25,7 @@ func (m *model) addTotals() {
 		}
 		for _, t := range r.Threads {
 			if t.Open != nil {
-				add(t.Open.Func, 1, (&trace.Call{Signature: t.Open}).TotalBytes(), max(time.Duration(m.processes[r.Rank].Now-t.Since), 0))
+				add(t.Open.Func, 1, uint64(m.job.OpenCall(r, t.Open).Moved()), max(time.Duration(m.processes[r.Rank].Now-t.Since), 0))
 			}
 			for _, poll := range t.Polling {
 				add(poll.Call.Func, poll.Count, 0, 0)

@@ -30,7 +30,7 @@ type book struct {
 	ahead     bool // the sums may include calls later than those being added
 	gap       int  // numbers the runs of skips
 	skippedAt Time
-	receivers func(s *Signature, neighbours bool) Members
+	receivers func(s *Signature, neighbours bool) (receivers Members, sender int32)
 }
 
 type totalKey struct {
@@ -40,7 +40,7 @@ type totalKey struct {
 	sizeClass uint8
 }
 
-func newBook(receivers func(*Signature, bool) Members) *book {
+func newBook(receivers func(*Signature, bool) (Members, int32)) *book {
 	return &book{
 		totals: map[totalKey]*Total{}, traffic: map[int32]*Traffic{}, comms: map[CommID]*commBook{},
 		gap: 1, receivers: receivers,
@@ -124,11 +124,11 @@ func (b *book) enter(e *entry) {
 	for i := range e.call.Ops {
 		b.enterOp(&e.call.Ops[i], e)
 	}
-	s := e.call.Signature
+	s, size := e.call.Signature, b.enterBytes(e)
 	if s == nil {
 		return
 	}
-	b.enterTotal(e)
+	b.enterTotal(e, size)
 	if e.call.Result != 0 {
 		if len(b.rejected) < maxRejected && !slices.ContainsFunc(b.rejected, func(r Rejected) bool { return r.Call == s }) {
 			b.rejected = append(b.rejected, Rejected{Call: s, Result: e.call.Result, At: e.at})
@@ -147,25 +147,20 @@ func (b *book) enter(e *entry) {
 	}
 }
 
-// TotalBytes returns what each event of the call adds to Total.Bytes: nothing for a rejected call,
-// a failed poll or an UnknownSize, and a persistent operation's size each time that it is started.
-func (c *Call) TotalBytes() uint64 {
-	info := c.Func.Info()
-	if c.Result != 0 || c.Folded || info.Has(calls.Persistent) {
-		return 0
+// enterBytes adds the bytes that count for an earlier call, and returns those of the call itself.
+func (b *book) enterBytes(e *entry) (own uint64) {
+	for origin, bytes := range e.call.Totals {
+		if origin == e.call.Signature {
+			own += bytes
+		} else {
+			obtain(&b.totals, totalKey{origin.Comm, origin.Site, origin.Func, 0}).Bytes += bytes * e.count
+		}
 	}
-	if info.Class != calls.Start {
-		return uint64(max(c.Bytes, 0))
-	}
-	var sum uint64
-	for i := range c.Ops {
-		sum += uint64(max(c.Ops[i].Bytes, 0))
-	}
-	return sum
+	return own
 }
 
-func (b *book) enterTotal(e *entry) {
-	call, size := e.call, e.call.TotalBytes()
+func (b *book) enterTotal(e *entry, size uint64) {
+	call := e.call
 	if call.Comm != 0 {
 		b.comm(call.Comm)
 	}
@@ -223,17 +218,22 @@ func (b *book) send(peer int32, size int64, count uint64) {
 }
 
 func (b *book) sendSizes(s *Signature, count uint64) {
-	if len(s.SendSizes) == 0 {
+	sizes := s.SendSizes
+	if len(sizes) == 0 && !s.Func.Info().Has(calls.BlockPerPeer) {
 		return
 	}
-	sizes := s.SendSizes
-	for peer := range b.receivers(s, s.Func.Info().Flow == calls.Neighbors).All {
+	receivers, rank := b.receivers(s, s.Func.Info().Flow == calls.Neighbors)
+	if s.sendsToEach(rank) && receivers.Len() <= maxPeers {
+		sizes = slices.Repeat([]int64{s.Bytes}, receivers.Len())
+	}
+	for peer := range receivers.All {
+		if len(sizes) == 0 {
+			break
+		}
 		if sizes[0] > 0 {
 			b.send(peer, sizes[0], count)
 		}
-		if sizes = sizes[1:]; len(sizes) == 0 {
-			break
-		}
+		sizes = sizes[1:]
 	}
 }
 

@@ -103,6 +103,7 @@ type Op struct {
 	Origin *Signature `json:"origin"`
 
 	// Peer, Tag and Bytes are the true ones once a receive Ends, and else as the program gave them.
+	// But a collective has the bytes that it moves, and so has a read or write of a file that was short.
 	Peer  int32 `json:"peer"`
 	Tag   int32 `json:"tag,omitempty"`
 	Bytes int64 `json:"bytes,omitempty"`

@@ -252,19 +252,17 @@ func (r *Recorder) payload(checkpoint []byte) [][]byte {
 	return sections
 }
 
-// receivers returns the ranks that the SendSizes of a call stand for.
-func (r *Recorder) receivers(s *Signature, neighbours bool) Members {
+// receivers returns the ranks that the SendSizes of a call stand for, and the rank itself.
+func (r *Recorder) receivers(s *Signature, neighbours bool) (Members, int32) {
 	if r.Describe == nil {
-		return nil
+		return nil, r.Rank
 	}
 	comm, destinations := r.Describe(s.Comm)
 	switch {
 	case neighbours:
-		return MembersOf(destinations...)
+		return MembersOf(destinations...), r.Rank
 	case comm == nil:
-		return nil
-	case len(comm.Remote) > 0 && comm.Remote.Index(r.Rank) < 0:
-		return comm.Remote
+		return nil, r.Rank
 	}
-	return comm.Members
+	return peersOf(comm, r.Rank), r.Rank
 }

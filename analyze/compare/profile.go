@@ -185,7 +185,7 @@ func (p *profile) readHistory(job *trace.Job, rank *trace.Rank) (history map[row
 			}
 			t := &targets[event.Call.Index()]
 			if t.series == nil {
-				key, bytes := keyOf(job, event.Call.Func, event.Call.Site), sizeOf(event.Call)
+				key, bytes := keyOf(job, event.Call.Func, event.Call.Site), event.Call.Moved()
 				if key.sizeClass = bits.Len64(uint64(bytes)); history[key] == nil {
 					history[key] = &series{}
 				}
@@ -206,27 +206,4 @@ func (p *profile) readHistory(job *trace.Job, rank *trace.Rank) (history map[row
 		p.faults = append(p.faults, err.Error())
 	}
 	return history, trace.Span{From: start, To: max(end, rank.Progress)}
-}
-
-// sizeOf is what a call moved: the greater of what its messages sent and received, else its own size.
-func sizeOf(call *trace.Call) int64 {
-	var sent, received, other int64
-	ended := false
-	for _, op := range call.Ops {
-		if !op.Ends {
-			continue
-		}
-		switch ended = true; op.Kind {
-		case trace.OpSend:
-			sent += op.Bytes
-		case trace.OpRecv:
-			received += op.Bytes
-		default:
-			other += op.Origin.Bytes
-		}
-	}
-	if !ended {
-		return max(call.Bytes, 0)
-	}
-	return max(sent, received, other, 0)
 }

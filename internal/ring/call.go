@@ -101,7 +101,9 @@ func (s *signature) ops(request uint32) []trace.Op {
 	case calls.Recv:
 		op.Kind = trace.OpRecv
 	case calls.Collective:
-		op.Kind = trace.OpCollective
+		if op.Kind = trace.OpCollective; s.comm != nil {
+			op.Bytes = s.MovedByCollective(s.rank, &s.comm.Comm, s.comm.sources, s.comm.destinations)
+		}
 		return []trace.Op{op}
 	case calls.Sendrecv:
 		if op.Kind = trace.OpSend; op.Peer != trace.ProcNull {

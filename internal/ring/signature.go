@@ -15,6 +15,7 @@ type signature struct {
 	words  []uint64 // as the ring has it
 	serial uint64
 	comm   *comm
+	rank   int32 // that made the call
 	latest *call
 }
 
@@ -51,6 +52,7 @@ var opNames = []string{
 func (r *Reader) convert(raw *shm.Signature) *signature {
 	r.signatures.serial++
 	s := &signature{serial: r.signatures.serial, comm: r.comms.byID[trace.CommID(raw.Comm)]}
+	s.rank, _ = r.Identity()
 	s.Signature = trace.Signature{
 		Func: calls.Func(raw.Function), Site: r.sites.id(raw.Site), Comm: trace.CommID(raw.Comm),
 		Peer: s.comm.worldRank(raw.Peer), Tag: raw.Tag, Count: raw.Count, Bytes: raw.Bytes, RecvBytes: raw.Recv_bytes,

@@ -57,15 +57,16 @@ type Trait uint16
 
 // The traits of calls.
 const (
-	Nonblocking Trait = 1 << iota // begins an operation and returns a request
-	Persistent                    // returns a request that a Start begins
-	Polls                         // returns at once, and may report that nothing is ready
-	LargeCount                    // its counts are 64 bits wide
-	Synchronous                   // a send that completes only once it is matched
-	Buffered                      // a send that completes whether or not it is matched
-	SameSize                      // a collective whose members must give equal sizes
-	Bridges                       // a collective that also waits for processes outside its communicator
-	Recent                        // newer than MPI 3.0, so a library may lack it
+	Nonblocking  Trait = 1 << iota // begins an operation and returns a request
+	Persistent                     // returns a request that a Start begins
+	Polls                          // returns at once, and may report that nothing is ready
+	LargeCount                     // its counts are 64 bits wide
+	Synchronous                    // a send that completes only once it is matched
+	Buffered                       // a send that completes whether or not it is matched
+	SameSize                       // a collective whose members must give equal sizes
+	Bridges                        // a collective that also waits for processes outside its communicator
+	BlockPerPeer                   // a collective whose count is what it sends to each peer
+	Recent                         // newer than MPI 3.0, so a library may lack it
 )
 
 // Info describes one function.

@@ -176,13 +176,10 @@ func (p *pass) code(call *trace.Call) int32 {
 // cell returns where a call is summed, and its size.
 func (p *pass) cell(call *trace.Call) (*Cell, int64) {
 	info := call.Func.Info()
-	bytes, datatype := max(call.Bytes, 0), call.Type
-	if info.Class == calls.Recv && !info.Has(calls.Nonblocking|calls.Persistent) || info.Class == calls.WaitAll || info.Class == calls.WaitAny {
-		bytes = 0
+	bytes, datatype := call.Moved(), call.Type
+	if info.Class == calls.WaitAll || info.Class == calls.WaitAny {
 		for i := range call.Ops {
-			op := &call.Ops[i]
-			bytes += max(op.Bytes, 0)
-			if t := op.Origin.Type; t != nil && (datatype == nil || t.Blocks > datatype.Blocks) {
+			if t := call.Ops[i].Origin.Type; t != nil && (datatype == nil || t.Blocks > datatype.Blocks) {
 				datatype = t
 			}
 		}

@@ -91,9 +91,12 @@ func (g *Graph) addCallNeeds(w *Wait, call *trace.Signature) {
 var bufferCalls = []string{"MPI_Buffer_detach", "MPI_Buffer_flush", "MPI_Comm_detach_buffer",
 	"MPI_Comm_flush_buffer", "MPI_Session_detach_buffer", "MPI_Session_flush_buffer"}
 
-// localNeeds knows of one local call that waits for other ranks: emptying the buffer of MPI_Bsend.
+// localNeeds knows the local calls that wait for other ranks: MPI_Parrived, and emptying the buffer of MPI_Bsend.
 func (g *Graph) localNeeds(rank int32, call *trace.Signature) []Need {
 	var needs []Need
+	if call.Func == parrived {
+		needs = g.arrivalNeeds(rank)
+	}
 	if slices.Contains(bufferCalls, call.Func.Info().Plain) {
 		for _, use := range g.in.Processes[rank].Ledger.Comms {
 			for _, sent := range use.Sent {
@@ -111,6 +114,9 @@ func (g *Graph) localNeeds(rank int32, call *trace.Signature) []Need {
 }
 
 func (g *Graph) transferNeed(rank int32, t *ledger.Transfer) Need {
+	if need, found := g.partitionNeed(rank, t); found {
+		return need
+	}
 	info := t.Origin.Func.Info()
 	need := Need{Reason: Message, Peer: t.Peer, node: g.rankNode(t.Peer)}
 	switch {

@@ -74,6 +74,7 @@ const (
 	AnyMessage                 // some member must send
 	Lock                       // the holders of a lock on Peer must release it
 	Epoch                      // Peer must post or complete
+	Partition                  // Peer must mark a partition ready
 	Arrival                    // members must begin a collective
 	Disagreement               // members disagree on a collective, so it never ends
 	Progress                   // partners have begun, and are outside MPI or suspended
@@ -87,6 +88,7 @@ type Need struct {
 	Origin   *trace.Signature
 	Transfer *ledger.Transfer // of a message
 	Comm     *trace.Comm      // of a collective
+	Unready  *trace.Request   // the send of a Partition
 	Peer     int32
 	Reason   Reason
 	// Certain says that MPI's rules forbid the operation to end before the need is met. A standard

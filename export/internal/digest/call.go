@@ -56,7 +56,7 @@ func (j *Job) OpenCalls(r *trace.Rank) []Call {
 	doomed := report.Outcome == analyze.Hung || report.Outcome == analyze.Failed
 	add := func(t *trace.Thread, s *trace.Signature, until trace.Time, polls uint64) {
 		c := Call{
-			Call:  &trace.Call{Signature: s, Thread: t.ID, Ops: awaited(r, t), Folded: polls > 0},
+			Call:  &trace.Call{Signature: s, Thread: t.ID, Ops: append(awaited(r, t), j.Job.OpenCall(r, s).Ops...), Folded: polls > 0},
 			ID:    ID{r.Rank, uint64(j.Job.EventCount(r.Rank)) + uint64(len(open))},
 			Enter: j.Since(r.Rank, t.Since), Exit: j.Since(r.Rank, max(until, t.Since)), Count: max(polls, 1),
 			Open: true, Stuck: doomed && (polls == 0 || j.polling[r.Rank]), Notes: &Notes{Cause: trace.NoPeer},

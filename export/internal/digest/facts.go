@@ -33,30 +33,26 @@ func (f *facts) add(applies bool, name string, value any) {
 	}
 }
 
-// Arguments returns what a call was asked to do. A receive has its true source, tag and size, and
-// a wait or test of one request has those of its operation.
+// Arguments returns what a call was asked to do, and the bytes that it moved. A receive has its
+// true source and tag, and a wait or test of one request has those of its operation.
 func (j *Job) Arguments(c *trace.Call) []Fact {
 	var f facts
 	switch class := c.Func.Info().Class; {
 	case class != calls.WaitAll && class != calls.WaitAny && class != calls.Start:
-		j.describe(&f, *c.Signature, c.Ops)
+		j.describe(&f, *c.Signature, c)
 	case len(c.Ops) == 1:
 		f.add(true, "request", c.Ops[0].Origin.Func.String())
-		j.describe(&f, *c.Ops[0].Origin, c.Ops)
+		j.describe(&f, *c.Ops[0].Origin, c)
 	case len(c.Ops) > 1:
-		var bytes int64
-		for _, op := range c.Ops {
-			bytes += max(op.Bytes, 0)
-		}
-		f = facts{{"requests", int64(len(c.Ops))}, {"bytes", bytes}}
+		f = facts{{"requests", int64(len(c.Ops))}, {"bytes", c.Moved()}}
 	}
 	f.add(c.Result != 0, "error_code", int64(c.Result))
 	return f
 }
 
-func (j *Job) describe(f *facts, s trace.Signature, ops []trace.Op) {
-	class := s.Func.Info().Class
-	for _, op := range ops {
+func (j *Job) describe(f *facts, s trace.Signature, c *trace.Call) {
+	class, moved := s.Func.Info().Class, c.Moved()
+	for _, op := range c.Ops {
 		switch {
 		case op.Kind != trace.OpRecv:
 		case class == calls.Sendrecv:
@@ -66,7 +62,8 @@ func (j *Job) describe(f *facts, s trace.Signature, ops []trace.Op) {
 		}
 	}
 	message := slices.Contains([]calls.Class{calls.Send, calls.Recv, calls.Sendrecv, calls.Probe}, class)
-	f.add(s.Bytes > 0 || s.Bytes == 0 && message, "bytes", s.Bytes)
+	f.add(moved > 0 || s.Bytes == 0 && message, "bytes", moved)
+	f.add(s.Bytes > 0 && s.Bytes != moved, "given_bytes", s.Bytes)
 	f.add(s.Peer != trace.NoPeer && class != calls.Collective, "peer", peer(s.Peer))
 	f.add(s.Peer != trace.NoPeer && class == calls.Collective, "root", peer(s.Peer))
 	f.add(message, "tag", tag(s.Tag))

@@ -37,7 +37,7 @@ func (s *Summary) Add(j *Job, c *Call) {
 	if i < 0 {
 		i, *s = len(*s), append(*s, Sum{})
 	}
-	(*s)[i].Join(Sum{c.Func, c.Count, c.TotalBytes() * c.Count, j.Time(c), c.Enter, c.Exit})
+	(*s)[i].Join(Sum{c.Func, c.Count, uint64(c.Moved()) * c.Count, j.Time(c), c.Enter, c.Exit})
 }
 
 // Sort puts the function that took the most time first.

@@ -50,8 +50,8 @@ func (j *Job) Totals(merged bool) *Totals {
 	t := &Totals{Sums: map[Key]*Total{}, job: j, merged: merged}
 	for _, r := range j.Ranks {
 		for _, c := range j.OpenCalls(r) {
-			// An open call has no operations of its own yet.
-			bytes := (&trace.Call{Signature: c.Signature, Folded: c.Folded}).TotalBytes()
+			// The operations that it awaits are in the ledger already.
+			bytes := uint64(j.Job.OpenCall(r, c.Signature).Moved())
 			t.of(Key{c.Site, c.Comm, r.Rank, c.Func, Open}).add(c.Count, bytes, j.Time(&c))
 		}
 		if j.Timed() {
@@ -85,7 +85,10 @@ func (t *Totals) Add(step *analyze.Step) {
 	j, e := t.job, step.Event
 	key, selected := Key{e.Call.Site, e.Call.Comm, step.Rank, e.Call.Func, Returned}, j.Source.Ranks.Has(step.Rank)
 	if selected && j.Timed() {
-		t.of(key).add(e.Count, e.Call.TotalBytes()*e.Count, j.Time(&Call{Call: e.Call, Enter: step.Enter, Exit: step.Exit}))
+		t.of(key).add(e.Count, 0, j.Time(&Call{Call: e.Call, Enter: step.Enter, Exit: step.Exit}))
+		for origin, bytes := range e.Call.Totals {
+			t.of(Key{origin.Site, origin.Comm, step.Rank, origin.Func, Returned}).Bytes += bytes * e.Count
+		}
 	}
 	if step.Waiting == 0 {
 		return

@@ -32,6 +32,7 @@ var families = []family{
 	{"collectives.c", 3, mpitest.Libraries},
 	{"communicators.c", 3, allBut(mpitest.MVAPICH)}, // which hangs by itself in MPI_Dist_graph_create
 	{"one_sided.c", 2, mpitest.Libraries},
+	{"bytes_moved.c", 3, oneOfEachABI},
 	{"files.c", 2, mpitest.Libraries},
 	{"datatypes.c", 1, mpitest.Libraries},
 	{"threads.c", 1, oneOfEachABI},

@@ -163,7 +163,7 @@ func mentions(line string, function calls.Func) bool {
 // facts describes calls of one function from one line.
 func (r recording) facts(events []trace.Event) map[string]string {
 	values := map[string]map[string]bool{}
-	sums := map[string]int64{"calls": 0, "polls": 0, "total": 0, "begins": 0, "ends": 0, "cancelled": 0, "freed": 0}
+	sums := map[string]int64{"calls": 0, "polls": 0, "total": 0, "moved": 0, "begins": 0, "ends": 0, "cancelled": 0, "freed": 0}
 	threads, comms, received, described := map[uint16]bool{}, map[trace.CommID]bool{}, map[string]bool{}, map[*trace.Call]bool{}
 	for _, e := range events {
 		if e.Call.Folded {
@@ -172,6 +172,7 @@ func (r recording) facts(events []trace.Event) map[string]string {
 		}
 		sums["calls"]++
 		sums["total"] += e.Call.Bytes
+		sums["moved"] += e.Call.Moved()
 		threads[e.Call.Thread], comms[e.Call.Comm] = true, true
 		for _, op := range e.Call.Ops {
 			for name, is := range map[string]bool{"begins": op.Begins, "ends": op.Ends, "cancelled": op.Cancelled, "freed": op.Freed} {
