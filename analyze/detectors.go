@@ -19,6 +19,7 @@ var detectors = []detector{
 	// Faults of the program that stop it.
 	{detect: fatalMismatches},
 	{detect: rankExited},
+	{detect: unreadyPartitions},
 	{detect: finalizedEarly},
 	{detect: deadlocks},
 

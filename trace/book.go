@@ -24,6 +24,7 @@ type book struct {
 	comms    map[CommID]*commBook
 	freed    []CommID // oldest first
 	rejected []Rejected
+	failed   map[CommID][]FailedCollective
 	lost     uint64
 	inexact  bool
 
@@ -43,7 +44,7 @@ type totalKey struct {
 func newBook(receivers func(*Signature, bool) (Members, int32)) *book {
 	return &book{
 		totals: map[totalKey]*Total{}, traffic: map[int32]*Traffic{}, comms: map[CommID]*commBook{},
-		gap: 1, receivers: receivers,
+		failed: map[CommID][]FailedCollective{}, gap: 1, receivers: receivers,
 	}
 }
 
@@ -80,12 +81,18 @@ func beginsCollective(op *Op) bool {
 // orderCollectives is the one part of the sums that depends on the order of all events.
 func (b *book) orderCollectives(entries []entry, slots []byte) {
 	type start struct {
-		comm   *commBook
+		comm   *commBook // nil if the call failed
 		origin *Signature
 	}
 	var starts [][]start
 	for slot := range entries {
 		ops := entries[slot].call.Ops
+		if call := entries[slot].call; call.MayHaveTakenPlace() {
+			if starts == nil {
+				starts = make([][]start, len(entries))
+			}
+			starts[slot] = []start{{nil, call.Signature}}
+		}
 		for i := range ops {
 			if beginsCollective(&ops[i]) {
 				if starts == nil {
@@ -99,7 +106,11 @@ func (b *book) orderCollectives(entries []entry, slots []byte) {
 		slot, n := binary.Uvarint(slots)
 		slots = slots[n:]
 		for _, s := range starts[slot] {
-			s.comm.begin(s.origin, !b.ahead)
+			if s.comm == nil {
+				b.fail(s.origin, 1)
+			} else {
+				s.comm.begin(s.origin, !b.ahead)
+			}
 		}
 	}
 }
@@ -109,6 +120,9 @@ func (b *book) skip(e *entry) {
 		b.lost += e.count
 	}
 	b.skippedAt = max(b.skippedAt, e.at)
+	if e.call.MayHaveTakenPlace() {
+		b.fail(e.call.Signature, e.count)
+	}
 	for i := range e.call.Ops {
 		if op := &e.call.Ops[i]; beginsCollective(op) {
 			b.comm(op.Origin.Comm).skip(op.Origin, e.count, b.gap, !b.ahead)
@@ -260,6 +274,7 @@ func (b *book) forgetFreed() {
 	}
 	for _, old := range b.freed[:leaving] {
 		delete(b.comms, old)
+		delete(b.failed, old)
 	}
 	b.freed = slices.Delete(b.freed, 0, leaving)
 	for key, total := range b.totals {

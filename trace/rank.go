@@ -21,7 +21,9 @@ type Rank struct {
 	Threads  []Thread  `json:"threads,omitempty"`
 	Requests []Request `json:"requests,omitempty" cbor:"-"` // begun and not ended, oldest first
 	Ledger   Ledger    `json:"ledger" cbor:"-"`
-	Process  Process   `json:"process"`
+	// FailedCollectives is what the Ledger leaves out of the order of collectives.
+	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
+	Process           Process            `json:"process"`
 }
 
 // Thread is a thread that has called MPI. With neither Open nor Polling it is outside MPI.

@@ -203,6 +203,7 @@ func (a *agent) observe(r *rank) {
 func (a *agent) refresh(r *rank) {
 	r.withReader(func(reader *ring.Reader) {
 		r.state, r.comms = reader.State(), reader.Comms()
+		r.state.FailedCollectives = reader.FailedCollectives()
 		_, r.size = reader.Identity()
 		a.sites.add(reader.TakeSites())
 		if err := reader.Err(); err != nil {

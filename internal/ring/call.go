@@ -167,3 +167,6 @@ func (s *signature) ownOps(request uint32, result int32, status *shm.Status) []t
 	}
 	return ops
 }
+
+// FailedCollectives returns those that belong to the rank's last State.
+func (r *Reader) FailedCollectives() []trace.FailedCollective { return r.recorder.FailedCollectives() }

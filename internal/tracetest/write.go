@@ -194,4 +194,5 @@ func (p *play) record(r *Rank, recorder *trace.Recorder, state *trace.Rank) {
 		}
 	}
 	state.Ledger = recorder.Ledger()
+	state.FailedCollectives = recorder.FailedCollectives()
 }

@@ -31,6 +31,9 @@ type comm struct {
 	instances ring[instance]
 	entries   int
 	diverged  uint64 // the place of the first mismatch
+
+	failures *ledger.Order // how its failed collectives are read; nil until there is one
+	doubtful bool          // after them, calls that disagree prove nothing
 }
 
 type member struct {
@@ -97,6 +100,22 @@ func (p *pass) member(r *rank, id trace.CommID) *member {
 		c.members[r.Rank], c.joined = m, append(c.joined, m)
 	}
 	return m
+}
+
+// planFailure gives a failed collective its place, if that is how the members' states fit together.
+func (p *pass) planFailure(r *rank, pl *plan, call *trace.Call) {
+	m := p.member(r, call.Comm)
+	if m == nil {
+		return
+	}
+	c := m.comm
+	if c.failures == nil {
+		c.failures = ledger.OrderWithFailures(p.job, r.Rank, c.ID)
+	}
+	c.doubtful = c.doubtful || c.failures == nil || c.failures.Doubtful()
+	if c.failures != nil && c.failures.TookPlace(r.Rank, call.Signature) {
+		pl.ops = append(pl.ops, opPlan{Kind: trace.OpCollective, Begins: true, Ends: true, Origin: call.Signature, member: m})
+	}
 }
 
 func (m *member) skipTo(place uint64) {
@@ -166,7 +185,9 @@ func (p *pass) check(c *comm, place uint64, in *instance) {
 	in.suspect = false
 	if place < c.diverged && c.ID != finale {
 		if mismatch := ledger.Compare(c.Comm, place, in.entries); mismatch != nil {
-			c.diverged, p.Mismatches[c.ID] = place, mismatch
+			if c.diverged = place; !c.doubtful {
+				p.Mismatches[c.ID] = mismatch
+			}
 		}
 	}
 }

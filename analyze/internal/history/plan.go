@@ -107,6 +107,9 @@ func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
 			pl.adaptive = pl.adaptive || pl.ops[len(pl.ops)-1].wildcard
 		}
 	}
+	if call.MayHaveTakenPlace() {
+		p.planFailure(r, pl, call)
+	}
 	if info.Class == calls.Finalize && len(info.Params) == 0 {
 		pl.ops = append(pl.ops, opPlan{Kind: trace.OpCollective, Begins: true, Ends: true, Origin: call.Signature, member: p.member(r, finale)})
 	}

@@ -16,6 +16,9 @@ type Order struct {
 	Unknown []int32  // the other members
 	// Mismatch is the earliest collective within sight on which members disagree, or nil.
 	Mismatch *Mismatch
+
+	taken    map[int32][]trace.FailedCollective // by rank: those that are read as having taken their places
+	doubtful bool
 }
 
 // Member is one rank's part in an Order.
@@ -81,10 +84,15 @@ func MatchCollectives(job *Job) Orders {
 	listed := make([]*Order, len(job.Ranks))
 	for _, o := range orders {
 		o.addIdle(job, listed)
-		slices.SortStableFunc(o.Members, func(a, b Member) int { return cmp.Compare(a.Begun, b.Begun) })
-		o.Mismatch = o.firstMismatch()
+		o.compare()
+		o.readFailures(job)
 	}
 	return orders
+}
+
+func (o *Order) compare() {
+	slices.SortStableFunc(o.Members, func(a, b Member) int { return cmp.Compare(a.Begun, b.Begun) })
+	o.Mismatch = o.firstMismatch()
 }
 
 var unused = &trace.CommUse{}

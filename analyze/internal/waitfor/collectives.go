@@ -47,6 +47,7 @@ func (g *Graph) collectiveNeed(rank int32, call *trace.Signature, place uint64) 
 	if order == nil {
 		return Need{Reason: Unnamed, Origin: call}
 	}
+	place = order.PlaceOf(rank, place)
 	c, absent := g.chainOf(order), len(order.Absent(place))
 	need := Need{Reason: Arrival, Origin: call, Comm: order.Comm, Peer: trace.NoPeer}
 	if absent == len(order.Members) { // only a damaged trace has a rank absent from its own call
