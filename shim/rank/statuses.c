@@ -111,13 +111,12 @@ static void end_after_error(struct entry *e, const struct call *c, const word *a
 }
 
 /* Whether an MPI_Waitall without statuses frees the requests that come after a failed one. MPICH and
- * its heirs do from the release that has MPI 4.1, and Intel MPI if all are plain messages. */
-static bool frees_the_rest(bool plain) {
+ * its heirs do from the release that has MPI 4.1, and so does Intel MPI. */
+static bool frees_the_rest(void) {
 	char version[VERSION_TEXT_SIZE];
 	int length;
 	if (mt_abi.family == OPEN_MPI || QUERY(Get_library_version, version, &length)) return false;
-	if (!strstr(version, "Intel(R) MPI")) return mt_queries.Request_get_status_all;
-	return plain;
+	return mt_queries.Request_get_status_all || strstr(version, "Intel(R) MPI");
 }
 
 /* Given statuses, the MPICH family stops an MPI_Waitall at the first request that failed. This does
@@ -140,14 +139,10 @@ static void free_the_rest(struct entry *e, const struct call *c, const word *a, 
 
 void mt_after_failed_wait(struct entry *e, const struct call *c, const word *a, struct wait w, int result) {
 	int saved_errno = errno;
-	bool stopped = w.substituted && is_waitall(c) && (!result || reported(c, a, w.n, result)), plain = true;
-	for (size_t i = 0; stopped && i < w.n; i++) {
-		unsigned flags = flags_of(w.handles[i]);
-		plain = plain && !(flags & MT_REUSABLE) && (flags || handle_at(ARG(requests), i) != w.handles[i]);
-	}
+	bool stopped = w.substituted && is_waitall(c) && (!result || reported(c, a, w.n, result));
 	bool locked = lock_shared();
 	if (result) end_after_error(e, c, a, &w, result);
 	unlock_shared(locked);
-	if (stopped && frees_the_rest(plain)) free_the_rest(e, c, a, &w);
+	if (stopped && frees_the_rest()) free_the_rest(e, c, a, &w);
 	errno = saved_errno;
 }
