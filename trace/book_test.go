@@ -97,7 +97,7 @@ func TestBytesOfCalls(t *testing.T) {
 		got[total.Func.String()] = Total{Calls: total.Calls, Polls: total.Polls, Bytes: total.Bytes, Time: total.Time}
 	}
 	want := map[string]Total{
-		"MPI_Send_init": {Calls: 1, Time: 5}, "MPI_Start": {Calls: 2, Bytes: 200, Time: 10}, "MPI_Send": {Calls: 1, Time: 5},
+		"MPI_Send_init": {Calls: 1, Bytes: 200, Time: 5}, "MPI_Start": {Calls: 2, Time: 10}, "MPI_Send": {Calls: 1, Time: 5},
 		"MPI_Ssend": {Calls: 1, Time: 5}, "MPI_Test": {Calls: 4, Polls: 4},
 	}
 	if !maps.Equal(got, want) || ledger.Traffic[0] != (Traffic{Peer: 1, Messages: 3, Bytes: 200}) || ledger.Rejected[0].Result != 6 {
