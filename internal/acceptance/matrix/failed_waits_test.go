@@ -16,7 +16,6 @@ func TestFailedWaitsDoWhatTheyDoUntraced(t *testing.T) {
 		}
 	}
 	onEach(t, mpitest.Libraries, check("single"))
-	t.Run("threads", func(t *testing.T) {
-		onEach(t, []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5}, check("threads"))
-	})
+	// With threads, Open MPI 4 hangs in this program by itself.
+	t.Run("threads", func(t *testing.T) { check("threads")(t, mpitest.OpenMPI5) })
 }
