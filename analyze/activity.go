@@ -69,7 +69,7 @@ func (m *model) ownFrame(stack []trace.SiteID) trace.SiteID {
 func (m *model) ownFrames(stack []trace.SiteID) []trace.SiteID {
 	own := func(id trace.SiteID) bool {
 		s := m.job.Site(id)
-		return s != nil && !systemLibrary.MatchString(path.Base(s.Module)) && s.Function != "_start"
+		return id == 0 || s != nil && !systemLibrary.MatchString(path.Base(s.Module)) && s.Function != "_start"
 	}
 	first := slices.IndexFunc(stack, own)
 	if first < 0 {

@@ -3,6 +3,8 @@ package analyze
 import (
 	"cmp"
 	"slices"
+
+	"mpitrace/internal/words"
 )
 
 // Kind names a diagnosis. docs/findings.md explains each.
@@ -71,7 +73,22 @@ type Finding struct {
 type Stack struct {
 	Ranks  []int32  `json:"ranks"`
 	Frames []string `json:"frames"` // innermost first
+	// LeftOut counts the frames of a deep stack for which one line of Frames stands.
+	LeftOut int `json:"left_out,omitempty"`
 }
+
+// Ends returns at most so many frames, from both ends, with a line for those between.
+func (s Stack) Ends(most int) []string {
+	if len(s.Frames) <= most+1 {
+		return s.Frames
+	}
+	outer := most / 3
+	between := len(s.Frames) - most + max(s.LeftOut-1, 0)
+	return slices.Concat(s.Frames[:most-outer], []string{FramesLeftOut(between)}, s.Frames[len(s.Frames)-outer:])
+}
+
+// FramesLeftOut marks where a stack is cut.
+func FramesLeftOut(n int) string { return "… " + words.Count(n, "frame") + " cut …" }
 
 // Arrange puts findings in order of importance, sorts their ranks and leaves no list nil. Errors
 // keep the order given, and warnings go by the time that a fix would save.

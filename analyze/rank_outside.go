@@ -44,7 +44,11 @@ func rankOutside(m *model) []Finding {
 		f.Evidence = append(f.Evidence, "a near miss: "+m.describeMiss(misses[0]))
 	}
 	if task := m.doing(first).task; task != nil && task.NoStack != "" {
-		f.Evidence = append(f.Evidence, "no stack was taken: "+task.NoStack)
+		lack := "no stack was taken: "
+		if len(task.Stack) > 0 {
+			lack = "the stack lacks its outer frames: "
+		}
+		f.Evidence = append(f.Evidence, lack+task.NoStack)
 	}
 	f.Evidence = append(f.Evidence, m.cutShort()...)
 	m.setCall(&f, mostTelling(direct))
@@ -101,6 +105,10 @@ func (m *model) stacks(waits []*waitfor.Wait) []Stack {
 	names := map[trace.SiteID]string{}
 	frames := func(w *waitfor.Wait) (frames []string) {
 		for _, id := range m.ownFrames(stackOf(w)) {
+			if id == 0 {
+				frames = append(frames, FramesLeftOut(m.doing(w).task.LeftOut))
+				continue
+			}
 			if names[id] == "" {
 				names[id] = m.site(id)
 			}
@@ -111,7 +119,7 @@ func (m *model) stacks(waits []*waitfor.Wait) []Stack {
 	groups := groupBy(those(waits, func(w *waitfor.Wait) bool { return len(stackOf(w)) > 0 }), func(w *waitfor.Wait) string { return fmt.Sprint(frames(w)) })
 	var stacks []Stack
 	for _, group := range groups[:min(len(groups), 16)] {
-		stacks = append(stacks, Stack{Ranks: ranksOf(group), Frames: frames(group[0])})
+		stacks = append(stacks, Stack{Ranks: ranksOf(group), Frames: frames(group[0]), LeftOut: m.doing(group[0]).task.LeftOut})
 	}
 	return stacks
 }

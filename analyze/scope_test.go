@@ -3,6 +3,7 @@ package analyze_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,4 +135,14 @@ func TestTwoProgramsDoNotDivergeByTheirLines(t *testing.T) {
 	if wantPhrases(t, text, "[collective-mismatch]"); strings.Contains(text, "diverged") {
 		t.Errorf("got\n%s", text)
 	}
+}
+
+func TestADeepStackIsShownByItsEnds(t *testing.T) {
+	job := tracetest.New(2)
+	inBarrier(job, 0)
+	task := job.Rank(1).Doing(trace.Computing, append(slices.Repeat([]string{"descend app.c:3"}, 64), "main app.c:9")...)
+	task.Stack[48], task.LeftOut = 0, 1000
+	r, text, _ := told(t, job.Write(t))
+	wantPhrases(t, text, "← … 1,058 frames cut … ← descend (app.c:3) ← main (app.c:9)")
+	wantPhrases(t, r.Findings[0].Stacks[0].Frames[48], "1,000 frames cut")
 }

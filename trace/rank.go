@@ -115,9 +115,11 @@ type Task struct {
 	TID      int      `json:"tid"`
 	At       Time     `json:"at"`
 	Activity Activity `json:"activity,omitempty"`
-	Syscall  string   `json:"syscall,omitempty"`  // such as "flock"
-	On       string   `json:"on,omitempty"`       // the file, pipe or socket of that system call
-	HeldBy   int      `json:"held_by,omitempty"`  // the process that holds the file lock that it wants
-	Stack    []SiteID `json:"stack,omitempty"`    // innermost first
-	NoStack  string   `json:"no_stack,omitempty"` // why there is none
+	Syscall  string   `json:"syscall,omitempty"` // such as "flock"
+	On       string   `json:"on,omitempty"`      // the file, pipe or socket of that system call
+	HeldBy   int      `json:"held_by,omitempty"` // the process that holds the file lock that it wants
+	Stack    []SiteID `json:"stack,omitempty"`   // innermost first
+	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
+	LeftOut int    `json:"left_out,omitempty"`
+	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames
 }

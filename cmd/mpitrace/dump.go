@@ -49,8 +49,9 @@ func dumpTrace(path, id string, options dump.Options) error {
 		_, err := analyze.Trace(t, id, analyze.Options{StateOnly: true}) // says which jobs there are
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	options.Warn = func(warning string) { fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(warning)) }
 	for _, warning := range t.Warnings {
-		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(warning))
+		options.Warn(warning)
 	}
 	// Through a pipe the records may reach the terminal too, and progress would garble them.
 	if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {

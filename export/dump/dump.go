@@ -17,6 +17,8 @@ type Options struct {
 	export.Selection
 	JSON     bool
 	Progress func(done, total int64)
+	// Warn, unless nil, hears of each part of the history that can't be read.
+	Warn func(string)
 }
 
 // Write dumps some jobs of a trace: the state of each, its network history, and its calls in order
@@ -46,6 +48,7 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	}
 	for _, job := range selected {
 		p.state(job)
+		p.unreadable(job, options.Warn)
 		if err := cmp.Or(p.networkHistory(job), p.calls(job)); err != nil {
 			return err
 		}

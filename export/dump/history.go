@@ -125,3 +125,17 @@ func describe(job *digest.Job, c *trace.Call) fields {
 	add(len(requests) > 0, "ops", requests)
 	return f
 }
+
+// unreadable says which of the selected ranks' calls can't be decoded.
+func (p *printer) unreadable(job *digest.Job, warn func(string)) {
+	for _, r := range job.Ranks {
+		cursor := job.Job.Events(r.Rank)
+		for cursor.Next() != nil {
+		}
+		if err := cursor.Err(); err != nil {
+			if p.record("warning", field("text", err.Error())); warn != nil {
+				warn(err.Error())
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"mpitrace/analyze"
 	"mpitrace/export/internal/digest"
 	"mpitrace/trace"
 )
@@ -74,7 +75,11 @@ func (p *printer) rank(job *digest.Job, r trace.Rank) {
 	for _, task := range r.Process.Tasks {
 		frames := []string{}
 		for _, site := range task.Stack {
-			frames = append(frames, job.SiteName(site))
+			if site == 0 {
+				frames = append(frames, analyze.FramesLeftOut(task.LeftOut))
+			} else {
+				frames = append(frames, job.SiteName(site))
+			}
 		}
 		p.record("task", rank, task, field("frames", frames))
 	}

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -30,11 +29,16 @@ type capture struct {
 }
 
 func (c *capture) ReadAt(into []byte, address int64) (int, error) {
-	offset := address - int64(c.registers[unwind.StackPointer])
-	if offset >= 0 && offset+int64(len(into)) <= int64(len(c.stack)) {
-		return bytes.NewReader(c.stack).ReadAt(into, offset)
+	n, err := c.memory.ReadAt(into, address)
+	if offset := address - int64(c.registers[unwind.StackPointer]); offset >= 0 && offset < int64(len(c.stack)) {
+		n = max(n, copy(into, c.stack[offset:]))
+	} else if offset < 0 && offset > -int64(len(into)) {
+		copy(into[-offset:], c.stack)
 	}
-	return c.memory.ReadAt(into, address)
+	if n == len(into) {
+		err = nil
+	}
+	return n, err
 }
 
 // captureThread stops a thread for some microseconds, without a signal. If this process dies

@@ -71,7 +71,7 @@ func (t *thread) stoppedStack(rank *target) ([]unwind.Frame, error) {
 	}
 	frames, whole := unwind.Process{Memory: c, Mappings: rank.Mappings}.Stack(c.pc, c.registers)
 	if !whole {
-		return frames, errors.New("the stack passes through code without unwind tables")
+		return frames, errors.New("it passes through code without unwind tables, changed while it was read, or is over a million frames deep")
 	}
 	return frames, nil
 }

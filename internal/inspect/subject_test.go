@@ -82,12 +82,15 @@ func (s *subject) await(t testing.TB, activity trace.Activity, functions ...stri
 		for _, task := range tasks {
 			var seen []string
 			for _, id := range task.Stack {
+				if id == 0 {
+					continue
+				}
 				site := sites[slices.IndexFunc(sites, func(s trace.Site) bool { return s.ID == id })]
 				if slices.Contains(functions, site.Function) {
 					seen = append(seen, site.Function)
 				}
 			}
-			if task.Activity == activity && slices.Equal(seen, functions) {
+			if task.Activity == activity && slices.Equal(slices.Compact(seen), functions) {
 				return task
 			}
 		}

@@ -48,6 +48,10 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 			continue
 		}
 		for _, frame := range frames {
+			if frame.LeftOut > 0 {
+				task.Stack, task.LeftOut = append(task.Stack, 0), frame.LeftOut
+				continue
+			}
 			site := trace.Site{ID: symbolize.ID(frame.Module, frame.Offset), Module: frame.Module, Offset: frame.Offset}
 			task.Stack = append(task.Stack, site.ID)
 			if !slices.Contains(sites, site) {

@@ -179,10 +179,7 @@ func (p *page) finding(f *analyze.Finding, cause bool) {
 		p.line("  - and %s, which \"mpitrace analyze --json\" lists", words.Count(more, "more line"))
 	}
 	for _, stack := range f.Stacks[:min(len(f.Stacks), mostStacks)] {
-		frames := strings.Join(stack.Frames[:min(len(stack.Frames), mostFrames)], " ← ")
-		if len(stack.Frames) > mostFrames {
-			frames += " ← …"
-		}
+		frames := strings.Join(stack.Ends(mostFrames), " ← ")
 		p.labelled(term.Plain, "  - ", fmt.Sprintf("stack of %s: %s", words.Ranks(stack.Ranks), frames))
 	}
 	label, color := "Try:  ", term.Bold

@@ -38,6 +38,11 @@ static void finish(int number) { finished = number; }
 static void spin_in_handler(int number) { finished = spin() + number; }
 static void *worker(void *unused) { return spin() ? unused : NULL; }
 
+FRAME static int descend(int levels) {
+	volatile int left = levels; /* keeps the recursion from becoming a loop */
+	return (levels ? descend(levels - 1) : spin()) + left;
+}
+
 FRAME static int inner(const char *mode, const char *file) {
 	static char big[1 << 20];
 	struct epoll_event event = {.events = EPOLLIN};
@@ -50,6 +55,7 @@ FRAME static int inner(const char *mode, const char *file) {
 	fflush(stdout);
 
 	if (MODE("spin")) return spin() || printf("%d\n", signals) < 0;
+	if (MODE("deep")) return descend(100000);
 	if (MODE("handler")) return raise(SIGUSR2);
 	if (MODE("sleep")) return sleep(2) || now() - start < 2;
 	if (MODE("long-sleep") || MODE("undumpable")) return (int)sleep(1000);

@@ -8,10 +8,14 @@ import (
 	"encoding/binary"
 	"io"
 	"maps"
+	"slices"
 )
 
-// maxFrames bounds a stack, in case of deep recursion.
-const maxFrames = 64
+// Of a deep stack only the two ends are kept. No stack of the usual 8 MiB is as deep as maxDepth.
+const (
+	innerFrames, outerFrames = 48, 16
+	maxDepth                 = 1 << 20
+)
 
 // Registers has the values that are known, by their DWARF numbers.
 type Registers map[uint64]uint64
@@ -28,6 +32,8 @@ type Mapping struct {
 type Frame struct {
 	Module string
 	Offset uint64
+	// LeftOut, unless zero, says that this is no frame, and stands for so many.
+	LeftOut int
 }
 
 // Process is the address space in which stacks are walked.
@@ -38,30 +44,86 @@ type Process struct {
 
 // Stack returns the frames from pc outwards, and whether they reach the thread's first function.
 func (p Process) Stack(pc uint64, registers Registers) (frames []Frame, whole bool) {
-	for interrupted := true; len(frames) < maxFrames; {
+	var outer [outerFrames]Frame // a ring
+	depth := 0
+	p.Memory = &window{memory: p.Memory}
+	whole = p.walk(pc, registers, func(frame Frame) {
+		if depth < innerFrames {
+			frames = append(frames, frame)
+		} else {
+			outer[(depth-innerFrames)%outerFrames] = frame
+		}
+		depth++
+	})
+	beyond := depth - len(frames)
+	if beyond <= outerFrames {
+		return append(frames, outer[:beyond]...), whole
+	}
+	oldest := beyond % outerFrames
+	return slices.Concat(frames, []Frame{{LeftOut: beyond - outerFrames}}, outer[oldest:], outer[:oldest]), whole
+}
+
+// place is what is known of an address. A recursion meets the same few again and again.
+type place struct {
+	frame Frame
+	row   *row // nil without unwind tables
+}
+
+func (p Process) walk(pc uint64, registers Registers, visit func(Frame)) (whole bool) {
+	places, interrupted := map[uint64]place{}, true
+	for range maxDepth {
 		if interrupted {
 			pc++
 		}
-		m, ok := p.moduleAt(pc - 1)
+		at, ok := places[pc]
 		if !ok {
-			return frames, false
+			m, ok := p.moduleAt(pc - 1)
+			if !ok {
+				return false
+			}
+			at.frame = Frame{Module: m.path, Offset: pc - m.bias}
+			if row, ok := p.rowAt(m, pc-1); ok {
+				at.row = row
+			}
+			places[pc] = at
 		}
-		frames = append(frames, Frame{Module: m.path, Offset: pc - m.bias})
-		row, ok := p.rowAt(m, pc-1)
-		if !ok {
-			return frames, false
+		if visit(at.frame); at.row == nil {
+			return false
 		}
-		if row.rules[row.returnColumn].kind == undefined {
-			return frames, true
+		if at.row.rules[at.row.returnColumn].kind == undefined {
+			return true
 		}
-		registers = p.caller(row, registers)
-		if pc, ok = registers[row.returnColumn]; !ok || pc == 0 {
-			return frames, ok
+		registers = p.caller(at.row, registers)
+		if pc, ok = registers[at.row.returnColumn]; !ok || pc == 0 {
+			return ok
 		}
 		pc &= addressMask
-		interrupted = row.signalFrame
+		interrupted = at.row.signalFrame
 	}
-	return frames, true
+	return false
+}
+
+// window keeps the page that was last read, which spares a deep stack a system call for each word.
+type window struct {
+	memory io.ReaderAt
+	page   [4096]byte
+	start  int64
+	filled bool
+}
+
+func (w *window) ReadAt(into []byte, address int64) (int, error) {
+	const size = int64(len(w.page))
+	start := address &^ (size - 1)
+	if address+int64(len(into)) > start+size {
+		return w.memory.ReadAt(into, address)
+	}
+	if !w.filled || start != w.start {
+		_, err := w.memory.ReadAt(w.page[:], start)
+		if w.start, w.filled = start, err == nil; err != nil {
+			return w.memory.ReadAt(into, address)
+		}
+	}
+	return copy(into, w.page[address-start:]), nil
 }
 
 // caller returns those registers of the calling frame that can be known.
