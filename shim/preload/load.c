@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,14 +25,28 @@ static attach_function *open_shim(const char **why) {
 	return attach;
 }
 
+/* A stderr that is a broken pipe, or has reached "ulimit -f", answers a write with a fatal signal. */
+static void warn_untraced(const char *why) {
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, HOST_NAME_MAX);
+	sigset_t fatal, before, pending;
+	sigemptyset(&fatal);
+	sigaddset(&fatal, SIGPIPE);
+	sigaddset(&fatal, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &fatal, &before);
+	sigpending(&pending);
+	if (dprintf(STDERR_FILENO, "mpitrace: warning: %s (pid %d on %s) runs untraced: %s\n", program_invocation_short_name, getpid(), host, why) < 0) {
+		if (sigismember(&pending, SIGPIPE)) sigdelset(&fatal, SIGPIPE);
+		if (sigismember(&pending, SIGXFSZ)) sigdelset(&fatal, SIGXFSZ);
+		sigtimedwait(&fatal, NULL, &(struct timespec){0});
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 const struct shim *load_shim(const struct preload *preload) {
 	const char *why = NULL;
 	attach_function *attach = open_shim(&why);
 	const struct shim *shim = attach ? attach(preload, &why) : NULL;
-	if (!shim) {
-		char host[HOST_NAME_MAX + 1] = "";
-		gethostname(host, HOST_NAME_MAX);
-		dprintf(STDERR_FILENO, "mpitrace: warning: %s (pid %d on %s) runs untraced: %s\n", program_invocation_short_name, getpid(), host, why);
-	}
+	if (!shim) warn_untraced(why);
 	return shim;
 }
