@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "go_runtime.h"
 #include "relay.h"
@@ -30,5 +31,6 @@ __attribute__((constructor)) static void before_go(int argc, char **argv) {
 	char **job = argc > 1 ? find_job(argv + 1 + exec, !exec) : NULL;
 	if (job)
 		split_off_relay(argv, job);
+	umask(umask(0) & ~S_IRWXU); // a job's mask must not lock us out of our own files
 	prepare_go_runtime();
 }
