@@ -44,7 +44,7 @@ func checkLimits() result {
 		resource int
 		option   string
 		least    uint64
-	}{{unix.RLIMIT_AS, "-v", 256 << 20}, {unix.RLIMIT_DATA, "-d", 128 << 20}, {unix.RLIMIT_FSIZE, "-f", 32 << 20}} {
+	}{{unix.RLIMIT_AS, "-v", 256 << 20}, {unix.RLIMIT_DATA, "-d", 128 << 20}, {unix.RLIMIT_FSIZE, "-f", 1 << 20}} {
 		var limit unix.Rlimit
 		if err := unix.Getrlimit(need.resource, &limit); err != nil {
 			return result{answer: unknown, detail: err.Error()}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
+	"syscall"
 
 	"mpitrace/trace"
 )
@@ -41,7 +43,16 @@ type segment struct {
 
 func (s segment) name() string { return fmt.Sprintf("%s%06d", historyPrefix, s.number) }
 
-func (h *history) segmentSize() int64 { return min(h.maxSize/segmentsInBound, maxSegmentSize) }
+// segmentSize leaves room under "ulimit -f" for the chunk that ends a segment.
+func (h *history) segmentSize() int64 {
+	return min(h.maxSize/segmentsInBound, maxSegmentSize, fileSizeLimit()/4)
+}
+
+var fileSizeLimit = sync.OnceValue(func() int64 {
+	limit := syscall.Rlimit{Cur: unlimited}
+	_ = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit)
+	return int64(min(limit.Cur, unlimited))
+})
 
 func (h *history) append(chunk []byte) error {
 	needed := int64(len(trace.Preamble) + len(chunk))

@@ -12,12 +12,15 @@ import (
 	"mpitrace/shim/shm"
 )
 
+var errTooShort = errors.New("a rank's shared memory is too short")
+
 // Memory is what one rank shares with its agent.
 type Memory struct {
 	Hello fingerprint.Process
 
 	fd       int
 	mappings [][]byte
+	segments [][]byte // of System V, in the place of mappings
 	header   *shm.Header
 	notes    []uint64
 	skipped  []shm.Skipped
@@ -37,7 +40,8 @@ func Map(fd, pid int) (*Memory, error) {
 }
 
 func (m *Memory) mapFixedPart(pid int) error {
-	data, err := m.mapRegion(0, shm.ThreadsAt)
+	m.Hello.PID = pid
+	data, err := m.mapRegion(0, 0, shm.ThreadsAt)
 	if err != nil {
 		return err
 	}
@@ -59,10 +63,14 @@ func (m *Memory) mapFixedPart(pid int) error {
 }
 
 // mapRegion checks the file's size first, since to touch a page past its end is a SIGBUS.
-func (m *Memory) mapRegion(offset int64, size int) ([]byte, error) {
+func (m *Memory) mapRegion(thread int, offset int64, size int) ([]byte, error) {
 	var file unix.Stat_t
-	if err := unix.Fstat(m.fd, &file); err != nil || file.Size < offset+int64(size) {
-		return nil, errors.Join(err, errors.New("a rank's shared memory is too short"))
+	err := unix.Fstat(m.fd, &file)
+	if file.Size > 0 && file.Size <= segmentIDSize*shm.MaxThreads {
+		return m.segmentRegion(thread, offset, size)
+	}
+	if err != nil || file.Size < offset+int64(size) {
+		return nil, errors.Join(err, errTooShort)
 	}
 	data, err := unix.Mmap(m.fd, offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
@@ -74,7 +82,7 @@ func (m *Memory) mapRegion(offset int64, size int) ([]byte, error) {
 
 func (m *Memory) mapThread(id int) (*shm.Thread, []uint64, error) {
 	offset, words := shm.ThreadRegion(id)
-	data, err := m.mapRegion(offset, shm.ThreadSize+8*words)
+	data, err := m.mapRegion(id, offset, shm.ThreadSize+8*words)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -88,6 +96,9 @@ func (m *Memory) UsesCounter() bool { return m.header.Counter != 0 }
 func (m *Memory) Close() {
 	for _, data := range m.mappings {
 		_ = unix.Munmap(data)
+	}
+	for _, data := range m.segments {
+		_ = unix.SysvShmDetach(data)
 	}
 	_ = unix.Close(m.fd)
 }

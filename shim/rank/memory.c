@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,6 +24,9 @@ __thread struct mt_thread *mt_self __attribute__((tls_model("initial-exec")));
 
 static struct mt_thread *threads[MT_MAX_THREADS];
 static pthread_key_t thread_exit;
+static bool in_segments; /* see layout.h */
+
+enum { FIRST_THREAD_END = MT_THREADS_AT + MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS };
 
 /* In the place of a closed stdout, the descriptor would take what the program prints. */
 struct kept_fd mt_keep(int fd) {
@@ -40,23 +44,46 @@ bool mt_still_ours(struct kept_fd kept) {
 	return kept.inode && !fstat(kept.fd, &file) && file.st_dev == kept.device && file.st_ino == kept.inode;
 }
 
-/* Pages are allocated before use, since a failure at the first touch would be a SIGBUS. Growing a
- * file past the limit on file sizes would be a SIGXFSZ. */
-bool mt_reserve(size_t offset, size_t size) {
-	int saved_errno = errno, failed = -1;
+/* Growing a file past the limit on file sizes would be a SIGXFSZ. */
+static bool may_grow_to(size_t size) {
 	struct rlimit limit;
-	if (mt_still_ours(mt_memory) && !getrlimit(RLIMIT_FSIZE, &limit) && offset + size <= limit.rlim_cur)
+	return mt_still_ours(mt_memory) && !getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur;
+}
+
+/* Pages are allocated before use, since a failure at the first touch would be a SIGBUS. The kernel
+ * has accounted for a segment's pages as it made it. */
+bool mt_reserve(size_t offset, size_t size) {
+	if (in_segments) return true;
+	int saved_errno = errno, failed = -1;
+	if (may_grow_to(offset + size))
 		for (int tries = 0; tries < 8 && (failed = fallocate(mt_memory.fd, 0, offset, size)) && errno == EINTR;) tries++;
 	errno = saved_errno;
 	return !failed;
 }
 
+/* The segment is marked for removal at once, so it ends with the last process that has it. */
+static void *map_segment(uint32_t thread, size_t size) {
+	int32_t id = may_grow_to((thread + 1) * sizeof id) ? shmget(IPC_PRIVATE, size, 0600) : -1;
+	if (id < 0) return MAP_FAILED;
+	void *mapping = shmat(id, NULL, 0);
+	shmctl(id, IPC_RMID, NULL);
+	if (mapping == MAP_FAILED || pwrite(mt_memory.fd, &id, sizeof id, thread * sizeof id) == sizeof id) return mapping;
+	munmap(mapping, size);
+	return MAP_FAILED;
+}
+
+/* The first thread's region begins with all that the threads share. */
+static void *map_region(uint32_t thread, size_t offset, size_t size) {
+	return in_segments ? map_segment(thread, size) : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, offset);
+}
+
 static struct mt_thread *map_thread(uint32_t id) {
 	size_t words = id ? MT_OTHER_RING_WORDS : MT_FIRST_RING_WORDS, size = MT_THREAD_SIZE + 8 * words;
-	size_t offset = MT_THREADS_AT + (id ? MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS + (id - 1) * size : 0);
-	if (id == MT_MAX_THREADS || !mt_reserve(offset, size)) return NULL;
-	struct mt_thread *t = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, offset);
-	if (t == MAP_FAILED) return NULL;
+	struct mt_thread *t = (void *)((char *)mt.header + MT_THREADS_AT);
+	if (id) {
+		size_t offset = FIRST_THREAD_END + (id - 1) * size;
+		if (id == MT_MAX_THREADS || !mt_reserve(offset, size) || (t = map_region(id, offset, size)) == MAP_FAILED) return NULL;
+	}
 	t->id = id;
 	t->mask = words - 1;
 	threads[id] = t;
@@ -135,11 +162,12 @@ const char *mt_make_memory(bool counter) {
 	int fd = memfd_create("mpitrace", MFD_CLOEXEC);
 	if (fd < 0) return mt_failure("no memory to share with the agent: %s", strerror(errno));
 	mt_memory = mt_keep(fd);
-	bool reserved = mt_reserve(0, MT_SKIPPED_AT) && mt_reserve(MT_REQUESTS_AT, MT_UNIT) && mt_reserve(MT_THREADS_AT, MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS);
-	char *mapping = reserved ? mmap(NULL, MT_THREADS_AT, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, 0) : MAP_FAILED;
+	in_segments = !may_grow_to(FIRST_THREAD_END + 16 * (MT_THREAD_SIZE + 8 * MT_OTHER_RING_WORDS)); /* room for some more threads */
+	bool reserved = mt_reserve(0, MT_SKIPPED_AT) && mt_reserve(MT_REQUESTS_AT, MT_UNIT) && mt_reserve(MT_THREADS_AT, FIRST_THREAD_END - MT_THREADS_AT);
+	char *mapping = reserved ? map_region(0, 0, FIRST_THREAD_END) : MAP_FAILED;
 	if (mapping == MAP_FAILED) {
 		close(mt_memory.fd);
-		return "no memory to share with the agent: memory is short, or the limit on file sizes (ulimit -f) is below 32 MiB";
+		return "no memory to share with the agent: memory is short, or the limit on file sizes (ulimit -f) is zero";
 	}
 	mt.header = (void *)mapping;
 	mt.requests = (void *)(mapping + MT_REQUESTS_AT);
@@ -152,6 +180,6 @@ const char *mt_make_memory(bool counter) {
 }
 
 void mt_free_memory(void) {
-	munmap(mt.header, MT_THREADS_AT);
+	munmap(mt.header, FIRST_THREAD_END);
 	close(mt_memory.fd);
 }

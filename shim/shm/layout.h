@@ -2,6 +2,9 @@
  * layout.go is generated from this file; change MT_VERSION with either.
  *
  *   header | hello | notes | skipped calls | coarse sums | requests | thread 0, its ring | thread 1, its ring ...
+ *
+ * "ulimit -f" binds a memfd too. Under a low one the memory lies in System V segments, one up to the
+ * end of thread 0's ring and one for each later thread, and the memfd only lists their 32-bit ids.
  */
 #ifndef MPITRACE_LAYOUT_H
 #define MPITRACE_LAYOUT_H
