@@ -70,6 +70,7 @@ func Main(args []string, supervise Supervisor) error {
 	if err != nil || !known {
 		return errors.New("the agent is started by the first rank on a host, not by hand")
 	}
+	defer wakeAnchor()
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), maxCores))
 	debug.SetMemoryLimit(memoryTarget)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGXFSZ)

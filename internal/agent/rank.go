@@ -66,7 +66,7 @@ func (a *agent) admit(arrived arrival) {
 		r.bookmarks = newBookmarks()
 		r.reader.KeepBookmarks(r.bookmarks)
 		a.standby.outdate()
-		_, _ = fmt.Fprintf(r.connection, shm.Welcome, os.Getpid()) // if it is gone, that is seen below
+		_, _ = fmt.Fprintf(r.connection, shm.Welcome, anchor()) // if it is gone, that is seen below
 	}
 	r.sampleProcess(a.clock.Now())
 	a.ranks = append(a.ranks, r)

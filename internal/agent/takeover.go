@@ -61,6 +61,19 @@ func (a *agent) handOver() (h handover, descriptors []uintptr) {
 	return h, descriptors
 }
 
+// anchor returns the pid of the idle parent of this agent and its successors, which ranks name to Yama.
+func anchor() int {
+	leader, _ := unix.Getsid(0) // which can't fail for the caller
+	return leader
+}
+
+// wakeAnchor lets one that was stopped with the job end with its last agent.
+func wakeAnchor() {
+	if leader := anchor(); leader == os.Getppid() {
+		_ = unix.Kill(leader, unix.SIGCONT)
+	}
+}
+
 // newBookmarks returns nil if there can be none.
 func newBookmarks() *os.File {
 	fd, err := unix.MemfdCreate("mpitrace-bookmarks", unix.MFD_CLOEXEC)

@@ -46,7 +46,7 @@ const (
 // The agent answers a rank with one of these, or with the reason why it can't record.
 const (
 	Referral = "socket %s\n" // with the address of the job's socket
-	Welcome  = "agent %d\n"  // with its pid
+	Welcome  = "agent %d\n"  // with the pid that the rank is to name as its tracer
 )
 
 // MemoryName is how /proc shows the shared memory.

@@ -78,6 +78,26 @@ func TestNewAgentsTakeOverAndLoseNothing(t *testing.T) {
 	}
 }
 
+// Yama asks that a tracer descend from the process that the rank has named, and that this still lives.
+func TestASuccessorDescendsFromTheNamedTracer(t *testing.T) {
+	t.Parallel()
+	yama := lib.Compile(t, "internal/acceptance/setup/testdata/yama.c", "-shared", "-fPIC")
+	ranks := lib.Mpirun(t, 2, "sh", "-c", `LD_PRELOAD=$LD_PRELOAD:$0 YAMA_GRANT=grant exec "$1"`, yama, lib.Compile(t, rounds))
+	p := start(t, ranks.Traced(t), "run.trace")
+	for range 2 {
+		successor := awaitStandby(t, p)
+		replaceAgent(t, p)
+		named, err := os.Readlink(filepath.Join(p.Dir, "grant"))
+		mpitest.Must(t, err)
+		if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", successor)); !strings.Contains(string(status), "\nPPid:\t"+named+"\n") {
+			t.Errorf("the ranks named %s, and the successor has\n%s", named, status)
+		}
+	}
+	stop(t, p.Dir)
+	p.Wait(t).WantStatus(t, 0)
+	wantNothingLeft(t, p)
+}
+
 func TestAnAgentThatKeepsDyingIsGivenUp(t *testing.T) {
 	t.Parallel()
 	p := start(t, job(t).Traced(t), "run.trace")

@@ -38,6 +38,13 @@ void start_witness(char **argv, int descriptor_to_close);
 // Whether a signal that this process has taken went to others too, or does so by the deadline.
 bool witness_saw(int signal, int64_t deadline);
 void dismiss_witness(void);
+// Overwrites this process's copy of argv.
+void take_another_name(char **argv, const char *name);
+
+// anchor.c
+
+// Returns only in the agent, a child. This process stays until the last of its successors has ended.
+void split_off_anchor(char **argv);
 
 // sockets.c. These leave a closed stdin, stdout or stderr closed, and raise no SIGPIPE.
 

@@ -1,5 +1,5 @@
 // Runs before Go does. A command line that holds a job splits here into the relay, which never
-// reaches Go, and the recorder.
+// reaches Go, and the recorder. A rank's agent splits from its anchor likewise.
 #define _GNU_SOURCE
 #include <stdbool.h>
 #include <string.h>
@@ -31,6 +31,8 @@ __attribute__((constructor)) static void before_go(int argc, char **argv) {
 	char **job = argc > 1 ? find_job(argv + 1 + exec, !exec) : NULL;
 	if (job)
 		split_off_relay(argv, job);
+	else if (argc == 3 && strcmp(argv[1], "agent") == 0 && strcmp(argv[2], "listen") == 0)
+		split_off_anchor(argv);
 	umask(umask(0) & ~S_IRWXU); // a job's mask must not lock us out of our own files
 	prepare_go_runtime();
 }

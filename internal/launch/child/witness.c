@@ -18,9 +18,7 @@ struct question {
 static pid_t witness;
 static int witness_socket = -1;
 
-// Whoever signals mpitrace by name, as pkill does, must miss the witness as they miss the launcher.
-static void take_another_name(char **argv) {
-	static const char name[] = "witness";
+void take_another_name(char **argv, const char *name) {
 	size_t room = strlen(argv[0]);
 	for (char **word = argv; *word; word++)
 		memset(*word, 0, strlen(*word));
@@ -43,7 +41,8 @@ void start_witness(char **argv, int descriptor_to_close) {
 	close(descriptor_to_close);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		close(fd);
-	take_another_name(argv);
+	// Whoever signals mpitrace by name, as pkill does, must miss the witness as they miss the launcher.
+	take_another_name(argv, "witness");
 	for (struct question q; receive_all(ends[1], &q, sizeof q);) {
 		bool seen = take_signal(SIGNAL_BIT(q.signal), q.milliseconds, NULL);
 		send_all(ends[1], &seen, sizeof seen);
