@@ -48,7 +48,7 @@ func likelyDeadlocks(m *model) []Finding {
 	defer m.messages.SetDoubted(ledger.Unknown)
 	proven := m.graph
 	m.graph, m.presuming = m.buildGraph(true), true
-	findings := slices.Concat(finalizedEarly(m), deadlocks(m))
+	findings := slices.Concat(unreadyPartitions(m), finalizedEarly(m), deadlocks(m))
 	m.graph, m.presuming = proven, false
 	for i := range findings {
 		findings[i].Summary = "probably, " + findings[i].Summary

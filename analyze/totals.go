@@ -53,12 +53,17 @@ func (m *model) addCoverage() {
 		m.addHost(h)
 	}
 	r.Hosts = len(names)
-	var inexact []int32
+	var inexact, inexactReceives, unfollowed []int32
 	for rank, p := range m.processes {
-		if p.Rank == nil {
+		switch {
+		case p.Rank == nil:
 			r.MissingRanks = append(r.MissingRanks, int32(rank))
-		} else if p.Ledger.Inexact {
+		case !p.CountsSends():
 			inexact = append(inexact, int32(rank))
+		case !p.CountsReceives():
+			inexactReceives = append(inexactReceives, int32(rank))
+		case p.Ledger.Inexact:
+			unfollowed = append(unfollowed, int32(rank))
 		}
 	}
 	if len(r.MissingRanks) > 0 {
@@ -67,6 +72,12 @@ func (m *model) addCoverage() {
 	}
 	if len(inexact) > 0 {
 		r.Problems = append(r.Problems, "some operations of "+words.Ranks(inexact)+" went uncounted, so their partners are unknown")
+	}
+	if len(inexactReceives) > 0 {
+		r.Problems = append(r.Problems, "some receives of "+words.Ranks(inexactReceives)+" went uncounted, so it is unknown which messages they took")
+	}
+	if len(unfollowed) > 0 {
+		r.Problems = append(r.Problems, "some requests of "+words.Ranks(unfollowed)+" were not followed, so it is unknown whether they ended")
 	}
 }
 

@@ -157,7 +157,11 @@ func fill(value reflect.Value, random *rand.Rand) {
 		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
 		fill(value.Index(0), random)
 	case kind == reflect.Map:
-		value.Set(reflect.ValueOf(map[string]string{"key": "value"}))
+		key, element := reflect.New(value.Type().Key()).Elem(), reflect.New(value.Type().Elem()).Elem()
+		fill(key, random)
+		fill(element, random)
+		value.Set(reflect.MakeMap(value.Type()))
+		value.SetMapIndex(key, element)
 	case kind == reflect.String:
 		value.SetString(fmt.Sprint("téxt ", random.Int()))
 	case kind == reflect.Bool:

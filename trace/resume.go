@@ -6,6 +6,10 @@ import "slices"
 func (r *Recorder) Save() []byte {
 	w := newDictionaryWriter()
 	w.tables(&Rank{Ledger: r.Ledger()})
+	writeList(&w, r.FailedCollectives(), func(w *dictionaryWriter, f *FailedCollective) {
+		w.signature(f.Last)
+		w.unsigned(f.After, f.Count)
+	})
 	w.unsigned(flag(r.book.ahead, 1), uint64(r.book.skippedAt))
 	return w.data
 }
@@ -16,11 +20,17 @@ func (r *Recorder) Resume(saved []byte) (chunk uint32, err error) {
 	var rank Rank
 	reader := dictionaryReader{varints: varints{data: saved}}
 	reader.tables(&rank)
+	failed := readList(&reader, 3, func(r *dictionaryReader, f *FailedCollective) {
+		*f = FailedCollective{Last: r.signature(), After: r.count(), Count: r.count()}
+	})
 	ahead, skippedAt := reader.unsigned() != 0, Time(reader.unsigned())
-	if reader.failed {
+	if reader.failed || slices.ContainsFunc(failed, func(f FailedCollective) bool { return f.Last == nil }) {
 		return 0, errMalformed
 	}
 	r.book.restore(rank.Ledger)
+	for _, f := range failed {
+		r.book.failed[f.Last.Comm] = append(r.book.failed[f.Last.Comm], f)
+	}
 	r.book.ahead, r.book.skippedAt = ahead, skippedAt
 	if r.serial = rank.Ledger.Chunks; r.serial > 0 {
 		r.stretch = -1 // the earlier history may be dropped apart from this

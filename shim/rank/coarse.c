@@ -60,7 +60,7 @@ static void add_message(unsigned kind, const struct mt_signature *s, struct mt_s
 	if (!count) return;
 	if (sum->tag != message.tag) sum->marks |= MT_MIXED_TAGS;
 	PUBLISH(sum->tag, message.tag);
-	bool any_source = kind == MT_COARSE_RECEIVED && (mt_traits[s->function].class == SENDRECV ? s->recv_peer : s->peer) == MT_ANY_SOURCE;
+	bool any_source = kind == MT_COARSE_RECEIVED && (traits_of(s->function).class == SENDRECV ? s->recv_peer : s->peer) == MT_ANY_SOURCE;
 	sum->marks = (sum->marks & MT_MIXED_TAGS) | (any_source ? MT_FROM_ANY_SOURCE : 0);
 	sum->site = s->site;
 	sum->function = s->function;
@@ -80,7 +80,7 @@ static void add_collective(const struct mt_signature *s, uint64_t count) {
 
 static void add_operations(const struct mt_skip_key *key, uint64_t count) {
 	const struct mt_signature *s = &key->signature;
-	struct traits is = mt_traits[s->function];
+	struct traits is = traits_of(s->function);
 	bool call = key->what == MT_SKIPPED_CALL;
 	if (key->what == MT_SKIPPED_POLLS || (call && key->result && !key->has_status)) return;
 	if (call && is.persistent && is.class != COLLECTIVE) return;
@@ -107,7 +107,7 @@ static uint64_t taken(const struct mt_skip_key *key, int peer, int64_t room) {
  * scales a collective to its communicator. */
 static uint64_t bytes_moved(const struct mt_skip_key *key) {
 	const struct mt_signature *s = &key->signature;
-	struct traits is = mt_traits[s->function];
+	struct traits is = traits_of(s->function);
 	bool call = key->what == MT_SKIPPED_CALL;
 	if (key->what == MT_SKIPPED_POLLS || key->result || key->fate != MT_COMPLETED || is.only_probes || (call && is.persistent)) return 0;
 	bool begins = key->what != MT_SKIPPED_END, ends = call ? !is.makes_request : !begins;
@@ -122,7 +122,7 @@ static uint64_t bytes_moved(const struct mt_skip_key *key) {
 static void add_total(const struct mt_skip_key *key, uint64_t count, uint64_t elapsed) {
 	static size_t plain_totals;
 	const struct mt_signature *s = &key->signature;
-	struct traits is = mt_traits[s->function];
+	struct traits is = traits_of(s->function);
 	bool call = key->what == MT_SKIPPED_CALL || key->what == MT_SKIPPED_POLLS;
 	unsigned kind = !call ? MT_COARSE_BYTES : key->what == MT_SKIPPED_POLLS ? MT_COARSE_POLLS : key->result ? MT_COARSE_FAILED : MT_COARSE_CALLS;
 	uint64_t bytes = bytes_moved(key);

@@ -5,7 +5,7 @@ struct request_index mt_request_index;
 
 /* A send or a collective is counted as it begins, so only a receive or a start needs its request. */
 static void leave_unfollowed(const struct mt_signature *signature) {
-	struct traits is = mt_traits[signature->function];
+	struct traits is = traits_of(signature->function);
 	if (is.class == RECV || is.class == SENDRECV) mark_uncounted(MT_UNCOUNTED_RECEIVES);
 	if (is.class != RECV && is.persistent) mark_uncounted(MT_UNCOUNTED_OPERATIONS);
 	PUBLISH(mt.header->unfollowed, mt.header->unfollowed + 1);
@@ -75,7 +75,7 @@ void mt_free_request(struct entry *e, word handle) {
 	if (!number) return;
 	/* A receive that is cancelled and then freed has, in all likelihood, taken nothing. */
 	unsigned fate = r->flags & MT_CANCELLING && r->flags & MT_RECEIVES ? MT_CANCELLED : MT_FREED;
-	if (r->flags & MT_CANCELLING && mt_traits[r->signature.function].class == SEND) fate = MT_ABANDONED;
+	if (r->flags & MT_CANCELLING && traits_of(r->signature.function).class == SEND) fate = MT_ABANDONED;
 	if (r->flags & MT_ACTIVE) mt_log_end_unusually(e, number, fate, NULL);
 	if (r->flags & MT_OWNS_COMM) mt_note(MT_NOTE_FREE, &r->signature.comm, 1, NULL, 0);
 	remove_request(number, before);

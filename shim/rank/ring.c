@@ -88,7 +88,8 @@ struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word 
 	if (slot && slot->key == key) return slot;
 
 	int saved_errno = errno;
-	mt_traits[c->func] = (struct traits){c->class, c->persistent, c->request != 0, c->message != 0};
+	struct traits is = traits_of_call(c);
+	__atomic_store(&mt_traits[c->func], &is, __ATOMIC_RELAXED);
 	struct description d;
 	mt_describe(&d, c, a, site);
 	if (d.lists.failed || d.lists.length > 4 * MT_MAX_PEERS) d.lists.length = d.sends = d.receives = 0;

@@ -69,7 +69,7 @@ static void end_unseen(struct entry *e, word handle, unsigned fate) {
 	const struct mt_request *r = &mt.requests[number];
 	if (!number) return;
 	if (r->flags & MT_ACTIVE) {
-		if (r->signature.peer == MT_ANY_SOURCE || r->signature.tag == MT_ANY_TAG) mark_inexact();
+		if (r->signature.peer == MT_ANY_SOURCE || r->signature.tag == MT_ANY_TAG) mark_uncounted(MT_UNCOUNTED_RECEIVES);
 		mt_log_end_unusually(e, number, fate, NULL);
 	}
 	remove_request(number, before);
@@ -98,7 +98,7 @@ static void end_after_error(struct entry *e, const struct call *c, const word *a
 		const struct mt_request *r = &mt.requests[find_request(handle, &before)];
 		bool persistent = r->flags & MT_REUSABLE, wildcard = r->signature.peer == MT_ANY_SOURCE || r->signature.tag == MT_ANY_TAG;
 		if (c->n && !c->index ? left_active(c, a, w, which, status) : !freed && !persistent) continue;
-		if (!has_statuses && wildcard) mark_inexact();
+		if (!has_statuses && wildcard) mark_uncounted(MT_UNCOUNTED_RECEIVES);
 		end_request(e, handle, status);
 		if (freed && persistent) end_unseen(e, handle, MT_COMPLETED); /* Open MPI 4 frees one that failed */
 	}
