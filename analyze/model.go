@@ -49,7 +49,7 @@ type model struct {
 
 func newModel(job *trace.Job, opts Options) *model {
 	m := &model{job: job, opts: opts, clocks: map[*trace.Host]trace.WallClock{}, completed: true}
-	m.report = &Report{Schema: Schema, Job: job.ID, Live: job.Running, Ranks: job.Size}
+	m.report = &Report{Schema: Schema, Job: job.ID, Live: job.Running, Merged: job.Merged, Ranks: job.Size}
 	m.processes, m.accounted = make([]waitfor.Process, job.Size), make([]bool, job.Size)
 	for _, h := range job.Hosts {
 		m.clocks[h] = h.WallClock()

@@ -23,6 +23,8 @@ type Report struct {
 	Outcome Outcome `json:"outcome"`
 	// Live says that the job was still there when the trace was read, even if it is Hung.
 	Live bool `json:"live"`
+	// Merged says that Live is as of when the trace was merged.
+	Merged bool `json:"-"`
 	// Stalled says that ranks wait and nothing has moved for the threshold of the recording.
 	Stalled bool `json:"stalled"`
 	// KilledOnStall says that --kill-on-stall ended this job.

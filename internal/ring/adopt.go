@@ -23,8 +23,9 @@ func (r *Reader) adoptedLedger() trace.Ledger {
 			all.Calls += t.shared.Sums[f].Calls
 			all.Bytes += t.shared.Sums[f].Bytes
 		}
-		if all.Calls > saved[f].Calls {
-			addLost(&ledger, f, all.Calls-saved[f].Calls, all.Bytes-min(all.Bytes, saved[f].Bytes), 0)
+		// A persistent request moves bytes with no new call of the function that made it.
+		if all.Calls > saved[f].Calls || f.Info().Has(calls.Persistent) && all.Bytes > saved[f].Bytes {
+			addLost(&ledger, f, all.Calls-min(all.Calls, saved[f].Calls), all.Bytes-min(all.Bytes, saved[f].Bytes), 0)
 		}
 	}
 	return ledger

@@ -31,12 +31,15 @@ func Run(in, out *os.File, interval time.Duration, read func() (*analyze.Report,
 		return err
 	}
 	v := &view{out: out, read: read, latest: latest}
-	if term.IsTerminal(out) && latest.Live {
+	if term.IsTerminal(out) && changes(latest) {
 		v.watch(in, interval)
 	}
 	_, err = io.WriteString(out, strings.Join(report.Live(term.StyleOf(out), v.latest, v.earlier), "\n")+"\n")
 	return err
 }
+
+// changes reports whether reading again can show anything new.
+func changes(r *analyze.Report) bool { return r.Live && !r.Merged }
 
 type view struct {
 	out             *os.File
@@ -57,7 +60,7 @@ func (v *view) watch(in *os.File, interval time.Duration) {
 	}
 	v.write(enterScreen)
 	defer v.write(leaveScreen)
-	for next := time.After(interval); v.latest.Live; {
+	for next := time.After(interval); changes(v.latest); {
 		v.draw()
 		select {
 		case <-ctx.Done():

@@ -2,6 +2,8 @@
  * messages by peer and group of tags, and its place among a communicator's collectives. */
 #include "coarse.h"
 
+#include "moved.h"
+
 struct traits mt_traits[MT_MAX_FUNCS];
 
 enum { INDEX_BITS = 17, PER_UNIT = MT_UNIT / sizeof(struct mt_coarse) };
@@ -40,8 +42,6 @@ static struct mt_coarse *find_sum(const struct mt_coarse *like, bool may_add) {
 	PUBLISH(mt.header->coarse, used + 1);
 	return &table[used];
 }
-
-static uint64_t known(int64_t bytes) { return bytes > 0 ? bytes : 0; }
 
 /* A count of zero only notes the size of a send that ended. */
 static void add_message(unsigned kind, const struct mt_signature *s, struct mt_status message, uint64_t count, bool ended) {
@@ -99,33 +99,13 @@ static void add_operations(const struct mt_skip_key *key, uint64_t count) {
 	}
 }
 
-static uint64_t taken(const struct mt_skip_key *key, int peer, int64_t room) {
-	return peer == MT_PROC_NULL ? 0 : known(key->has_status && key->status.bytes < room ? key->status.bytes : room);
-}
-
-/* The rule of trace.Call.Totals: a send counts as it begins, and a receive as it ends. The agent
- * scales a collective to its communicator. */
-static uint64_t bytes_moved(const struct mt_skip_key *key) {
-	const struct mt_signature *s = &key->signature;
-	struct traits is = traits_of(s->function);
-	bool call = key->what == MT_SKIPPED_CALL;
-	if (key->what == MT_SKIPPED_POLLS || key->result || key->fate != MT_COMPLETED || is.only_probes || (call && is.persistent)) return 0;
-	bool begins = key->what != MT_SKIPPED_END, ends = call ? !is.makes_request : !begins;
-	if (is.class == RECV) return ends ? taken(key, s->peer, s->bytes) : 0;
-	if (!begins) return 0;
-	if (is.class == COLLECTIVE) return known(s->bytes);
-	uint64_t own = is.class == SENDRECV ? (s->peer == MT_PROC_NULL ? 0 : known(s->bytes)) : taken(key, s->peer, s->bytes);
-	uint64_t received = is.class == SENDRECV && ends ? taken(key, s->recv_peer, s->recv_bytes) : 0;
-	return own > received ? own : received;
-}
-
 static void add_total(const struct mt_skip_key *key, uint64_t count, uint64_t elapsed) {
 	static size_t plain_totals;
 	const struct mt_signature *s = &key->signature;
 	struct traits is = traits_of(s->function);
 	bool call = key->what == MT_SKIPPED_CALL || key->what == MT_SKIPPED_POLLS;
 	unsigned kind = !call ? MT_COARSE_BYTES : key->what == MT_SKIPPED_POLLS ? MT_COARSE_POLLS : key->result ? MT_COARSE_FAILED : MT_COARSE_CALLS;
-	uint64_t bytes = bytes_moved(key);
+	uint64_t bytes = key->result || key->fate != MT_COMPLETED ? 0 : bytes_moved(is, s, key->what, key->has_status ? &key->status : NULL);
 	if (!call && !bytes) return;
 	/* Locks and one-sided calls are matched from their totals, so those keep their target. */
 	bool matched = kind == MT_COARSE_CALLS && s->comm && (is.class == OTHER || is.class == GROUP_COLLECTIVE);

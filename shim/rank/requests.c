@@ -60,6 +60,7 @@ void mt_start_request(struct entry *e, word handle, uint64_t now) {
 	if (!(r->flags & MT_REUSABLE)) return;
 	r->since = now;
 	r->place++;
+	sum_request(e, r, MT_SKIPPED_START, NULL);
 	PUBLISH(r->flags, r->flags | MT_ACTIVE);
 	if (e->logged) {
 		introduce(e, number);

@@ -99,6 +99,12 @@ INLINE uint32_t find_ended_request(const struct entry *e, word handle, uint32_t 
 	return oldest;
 }
 
+/* A request's bytes count under the call that made it. */
+INLINE void sum_request(struct entry *e, const struct mt_request *r, unsigned what, const struct mt_status *status) {
+	const struct mt_signature *s = &r->signature;
+	e->thread->sums[s->function].bytes += bytes_moved(traits_of(s->function), s, what, status);
+}
+
 /* Logs the completion of a request, if one is active under that handle. */
 INLINE void end_request(struct entry *e, word handle, word status) {
 	uint32_t before, number = find_ended_request(e, handle, &before);
@@ -108,6 +114,7 @@ INLINE void end_request(struct entry *e, word handle, word status) {
 	struct mt_status took;
 	unsigned fate = unlikely(r->flags & MT_CANCELLING) && mt_was_cancelled(status) ? MT_CANCELLED : MT_COMPLETED;
 	bool differs = fate == MT_COMPLETED && read_request_status(&took, r, status);
+	if (fate == MT_COMPLETED && r->flags & MT_RECEIVES) sum_request(e, r, MT_SKIPPED_END, differs ? &took : NULL);
 	if (likely(e->logged && r->known == e->thread->id + 1)) {
 		put_tagged(e, MT_END, (uint64_t)fate << 32 | number);
 		if (differs) put_status(e, took);

@@ -2,7 +2,7 @@
 #ifndef MPITRACE_RING_H
 #define MPITRACE_RING_H
 
-#include "rank.h"
+#include "moved.h"
 
 enum { SIGNATURE_WORDS = sizeof(struct mt_signature) / 8, CALL_WORDS = 8, REQUEST_WORDS = SIGNATURE_WORDS + 4 };
 
@@ -39,7 +39,7 @@ INLINE void close_entry(struct entry *e, const struct call *c, struct mt_slot *s
 	uint64_t index = slot - t->slots, gap = enter - t->left, duration = exit - enter;
 	struct mt_sum *sum = &t->sums[c->func];
 	sum->calls++;
-	if ((c->type || c->types) && !c->persistent && likely(slot->signature.bytes >= 0)) sum->bytes += slot->signature.bytes;
+	if ((c->type || c->types) && likely(!result)) sum->bytes += bytes_moved(traits_of_call(c), &slot->signature, MT_SKIPPED_CALL, status);
 	if (unlikely(!e->logged)) {
 		mt_skip((struct mt_skip_key){slot->signature, status ? *status : (struct mt_status){0}, MT_SKIPPED_CALL, status != NULL, 0, result}, 1, duration);
 		PUBLISH(t->open, 0);

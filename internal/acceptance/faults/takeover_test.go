@@ -132,3 +132,17 @@ func TestMergeWhileTheJobRuns(t *testing.T) {
 	run := wantUnharmed(t, p.Wait(t))
 	wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
 }
+
+func TestCallsThatNoAgentReadCountTheBytesTheyMoved(t *testing.T) {
+	t.Parallel()
+	p := start(t, lib.Mpirun(t, 2, lib.Compile(t, "testdata/programs/roomy_receives.c")).Traced(t), "run.trace")
+	mpitest.Must(t, syscall.Kill(awaitStandby(t, p), syscall.SIGKILL))
+	signalAgent(t, p, syscall.SIGKILL)
+	stop(t, p.Dir)
+	report := p.Wait(t).WantStatus(t, 0).Analyze(t)
+	for _, name := range []string{"MPI_Send_init", "MPI_Irecv", "MPI_Send", "MPI_Recv"} {
+		if got := report.Function(name); got.Bytes != 2*100*8 {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}

@@ -50,6 +50,15 @@ func TestRunningJob(t *testing.T) {
 	if plain := onTerminal.With("NO_COLOR=1").OK(t); strings.Contains(plain.Stdout, "\x1b[1;31m") {
 		t.Errorf("colour despite NO_COLOR: %q", plain.Stdout)
 	}
+
+	// A merged copy never changes, so there is nothing to watch.
+	merged := t.TempDir() + "/merged.trace"
+	mpitest.Mpitrace(t, "merge", "-o", merged, job.Trace()+".parts").OK(t)
+	onTerminal = mpitest.Command("script", "-qec", strings.Join(mpitest.Mpitrace(t, "top", merged).Args, " "), "/dev/null")
+	onTerminal.Stdin = "q"
+	if once := onTerminal.OK(t).WantOutput(t, "HUNG"); strings.Contains(once.Stdout, "q quits") {
+		t.Errorf("top watches a merged copy: %q", once.Stdout)
+	}
 }
 
 // Real programs use MPI in ways that no story thinks of. All of them finish, so any finding about

@@ -22,7 +22,7 @@ var (
 func wantRing(t *testing.T, run *mpitest.Result) {
 	t.Helper()
 	want := map[string][2]uint64{
-		"MPI_Init": {2, 0}, "MPI_Irecv": {6, 768}, "MPI_Send": {6, 480}, "MPI_Wait": {6, 0},
+		"MPI_Init": {2, 0}, "MPI_Irecv": {6, 480}, "MPI_Send": {6, 480}, "MPI_Wait": {6, 0},
 		"MPI_Allreduce": {2, 32}, "MPI_Bcast": {2, 112}, "MPI_Finalize": {2, 0},
 	}
 	got := map[string][2]uint64{}
