@@ -54,7 +54,7 @@ test:
 
 bench:
 	scripts/setup.sh bench
-	$(GO) run ./internal/bench $(ROWS)
+	$(GO) run ./internal/test/bench $(ROWS)
 
 lint:
 	scripts/setup.sh lint

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze/internal/waitfor"
+	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/trace"
 )
 

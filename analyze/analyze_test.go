@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/record/parts"
+	"mpitrace/internal/test/tracetest"
 )
 
 func TestSeveralJobs(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/simulate"
+	"mpitrace/internal/test/simulate"
 	"mpitrace/trace"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/facts"
-	"mpitrace/internal/advice"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

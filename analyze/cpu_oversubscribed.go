@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"mpitrace/analyze/internal/history"
-	"mpitrace/internal/advice"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/history"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

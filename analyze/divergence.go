@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/ledger"
+	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

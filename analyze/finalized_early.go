@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze/internal/ledger"
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

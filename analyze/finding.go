@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 // Kind names a diagnosis. docs/findings.md explains each.

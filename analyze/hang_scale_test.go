@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

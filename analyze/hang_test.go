@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/report"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
@@ -44,7 +44,7 @@ func wantVerdicts(t *testing.T, verdicts []verdict) {
 					t.Fatal(err)
 				}
 				var text strings.Builder
-				if err := report.Verdict(&text, r); err != nil {
+				if err := textreport.Verdict(&text, r); err != nil {
 					t.Fatal(err)
 				}
 				if stateOnly {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

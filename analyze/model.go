@@ -5,10 +5,10 @@ import (
 	"path"
 	"time"
 
-	"mpitrace/analyze/internal/history"
-	"mpitrace/analyze/internal/ledger"
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/netmap"
+	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/netmap"
 	"mpitrace/trace"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/internal/advice"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/netfault"
-	"mpitrace/internal/advice"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

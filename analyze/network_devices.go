@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/analyze/internal/netfault"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/netfault"
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

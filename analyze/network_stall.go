@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/netfault"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

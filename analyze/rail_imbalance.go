@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/internal/advice"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

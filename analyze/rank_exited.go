@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

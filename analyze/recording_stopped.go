@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

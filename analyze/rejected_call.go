@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/ledger"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

@@ -3,7 +3,7 @@ package analyze
 import (
 	"slices"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 // markPartial puts before all other problems those by which the trace lacks some of what was recorded.

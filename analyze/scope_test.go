@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/report"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/record/parts"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
@@ -27,7 +27,7 @@ func told(t *testing.T, path string) (r *analyze.Report, text, summary string) {
 		t.Fatal(err)
 	}
 	var full, closing strings.Builder
-	_, _ = report.Full(&full, r), report.Summary(&closing, r, path)
+	_, _ = textreport.Full(&full, r), textreport.Summary(&closing, r, path)
 	return r, full.String(), closing.String()
 }
 

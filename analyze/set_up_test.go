@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/mpitest"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/mpitest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

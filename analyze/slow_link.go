@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/internal/advice"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/history"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/history"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

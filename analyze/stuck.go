@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/waitfor"
+	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/trace"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/analyze/internal/clock"
-	"mpitrace/analyze/internal/history"
-	"mpitrace/analyze/internal/ledger"
+	"mpitrace/analyze/internal/model/clock"
+	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

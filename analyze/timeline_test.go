@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

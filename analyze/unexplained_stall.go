@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/unbuffered"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/unbuffered"
+	"mpitrace/internal/present/words"
 )
 
 const linksShown = 4

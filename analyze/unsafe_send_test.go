@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

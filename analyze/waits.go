@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze/internal/waitfor"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

@@ -4,8 +4,8 @@ import (
 	"sort"
 	"time"
 
-	"mpitrace/analyze/internal/clock"
-	"mpitrace/analyze/internal/history"
+	"mpitrace/analyze/internal/model/clock"
+	"mpitrace/analyze/internal/model/history"
 	"mpitrace/trace"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"mpitrace/internal/mpitest"
+	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
 )
 

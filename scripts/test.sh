@@ -4,12 +4,12 @@ set -euo pipefail
 # shellcheck source=scripts/env.sh
 source "$(dirname "$0")/env.sh"
 
-mapfile -t units < <(go list ./... | grep -v /internal/acceptance/)
+mapfile -t units < <(go list ./... | grep -v /internal/test/acceptance/)
 # Tests named TestBulk... would take minutes under the race detector.
 mapfile -t bulky < <(grep -rl --include '*_test.go' '^func TestBulk' . | xargs dirname | sort -u)
 # Waiting ranks spin, so a package has the machine to itself unless it judges no duration.
-mapfile -t untimed < <(go list ./internal/acceptance/{export,install,matrix})
-mapfile -t timed < <(go list ./internal/acceptance/... | grep -vxFf <(printf '%s\n' "${untimed[@]}"))
+mapfile -t untimed < <(go list ./internal/test/acceptance/{export,install,matrix})
+mapfile -t timed < <(go list ./internal/test/acceptance/... | grep -vxFf <(printf '%s\n' "${untimed[@]}"))
 test=(go test -vet=off -timeout 20m) # lint.sh vets
 
 log=$(mktemp)

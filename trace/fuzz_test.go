@@ -24,8 +24,8 @@ import (
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
-	"mpitrace/internal/report"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
@@ -140,7 +140,7 @@ func compareWithItself(t *testing.T, opened *trace.Trace) {
 	for n := 2; err == nil && n <= 3; n++ {
 		result, _ := compare.Runs(slices.Repeat(runs, n))
 		_, err := json.Marshal(result)
-		if err = errors.Join(err, report.Comparison(terminal{t}, result), html.WriteComparison(io.Discard, result)); err != nil {
+		if err = errors.Join(err, textreport.Comparison(terminal{t}, result), html.WriteComparison(io.Discard, result)); err != nil {
 			t.Errorf("the comparison cannot be shown: %v", err)
 		}
 	}
@@ -162,7 +162,7 @@ func analyse(t *testing.T, job *trace.Job) *analyze.Report {
 		return nil
 	}
 	_, err = json.Marshal(found)
-	if err = errors.Join(err, report.Full(terminal{t}, found)); err != nil {
+	if err = errors.Join(err, textreport.Full(terminal{t}, found)); err != nil {
 		t.Errorf("the report cannot be shown: %v", err)
 	}
 	return found

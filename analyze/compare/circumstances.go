@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"mpitrace/analyze/internal/facts"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

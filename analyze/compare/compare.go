@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
-	"mpitrace/analyze/internal/facts"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

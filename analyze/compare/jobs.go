@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
-	"mpitrace/analyze/internal/facts"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/internal/present/words"
 )
 
 // Traces compares the jobs of one trace with each other, or each job of several traces with its

@@ -9,7 +9,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/internal/modes"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 const (

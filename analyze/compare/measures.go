@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
-	"mpitrace/analyze/internal/facts"
-	"mpitrace/internal/words"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/internal/present/words"
 )
 
 // mostLines bounds each list within a finding.

@@ -7,7 +7,7 @@ import (
 	"path"
 	"time"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

@@ -5,7 +5,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/internal/modes"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 // shift looks for a fact with two values whose runs differ in time, as when both sides of a change were

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/agent"
-	"mpitrace/internal/launch"
+	"mpitrace/internal/record/agent"
+	"mpitrace/internal/record/launch"
 )
 
 var agentCommand = command{

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/report"
-	"mpitrace/internal/term"
+	"mpitrace/internal/present/term"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/record/parts"
 )
 
 var analyzeCommand = command{
@@ -41,7 +41,7 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 			if *asJSON {
 				err = json.NewEncoder(os.Stdout).Encode(r)
 			} else {
-				err = report.Full(os.Stdout, r)
+				err = textreport.Full(os.Stdout, r)
 			}
 			if err == nil && (r.HasError() || *job == "" && r.AnyJobHasError()) {
 				return exitStatus(1)

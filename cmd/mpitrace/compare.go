@@ -12,9 +12,9 @@ import (
 
 	"mpitrace/analyze/compare"
 	"mpitrace/export/html"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/report"
-	"mpitrace/internal/term"
+	"mpitrace/internal/present/term"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/record/parts"
 )
 
 var compareCommand = command{
@@ -66,7 +66,7 @@ func runCompare(paths []string, asJSON bool, page string) error {
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(result)
 	default:
-		err = report.Comparison(os.Stdout, result)
+		err = textreport.Comparison(os.Stdout, result)
 	}
 	if err == nil && result.HasError() {
 		return exitStatus(1)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/doctor"
+	"mpitrace/internal/record/doctor"
 )
 
 var doctorCommand = command{

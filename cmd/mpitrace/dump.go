@@ -9,8 +9,8 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/export/dump"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/term"
+	"mpitrace/internal/present/term"
+	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 

@@ -18,9 +18,9 @@ import (
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
-	"mpitrace/internal/parts"
-	"mpitrace/internal/term"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/term"
+	"mpitrace/internal/present/words"
+	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 

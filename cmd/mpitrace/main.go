@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"mpitrace/internal/launch/child"
+	"mpitrace/internal/record/launch/child"
 )
 
 func main() {

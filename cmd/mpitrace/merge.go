@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/launch"
+	"mpitrace/internal/record/launch"
 )
 
 var mergeCommand = command{

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"mpitrace/internal/parts"
+	"mpitrace/internal/record/parts"
 )
 
 // checkOutput refuses a path at which an export would destroy a trace: an input, a file among an

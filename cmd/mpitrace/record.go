@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/launch"
+	"mpitrace/internal/record/launch"
 )
 
 func recordCommand() command {

@@ -10,7 +10,7 @@ import (
 
 // The relay finds the job on the command line before Go starts, so it must know which flags take a value.
 func TestTheRelayKnowsEverySwitch(t *testing.T) {
-	source, err := os.ReadFile("../../internal/launch/child/start.c")
+	source, err := os.ReadFile("../../internal/record/launch/child/start.c")
 	if err != nil {
 		t.Fatal(err)
 	}

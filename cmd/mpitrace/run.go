@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/term"
+	"mpitrace/internal/present/term"
 	"mpitrace/internal/version"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/export/otlp"
-	"mpitrace/internal/launch"
-	"mpitrace/internal/netwatch"
+	"mpitrace/internal/record/launch"
+	"mpitrace/internal/record/sockets"
 )
 
 const (
@@ -92,7 +92,7 @@ func checkSettings(opts launch.Options) error {
 		}
 	}
 	if opts.BPF == "on" {
-		if err := netwatch.CheckBPF(); err != nil {
+		if err := sockets.CheckBPF(); err != nil {
 			return fmt.Errorf("--bpf on: %w", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/launch"
+	"mpitrace/internal/record/launch"
 )
 
 func TestFlagsOverrideVariables(t *testing.T) {

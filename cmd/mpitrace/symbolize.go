@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/internal/symbolize"
+	"mpitrace/internal/record/stacks/symbolize"
 )
 
 var symbolizeCommand = command{

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/top"
+	"mpitrace/internal/present/top"
 )
 
 var topCommand = command{

@@ -14,7 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 var (

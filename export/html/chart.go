@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 // The plotting area of every chart, inside the view box that shared.tmpl sets.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"mpitrace/analyze/compare"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 )
 
 // The measures of the wait-for graph, in pixels.

@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"mpitrace/export/internal/digest"
+	"mpitrace/internal/present/words"
 	"mpitrace/internal/version"
-	"mpitrace/internal/words"
 )
 
 //go:embed assets/*.js assets/*.css assets/*.tmpl

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"mpitrace/export/internal/exporttest"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 )
 
-// The pages are tried in a browser by internal/acceptance/export.
+// The pages are tried in a browser by internal/test/acceptance/export.
 
 func TestBulkPageStaysSmallWhenNoTwoCallsAreAlike(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

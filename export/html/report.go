@@ -12,8 +12,8 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
-	text "mpitrace/internal/report"
-	"mpitrace/internal/words"
+	text "mpitrace/internal/present/textreport"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

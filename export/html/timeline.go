@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mpitrace/export/internal/digest"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"mpitrace/export/internal/exporttest"
-	"mpitrace/internal/simulate"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
+	"mpitrace/internal/test/simulate"
 )
 
 func TestEndpointsAsPeopleGiveThem(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
-	"mpitrace/internal/term"
+	"mpitrace/internal/present/term"
+	"mpitrace/internal/present/words"
 	"mpitrace/internal/version"
-	"mpitrace/internal/words"
 	"mpitrace/trace"
 )
 

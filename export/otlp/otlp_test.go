@@ -12,7 +12,7 @@ import (
 
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
-	"mpitrace/internal/simulate"
+	"mpitrace/internal/test/simulate"
 	"mpitrace/trace"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/export/internal/digest"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

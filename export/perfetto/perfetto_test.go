@@ -9,7 +9,7 @@ import (
 
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/tracetest"
 )
 
 func written(t *testing.T, source export.Source) map[string][]event {

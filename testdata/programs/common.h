@@ -1,5 +1,5 @@
 /* The programs here say what their trace must hold. A comment "want RANKS: FACT=VALUE ...; ..." is
- * about the calls made on its line: see internal/acceptance/matrix/facts_test.go.
+ * about the calls made on its line: see internal/test/acceptance/matrix/facts_test.go.
  * -DLARGE_COUNTS turns WIDE calls into their _c forms, and -DPERSISTENT adds those collectives. */
 #include <mpi.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/netmap"
 	"mpitrace/export"
-	"mpitrace/internal/netmap"
-	"mpitrace/internal/report"
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -108,7 +108,7 @@ func (j *Job) Absence(r *trace.Rank) *Absence {
 	if place == nil || !j.Overlaps(since, end) {
 		return nil
 	}
-	return &Absence{since, end, Text(report.Details(place))}
+	return &Absence{since, end, Text(textreport.Details(place))}
 }
 
 // Events returns how many events the history holds of the selected ranks, at any time.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/netmap"
+	"mpitrace/analyze/netmap"
 	"mpitrace/trace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/internal/words"
+	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/export"
-	"mpitrace/internal/simulate"
-	"mpitrace/internal/tracetest"
+	"mpitrace/internal/test/simulate"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 

@@ -1,8 +1,0 @@
-package inspect
-
-import "golang.org/x/sys/unix"
-
-var archSyscalls map[int]syscallKind
-
-// undoInterruption can do nothing here: a call's result has overwritten its first argument.
-func undoInterruption(int, unix.PtraceRegs) {}

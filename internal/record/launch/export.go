@@ -1,0 +1,39 @@
+package launch
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"mpitrace/export/otlp"
+	"mpitrace/internal/present/words"
+	"mpitrace/internal/record/parts"
+)
+
+// export sends the trace to the endpoint of --otlp. A signal gives that up, and no more.
+func (s *session) export() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	done := make(chan error, 1)
+	go func() {
+		defer close(done)
+		defer s.survive()
+		t, err := parts.Open(s.output)
+		if err == nil {
+			defer t.Close()
+			err = otlp.Publish(ctx, t, s.recording.OTLP, s.messages)
+		}
+		done <- err
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		say(s.messages, "warning: the trace was not exported: %v", err)
+		say(s.messages, "to try again: mpitrace export --format otlp --endpoint URL %s", words.Shell(display(s.output)))
+	}
+}

@@ -1,0 +1,8 @@
+package process
+
+import "golang.org/x/sys/unix"
+
+var archSyscalls map[int]syscallKind
+
+// undoInterruption can do nothing here: a call's result has overwritten its first argument.
+func undoInterruption(int, unix.PtraceRegs) {}

@@ -1,0 +1,216 @@
+package process
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// bulkRate is the fewest bytes a second that make a transfer one in bulk.
+	bulkRate = 16 << 10
+	// leastBlock is the smallest mean size of the calls of a transfer whose file can only be inferred.
+	leastBlock = 1 << 10
+	// passes is how often the same bytes may be read before that is polling.
+	passes = 4
+	// leastUnpolled is the size from which a file is too large to be read again and again for news.
+	leastUnpolled = 16 << 20
+	// maxRemembered bounds the files and the mappings that are known of a rank.
+	maxRemembered = 4096
+)
+
+// FileIO tells whether a rank, or a descendant of it, reads or writes files' data in bulk. The
+// counters of a process alone can't: those of bytes include pipes, sockets and logs, and those of
+// blocks stay still on a network file system. So they are set beside what becomes of its open files.
+// A FileIO is for one goroutine at a time.
+type FileIO struct {
+	pid       int
+	lastLook  time.Time
+	processes map[int]*ioSample
+	read      map[fileID]int64 // bytes that have counted as progress
+	mapped    map[string]bool  // the parts of files that have been seen mapped
+}
+
+// ioSample is one process at one look.
+type ioSample struct {
+	started int64
+	looks   int // before this one
+	ioCounters
+	faults   int64
+	resident int64 // bytes of mapped files and shared memory, at their highest
+	files    map[fileID]openFile
+	flush    flush
+}
+
+// ioCounters is /proc/PID/io.
+type ioCounters struct {
+	readBytes, readCalls, writtenBytes, writeCalls int64
+	fetched, dirtied                               int64 // from and for a block device
+}
+
+// WatchFileIO begins to follow a process. The first look only takes a baseline.
+func WatchFileIO(pid int) *FileIO {
+	return &FileIO{pid: pid, read: map[fileID]int64{}, mapped: map[string]bool{}}
+}
+
+// Moved reports whether data has moved in bulk since the last call. It may block on a file server.
+func (f *FileIO) Moved() (moved bool) {
+	now, earlier := time.Now(), f.processes
+	bulk := max(int64(now.Sub(f.lastLook).Seconds()*bulkRate), bulkRate/4)
+	f.lastLook, f.processes = now, map[int]*ioSample{}
+	if len(f.read)+len(f.mapped) > maxRemembered {
+		clear(f.read)
+		clear(f.mapped)
+	}
+	inherited := &ioSample{files: map[fileID]openFile{}}
+	for _, sample := range earlier {
+		maps.Copy(inherited.files, sample.files)
+	}
+	for _, pid := range family(f.pid) {
+		dir := processDir(pid)
+		sample, err := dir.sampleIO()
+		if err != nil {
+			continue
+		}
+		f.processes[pid] = sample
+		before := earlier[pid]
+		if before == nil && earlier != nil {
+			// All that a new child has written is news. What it has read may be just its program.
+			moved = sample.written(inherited, bulk) || moved
+		}
+		if before == nil || before.started != sample.started {
+			continue
+		}
+		sample.looks = before.looks + 1
+		evidence := []bool{
+			sample.written(before, bulk), f.wasRead(sample, before, bulk),
+			f.pagedIn(dir, sample, before, bulk), sample.drained(dir, before, bulk),
+		}
+		moved = moved || slices.Contains(evidence, true)
+	}
+	return moved
+}
+
+// family lists a process and its descendants, without this process, which a subreaper adopts.
+func family(pid int) []int {
+	members := []int{pid}
+	for i := 0; i < len(members) && i < maxRemembered; i++ {
+		dir := processDir(members[i])
+		for _, tid := range dir.numbered("task") {
+			children, _ := dir.thread(tid).read("children")
+			for child := range strings.FieldsSeq(children) {
+				if pid := int(number(child)); pid != os.Getpid() {
+					members = append(members, pid)
+				}
+			}
+		}
+	}
+	return members
+}
+
+// numbered lists a folder of threads or descriptors, which is empty once the process has gone.
+func (d procDir) numbered(folder string) (numbers []int) {
+	entries, _ := os.ReadDir(d.path(folder))
+	for _, entry := range entries {
+		if n, err := strconv.Atoi(entry.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+func (d procDir) sampleIO() (*ioSample, error) {
+	s, err := d.stat()
+	if err != nil {
+		return nil, err
+	}
+	text, _ := d.read("io") // without it, sizes and positions still tell
+	count := func(name string) int64 { return number(valueOf(text, name)) }
+	return &ioSample{started: s.started, faults: s.faults, files: d.openFiles(), ioCounters: ioCounters{
+		readBytes: count("rchar"), readCalls: count("syscr"), writtenBytes: count("wchar"), writeCalls: count("syscw"),
+		fetched: count("read_bytes"), dirtied: count("write_bytes") - count("cancelled_write_bytes"),
+	}}, nil
+}
+
+// written reports whether data went into a file that is no log.
+func (s *ioSample) written(before *ioSample, bulk int64) bool {
+	bytes, calls := s.writtenBytes-before.writtenBytes, s.writeCalls-before.writeCalls
+	dirtied, faulted := s.dirtied-before.dirtied, (s.faults-before.faults)*int64(os.Getpagesize())
+	block, logged := bytes/max(calls, 1), false
+	for id, file := range s.files {
+		old, known := before.files[id]
+		grown := max(file.size-old.size, file.allocated-old.allocated)
+		if !file.writable || known && grown == 0 && file.modified == old.modified {
+			continue
+		}
+		if file.isLog(block) {
+			logged = true
+			continue
+		}
+		// The counters stand still during one long call, and the size when a file is written in place.
+		if file.size >= bulk && (max(bytes, dirtied) >= bulk || known && max(grown, faulted) >= bulk) {
+			return true
+		}
+	}
+	// Files that were closed between two looks, or are only mapped, show in the blocks alone.
+	return !logged && dirtied >= bulk && (calls == 0 || block >= 4*leastBlock)
+}
+
+// wasRead reports whether data came from a file that is not just being polled.
+func (f *FileIO) wasRead(s, before *ioSample, bulk int64) (progress bool) {
+	bytes, calls := s.readBytes-before.readBytes, s.readCalls-before.readCalls
+	for id, file := range s.files {
+		if !file.readable || file.size < bulk || bytes < bulk {
+			continue
+		}
+		old, known := before.files[id]
+		if known && file.position != old.position && file.size >= leastUnpolled && !file.writable {
+			return true
+		}
+		// pread leaves the position alone, so the bytes are charged to each file that can have held them.
+		plausible := file.position-old.position >= bulk && !file.writable || bytes/max(calls, 1) >= leastBlock
+		if f.read[id] += bytes; plausible && f.read[id] <= passes*file.size && (!file.writable || !file.isLog(0)) {
+			progress = true
+		}
+	}
+	return progress || s.looks > 1 && s.fetched-before.fetched >= bulk
+}
+
+// pagedIn reports whether the process works its way through mapped files, or fills its memory in
+// one long read. A process that has only just started faults in its own program.
+func (f *FileIO) pagedIn(dir procDir, s, before *ioSample, bulk int64) (progress bool) {
+	if s.resident = before.resident; s.faults == before.faults && s.looks > 1 {
+		return false
+	}
+	status, _ := dir.read("status")
+	kibibytes := func(name string) int64 { return number(strings.TrimSuffix(valueOf(status, name), " kB")) }
+	s.resident = max(s.resident, (kibibytes("RssFile")+kibibytes("RssShmem"))<<10)
+	newlyMapped := f.noteMappings(dir)
+	if s.looks > 1 && max(s.resident-before.resident, newlyMapped) >= bulk {
+		return true
+	}
+	return s.readCalls == before.readCalls && dir.waitsOnFile(s.files, unix.SYS_READ, unix.SYS_READV, unix.SYS_PREAD64, unix.SYS_PREADV)
+}
+
+// noteMappings returns the size of the mappings of files that it has not seen before.
+func (f *FileIO) noteMappings(dir procDir) (bytes int64) {
+	text, _ := os.ReadFile(dir.path("maps"))
+	for line := range strings.Lines(string(text)) {
+		fields := strings.Fields(line) // addresses, rights, offset, device, inode, path
+		if len(fields) < 6 || fields[4] == "0" || strings.HasSuffix(line, "(deleted)\n") {
+			continue
+		}
+		if part := strings.Join(fields[2:5], " "); !f.mapped[part] {
+			from, to, _ := strings.Cut(fields[0], "-")
+			start, _ := strconv.ParseInt(from, 16, 64) // the kernel wrote them
+			end, _ := strconv.ParseInt(to, 16, 64)
+			f.mapped[part], bytes = true, bytes+end-start
+		}
+	}
+	return bytes
+}

@@ -1,0 +1,157 @@
+package sockets
+
+import (
+	"errors"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/safchain/ethtool"
+	"github.com/vishvananda/netlink"
+
+	"mpitrace/trace"
+)
+
+const (
+	maxNICs = 32
+	// detailInterval is how often settings are read again. They change only by an administrator's hand.
+	detailInterval = trace.Time(30 * time.Second)
+)
+
+// offloads pairs the short names of "ethtool -K" with the kernel's.
+var offloads = [][2]string{
+	{"tso", "tx-tcp-segmentation"}, {"gso", "tx-generic-segmentation"}, {"gro", "rx-gro"}, {"lro", "rx-lro"},
+	{"sg", "tx-scatter-gather"}, {"tx", "tx-checksum-ip-generic"}, {"tx", "tx-checksum-ipv4"}, {"rx", "rx-checksum"},
+}
+
+// driver is the part of ethtool that changes while a job runs.
+type driver interface {
+	Stats(nic string) (map[string]uint64, error)
+}
+
+type nic struct {
+	device
+	index    int
+	details  trace.NIC
+	detailed trace.Time
+	isError  map[string]bool // by the name of a driver's counter
+}
+
+// sampleNICs returns the cost of the reading.
+func (d *devices) sampleNICs(now trace.Time) (cost int) {
+	links, err := netlink.LinkList()
+	if d.err = err; errors.Is(err, netlink.ErrDumpInterrupted) {
+		d.err = nil
+	}
+	for _, link := range links {
+		attrs := link.Attrs()
+		n := d.nics[attrs.Name]
+		if n == nil && len(d.nics) < maxNICs && mayCarryMPI(link) {
+			n = &nic{device: newDevice(attrs.Name, d.journal), isError: map[string]bool{}}
+			d.nics[attrs.Name] = n
+		}
+		if n == nil {
+			continue
+		}
+		wasUp := n.Up
+		n.observeKernel(attrs, now)
+		if n.detailed == 0 || now-n.detailed >= detailInterval || n.Up != wasUp {
+			n.detailed = now
+			n.readDetails(link, links)
+			n.readDriver(d.ethtool)
+		}
+		if d.ethtool != nil && n.Up {
+			cost += n.observeDriver(d.ethtool, now)
+		}
+	}
+	return cost + linkCost*len(links)
+}
+
+func (d *devices) byIndex(index int) *nic {
+	for _, n := range d.nics {
+		if n.index == index {
+			return n
+		}
+	}
+	return nil
+}
+
+// mayCarryMPI leaves out loopback, interfaces that are switched off, and the ports of containers.
+func mayCarryMPI(link netlink.Link) bool {
+	attrs := link.Attrs()
+	return attrs.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp && (link.Type() == "device" || attrs.MasterIndex == 0)
+}
+
+func (n *nic) observeKernel(attrs *netlink.LinkAttrs, now trace.Time) {
+	n.index, n.details.MTU, n.details.MaxSegments = attrs.Index, attrs.MTU, attrs.GSOMaxSegs
+	s := attrs.Statistics
+	if s == nil {
+		return
+	}
+	n.observe(attrs.Flags&net.FlagRunning != 0, s.TxBytes, s.RxBytes, now)
+	for name, value := range map[string]uint64{
+		"rx_errors": s.RxErrors, "rx_dropped": s.RxDropped, "rx_crc_errors": s.RxCrcErrors,
+		"rx_length_errors": s.RxLengthErrors, "rx_over_errors": s.RxOverErrors, "rx_frame_errors": s.RxFrameErrors,
+		"rx_fifo_errors": s.RxFifoErrors, "rx_missed_errors": s.RxMissedErrors,
+		"tx_errors": s.TxErrors, "tx_dropped": s.TxDropped, "tx_aborted_errors": s.TxAbortedErrors,
+		"tx_carrier_errors": s.TxCarrierErrors, "tx_fifo_errors": s.TxFifoErrors,
+	} {
+		n.errors.observe(name, value, now)
+		n.isError[name] = false // a driver's counter of the same name may count otherwise
+	}
+}
+
+// observeDriver reads "ethtool -S", and returns the number of counters.
+func (n *nic) observeDriver(d driver, now trace.Time) int {
+	stats, _ := d.Stats(n.Name) // many virtual interfaces have none
+	for name, value := range stats {
+		isError, known := n.isError[name]
+		if !known {
+			isError = errorName.MatchString(name)
+			n.isError[name] = isError
+		}
+		if isError {
+			n.errors.observe(name, value, now)
+		}
+	}
+	return len(stats)
+}
+
+func (n *nic) readDetails(link netlink.Link, all []netlink.Link) {
+	n.details.Kind, n.details.Addresses = link.Type(), nil
+	for _, other := range all {
+		switch attrs := other.Attrs(); {
+		case attrs.Index == link.Attrs().MasterIndex:
+			n.details.Master = attrs.Name
+		case attrs.Index == link.Attrs().ParentIndex && link.Type() == "vlan":
+			n.details.Parent = attrs.Name
+		}
+	}
+	addresses, _ := netlink.AddrList(link, netlink.FAMILY_ALL) // an interrupted dump is still of use
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.IPNet.String()); err == nil && !address.IP.IsLinkLocalUnicast() {
+			n.details.Addresses = append(n.details.Addresses, prefix)
+		}
+	}
+}
+
+// readDriver leaves empty what the driver does not tell.
+func (n *nic) readDriver(tool *ethtool.Ethtool) {
+	if tool == nil {
+		return
+	}
+	info, _ := tool.DriverInfo(n.Name)
+	n.Driver, n.details.DriverVersion, n.Firmware = info.Driver, info.Version, info.FwVersion
+	if mbps, err := tool.CmdGet(&ethtool.EthtoolCmd{}, n.Name); err == nil && mbps != math.MaxUint32 {
+		n.Mbps = int64(mbps)
+	}
+	features, _ := tool.Features(n.Name)
+	n.details.Offloads = nil
+	for _, names := range offloads {
+		if features[names[1]] && !slices.Contains(n.details.Offloads, names[0]) {
+			n.details.Offloads = append(n.details.Offloads, names[0])
+		}
+	}
+}

@@ -1,0 +1,25 @@
+package sockets
+
+import "mpitrace/trace"
+
+// Sources tries each source as this user on this machine.
+func Sources() trace.NetworkSources {
+	journal := &journal{}
+	devices, sockets := newDevices("/sys", journal), newSockets(newOwners(), journal)
+	defer devices.close()
+	defer sockets.close()
+	devices.sample(1)
+	if sockets.diag != nil {
+		sockets.err = sockets.read(1)
+	}
+	var state trace.Network
+	sockets.describe(&state)
+	devices.describe(&state)
+	if probes, err := attachProbes(); err != nil {
+		state.Sources.NoBPF = err.Error()
+	} else {
+		state.Sources.BPF, state.Sources.MissingHooks = true, probes.MissingHooks()
+		probes.Close()
+	}
+	return state.Sources
+}

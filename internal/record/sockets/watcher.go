@@ -1,0 +1,143 @@
+// Package sockets observes a host's network for the agent: the job's TCP sockets through
+// sock_diag, NICs through netlink and ethtool, RDMA ports through sysfs and, where it is allowed,
+// exact events through eBPF. It sends no packet.
+package sockets
+
+import (
+	"sync"
+	"time"
+
+	"mpitrace/trace"
+)
+
+// Options configures a Watcher.
+type Options struct {
+	BPF string // "off" leaves eBPF alone
+	Now func() trace.Time
+}
+
+// Watcher follows one job's use of the network. Its methods may be called from any goroutine.
+type Watcher struct {
+	now    func() trace.Time
+	owners *owners
+
+	mu      sync.Mutex
+	start   trace.Time
+	journal *journal
+	sockets *sockets
+	devices *devices
+	closed  bool
+
+	noBPF        string // why there are no probes
+	missingHooks []string
+}
+
+// Start begins to watch, and returns at once. A source that fails is reported in State.
+func Start(opts Options) *Watcher {
+	w := &Watcher{now: opts.Now, start: opts.Now(), owners: newOwners()}
+	w.journal = &journal{log: trace.NetworkLog{From: w.start}}
+	w.sockets = newSockets(w.owners, w.journal)
+	w.devices = newDevices("/sys", w.journal)
+	w.noBPF = "the probes were still loading"
+	if opts.BPF == "off" {
+		w.noBPF = "turned off by --bpf off"
+		w.sockets.doWithoutProbes()
+	} else {
+		go w.attach()
+	}
+	go w.watchStart()
+	return w
+}
+
+// watchStart takes the counters' baseline, and then looks at the sockets more often than the agent
+// would, so that even a job of a fraction of a second has its connections seen.
+func (w *Watcher) watchStart() {
+	for range 15 {
+		w.mu.Lock()
+		if !w.closed {
+			w.devices.sample(w.now())
+			w.sockets.sample(w.now())
+		}
+		w.mu.Unlock()
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// AddRank makes a process's sockets the job's. It does not wait for a Sample under way.
+func (w *Watcher) AddRank(rank int32, pid int) {
+	w.owners.add(rank, pid)
+}
+
+// Sample reads the sources that are due, and reports whether payload has moved on the ranks'
+// sockets since the last call. Keepalives, retransmissions and the launcher's traffic are not payload.
+func (w *Watcher) Sample() (moved bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return false
+	}
+	now := w.now()
+	w.devices.sample(now)
+	if len(w.devices.ports) > 0 {
+		w.owners.lookForRDMA()
+	}
+	w.sockets.sample(now)
+	if probes := w.sockets.probes; probes != nil {
+		w.readProbes(probes, now)
+	}
+	return w.sockets.takeMoved()
+}
+
+// Changed reports whether something that bears on a verdict has changed since the last State,
+// so that a new snapshot is due even though the ranks stand still.
+func (w *Watcher) Changed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.journal.changed
+}
+
+// State returns the network as of the last Sample. The caller owns the result.
+func (w *Watcher) State() *trace.Network {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.journal.changed = false
+	state := &trace.Network{Start: w.start, At: w.now(), UsesRDMA: w.owners.usesRDMA}
+	state.Sources = trace.NetworkSources{BPF: w.noBPF == "", NoBPF: w.noBPF, MissingHooks: w.missingHooks}
+	w.sockets.describe(state)
+	w.devices.describe(state)
+	return state
+}
+
+// TakeLog returns the history since the last call, or nil if there is none.
+func (w *Watcher) TakeLog() *trace.NetworkLog {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.journal.take(w.now())
+}
+
+// Close releases the sources. State and TakeLog still work afterwards.
+func (w *Watcher) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.closed {
+		w.closed = true
+		w.owners.useProbes(nil)
+		w.sockets.close()
+		w.devices.close()
+	}
+}
+
+// pace spreads out a reading whose cost grows with the size of the host or the job.
+type pace struct{ debt int }
+
+// itemsPerSample sockets, descriptors or counters take about two milliseconds to read.
+const itemsPerSample = 1000
+
+// due is called once a sample, and reports whether the last reading has been paid for.
+func (p *pace) due() bool {
+	p.debt = max(p.debt-itemsPerSample, 0)
+	return p.debt == 0
+}
+
+// spend charges a reading. However large it was, the next is due within twenty samples.
+func (p *pace) spend(items int) { p.debt = min(items, 20*itemsPerSample) }

@@ -1,0 +1,132 @@
+package network
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"mpitrace/internal/test/mpitest"
+)
+
+func TestOffloadFaultAndItsCure(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.fault("offload", "h1", 0)
+		f := s.stall(s.runToStall(s.job(bcast, "")), "h1", "h1 eth0", "ethtool -K eth0 tso off gso off", "rank 0 (h1) → rank ")
+		if f.Call != "MPI_Bcast" || f.Bytes != 150<<20 || !slices.Equal(f.Waiting, []int{0, 1, 2}) {
+			s.Errorf("want all ranks in a 150 MiB MPI_Bcast, got %v", f)
+		}
+		if s.bpf {
+			f.WantText(s, "the NIC was given offloaded ones")
+		}
+		s.turnOffloadOff("h1")
+		s.healthy(s.patient(bcast, "16")).WantNone(s, networkKinds...)
+	})
+}
+
+func TestMTUBlackHole(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.fault("mtu", "h2", 1)
+		s.wantNoOffloadBlame(s.stall(s.runToStall(s.job(bcast, "")), "h2", "MTU black hole", "h2 eth1", "MSS 8948"))
+	})
+}
+
+func TestHostCutOffDuringATransfer(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.fault("slow", "h2", 0) // so that the transfer is still under way
+		job := s.job(bcast, "").Start(s)
+		mpitest.Eventually(s, patience, "data to reach h2", func() bool { return s.received("h2") > 2<<20 })
+		s.fault("partition", "h2", 0)
+		s.wantNoOffloadBlame(s.stall(job.Wait(s), "h2", "h2 is unreachable"))
+	})
+}
+
+// received returns the bytes that a host has had on the job's rail.
+func (s *scene) received(host string) (bytes int) {
+	_, err := fmt.Sscan(s.Exec(host, "cat", "/sys/class/net/"+s.rails+"/statistics/rx_bytes").OK(s).Stdout, &bytes)
+	mpitest.Must(s, err)
+	return bytes
+}
+
+func TestBlockedConnection(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.rails = "eth1"
+		s.Filter(s, "h2", "input", "iifname eth1 tcp flags syn drop")
+		s.wantNoOffloadBlame(s.stall(s.runToStall(s.job(bcast, "")), "h2", "a connection never opens", "h2 eth1", "firewall"))
+	})
+}
+
+func TestRefusedConnection(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.rails = "eth1"
+		s.Filter(s, "h3", "input", "iifname eth1 tcp flags syn reject with tcp reset")
+		s.stall(s.runToStall(s.job(bcast, "")), "h3", "a connection never opens", "h3 eth1", "firewall")
+	})
+}
+
+func TestALibraryThatAbortsWhenItIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.lib, s.ranks, s.rails = mpitest.MPICH5, 2, "eth1"
+	s.Filter(s, "h2", "input", "iifname eth1 tcp flags syn reject")
+	s.report(s.patient(bcast, "").Run(s)).WantOutcome(s, "failed").WantFirst(s, "network-stall").WantText(s, "a connection never opens")
+}
+
+func TestInterfaceThatLeadsNowhere(t *testing.T) {
+	t.Parallel()
+	for name, addresses := range map[string][]string{
+		"same": {"172.17.0.1", "172.17.0.1"}, "same with eBPF": {"172.17.0.1", "172.17.0.1"}, "different": {"172.17.0.1", "172.17.0.2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.rails, s.ranks, s.bpf = "docker0", 2, strings.HasSuffix(name, "eBPF")
+			for i, address := range addresses {
+				s.Exec(fmt.Sprint("h", i+1), "sh", "-c", "ip link add docker0 up type bridge && ip address add "+address+"/16 dev docker0").OK(s)
+			}
+			s.stall(s.runToStall(s.job(bcast, "")), "h1", "h1 docker0", "a connection never opens", "btl_tcp_if_include eth0")
+		})
+	}
+}
+
+func TestTheFaultIsFoundWhereverItIs(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		lib         *mpitest.Library
+		fault, host string
+		rail        int
+		phrase      string
+	}{
+		{mpitest.OpenMPI5, "offload", "h3", 1, "ethtool -K eth1 tso off gso off"},
+		{mpitest.MPICH5, "offload", "h2", 0, "ethtool -K eth0 tso off gso off"},
+		{mpitest.OpenMPI4, "mtu", "h3", 1, "MTU black hole"},
+		{mpitest.IntelMPI, "mtu", "h1", 1, "MTU black hole"},
+	} {
+		t.Run(fmt.Sprint(c.fault, "-", c.host, "-", c.lib), func(t *testing.T) {
+			t.Parallel()
+			s := newScene(t)
+			s.lib = c.lib
+			s.fault(c.fault, c.host, c.rail)
+			s.stall(s.runToStall(s.job(sendrecv, "")), c.host, c.host+" "+s.rails, c.phrase)
+		})
+	}
+}
+
+func TestABugOnANoisyNetworkIsStillABug(t *testing.T) {
+	bothWays(t, func(s *scene) {
+		s.fault("loss", "h1", 1, "5")
+		report := s.report(s.runToStall(s.job(traffic, "deadlock 4096 8"))).WantNone(s, "network-stall")
+		report.WantFirst(s, "deadlock").WantCulprits(s, 0, 1)
+		if noise := report.Want(s, "network-loss"); noise.Severity != "note" {
+			s.Errorf("the loss did not stop the job, but got %v", noise)
+		}
+	})
+}
+
+func TestAReceiverThatIsNotReading(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.ranks = 2
+	report := s.report(s.runToStall(s.job(traffic, "deaf 16 100000"))).WantNone(s, networkKinds...)
+	report.WantFirst(s, "rank-outside-mpi").WantCulprits(s, 1).WantText(s, "the receiver is not reading", "zero window")
+}
