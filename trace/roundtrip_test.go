@@ -165,7 +165,8 @@ func TestSkippedCallsAreCountedAndLeaveAGap(t *testing.T) {
 		t.Errorf("after the first gap, %s", asJSON(t, counts))
 	}
 	ledger := job.Rank(0).Ledger
-	if sent := ledger.Totals[0]; ledger.Lost != 121 || sent.Calls != 103 || sent.Bytes != 824 || sent.Time != 1030 || len(ledger.Comms[0].Recent) > 0 {
+	started, sent := ledger.Totals[0], ledger.Totals[1] // three sends began with no call of their own
+	if ledger.Lost != 121 || started.Calls != 0 || started.Bytes != 24 || sent.Calls != 103 || sent.Bytes != 824 || sent.Time != 1030 || len(ledger.Comms[0].Recent) > 0 {
 		t.Errorf("the ledger is %s", asJSON(t, ledger))
 	}
 }
