@@ -37,7 +37,12 @@ func TestHostCutOffDuringATransfer(t *testing.T) {
 		job := s.job(bcast, "").Start(s)
 		mpitest.Eventually(s, patience, "data to reach h2", func() bool { return s.received("h2") > 2<<20 })
 		s.fault("partition", "h2", 0)
-		s.wantNoOffloadBlame(s.stall(job.Wait(s), "h2", "h2 is unreachable"))
+		f := s.report(job.Wait(s).WantStatus(s, killedOnStall)).WantFirst(s, "network-stall").WantCulprits(s).WantText(s, "unreachable")
+		// If h3's transfer has ended by then, nothing tells the two ends of the dead path apart.
+		if slices.Index(f.Hosts, "h2") != 0 && !slices.Equal(f.Hosts, []string{"h1", "h2"}) {
+			s.Errorf("want h2, or both ends of its path, in %v", f)
+		}
+		s.wantNoOffloadBlame(f)
 	})
 }
 
