@@ -92,6 +92,8 @@ type Pulse struct {
 	LongestWait time.Duration `json:"longest_wait"`
 	Suspended   bool          `json:"suspended,omitempty"`
 	Final       bool          `json:"final,omitempty"`
+	// Gathering says that evidence, such as stacks or source lines, is on its way to a later snapshot.
+	Gathering bool `json:"gathering,omitempty"`
 
 	// AgentPID and Boot tell a reader on the same machine whether the agent still runs.
 	AgentPID int    `json:"agent_pid"`

@@ -16,8 +16,6 @@ const (
 	intervalPerHost = 2 * time.Millisecond
 	// processesPerPulse bounds the reading of /proc, which goes round the ranks.
 	processesPerPulse = 8
-	// evidencePatience bounds how long a stall goes untold while its stacks and lines are looked up.
-	evidencePatience = time.Second
 )
 
 // progress follows whether the job moves on this host.
@@ -111,9 +109,7 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 		}
 	}
 	pulse.Quiet = time.Duration(max(now-moved, 0))
-	if late := pulse.Quiet - a.recording.StallAfter; late >= 0 && late < evidencePatience && a.gathering() {
-		pulse.Quiet = a.recording.StallAfter - time.Millisecond
-	}
+	pulse.Gathering = a.gathering()
 	return pulse
 }
 

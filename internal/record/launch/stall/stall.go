@@ -14,6 +14,8 @@ const (
 	shortestPause = 150 * time.Millisecond
 	// pausePerPulse holds the reading of pulses to 500 a second, however many hosts there are.
 	pausePerPulse = 2 * time.Millisecond
+	// gatheringTimeout bounds how long a stall goes untold while a host still gathers its evidence.
+	gatheringTimeout = time.Second
 )
 
 // Job is what the pulses say of a job that has not ended.
@@ -23,7 +25,8 @@ type Job struct {
 	Quiet time.Duration
 	// LongestWait is that of any thread on those hosts.
 	LongestWait time.Duration
-	// Stalled says that both have reached the threshold, by news that is recent.
+	// Stalled says that both have reached the threshold, by news that is recent, and that the
+	// evidence is in or overdue.
 	Stalled bool
 	// Suspended says that a signal or a debugger holds some rank.
 	Suspended bool
@@ -36,6 +39,7 @@ type Job struct {
 
 	size, ranks int
 	unsure      bool // some news is not recent
+	gathering   bool // some evidence is worth waiting for
 }
 
 // Tracker follows the pulses of a recording.
@@ -84,7 +88,7 @@ func (t *Tracker) Look(pulses []trace.Pulse, now time.Time) (jobs []*Job, pause 
 		}
 		slices.Sort(job.Silent)
 		job.Unseen = max(job.size-job.ranks, 0)
-		job.Stalled = job.Heard && !job.unsure && min(job.Quiet, job.LongestWait) >= t.threshold
+		job.Stalled = job.Heard && !job.unsure && !job.gathering && min(job.Quiet, job.LongestWait) >= t.threshold
 		jobs = append(jobs, job)
 		if job.LongestWait < t.threshold {
 			pause = min(pause, t.threshold-job.LongestWait)
@@ -109,5 +113,6 @@ func (t *Tracker) add(job *Job, h *host, pace time.Duration) {
 		job.Heard, job.LongestWait = true, max(job.LongestWait, h.LongestWait)
 		recent := t.lastLook.Sub(h.after) <= 500*time.Millisecond+h.Interval+2*pace
 		job.unsure, job.Suspended = job.unsure || !recent, job.Suspended || h.Suspended
+		job.gathering = job.gathering || h.Gathering && h.Quiet < t.threshold+gatheringTimeout
 	}
 }

@@ -62,6 +62,19 @@ func TestStallIsSeenWithinASecondOfTheThreshold(t *testing.T) {
 	}
 }
 
+func TestAStallWaitsForEvidenceButNotForEver(t *testing.T) {
+	for gathersUntil, earliest := range map[time.Duration]time.Duration{
+		2500 * time.Millisecond: 2500 * time.Millisecond,
+		never:                   2*time.Second + gatheringTimeout,
+	} {
+		s := story{hosts: 3, interval: 100 * time.Millisecond, threshold: 2 * time.Second}
+		s.alter = func(p *trace.Pulse, _ time.Duration) { p.Gathering = p.Quiet < gathersUntil }
+		if job, at, _ := s.play(time.Minute); !job.Stalled || at < earliest || at > earliest+300*time.Millisecond {
+			t.Errorf("with a host that gathers until %v, stalled is %v at %v", gathersUntil, job.Stalled, at)
+		}
+	}
+}
+
 func TestWhatIsNoStall(t *testing.T) {
 	for name, alter := range map[string]func(*trace.Pulse, time.Duration){
 		"one host moves": func(p *trace.Pulse, _ time.Duration) { p.Quiet = 0 },
