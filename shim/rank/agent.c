@@ -1,4 +1,4 @@
-/* Meeting the agent, as package shm describes it, and waiting for its last flush. */
+/* Connecting to the agent, as package shm describes it, and waiting for its last flush. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <inttypes.h>
@@ -11,17 +11,19 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "rank.h"
+#include "agent.h"
+#include "memory.h"
+#include "spawn.h"
 
 /* The agent's executable may come from a busy file system. */
 enum { ANSWER_SECONDS = 10, MAX_TRIES = 1000, RETRY_MICROSECONDS = 2000, MAX_STARTS = 3, ANSWER_SIZE = 512 };
-enum { FLUSH_PATIENCE_MS = 3000, SEAL_PATIENCE_MS = 5000 };
+enum { FLUSH_TIMEOUT_MS = 3000, SEAL_TIMEOUT_MS = 5000 };
 
 static struct {
 	char path[PATH_MAX];
 	char **environment;
 	char socket_name[80]; /* of the recording, and once that is known, of the job */
-	int patience_ms;
+	int timeout_ms;
 	void (*offer_tracer)(pid_t);
 	struct kept_fd connection;
 } agent;
@@ -66,7 +68,7 @@ const char *mt_configure_agent(const struct preload *preload) {
 	if (!(agent.environment = copy_environment())) return "memory is short";
 	agent.offer_tracer = preload->offer_tracer;
 	/* Where there is an output, rank 0's agent also seals the trace. */
-	agent.patience_ms = FLUSH_PATIENCE_MS + (read_setting("output", path, sizeof path) ? SEAL_PATIENCE_MS : 0);
+	agent.timeout_ms = FLUSH_TIMEOUT_MS + (read_setting("output", path, sizeof path) ? SEAL_TIMEOUT_MS : 0);
 	read_setting("run", run, sizeof run);
 	read_setting("parts", path, sizeof path);
 	gethostname(host, HOST_NAME_MAX);
@@ -106,11 +108,11 @@ static bool send_memory(int connection) {
 }
 
 /* A socket's own timeout would start anew at each signal, as from a profiler's timer. */
-static bool await_answer(int connection, int patience_ms) {
+static bool await_answer(int connection, int timeout_ms) {
 	struct pollfd reply = {.fd = connection, .events = POLLIN};
 	struct timespec start, now;
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (long left = patience_ms; left > 0; left = patience_ms - (now.tv_sec - start.tv_sec) * 1000 - (now.tv_nsec - start.tv_nsec) / 1000000) {
+	for (long left = timeout_ms; left > 0; left = timeout_ms - (now.tv_sec - start.tv_sec) * 1000 - (now.tv_nsec - start.tv_nsec) / 1000000) {
 		if (poll(&reply, 1, left) > 0) return true;
 		clock_gettime(CLOCK_MONOTONIC, &now);
 	}
@@ -118,7 +120,7 @@ static bool await_answer(int connection, int patience_ms) {
 }
 
 /* Returns an errno. */
-static int greet(int connection, char answer[ANSWER_SIZE]) {
+static int handshake(int connection, char answer[ANSWER_SIZE]) {
 	struct sockaddr_un address;
 	struct ucred owner;
 	socklen_t length = agent_address(&address);
@@ -147,7 +149,7 @@ static const char *ask_agent(int *connection, char answer[ANSWER_SIZE]) {
 			if (failure) return failure;
 		}
 		*connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-		if (!(error = *connection < 0 ? errno : greet(*connection, answer))) return NULL;
+		if (!(error = *connection < 0 ? errno : handshake(*connection, answer))) return NULL;
 		close(*connection);
 		if (error != ECONNREFUSED && error != ECONNRESET && error != EPIPE && error != EINTR) break;
 		usleep(RETRY_MICROSECONDS);
@@ -155,7 +157,7 @@ static const char *ask_agent(int *connection, char answer[ANSWER_SIZE]) {
 	return mt_failure("the agent can't be reached: %s", error == EACCES ? "another user holds its socket" : strerror(error));
 }
 
-const char *mt_meet_agent(void) {
+const char *mt_connect_agent(void) {
 	char answer[ANSWER_SIZE];
 	int connection, pid;
 	const char *failure = ask_agent(&connection, answer);
@@ -168,20 +170,20 @@ const char *mt_meet_agent(void) {
 		close(connection);
 		return mt_failure("the agent refused it: %s", answer);
 	}
-	agent.connection = mt_keep(connection);
+	agent.connection = mt_keep_fd(connection);
 	agent.offer_tracer(pid); /* where Yama lets only ancestors trace a process, the agent needs this for stacks */
 	return NULL;
 }
 
-void mt_drop_agent(void) {
-	if (mt_still_ours(agent.connection)) close(agent.connection.fd);
-	if (mt_still_ours(mt_memory)) close(mt_memory.fd);
+void mt_close_agent_fds(void) {
+	if (mt_fd_unchanged(agent.connection)) close(agent.connection.fd);
+	if (mt_fd_unchanged(mt_memory)) close(mt_memory.fd);
 }
 
 /* Never blocks. Returns false if the agent is gone. */
 bool mt_tell_agent(char request) {
 	int saved_errno = errno;
-	bool there = mt_still_ours(agent.connection) && (send(agent.connection.fd, &request, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1 || errno == EAGAIN);
+	bool there = mt_fd_unchanged(agent.connection) && (send(agent.connection.fd, &request, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1 || errno == EAGAIN);
 	errno = saved_errno;
 	return there;
 }
@@ -190,16 +192,16 @@ bool mt_tell_agent(char request) {
 static bool ask_for_flush(void) {
 	char answer;
 	if (!mt_tell_agent(MT_FLUSH)) return false;
-	return !await_answer(agent.connection.fd, agent.patience_ms) || recv(agent.connection.fd, &answer, 1, MSG_DONTWAIT) == 1;
+	return !await_answer(agent.connection.fd, agent.timeout_ms) || recv(agent.connection.fd, &answer, 1, MSG_DONTWAIT) == 1;
 }
 
 void mt_await_flush(void) {
 	int pair[2];
-	if (!mt_still_ours(agent.connection) || ask_for_flush()) return;
+	if (!mt_fd_unchanged(agent.connection) || ask_for_flush()) return;
 	/* The totals and the count of lost calls are still here for a new agent to save. */
-	if (!mt_still_ours(mt_memory) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return;
+	if (!mt_fd_unchanged(mt_memory) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return;
 	const char *failure = start_agent("adopt", pair[1], mt_memory.fd);
 	close(pair[1]);
-	agent.connection = mt_keep(pair[0]);
+	agent.connection = mt_keep_fd(pair[0]);
 	if (!failure) ask_for_flush();
 }

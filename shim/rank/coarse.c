@@ -1,10 +1,8 @@
 /* Once the table of skipped signatures is full, a skipped call is taken apart: into a total, its
  * messages by peer and group of tags, and its place among a communicator's collectives. */
 #include "coarse.h"
-
+#include "memory.h"
 #include "moved.h"
-
-struct traits mt_traits[MT_MAX_FUNCS];
 
 enum { INDEX_BITS = 17, PER_UNIT = MT_UNIT / sizeof(struct mt_coarse) };
 /* Totals that matching does not need may take only this many places. */

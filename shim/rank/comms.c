@@ -1,9 +1,11 @@
 /* Communicators, windows and files. Every member derives the same identity for one, from its
  * parent, its place among the parent's creations and its members, and so without a message. */
-#include "objects.h"
-
 #include <stdlib.h>
 #include <string.h>
+
+#include "comms.h"
+#include "groups.h"
+#include "notes.h"
 
 enum { NOTE_WORDS = sizeof(struct mt_comm_note) / 8, MAX_NAME = 255 };
 

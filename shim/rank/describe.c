@@ -1,6 +1,9 @@
 /* Turns a call's arguments into its signature. Arguments that count only at the root, or that
  * MPI_IN_PLACE makes void, may hold garbage and are not touched. */
-#include "objects.h"
+#include "comms.h"
+#include "describe.h"
+#include "groups.h"
+#include "types.h"
 
 /* The roles of the sending or of the receiving half of a call. */
 struct half {

@@ -1,7 +1,7 @@
 /* Members and neighbours, through calls that need no other rank. */
-#include "objects.h"
-
 #include <stdlib.h>
+
+#include "groups.h"
 
 word mt_world_group;
 

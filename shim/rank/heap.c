@@ -1,10 +1,12 @@
 /* Blocks of a power of two bytes, cut from chunks and kept for reuse. A large one is mapped alone. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "rank.h"
+#include "heap.h"
+#include "mutex.h"
 
 enum { SMALLEST_BITS = 6, LARGEST_BITS = 17, CHUNK_SIZE = 2 << LARGEST_BITS };
 

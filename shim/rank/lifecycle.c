@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "objects.h"
+#include "agent.h"
+#include "comms.h"
+#include "groups.h"
+#include "lifecycle.h"
+#include "ring.h"
 
 enum { SELF_SEED = 2, PARENT_SEED, MAX_SESSIONS = 64 };
 
@@ -81,7 +85,7 @@ static void start_session(word session) {
 	publish_start(group, 4);
 }
 
-void mt_before_unusual(const struct call *c, const word *a) {
+void mt_before_lifecycle_call(const struct call *c, const word *a) {
 	if (c->class == FINALIZE) remove_user(c->session && ARG(session) ? handle_at(ARG(session), 0) : 0);
 	if (c->class == FINALIZE) mt_tell_agent(MT_ENDING);
 	if (c->class == ABORT && !__atomic_exchange_n(&mt.header->aborted, 1, __ATOMIC_SEQ_CST)) {
@@ -90,7 +94,7 @@ void mt_before_unusual(const struct call *c, const word *a) {
 	}
 }
 
-void mt_after_unusual(const struct call *c, const word *a) {
+void mt_after_lifecycle_call(const struct call *c, const word *a) {
 	int saved_errno = errno;
 	if (c->newsession)
 		start_session(handle_at(ARG(newsession), 0));
@@ -114,13 +118,13 @@ __attribute__((destructor)) static void flush_at_exit(void) {
 	mt_await_flush();
 }
 
-static void leave_in_child(void) {
+static void after_fork_in_child(void) {
 	mt.forked = true;
 	mt_self = NULL;
-	mt_drop_agent();
+	mt_close_agent_fds();
 }
 
 void mt_watch_process(void) {
 	on_exit(note_exit, NULL);
-	pthread_atfork(NULL, NULL, leave_in_child);
+	pthread_atfork(NULL, NULL, after_fork_in_child);
 }

@@ -1,4 +1,4 @@
-/* The shared memory, and each thread's part of it. */
+/* The memory that a rank shares with its agent. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -8,28 +8,22 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "rank.h"
+#include "memory.h"
 
 _Static_assert(sizeof(struct mt_header) <= MT_HELLO_AT, "the header outgrew its place");
 _Static_assert(sizeof(struct mt_skipped) == 144 && sizeof(struct mt_request) == 128, "the offsets assume these sizes");
 _Static_assert(sizeof(struct mt_thread) <= MT_THREAD_SIZE, "a thread outgrew its place");
 
-struct rank mt;
 struct kept_fd mt_memory;
-pthread_mutex_t mt_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-__thread struct mt_thread *mt_self __attribute__((tls_model("initial-exec")));
 
-static struct mt_thread *threads[MT_MAX_THREADS];
-static pthread_key_t thread_exit;
 static bool in_segments; /* see layout.h */
 
 enum { FIRST_THREAD_END = MT_THREADS_AT + MT_THREAD_SIZE + 8 * MT_FIRST_RING_WORDS };
 
 /* In the place of a closed stdout, the descriptor would take what the program prints. */
-struct kept_fd mt_keep(int fd) {
+struct kept_fd mt_keep_fd(int fd) {
 	if (fd <= STDERR_FILENO) {
 		int standard = fd;
 		fd = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -39,7 +33,7 @@ struct kept_fd mt_keep(int fd) {
 	return fstat(fd, &file) ? (struct kept_fd){.fd = fd} : (struct kept_fd){fd, file.st_dev, file.st_ino};
 }
 
-bool mt_still_ours(struct kept_fd kept) {
+bool mt_fd_unchanged(struct kept_fd kept) {
 	struct stat file;
 	return kept.inode && !fstat(kept.fd, &file) && file.st_dev == kept.device && file.st_ino == kept.inode;
 }
@@ -47,7 +41,7 @@ bool mt_still_ours(struct kept_fd kept) {
 /* Growing a file past the limit on file sizes would be a SIGXFSZ. */
 static bool may_grow_to(size_t size) {
 	struct rlimit limit;
-	return mt_still_ours(mt_memory) && !getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur;
+	return mt_fd_unchanged(mt_memory) && !getrlimit(RLIMIT_FSIZE, &limit) && size <= limit.rlim_cur;
 }
 
 /* Pages are allocated before use, since a failure at the first touch would be a SIGBUS. The kernel
@@ -77,7 +71,7 @@ static void *map_region(uint32_t thread, size_t offset, size_t size) {
 	return in_segments ? map_segment(thread, size) : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, mt_memory.fd, offset);
 }
 
-static struct mt_thread *map_thread(uint32_t id) {
+struct mt_thread *mt_map_thread(uint32_t id) {
 	size_t words = id ? MT_OTHER_RING_WORDS : MT_FIRST_RING_WORDS, size = MT_THREAD_SIZE + 8 * words;
 	struct mt_thread *t = (void *)((char *)mt.header + MT_THREADS_AT);
 	if (id) {
@@ -86,74 +80,7 @@ static struct mt_thread *map_thread(uint32_t id) {
 	}
 	t->id = id;
 	t->mask = words - 1;
-	threads[id] = t;
 	return t;
-}
-
-static struct mt_thread *claim_thread(void) {
-	struct mt_thread *t = NULL;
-	pthread_mutex_lock(&mt_mutex);
-	for (uint32_t id = 0; !t && id < mt.header->threads; id++)
-		if (LOAD(threads[id]->exited)) t = threads[id];
-	if (!t) t = map_thread(mt.header->threads);
-	if (t) {
-		t->tid = syscall(SYS_gettid);
-		PUBLISH(t->exited, 0);
-		if (t->id == mt.header->threads) PUBLISH(mt.header->threads, t->id + 1);
-	}
-	pthread_mutex_unlock(&mt_mutex);
-	return t;
-}
-
-static void release_thread(void *thread) {
-	struct mt_thread *t = thread;
-	if (mt.forked) return;
-	if (t->polling) mt_flush_polls(t);
-	mt_self = NULL;
-	PUBLISH(t->open, 0);
-	PUBLISH(t->exited, 1);
-}
-
-/* A nested call lies deeper in the stack than the open one, whose return address is still in place.
- * Otherwise an exception or a longjmp out of an error handler has left the open call. */
-__attribute__((no_sanitize_address)) static bool was_abandoned(const struct mt_thread *t, uint64_t frame) {
-	return frame >= t->frame || *(const word *)t->frame != t->frame_mark;
-}
-
-/* Handles a thread's first call, and a call made while one is open. Returns NULL if the call is
- * not to be recorded. */
-struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame) {
-	static __thread bool refused __attribute__((tls_model("initial-exec")));
-	struct mt_thread *t = mt_self;
-	if (mt.forked || refused) return NULL;
-	if (t) {
-		if (was_abandoned(t, frame)) {
-			PUBLISH(t->open, 0);
-			return t;
-		}
-		if (c->class == ABORT) mt_before_unusual(c, a);
-		return NULL;
-	}
-	int saved_errno = errno;
-	if ((mt_self = t = claim_thread())) {
-		pthread_setspecific(thread_exit, t);
-	} else {
-		refused = true;
-		mark_inexact();
-	}
-	errno = saved_errno;
-	return t;
-}
-
-void *mt_grow_scratch(struct mt_thread *t, size_t size) {
-	void *larger = realloc((void *)t->scratch, 2 * size);
-	if (!larger) {
-		mark_inexact();
-		return NULL;
-	}
-	t->scratch = (word)larger;
-	t->room = 2 * size;
-	return larger;
 }
 
 /* The memory has no name, so no other user can reach it, a full /dev/shm can't fail it, and no kill
@@ -161,7 +88,7 @@ void *mt_grow_scratch(struct mt_thread *t, size_t size) {
 const char *mt_make_memory(bool counter) {
 	int fd = memfd_create("mpitrace", MFD_CLOEXEC);
 	if (fd < 0) return mt_failure("no memory to share with the agent: %s", strerror(errno));
-	mt_memory = mt_keep(fd);
+	mt_memory = mt_keep_fd(fd);
 	in_segments = !may_grow_to(FIRST_THREAD_END + 16 * (MT_THREAD_SIZE + 8 * MT_OTHER_RING_WORDS)); /* room for some more threads */
 	bool reserved = mt_reserve(0, MT_SKIPPED_AT) && mt_reserve(MT_REQUESTS_AT, MT_UNIT) && mt_reserve(MT_THREADS_AT, FIRST_THREAD_END - MT_THREADS_AT);
 	char *mapping = reserved ? map_region(0, 0, FIRST_THREAD_END) : MAP_FAILED;
@@ -175,7 +102,6 @@ const char *mt_make_memory(bool counter) {
 	mt.header->counter = mt.counter = counter;
 	mt.header->requests = 1;
 	mt.header->started = ticks();
-	pthread_key_create(&thread_exit, release_thread);
 	return NULL;
 }
 

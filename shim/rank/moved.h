@@ -2,7 +2,7 @@
 #ifndef MPITRACE_MOVED_H
 #define MPITRACE_MOVED_H
 
-#include "coarse.h"
+#include "traits.h"
 
 INLINE uint64_t known(int64_t bytes) { return bytes > 0 ? bytes : 0; }
 

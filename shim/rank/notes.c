@@ -3,7 +3,8 @@
 #include <link.h>
 #include <string.h>
 
-#include "coarse.h"
+#include "agent.h"
+#include "notes.h"
 
 void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *rest, size_t rest_bytes) {
 	uint64_t *ring = (uint64_t *)((char *)mt.header + MT_NOTES_AT);

@@ -37,33 +37,10 @@ union object {
 	uint64_t creations;
 };
 
-/* objects.c. An object's memory is reused but never unmapped, so a stale pointer can't crash. */
+/* An object's memory is reused but never unmapped, so a stale pointer can't crash. */
 union object *mt_find(unsigned kind, word handle);
 union object *mt_remember(unsigned kind, word handle); /* finds it, or adds it zeroed; NULL without memory */
 void mt_forget(unsigned kind, word handle);
 void mt_invalidate_signatures(void);
-
-/* comms.c */
-struct target {
-	unsigned kind;
-	word handle;
-};
-struct target mt_target(const struct call *c, const word *a); /* the communicator, window or file */
-struct comm *mt_comm_of(struct target target);
-void mt_add_world(word group);
-void mt_add_comm(word handle, uint64_t seed);
-void mt_add_created(const struct call *c, const word *a, struct comm *parent, word site);
-void mt_name(uint64_t id, const char *name);
-void mt_note_copy(uint64_t id, uint64_t parent, unsigned kind, word site);
-
-/* groups.c */
-extern word mt_world_group; /* 0 while there is none */
-int mt_append_group(struct words *list, word group);
-void mt_append_neighbors(struct words *list, word handle, struct comm *comm);
-
-/* types.c */
-bool mt_datatype(word handle, struct mt_datatype *shape);
-void mt_add_datatype(const struct call *c, const word *a);
-void mt_free_datatype(word handle);
 
 #endif

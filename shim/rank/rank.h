@@ -1,8 +1,7 @@
-/* The state of a traced process, and what its parts offer each other off the per-call path. */
+/* The state of a traced process. Calls between the files of this folder go one way: see layers_test.go. */
 #ifndef MPITRACE_RANK_H
 #define MPITRACE_RANK_H
 
-#include <pthread.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -11,6 +10,7 @@
 #include "api.h"
 #include "call.h"
 #include "heap.h"
+#include "mutex.h"
 
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
@@ -28,8 +28,6 @@ extern struct rank {
 
 extern __thread struct mt_thread *mt_self __attribute__((tls_model("initial-exec")));
 
-/* Guards what threads share: objects, notes, requests and skipped calls. Never held across MPI. */
-extern pthread_mutex_t mt_mutex;
 INLINE bool lock_shared(void) {
 	if (likely(!__atomic_load_n(&mt.concurrent, __ATOMIC_RELAXED))) return false;
 	pthread_mutex_lock(&mt_mutex);
@@ -71,66 +69,10 @@ static inline uint64_t mix_words(uint64_t hash, const void *data, size_t words) 
 
 static inline void mark_inexact(void) { PUBLISH(mt.header->inexact, 1); }
 
-/* setup.c. A step of the set-up returns NULL, or the reason why the rank must run untraced. */
+/* Says what went uncounted, where that is less than mark_inexact gives up. */
+static inline void mark_uncounted(uint32_t what) { __atomic_or_fetch(&mt.header->uncounted, what, __ATOMIC_RELEASE); }
+
+/* A step of the set-up returns NULL, or the reason why the rank must run untraced. */
 __attribute__((format(printf, 1, 2))) const char *mt_failure(const char *format, ...); /* valid until the next */
-
-/* spawn.c */
-const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory);
-
-/* memory.c */
-const char *mt_make_memory(bool counter);
-void mt_free_memory(void);
-bool mt_reserve(size_t offset, size_t size);
-struct mt_thread *mt_enter_unusually(const struct call *c, const word *a, uint64_t frame);
-void *mt_grow_scratch(struct mt_thread *t, size_t size);
-
-/* A descriptor that the program may close, and whose number it may then reuse. */
-struct kept_fd {
-	int fd;
-	dev_t device;
-	ino_t inode;
-};
-struct kept_fd mt_keep(int fd); /* which may give it another number */
-bool mt_still_ours(struct kept_fd kept);
-extern struct kept_fd mt_memory;
-
-/* notes.c */
-void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *rest, size_t rest_bytes);
-void mt_note_module(word address);
-
-/* lifecycle.c */
-void mt_watch_process(void);
-void mt_before_unusual(const struct call *c, const word *a);
-void mt_after_unusual(const struct call *c, const word *a);
-
-/* agent.c */
-const char *mt_configure_agent(const struct preload *preload);
-const char *mt_meet_agent(void);
-bool mt_tell_agent(char request);
-void mt_await_flush(void);
-void mt_drop_agent(void);
-
-/* ring.c */
-struct words {
-	uint64_t *at;
-	size_t length, capacity;
-	bool failed;
-};
-void mt_append(struct words *list, uint64_t value);
-
-/* A signature with its lists: sizes per peer to send and to receive, then a group's strides. */
-struct description {
-	struct mt_signature signature;
-	struct comm *comm;
-	struct words lists;
-	size_t sends, receives;
-};
-struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word *a, word site, uint64_t key);
-bool mt_make_room(struct mt_thread *t, struct mt_slot *slot, size_t words);
-void mt_flush_polls(struct mt_thread *t);
-void mt_skip(struct mt_skip_key key, uint64_t count, uint64_t elapsed);
-
-/* describe.c */
-void mt_describe(struct description *d, const struct call *c, const word *a, word site);
 
 #endif

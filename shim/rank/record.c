@@ -3,9 +3,12 @@
 
 #include <errno.h>
 
+#include "notes.h"
+#include "types.h"
+
 int mt_record_rare(const struct call *c, void *next, word site, word *a) { return record(c, next, site, a); }
 
-int mt_keep_books(const struct call *c, void *next, word *a) {
+int mt_track_type_or_name(const struct call *c, void *next, word *a) {
 	if (c->oldtype && ARG(oldtype)) mt_free_datatype(handle_at(ARG(oldtype), 0));
 	int result = invoke(c, next, a);
 	if (result) return result;

@@ -3,11 +3,13 @@
 #ifndef MPITRACE_RECORD_H
 #define MPITRACE_RECORD_H
 
-#include "objects.h"
+#include "comms.h"
+#include "lifecycle.h"
 #include "partitions.h"
 #include "statuses.h"
+#include "thread.h"
 
-int mt_keep_books(const struct call *c, void *next, word *a);
+int mt_track_type_or_name(const struct call *c, void *next, word *a);
 int mt_record_request_change(struct mt_thread *t, const struct call *c, void *next, word site, word *a);
 void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *slot, struct target freed);
 void mt_add_persistent_collective(struct mt_request *r, word site);
@@ -122,7 +124,7 @@ INLINE bool read_call_status(struct mt_status *took, const struct call *c, const
 /* Any call that does not work on existing requests. */
 INLINE int record_operation(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
 	bool receives = c->status && (c->class == RECV || c->class == SENDRECV || (c->file && c->class == OTHER));
-	bool unusual = c->class == INIT || c->class == FINALIZE || c->class == ABORT;
+	bool lifecycle = c->class == INIT || c->class == FINALIZE || c->class == ABORT;
 	bool frees = c->oldcomm || c->oldwin || c->oldfile, creates = c->newcomm || c->dup || c->newwin || c->newfile;
 	uint64_t own_status[MAX_STATUS_SIZE / 8];
 	if (receives && ARG(status) == mt_abi.status_ignore) ARG(status) = (word)own_status;
@@ -130,7 +132,7 @@ INLINE int record_operation(struct mt_thread *t, const struct call *c, void *nex
 
 	struct mt_slot *slot = slot_of(t, c, a, site);
 	enter(t, c, slot);
-	if (unusual) mt_before_unusual(c, a);
+	if (lifecycle) mt_before_lifecycle_call(c, a);
 	if (c->partitioned) mt_mark_ready(c, a);
 	int result = invoke(c, next, a);
 	if (likely(!result) && poll_failed(c, a)) {
@@ -143,7 +145,7 @@ INLINE int record_operation(struct mt_thread *t, const struct call *c, void *nex
 		uint64_t place = c->class == COLLECTIVE && !frees && slot->comm ? ((struct comm *)slot->comm)->collectives++ : 0;
 		if (c->request) request = track_request(c, a, t, slot, place);
 		if (creates || frees) mt_after_object_call(c, a, slot, freed);
-		if (unusual) mt_after_unusual(c, a);
+		if (lifecycle) mt_after_lifecycle_call(c, a);
 	}
 	struct span span = leave(t, c);
 	struct mt_status took;
@@ -239,11 +241,11 @@ INLINE int record(const struct call *c, void *next, word site, word *a) {
 	struct mt_thread *t = mt_self;
 	if (unlikely(!t || t->open)) {
 		COPY_OF_ARGS(args);
-		if (!(t = mt_enter_unusually(c, args, RETURN_SLOT))) return invoke(c, next, a);
+		if (!(t = mt_enter_first_or_nested(c, args, RETURN_SLOT))) return invoke(c, next, a);
 	}
 	fortran_site_function *fortran_site = __atomic_load_n(&mt.fortran_site, __ATOMIC_RELAXED);
 	if (unlikely(fortran_site)) site = fortran_site(c->plain, site);
-	if (c->class == BOOKKEEPING) return mt_keep_books(c, next, a);
+	if (c->class == BOOKKEEPING) return mt_track_type_or_name(c, next, a);
 	if (c->class == WAIT) return record_wait(t, c, next, site, a);
 	if (c->requests) return mt_record_request_change(t, c, next, site, a);
 	return record_operation(t, c, next, site, a);

@@ -1,4 +1,6 @@
 /* The less common things that happen to a request. */
+#include "memory.h"
+#include "notes.h"
 #include "requests.h"
 
 struct request_index mt_request_index;
@@ -43,7 +45,7 @@ static void introduce(struct entry *e, uint32_t number) {
 	r->known = e->thread->id + 1;
 }
 
-void mt_log_end_unusually(struct entry *e, uint32_t number, unsigned fate, const struct mt_status *status) {
+void mt_log_end_slow_path(struct entry *e, uint32_t number, unsigned fate, const struct mt_status *status) {
 	if (!e->logged) {
 		struct mt_status took = status ? *status : (struct mt_status){0};
 		mt_skip((struct mt_skip_key){mt.requests[number].signature, took, MT_SKIPPED_END, status != NULL, fate, 0}, 1, 0);
@@ -77,7 +79,7 @@ void mt_free_request(struct entry *e, word handle) {
 	/* A receive that is cancelled and then freed has, in all likelihood, taken nothing. */
 	unsigned fate = r->flags & MT_CANCELLING && r->flags & MT_RECEIVES ? MT_CANCELLED : MT_FREED;
 	if (r->flags & MT_CANCELLING && traits_of(r->signature.function).class == SEND) fate = MT_ABANDONED;
-	if (r->flags & MT_ACTIVE) mt_log_end_unusually(e, number, fate, NULL);
+	if (r->flags & MT_ACTIVE) mt_log_end_slow_path(e, number, fate, NULL);
 	if (r->flags & MT_OWNS_COMM) mt_note(MT_NOTE_FREE, &r->signature.comm, 1, NULL, 0);
 	remove_request(number, before);
 }

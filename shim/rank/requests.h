@@ -3,7 +3,6 @@
 #ifndef MPITRACE_REQUESTS_H
 #define MPITRACE_REQUESTS_H
 
-#include "coarse.h"
 #include "ring.h"
 
 enum { REQUEST_BUCKET_BITS = 14 };
@@ -22,7 +21,7 @@ uint32_t mt_new_request_number(const struct mt_signature *signature);
 void mt_start_request(struct entry *e, word handle, uint64_t now);
 void mt_free_request(struct entry *e, word handle);
 void mt_cancel_request(word handle);
-void mt_log_end_unusually(struct entry *e, uint32_t number, unsigned fate, const struct mt_status *status);
+void mt_log_end_slow_path(struct entry *e, uint32_t number, unsigned fate, const struct mt_status *status);
 int64_t mt_ask_status_bytes(word status);
 bool mt_was_cancelled(word status);
 
@@ -120,7 +119,7 @@ INLINE void end_request(struct entry *e, word handle, word status) {
 		if (differs) put_status(e, took);
 	} else {
 		struct entry copy = *e; /* so that the caller's stays in registers */
-		mt_log_end_unusually(&copy, number, fate, differs ? &took : NULL);
+		mt_log_end_slow_path(&copy, number, fate, differs ? &took : NULL);
 		e->head = copy.head;
 	}
 	if (unlikely(r->flags & MT_REUSABLE))

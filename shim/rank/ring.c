@@ -1,27 +1,16 @@
 /* The rare work of a ring: new signatures, runs of polls, and overflow. */
-#include "ring.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent.h"
 #include "coarse.h"
-#include "objects.h"
+#include "describe.h"
+#include "memory.h"
+#include "notes.h"
+#include "ring.h"
 
 enum { PROBES = 4, KEPT_FOR_FAILURES = 64, DEFINE_WORDS = SIGNATURE_WORDS + 2 };
-
-void mt_append(struct words *list, uint64_t value) {
-	if (list->length == list->capacity) {
-		uint64_t *larger = realloc(list->at, 8 * (2 * list->capacity + 64));
-		if (!larger) {
-			list->failed = true;
-			return;
-		}
-		list->at = larger;
-		list->capacity = 2 * list->capacity + 64;
-	}
-	list->at[list->length++] = value;
-}
 
 /* Once full, a ring stays shut until half of it is free, so that gaps are few and long. */
 static bool has_room(struct mt_thread *t, size_t words) {

@@ -6,6 +6,11 @@
 
 enum { SIGNATURE_WORDS = sizeof(struct mt_signature) / 8, CALL_WORDS = 8, REQUEST_WORDS = SIGNATURE_WORDS + 4 };
 
+struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word *a, word site, uint64_t key);
+bool mt_make_room(struct mt_thread *t, struct mt_slot *slot, size_t words);
+void mt_flush_polls(struct mt_thread *t);
+void mt_skip(struct mt_skip_key key, uint64_t count, uint64_t elapsed);
+
 /* The records of one call. Where the ring has no room they go to the sums of skipped calls. */
 struct entry {
 	struct mt_thread *thread;

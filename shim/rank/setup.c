@@ -3,25 +3,18 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "rank.h"
+#include "agent.h"
+#include "lifecycle.h"
+#include "memory.h"
+#include "thread.h"
 
 extern void *const mt_wrappers[];
 extern const int mt_entries;
-
-const char *mt_failure(const char *format, ...) {
-	static char text[1024];
-	va_list values;
-	va_start(values, format);
-	vsnprintf(text, sizeof text, format, values);
-	va_end(values);
-	return text;
-}
 
 /* Whether the CPU's counter runs evenly and alike on all cores. The kernel withdraws it as a clock
  * source when it finds otherwise. */
@@ -67,7 +60,7 @@ static const char *set_up(const struct preload *preload) {
 	const char *failure = mt_descriptor_shortage();
 	if (failure || (failure = mt_configure_agent(preload)) || (failure = mt_make_memory(counter_is_steady()))) return failure;
 	write_hello((char *)mt.header + MT_HELLO_AT, version);
-	if ((failure = mt_meet_agent())) mt_free_memory();
+	if ((failure = mt_connect_agent())) mt_free_memory();
 	return failure;
 }
 
@@ -75,6 +68,7 @@ __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const 
 	static const struct shim shim = {mt_wrappers, &mt.fortran_site};
 	if ((*why = set_up(preload))) return NULL;
 	mt.next = preload->next;
+	mt_watch_threads();
 	mt_watch_process();
 	return &shim;
 }

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "rank.h"
+#include "spawn.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436

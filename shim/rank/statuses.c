@@ -36,7 +36,7 @@ static bool any_has_failed(const word *handles, size_t n) {
 
 /* Waits for the statuses that we need of an MPI_Waitall, without ending a request. Open MPI raises
  * no error from that. Returns 0 once a request has failed, since the wait itself would then return. */
-word mt_peek_at_receives(const word *handles, size_t n, word statuses) {
+word mt_get_receive_statuses(const word *handles, size_t n, word statuses) {
 	enum { TRIES_BETWEEN_PAUSES = 64 };
 	for (size_t i = 0; i < n; i++) {
 		int complete = !(flags_of(handles[i]) & (MT_RECEIVES | MT_CANCELLING));
@@ -70,7 +70,7 @@ static void end_unseen(struct entry *e, word handle, unsigned fate) {
 	if (!number) return;
 	if (r->flags & MT_ACTIVE) {
 		if (r->signature.peer == MT_ANY_SOURCE || r->signature.tag == MT_ANY_TAG) mark_uncounted(MT_UNCOUNTED_RECEIVES);
-		mt_log_end_unusually(e, number, fate, NULL);
+		mt_log_end_slow_path(e, number, fate, NULL);
 	}
 	remove_request(number, before);
 }

@@ -25,7 +25,7 @@ enum { OPEN_MPI_INACTIVE = 1 };
 
 extern size_t mt_open_mpi_request_at; /* its offset from the handle; 0 while unknown */
 bool mt_locate_open_mpi_request(void);
-word mt_peek_at_receives(const word *handles, size_t n, word statuses);
+word mt_get_receive_statuses(const word *handles, size_t n, word statuses);
 bool mt_is_pending(word status);
 void mt_after_failed_wait(struct entry *e, const struct call *c, const word *a, struct wait w, int result);
 bool mt_is_truncation(int result);
@@ -43,7 +43,7 @@ INLINE void find_statuses(struct wait *w, const struct call *c, word *a, word ro
 		if (likely(!mt.concurrent || LOAD(mt.header->threads) == 1)) return;
 		/* Another thread could begin a receive in a request that has just been freed. */
 		if (is_waitall(c)) {
-			w->statuses = mt_peek_at_receives(w->handles, w->n, room);
+			w->statuses = mt_get_receive_statuses(w->handles, w->n, room);
 			return;
 		}
 	}

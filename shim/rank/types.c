@@ -1,7 +1,8 @@
 /* The size and shape of datatypes. */
-#include "objects.h"
-
 #include <string.h>
+
+#include "groups.h"
+#include "types.h"
 
 /* A freed type is kept while there are few: MPICH's handles are counted references, so a free may
  * not be the last, and a program that makes the same type for each message keeps its signatures. */

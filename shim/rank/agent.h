@@ -1,0 +1,12 @@
+#ifndef MPITRACE_AGENT_H
+#define MPITRACE_AGENT_H
+
+#include "rank.h"
+
+const char *mt_configure_agent(const struct preload *preload);
+const char *mt_connect_agent(void);
+bool mt_tell_agent(char request);
+void mt_await_flush(void);
+void mt_close_agent_fds(void);
+
+#endif

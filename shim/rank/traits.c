@@ -1,0 +1,3 @@
+#include "traits.h"
+
+struct traits mt_traits[MT_MAX_FUNCS];
