@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/tracetest"
+	"mpitrace/trace"
 )
 
 func TestSeveralJobs(t *testing.T) {
@@ -21,7 +21,7 @@ func TestSeveralJobs(t *testing.T) {
 		}
 		job.WriteParts(t, dir)
 	}
-	opened, err := parts.Open(dir)
+	opened, err := trace.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/internal/present/textreport"
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -18,7 +17,7 @@ import (
 // told returns the report on a trace, its text and its closing summary.
 func told(t *testing.T, path string) (r *analyze.Report, text, summary string) {
 	t.Helper()
-	opened, err := parts.Open(path)
+	opened, err := trace.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -57,7 +57,7 @@ func assemble(a *archive, stateOnly bool) *Trace {
 			job.attachHistory(byJob[id])
 		}
 		job.dropSuperseded()
-		job.SetLiveness(nil)
+		job.setLiveness(nil)
 		t.Jobs = append(t.Jobs, job)
 	}
 	starts := map[*Job]int64{}

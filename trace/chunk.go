@@ -7,13 +7,15 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync"
+
+	"mpitrace/trace/layout"
 )
 
 // Preamble begins every file of chunks. Its last two bytes are the version of the format.
 const Preamble = signature + "\x01\x00"
 
 const (
-	signature  = "\x89MPITRACE\r\n\x1a\n\x00"
+	signature  = layout.Magic
 	version    = 1
 	marker     = "\x8cMTc"
 	headerSize = 60

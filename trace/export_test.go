@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"testing"
+
+	"mpitrace/trace/layout"
 )
 
 // Unpack and Pack let a fuzzer past the checksums and the compression. The unpacked form of a chunk
@@ -11,7 +13,7 @@ import (
 const unpackedHeader = 44
 
 func Unpack(t testing.TB, path string) []byte {
-	a, err := scanSources([]Source{{Path: path}}, false)
+	a, err := scanSources([]layout.File{{Path: path}}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

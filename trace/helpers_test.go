@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"mpitrace/shim/calls"
+	"mpitrace/trace/layout"
 )
 
 func plain(name string) *Call {
@@ -95,7 +96,7 @@ func (r *recording) job(t testing.TB) *Job { return openBytes(t, r.bytes()).Jobs
 func seal(t testing.TB, content []byte) []byte {
 	t.Helper()
 	var sealed bytes.Buffer
-	if _, err := Merge(&sealed, []Source{{Path: save(t, content)}}, nil); err != nil {
+	if _, err := Merge(&sealed, []layout.File{{Path: save(t, content)}}, nil); err != nil {
 		t.Fatal(err)
 	}
 	return sealed.Bytes()

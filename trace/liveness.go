@@ -34,8 +34,8 @@ func (p *Pulse) Patience() time.Duration {
 	return least + 3*min(p.Interval, longestInterval)
 }
 
-// SetLiveness takes what is known of some parts now, in place of what the trace says of them.
-func (j *Job) SetLiveness(now map[PartID]Liveness) {
+// setLiveness takes what is known of some parts now, in place of what the trace says of them.
+func (j *Job) setLiveness(now map[PartID]Liveness) {
 	j.Merged = false
 	for _, h := range j.Hosts {
 		liveness, looked := now[h.Part]

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"mpitrace/trace/layout"
 )
 
 // maxRepeatedState is the size up to which a sealed trace has its state twice, first and last.
@@ -16,7 +18,7 @@ const maxRepeatedState = 8 << 20
 // first. It decodes nothing, and streams the history. The warnings are about damage; a file that
 // cannot be read is an error, so that the sources may be deleted once it has succeeded. The trace
 // keeps the liveness that is given for a part, or else the one that its source has.
-func Merge(w io.Writer, sources []Source, liveness map[PartID]Liveness) (warnings []string, err error) {
+func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
 		return nil, err

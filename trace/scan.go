@@ -12,9 +12,11 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"mpitrace/trace/layout"
 )
 
-// file is a Source that has been scanned.
+// file is a layout.File that has been scanned.
 type file struct {
 	path, shown string
 	open        io.ReaderAt // nil if the file is opened anew for each read
@@ -80,7 +82,7 @@ func (a *archive) close() error {
 	return err
 }
 
-func scanSources(sources []Source, stateOnly bool) (*archive, error) {
+func scanSources(sources []layout.File, stateOnly bool) (*archive, error) {
 	a := &archive{buffer: bufio.NewReaderSize(nil, 128<<10)}
 	for _, source := range sources {
 		switch err := a.scanSource(source, stateOnly); {
@@ -108,13 +110,13 @@ func compareIdentity(x, y chunk) int {
 		cmp.Compare(x.serial, y.serial), cmp.Compare(x.flags&flagFrozen, y.flags&flagFrozen))
 }
 
-func (a *archive) scanSource(source Source, stateOnly bool) error {
+func (a *archive) scanSource(source layout.File, stateOnly bool) error {
 	// Without O_NONBLOCK, opening a named pipe would wait for its writer.
 	f, err := os.OpenFile(source.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
-	s := scanner{archive: a, Source: source, file: &file{path: source.Path, shown: source.Name, open: f}, stateOnly: stateOnly}
+	s := scanner{archive: a, File: source, file: &file{path: source.Path, shown: source.Name, open: f}, stateOnly: stateOnly}
 	first := len(a.chunks)
 	err = s.scan(f)
 	switch found := a.chunks[first:]; {
@@ -136,7 +138,7 @@ func (a *archive) scanSource(source Source, stateOnly bool) error {
 // scanner finds the intact chunks of one file.
 type scanner struct {
 	*archive
-	Source
+	layout.File
 	file      *file
 	stateOnly bool
 

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"errors"
 	"iter"
 	"time"
 )
@@ -140,33 +139,4 @@ func (h *Host) NetworkLogs() iter.Seq2[*NetworkLog, error] {
 			}
 		}
 	}
-}
-
-// Source is a file of chunks: a sealed trace, or one file of a part.
-type Source struct {
-	Path string
-	// Name stands for Path in messages, if it is set.
-	Name string
-	// Frozen says that the file's state was set aside before the job was killed.
-	Frozen bool
-	// Live says that an agent may be writing the file, or may have been killed while it did. Then
-	// it is no damage if the file ends within a chunk, or has gone.
-	Live bool
-}
-
-// Open opens a sealed trace.
-func Open(path string) (*Trace, error) { return OpenSources([]Source{{Path: path}}, false) }
-
-// OpenSources opens several files as one trace. What they have twice counts once. With stateOnly,
-// history is not read, and the trace seems to have none.
-func OpenSources(sources []Source, stateOnly bool) (*Trace, error) {
-	a, err := scanSources(sources, stateOnly)
-	if err != nil {
-		return nil, err
-	}
-	t := assemble(a, stateOnly)
-	if len(t.Jobs) == 0 && len(t.Warnings) > 0 {
-		return nil, errors.Join(errors.New(t.Warnings[0]+"; the state of no host is intact"), a.close())
-	}
-	return t, nil
 }

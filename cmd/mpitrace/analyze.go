@@ -10,7 +10,7 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
-	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
 )
 
 var analyzeCommand = command{
@@ -52,9 +52,9 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 }
 
 func analyzePath(path, job string, opts analyze.Options) (*analyze.Report, error) {
-	open := parts.Open
+	open := trace.Open
 	if opts.StateOnly {
-		open = parts.OpenState
+		open = func(path string) (*trace.Trace, error) { return trace.OpenState(path) }
 	}
 	t, err := open(path)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"mpitrace/export/html"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
-	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
 )
 
 var compareCommand = command{
@@ -96,7 +96,7 @@ func readTraces(paths []string) ([][]*compare.Run, error) {
 }
 
 func readJobs(path string) ([]*compare.Run, error) {
-	t, err := parts.Open(path)
+	t, err := trace.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/export/dump"
 	"mpitrace/internal/present/term"
-	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 
@@ -39,7 +38,7 @@ MPI call, on clocks that are aligned between hosts.
 }
 
 func dumpTrace(path, id string, options dump.Options) error {
-	t, err := parts.Open(path)
+	t, err := trace.Open(path)
 	if err != nil {
 		return err
 	}

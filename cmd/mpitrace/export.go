@@ -20,8 +20,8 @@ import (
 	"mpitrace/export/pprof"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
-	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // A format is one package under export.
@@ -95,7 +95,7 @@ func (e *exporter) run(args []string) error {
 	if e.budget != 0 && (e.budget < leastBudget || e.budget > greatestBudget) {
 		return usagef("--max-spans must be from %d to %s", leastBudget, words.Number(greatestBudget))
 	}
-	input, err := parts.Locate(args[0])
+	input, err := layout.Locate(args[0])
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (e *exporter) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	t, err := parts.Open(input)
+	t, err := trace.Open(input)
 	if err != nil {
 		return err
 	}
@@ -143,11 +143,11 @@ func (e *exporter) chooseFormat() (format, error) {
 
 // stem returns "run" for "results/run.trace" and for its parts.
 func stem(tracePath string) string {
-	if parts.IsStream(tracePath) {
+	if layout.IsStream(tracePath) {
 		return "run"
 	}
 	absolute, _ := filepath.Abs(tracePath)
-	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(absolute), parts.Suffix), ".trace")
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(absolute), layout.Suffix), ".trace")
 }
 
 func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (notices []string, err error) {

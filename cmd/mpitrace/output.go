@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/trace/layout"
 )
 
 // checkOutput refuses a path at which an export would destroy a trace: an input, a file among an
@@ -23,8 +24,8 @@ import (
 func checkOutput(path string, inputs ...string) error {
 	target := resolve(path)
 	for _, input := range inputs {
-		input = strings.TrimSuffix(resolve(input), parts.Suffix)
-		if target == input || strings.HasPrefix(target+"/", input+parts.Suffix+"/") {
+		input = strings.TrimSuffix(resolve(input), layout.Suffix)
+		if target == input || strings.HasPrefix(target+"/", input+layout.Suffix+"/") {
 			return fmt.Errorf("won't write %s: it is part of the trace that is being read", path)
 		}
 	}
@@ -35,7 +36,7 @@ func checkOutput(path string, inputs ...string) error {
 	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
 	}
-	if err == nil && info.Mode().IsRegular() && parts.IsTraceFile(path) {
+	if err == nil && info.Mode().IsRegular() && layout.IsTraceFile(path) {
 		return fmt.Errorf("won't write %s: it is a trace", path)
 	}
 	return nil

@@ -4,13 +4,13 @@ import (
 	"fmt"
 
 	"mpitrace/analyze"
-	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
 )
 
 // Read analyses the state of a job: the one named, else the latest that runs, else the one that
 // fared worst.
 func Read(path, id string) (*analyze.Report, error) {
-	t, err := parts.OpenState(path)
+	t, err := trace.OpenState(path)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/record/process"
 	"mpitrace/internal/record/ring"
 	"mpitrace/shim/fingerprint"
@@ -77,7 +76,7 @@ func (a *agent) admit(arrived arrival) {
 
 // savedLedger finds what a killed agent last knew of a process.
 func (a *agent) savedLedger(pid int) trace.Ledger {
-	saved, err := parts.OpenSaved(a.recording.Parts)
+	saved, err := trace.OpenSaved(a.recording.Parts)
 	if err != nil {
 		return trace.Ledger{}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 
@@ -58,7 +57,7 @@ func (a *agent) save(snapshot bool) {
 	if a.written.outdated {
 		pulse.Snapshot = 0 // the last one no longer holds
 	}
-	pulse.Uptime, pulse.Replaces = parts.Uptime(), a.inherited.Parts
+	pulse.Uptime, pulse.Replaces = trace.Uptime(), a.inherited.Parts
 	pulse.Ranks += a.inherited.Ended
 	for _, r := range a.ranks {
 		if !r.gone && len(pulse.RankPIDs) < maxListedRanks {

@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 
@@ -41,7 +40,7 @@ func (a *agent) endIfFrozen(now trace.Time) {
 // jobListens returns a test for the ports on which the job's ranks listen, on any host.
 func (a *agent) jobListens() func(netip.AddrPort) bool {
 	ports := map[uint16]bool{}
-	if saved, err := parts.OpenSaved(a.recording.Parts); err == nil {
+	if saved, err := trace.OpenSaved(a.recording.Parts); err == nil {
 		defer saved.Close()
 		for _, job := range saved.Jobs {
 			for _, host := range job.Hosts {

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // A claim is the sole right to a trace's name, and to that of its parts folder.
@@ -99,7 +101,7 @@ func (c *claim) release() {
 	_ = c.lock.Close()
 }
 
-func (c *claim) folder() string { return cmp.Or(c.renamedFrom, c.output) + parts.Suffix }
+func (c *claim) folder() string { return cmp.Or(c.renamedFrom, c.output) + layout.Suffix }
 
 // linksTo reports whether the parts folder is a link to dir.
 func (c *claim) linksTo(dir string) bool {
@@ -111,7 +113,7 @@ func (c *claim) linksTo(dir string) bool {
 func claimNumbered(output string) (*claim, error) {
 	for n := 1; ; n++ {
 		name := parts.Numbered(output, filepath.Ext(output), n)
-		used := func() bool { return exists(name) || exists(name+parts.Suffix) }
+		used := func() bool { return exists(name) || exists(name+layout.Suffix) }
 		if used() {
 			continue
 		}
@@ -134,11 +136,11 @@ func (c *claim) vacate(keep string, messages io.Writer) error {
 			return takenError("would need the name of " + filepath.Base(c.folder()) + ", which is no part of a trace")
 		}
 		// A job runs on if its mpitrace is killed, and then holds no lock.
-		beats, _ := parts.Pulses(c.folder())
-		if !c.locked || slices.ContainsFunc(beats, parts.Beat.Running) {
+		beats, _ := trace.Pulses(c.folder())
+		if !c.locked || slices.ContainsFunc(beats, trace.Heartbeat.Running) {
 			return errInUse
 		}
-		suffixes = append(suffixes, parts.Suffix)
+		suffixes = append(suffixes, layout.Suffix)
 	}
 	if exists(c.output) {
 		suffixes = append(suffixes, "")
@@ -176,14 +178,14 @@ func moveAside(output string, suffixes []string, messages io.Writer) error {
 // isTrace is false for whatever a user may have put there, such as an empty file or a link.
 func isTrace(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().IsRegular() && parts.IsTraceFile(path)
+	return err == nil && info.Mode().IsRegular() && layout.IsTraceFile(path)
 }
 
 func isOurParts(path string) bool {
 	if target, err := os.Readlink(path); err == nil {
 		return partsNamed.MatchString(target)
 	}
-	return parts.IsPartsFolder(path)
+	return layout.IsPartsFolder(path)
 }
 
 // place moves a draft to a trace's name, or if something has that name, to the next that is free.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 func TestRecordingsThatStartTogetherGetNamesOfTheirOwn(t *testing.T) {
@@ -33,7 +33,7 @@ func TestRecordingsThatStartTogetherGetNamesOfTheirOwn(t *testing.T) {
 	}
 	names := map[string]bool{}
 	for _, c := range claims {
-		if names[c.output] || exists(c.output) || !exists(c.output+parts.Suffix) {
+		if names[c.output] || exists(c.output) || !exists(c.output+layout.Suffix) {
 			t.Errorf("%s is shared, or not ready for a recording", c.output)
 		}
 		names[c.output] = true

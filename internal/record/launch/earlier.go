@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"mpitrace/internal/record/parts"
+	"mpitrace/trace/layout"
 )
 
 // earlierFiles are what had a trace's name, and that of its parts, before a claim moved them aside.
@@ -13,7 +13,7 @@ type earlierFiles map[string]fs.FileInfo
 
 func noteEarlier(output string) earlierFiles {
 	earlier := earlierFiles{}
-	for _, path := range []string{output, output + parts.Suffix} {
+	for _, path := range []string{output, output + layout.Suffix} {
 		if info, err := os.Lstat(path); err == nil {
 			earlier[path] = info
 		}

@@ -8,7 +8,7 @@ import (
 
 	"mpitrace/export/otlp"
 	"mpitrace/internal/present/words"
-	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
 )
 
 // export sends the trace to the endpoint of --otlp. A signal gives that up, and no more.
@@ -19,7 +19,7 @@ func (s *session) export() {
 	go func() {
 		defer close(done)
 		defer s.survive()
-		t, err := parts.Open(s.output)
+		t, err := trace.Open(s.output)
 		if err == nil {
 			defer t.Close()
 			err = otlp.Publish(ctx, t, s.recording.OTLP, s.messages)

@@ -13,6 +13,7 @@ import (
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // sealLimit bounds what is copied while the user's allocation stands idle.
@@ -29,7 +30,7 @@ func (s *session) finish() {
 		say(s.messages, "history was deleted to leave %s free for the job (--keep-free); totals are exact", words.Size(s.recording.KeepFree))
 	}
 	folders := append(moved, s.recording.Parts)
-	t, err := parts.OpenStates(folders)
+	t, err := trace.OpenState(folders...)
 	if err != nil || len(t.Jobs) == 0 {
 		if !deleted {
 			s.explainNoRank(err)
@@ -48,7 +49,7 @@ func (s *session) finish() {
 	if missing {
 		say(s.messages, "if the hosts of the missing ranks do not share %s, copy that folder from each of them, and run:", s.recording.Parts)
 		say(s.messages, "  mpitrace merge -o %s %s COPIES...",
-			words.Shell(display(strings.TrimSuffix(s.output, parts.Suffix))), words.Shell(display(s.output)))
+			words.Shell(display(strings.TrimSuffix(s.output, layout.Suffix))), words.Shell(display(s.output)))
 	}
 	if s.recording.OTLP != "" {
 		s.export()
@@ -64,7 +65,7 @@ func (s *session) followMoves() (moved []string, deleted bool) {
 		say(s.messages, "warning: %s was deleted during the run, or moved to another disk: the trace lacks what it held", display(s.recording.Parts))
 	}
 	last := len(moved) - 1
-	if last >= 0 && !parts.IsPartsFolder(s.recording.Parts) {
+	if last >= 0 && !layout.IsPartsFolder(s.recording.Parts) {
 		say(s.messages, "%s was moved during the run, to %s", display(s.recording.Parts), display(moved[last]))
 		s.recording.Parts, moved = moved[last], moved[:last]
 		s.output = filepath.Join(filepath.Dir(s.recording.Parts), filepath.Base(s.output))
@@ -83,8 +84,8 @@ func (s *session) awaitAgents() (active []string) {
 	var start time.Time
 	midway := map[trace.PartID]trace.Time{}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		beats, _ := parts.Pulses(s.recording.Parts)
-		running := slices.DeleteFunc(beats, func(b parts.Beat) bool { return !b.Running() })
+		beats, _ := trace.Pulses(s.recording.Parts)
+		running := slices.DeleteFunc(beats, func(b trace.Heartbeat) bool { return !b.Running() })
 		if len(running) == 0 {
 			return nil
 		}
@@ -145,7 +146,7 @@ func (s *session) writeTrace(folders ...string) error {
 		return err
 	}
 	defer os.Remove(draft)
-	if isTrace(s.output) && parts.MergedFrom(s.output, s.recording.Parts) {
+	if isTrace(s.output) && trace.MergedFrom(s.output, s.recording.Parts) {
 		return os.Rename(draft, s.output)
 	}
 	name, err := place(draft, s.output, "was written during the run", s.messages)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/trace/layout"
 )
 
 // A keeper looks after the parts folder while jobs come and go. It holds the history of all of them
@@ -29,7 +30,7 @@ func (s *session) startKeeper() {
 	k := &s.keeper
 	k.stop, k.finished = make(chan struct{}), make(chan struct{})
 	k.hold(s.recording.Parts)
-	k.hadRun = parts.HasRun(s.recording.Parts)
+	k.hadRun = layout.HasRun(s.recording.Parts)
 	go func() {
 		defer close(k.finished)
 		defer s.survive()
@@ -73,9 +74,9 @@ func (k *keeper) end(dir string) (moved []string, deleted bool) {
 	<-k.finished
 	for i, f := range k.folders {
 		switch path, found := whereIs(f); {
-		case !found, i == 0 && k.hadRun && !parts.HasRun(path):
+		case !found, i == 0 && k.hadRun && !layout.HasRun(path):
 			deleted = true
-		case !isAt(f, dir) && parts.IsPartsFolder(path):
+		case !isAt(f, dir) && layout.IsPartsFolder(path):
 			moved = append(moved, path)
 		}
 		_ = f.Close()

@@ -17,7 +17,7 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *analyze.Report) (rea
 	if reason := spared(job, r); reason != "" {
 		return reason
 	}
-	t, err := parts.OpenState(w.recording.Parts)
+	t, err := trace.OpenState(w.recording.Parts)
 	if err != nil {
 		return "its state can't be read: " + err.Error()
 	}

@@ -13,6 +13,7 @@ import (
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Merge seals parts and traces into one trace. An earlier trace of that name is moved aside,
@@ -31,7 +32,7 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 		return err
 	}
 	defer os.Remove(draft)
-	t, err := parts.OpenState(draft)
+	t, err := trace.OpenState(draft)
 	if err != nil {
 		return err
 	}
@@ -53,7 +54,7 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 
 func placeMerged(draft, output string, inputs []string, messages io.Writer) (string, error) {
 	isInput := func(input string) bool {
-		located, _ := parts.Locate(input)
+		located, _ := layout.Locate(input)
 		return sameFile(located, output)
 	}
 	if isTrace(output) && slices.ContainsFunc(inputs, isInput) {
@@ -84,12 +85,12 @@ func describeMerged(job *trace.Job, output string, messages io.Writer) {
 func partsWithin(path string) []string {
 	var found []string
 	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
-		matches, _ := fs.Glob(os.DirFS(path), pattern+parts.Suffix)
+		matches, _ := fs.Glob(os.DirFS(path), pattern+layout.Suffix)
 		for _, match := range matches {
 			found = append(found, filepath.Join(path, match))
 		}
 	}
-	if len(found) == 0 || strings.HasSuffix(filepath.Clean(path), parts.Suffix) {
+	if len(found) == 0 || strings.HasSuffix(filepath.Clean(path), layout.Suffix) {
 		found = append(found, path)
 	}
 	return found

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"mpitrace/internal/present/term"
-	"mpitrace/internal/record/parts"
 	"mpitrace/shim/config"
+	"mpitrace/trace/layout"
 )
 
 // Options are the flags of a recording.
@@ -44,7 +44,7 @@ func (o Options) recording(run, jobID string) (rec config.Recording, output stri
 	return rec, output, err
 }
 
-func partsName(output, run string) string { return filepath.Base(output) + "." + run + parts.Suffix }
+func partsName(output, run string) string { return filepath.Base(output) + "." + run + layout.Suffix }
 
 // partsNamed matches what partsName returns.
 var partsNamed = regexp.MustCompile(`\.[0-9a-z]{12}\.parts$`)

@@ -10,7 +10,6 @@ import (
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/launch/stall"
-	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 
@@ -72,7 +71,7 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 }
 
 func (s *session) pulses() []trace.Pulse {
-	beats, _ := parts.Pulses(s.recording.Parts) // hosts that can't be read fall silent
+	beats, _ := trace.Pulses(s.recording.Parts) // hosts that can't be read fall silent
 	pulses := make([]trace.Pulse, len(beats))
 	for i, beat := range beats {
 		pulses[i] = beat.Pulse
@@ -218,7 +217,7 @@ func (w *watcher) analyze(job string) (r *analyze.Report, err error) {
 			err = fmt.Errorf("internal error: %v", p)
 		}
 	}()
-	t, err := parts.OpenState(w.recording.Parts)
+	t, err := trace.OpenState(w.recording.Parts)
 	if err != nil {
 		return nil, err
 	}

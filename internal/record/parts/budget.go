@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"mpitrace/trace/layout"
 )
 
 // errReserved is why something was not written although the disk might have taken it.
@@ -41,7 +43,7 @@ func (s *Store) budget() {
 	s.nextLook = time.Now().Add(NextLook(beyond))
 	h.room = min(h.size+min(beyond, share(beyond)), s.ceiling)
 	h.maxSize = min(bound, h.room)
-	for h.size > h.room && h.sacrifice() {
+	for h.size > h.room && h.dropForSpace() {
 		s.cause = errReserved
 	}
 	s.state.lean = share(beyond) < 4*s.state.minSpare
@@ -55,7 +57,7 @@ func (s *Store) budget() {
 // space is that of the nearest folder that exists.
 func (s *Store) space() Space {
 	dir := s.folder.path
-	for !isFolder(dir) && dir != filepath.Dir(dir) {
+	for !layout.IsFolder(dir) && dir != filepath.Dir(dir) {
 		dir = filepath.Dir(dir)
 	}
 	return SpaceIn(dir)
@@ -68,7 +70,7 @@ func (s *Store) noteFailure(err error) {
 	if h := &s.history; s.options.KeepFree > 0 && errors.Is(err, syscall.EDQUOT) {
 		s.ceiling = min(s.ceiling, h.size-s.options.KeepFree)
 		h.room = s.ceiling
-		for h.size > h.room && h.sacrifice() {
+		for h.size > h.room && h.dropForSpace() {
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 func TestRecordingGoesOnAfterItsPartsAreDeleted(t *testing.T) {
@@ -55,12 +57,12 @@ func TestFolderStandsForItsOnlyTrace(t *testing.T) {
 	openJob(t, dir)
 	_, err := Seal(in("a.trace"), dir)
 	mpitest.Must(t, err)
-	if found, err := Locate(dir); found != in("a.trace") {
+	if found, err := layout.Locate(dir); found != in("a.trace") {
 		t.Errorf("found %q, %v", found, err)
 	}
 	_, err = Seal(in("b"), dir)
 	mpitest.Must(t, err)
-	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), in("a.trace")+", "+in("b")) {
+	if _, err := trace.Open(dir); err == nil || !strings.Contains(err.Error(), in("a.trace")+", "+in("b")) {
 		t.Errorf("of two traces: %v", err)
 	}
 }

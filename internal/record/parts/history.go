@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // History is cut into about so many segments. Past the bound, the first few stay, as do those
@@ -41,7 +42,7 @@ type segment struct {
 	stall  bool
 }
 
-func (s segment) name() string { return fmt.Sprintf("%s%06d", historyPrefix, s.number) }
+func (s segment) name() string { return fmt.Sprintf("%s%06d", layout.HistoryPrefix, s.number) }
 
 // segmentSize leaves room under "ulimit -f" for the chunk that ends a segment.
 func (h *history) segmentSize() int64 {
@@ -180,8 +181,8 @@ func (h *history) forget(gone func(segment) bool) {
 	}
 }
 
-// sacrifice gives up a segment, the open one if need be, and reports false if there is none.
-func (h *history) sacrifice() bool {
+// dropForSpace gives up a segment, the open one if need be, and reports false if there is none.
+func (h *history) dropForSpace() bool {
 	if len(h.segments) == 1 {
 		_ = h.endSegment()
 	}

@@ -3,48 +3,19 @@ package parts
 import (
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"mpitrace/analyze"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
-
-func TestProcessesTellOfAHostThatIsThisMachine(t *testing.T) {
-	zombie := exec.Command("true")
-	mpitest.Must(t, zombie.Start())
-	defer func() { _ = zombie.Wait() }()
-	mpitest.Eventually(t, 10*time.Second, "the child's exit", func() bool {
-		process, _ := procfs.NewProc(zombie.Process.Pid)
-		stat, _ := process.Stat()
-		return stat.State == "Z"
-	})
-	const gone = 1 << 30
-	for name, c := range map[string]struct {
-		agent, rank int
-		uptime      time.Duration
-		want        trace.Liveness
-	}{
-		"alive":          {os.Getpid(), gone, Uptime(), trace.Recording},
-		"zombie":         {zombie.Process.Pid, gone, Uptime(), trace.Ended},
-		"only the ranks": {gone, os.Getpid(), Uptime(), trace.Unrecorded},
-		"numbers reused": {os.Getpid(), os.Getpid(), 1, trace.Ended},
-	} {
-		pulse := trace.Pulse{Boot: processSpace(), AgentPID: c.agent, RankPIDs: []int{c.rank}, Uptime: c.uptime}
-		if got, waited := judge([]Beat{{Pulse: pulse}}); got[0] != c.want || waited {
-			t.Errorf("%s: got %v, and waited is %v", name, got, waited)
-		}
-	}
-}
 
 // beatElsewhere rewrites a pulse as that of another machine, through a file server whose clock is off.
 func beatElsewhere(t *testing.T, folder string, off time.Duration) {
-	path := filepath.Join(folder, pulseFile)
+	path := filepath.Join(folder, layout.PulseFile)
 	data, err := os.ReadFile(path)
 	mpitest.Must(t, err)
 	pulse, err := trace.ParsePulse(data)
@@ -67,7 +38,7 @@ func TestAChangingPulseIsAliveWhateverItsFileTime(t *testing.T) {
 		beatElsewhere(t, folder, off)
 		running := make(chan bool, 1)
 		go func() {
-			opened, err := OpenState(dir)
+			opened, err := trace.OpenState(dir)
 			running <- err == nil && opened.Jobs[0].Running
 		}()
 		mpitest.Eventually(t, time.Minute, "a verdict", func() bool {
@@ -100,8 +71,8 @@ func TestAPulseThatStandsStillShowsNoEnd(t *testing.T) {
 
 func TestAJobThatIsMergedWhileItRunsStaysRunning(t *testing.T) {
 	name, copied := filepath.Join(t.TempDir(), "run.trace"), filepath.Join(t.TempDir(), "copy")
-	a := newAgent(t, name+Suffix, 0, Options{Host: "h1"}).tick(1).snapshot()
-	merge(t, name, name+Suffix)
+	a := newAgent(t, name+layout.Suffix, 0, Options{Host: "h1"}).tick(1).snapshot()
+	merge(t, name, name+layout.Suffix)
 	merge(t, copied, name)
 	a.tick(1).snapshot()
 	if job := openJob(t, copied); !job.Running || !job.Merged || job.EventCount(0) != callsPerTick {
@@ -125,5 +96,5 @@ func merge(t *testing.T, output, input string) {
 // onlyPart writes the part of a running host, and returns its folder.
 func onlyPart(t *testing.T, dir string) string {
 	a := newAgent(t, dir, 0, Options{Host: "h1"}).tick(1).snapshot()
-	return filepath.Join(dir, folderName("", "h1", a.Part()))
+	return filepath.Join(dir, layout.FolderName("", "h1", uint64(a.Part())))
 }

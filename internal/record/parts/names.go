@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // JobName returns the name under which a host records the job that its launcher calls given.
@@ -11,10 +14,10 @@ import (
 // that of their Slurm step. So the second job of a name is NAME+2. An agent that takes over from
 // a killed one gets the latest name that its host has used.
 func JobName(dir, given, host string, takingOver bool) string {
-	folders, _ := partFolders(dir) // without them, no name is taken
+	folders, _ := layout.PartFolders(dir) // without them, no name is taken
 	name, usedHere := given, given
 	for n := 2; ; n++ {
-		beat, found := beatOf(folders, name, safeName(host)+".")
+		beat, found := beatOf(folders, name, layout.SafeName(host)+".")
 		if found {
 			usedHere = name
 		} else if strings.HasPrefix(given, "hydra-") {
@@ -33,14 +36,14 @@ func JobName(dir, given, host string, takingOver bool) string {
 }
 
 // beatOf reads the pulse of just one part of a job, since every host asks.
-func beatOf(folders []string, job, hostPrefix string) (beat Beat, found bool) {
-	prefix := safeName(job) + "." + hostPrefix
+func beatOf(folders []string, job, hostPrefix string) (beat trace.Heartbeat, found bool) {
+	prefix := layout.SafeName(job) + "." + hostPrefix
 	for _, folder := range folders {
 		if strings.HasPrefix(filepath.Base(folder), prefix) {
-			if beat, err := readBeat(folder); err == nil && beat.Job == job {
+			if beat, err := trace.ReadHeartbeat(folder); err == nil && beat.Job == job {
 				return beat, true
 			}
 		}
 	}
-	return Beat{}, false
+	return trace.Heartbeat{}, false
 }

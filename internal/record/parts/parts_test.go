@@ -11,6 +11,7 @@ import (
 
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 func TestMergingIsTheSameWhateverTheMix(t *testing.T) {
@@ -49,15 +50,15 @@ func TestMergingIsTheSameWhateverTheMix(t *testing.T) {
 
 func TestWhatCannotBeOpenedIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	mpitest.Must(t, os.WriteFile(filepath.Join(dir, runFile), []byte("#!/bin/sh\n"), fileMode))
-	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "is a folder") {
+	mpitest.Must(t, os.WriteFile(filepath.Join(dir, layout.RunFile), []byte("#!/bin/sh\n"), fileMode))
+	if _, err := trace.Open(dir); err == nil || !strings.Contains(err.Error(), "is a folder") {
 		t.Errorf("opening a folder gave %v", err)
 	}
 	missing := filepath.Join(dir, "run.trace")
-	if _, err := Open(missing); !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), Suffix) {
+	if _, err := trace.Open(missing); !errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), layout.Suffix) {
 		t.Errorf("opening a missing file gave %v", err)
 	}
-	if _, err := Seal(missing, filepath.Join(dir, runFile)); err == nil || !strings.Contains(err.Error(), "not a trace") {
+	if _, err := Seal(missing, filepath.Join(dir, layout.RunFile)); err == nil || !strings.Contains(err.Error(), "not a trace") {
 		t.Errorf("sealing a script gave %v", err)
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
@@ -129,12 +130,12 @@ func TestJobRunsUntilItsLastAgentEnds(t *testing.T) {
 	second := newAgent(t, dir, 1, Options{Host: "h2"}).tick(1).snapshot()
 	second.final = true
 	second.tick(1).snapshot()
-	opened, err := OpenState(dir)
+	opened, err := trace.OpenState(dir)
 	mpitest.Must(t, err)
 	if job := opened.Jobs[0]; !job.Running || job.Hosts[0].Liveness != trace.Recording || job.EventCount(0) != 0 || job.Rank(0).Ledger.Totals[0].Calls != callsPerTick {
 		t.Errorf("the job is %+v", job)
 	}
-	if beats, err := Pulses(dir); err != nil || len(beats) != 2 || beats[0].Host != "h1" || !beats[0].Running() || beats[1].Running() {
+	if beats, err := trace.Pulses(dir); err != nil || len(beats) != 2 || beats[0].Host != "h1" || !beats[0].Running() || beats[1].Running() {
 		t.Errorf("the pulses are %+v, %v", beats, err)
 	}
 	first.final = true

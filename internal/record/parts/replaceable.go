@@ -5,6 +5,8 @@ import (
 	"io"
 	"math"
 	"os"
+
+	"mpitrace/trace/layout"
 )
 
 // replaceable is a file that readers always find whole. It holds a spare file of room, into which
@@ -24,7 +26,7 @@ type replaceable struct {
 
 const unlimited = math.MaxInt64
 
-func (r *replaceable) spareName() string { return sparePrefix + r.name }
+func (r *replaceable) spareName() string { return layout.SparePrefix + r.name }
 
 func (r *replaceable) replace(data []byte) error {
 	size := int64(len(data))
@@ -60,7 +62,7 @@ func (r *replaceable) replaceThrough(name string, data []byte) error {
 	}
 	// Closing sends the data to an NFS server. A snapshot is also to survive a crash of the host,
 	// where a pulse is not worth the wait.
-	if r.durable && r.name == stateFile {
+	if r.durable && r.name == layout.StateFile {
 		err = finish(f, err)
 	} else if closeErr := f.Close(); err == nil {
 		err = closeErr

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // WriteRun replaces the Run record of a parts folder, which it makes if need be, though none above it.
@@ -20,8 +21,8 @@ func WriteRun(dir string, run *trace.Run) error {
 	if err := makeFolder(dir); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, runFile)
-	if _, err := os.Lstat(path); err == nil && !IsTraceFile(path) {
+	path := filepath.Join(dir, layout.RunFile)
+	if _, err := os.Lstat(path); err == nil && !layout.IsTraceFile(path) {
 		return fmt.Errorf("%s is not a trace", path)
 	}
 	return WriteAtomically(path, func(w io.Writer) error {
@@ -33,13 +34,13 @@ func WriteRun(dir string, run *trace.Run) error {
 // Freeze sets aside the present snapshot of each host of a job, which is about to be killed.
 // Readers then show the job as it was, and not as the kill left it. A host is frozen only once.
 func Freeze(dir, job string) error {
-	folders, err := partFolders(dir)
+	folders, err := layout.PartFolders(dir)
 	for _, folder := range folders {
-		if beat, beatErr := readBeat(folder); beatErr != nil || beat.Job != job {
+		if beat, beatErr := trace.ReadHeartbeat(folder); beatErr != nil || beat.Job != job {
 			continue
 		}
-		for _, name := range []string{stateFile, pulseFile} {
-			if keepErr := keep(filepath.Join(folder, name), filepath.Join(folder, frozenPrefix+name)); err == nil {
+		for _, name := range []string{layout.StateFile, layout.PulseFile} {
+			if keepErr := keep(filepath.Join(folder, name), filepath.Join(folder, layout.FrozenPrefix+name)); err == nil {
 				err = keepErr
 			}
 		}
@@ -72,28 +73,28 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 // SealDraft joins parts folders, folders of single hosts and sealed traces into a Draft. The inputs
 // stay: see Remove. What is given twice counts once. The warnings say what was damaged.
 func SealDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
-	found, err := findAll(inputs, false)
+	found, err := layout.Find(inputs, false)
 	if err != nil {
 		return "", nil, err
 	}
-	return found.draft(output, nil)
+	return writeDraft(found, output, nil)
 }
 
 // MergeDraft is SealDraft for a job that may still run, which the trace then says.
 func MergeDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
-	found, liveness, err := findJudged(inputs, false)
+	found, liveness, err := trace.Probe(inputs, false)
 	if err != nil {
 		return "", nil, err
 	}
-	return found.draft(output, liveness)
+	return writeDraft(found, output, liveness)
 }
 
-func (l *listing) draft(output string, liveness map[trace.PartID]trace.Liveness) (draft string, warnings []string, err error) {
-	if len(l.unread) > 0 {
-		return "", nil, l.unread[0]
+func writeDraft(l *layout.Listing, output string, liveness map[trace.PartID]trace.Liveness) (draft string, warnings []string, err error) {
+	if len(l.Unread) > 0 {
+		return "", nil, l.Unread[0]
 	}
 	draft, err = Draft(output, func(w io.Writer) error {
-		warnings, err = trace.Merge(w, l.sources, liveness)
+		warnings, err = trace.Merge(w, l.Files, liveness)
 		return err
 	})
 	return draft, warnings, err
@@ -101,12 +102,12 @@ func (l *listing) draft(output string, liveness map[trace.PartID]trace.Liveness)
 
 // Size returns the bytes that sealing parts folders would copy.
 func Size(dirs ...string) (int64, error) {
-	found, err := findAll(dirs, false)
+	found, err := layout.Find(dirs, false)
 	if err != nil {
 		return 0, err
 	}
 	var size int64
-	for _, source := range found.sources {
+	for _, source := range found.Files {
 		if info, err := os.Stat(source.Path); err == nil {
 			size += info.Size()
 		}
@@ -116,20 +117,20 @@ func Size(dirs ...string) (int64, error) {
 
 // Remove deletes a parts folder. Whatever else was put in it stays, and then so does the folder.
 func Remove(dir string) error {
-	folders, err := partFolders(dir)
+	folders, err := layout.PartFolders(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, folder := range folders {
 		entries, _ := os.ReadDir(folder) // removing the folder then fails
 		for _, entry := range entries {
-			if partFile.MatchString(entry.Name()) {
+			if layout.IsPartFile(entry.Name()) {
 				_ = os.Remove(filepath.Join(folder, entry.Name()))
 			}
 		}
 		err = errors.Join(err, os.Remove(folder))
 	}
-	if run := filepath.Join(dir, runFile); IsTraceFile(run) {
+	if run := filepath.Join(dir, layout.RunFile); layout.IsTraceFile(run) {
 		err = errors.Join(err, os.Remove(run))
 	}
 	return errors.Join(err, os.Remove(dir))

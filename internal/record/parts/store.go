@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Options says whose part a Store holds.
@@ -62,12 +63,12 @@ func Create(dir string, options Options) *Store {
 	if options.MakeFolders {
 		_ = os.MkdirAll(dir, folderMode) // each write reports its own failure
 	}
-	f := &folder{path: filepath.Join(dir, folderName(options.Job, options.Host, options.Part))}
+	f := &folder{path: filepath.Join(dir, layout.FolderName(options.Job, options.Host, uint64(options.Part)))}
 	s := &Store{
 		options: options, folder: f, share: 1, ceiling: unlimited,
 		history: history{folder: f, room: unlimited, durable: !options.NoSync},
-		state:   replaceable{folder: f, name: stateFile, durable: !options.NoSync, minSpare: 256 << 10, limit: unlimited},
-		pulse:   replaceable{folder: f, name: pulseFile, durable: !options.NoSync, minSpare: 1 << 10, limit: unlimited},
+		state:   replaceable{folder: f, name: layout.StateFile, durable: !options.NoSync, minSpare: 256 << 10, limit: unlimited},
+		pulse:   replaceable{folder: f, name: layout.PulseFile, durable: !options.NoSync, minSpare: 1 << 10, limit: unlimited},
 	}
 	s.budget()
 	return s
@@ -144,7 +145,7 @@ func (s *Store) WritePulse(pulse *trace.Pulse) error {
 	p := *pulse
 	p.Part, p.Job, p.Host = s.Part(), s.options.Job, s.options.Host
 	s.tend(p.Ranks, p.JobSize, p.Final)
-	p.AgentPID, p.Boot = os.Getpid(), processSpace()
+	p.SetWriter()
 	data, err := trace.AppendRecord([]byte(trace.Preamble), &p, 0, 0)
 	if err != nil {
 		return err
@@ -184,7 +185,7 @@ func (s *Store) regainFolder() {
 	if !f.displaced() {
 		return
 	}
-	s.deleted = s.deleted || s.state.size > 0 && f.lacks(stateFile)
+	s.deleted = s.deleted || s.state.size > 0 && f.lacks(layout.StateFile)
 	if f.make() != nil {
 		return
 	}
@@ -210,7 +211,7 @@ func (s *Store) makeRoom(cause error) bool {
 	defer s.historyLock.Unlock()
 	before := s.history.size
 	s.noteFailure(cause)
-	return s.history.size < before || s.history.sacrifice()
+	return s.history.size < before || s.history.dropForSpace()
 }
 
 // syncHistory returns the problems of the history.

@@ -14,6 +14,7 @@ import (
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // agent plays an agent with one rank, which sends a thousand messages in each tick.
@@ -69,7 +70,7 @@ func (a *agent) snapshot() *agent {
 
 func mustOpen(t *testing.T, path string) *trace.Trace {
 	t.Helper()
-	opened, err := Open(path)
+	opened, err := trace.Open(path)
 	mpitest.Must(t, err)
 	t.Cleanup(func() { _ = opened.Close() })
 	return opened
@@ -104,7 +105,7 @@ func expectCheckpoints(t *testing.T, job *trace.Job) {
 }
 
 func historySize(t *testing.T, dir string) (size int64) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*", historyPrefix+"*"))
+	paths, err := filepath.Glob(filepath.Join(dir, "*", layout.HistoryPrefix+"*"))
 	mpitest.Must(t, err)
 	for _, path := range paths {
 		info, err := os.Stat(path)
@@ -209,7 +210,7 @@ func TestFullDiskCostsHistoryAndNeverTheState(t *testing.T) {
 	}
 
 	mpitest.Must(t, os.Remove(output))
-	mpitest.Must(t, os.Remove(filepath.Join(a.folder.path, frozenPrefix+stateFile)))
+	mpitest.Must(t, os.Remove(filepath.Join(a.folder.path, layout.FrozenPrefix+layout.StateFile)))
 	a.tick(1).snapshot()
 	if job = openJob(t, dir); job.EventCount(0) != 6*callsPerTick {
 		t.Errorf("with room again, there are %d events", job.EventCount(0))
@@ -279,7 +280,7 @@ func TestReadingWhileSegmentsRotate(t *testing.T) {
 			running = false
 		default:
 		}
-		opened, err := Open(dir)
+		opened, err := trace.Open(dir)
 		if err != nil || len(opened.Warnings) > 0 || len(opened.Jobs) != 1 {
 			t.Errorf("opening gave %v and %+v", err, opened)
 			<-done

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Trim deletes history of a parts folder until at most bound bytes are left, and the reserve is
@@ -13,7 +16,7 @@ import (
 // The largest parts lose first, and each keeps its start and its end longest. It reports whether
 // the reserve cost any history.
 func Trim(dir string, bound, reserve int64) (gaveBack bool) {
-	folders, _ := partFolders(dir) // what can't be listed can't be trimmed
+	folders, _ := layout.PartFolders(dir) // what can't be listed can't be trimmed
 	beyond := SpaceIn(dir).Beyond(reserve)
 	if len(folders) == 0 || beyond >= 0 && oneJob(folders) {
 		return false
@@ -54,7 +57,7 @@ func listHistory(folder string) *storedHistory {
 	h := &storedHistory{folder: folder}
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if !segmentName.MatchString(entry.Name()) {
+		if !layout.IsSegment(entry.Name()) {
 			continue
 		}
 		if info, err := entry.Info(); err == nil {
@@ -68,7 +71,7 @@ func listHistory(folder string) *storedHistory {
 func (h *storedHistory) dropOne() int64 {
 	if len(h.segments) == 1 {
 		// An agent at work has the last segment open, so deleting that would free nothing.
-		if beat, err := readBeat(h.folder); err != nil || beat.Running() {
+		if beat, err := trace.ReadHeartbeat(h.folder); err != nil || beat.Running() {
 			h.size = 0
 			return 0
 		}

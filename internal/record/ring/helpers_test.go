@@ -129,7 +129,7 @@ func (w *writer) saved(t testing.TB) *trace.Job {
 		JobSize: size, Ranks: []*trace.Rank{state}, Comms: w.reader.Comms(), Sites: w.reader.TakeSites(), Setups: []trace.Setup{{}},
 	}))
 	must(t, w.store.Close())
-	opened, err := parts.Open(w.dir)
+	opened, err := trace.Open(w.dir)
 	must(t, err)
 	t.Cleanup(func() { must(t, opened.Close()) })
 	return opened.Jobs[0]

@@ -15,6 +15,7 @@ import (
 
 	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Fault is what goes wrong in the job.
@@ -53,7 +54,7 @@ var epoch = time.Date(2025, time.March, 1, 12, 0, 0, 0, time.UTC)
 
 // Write writes the sealed trace of a job.
 func Write(path string, o Options) error {
-	dir, err := os.MkdirTemp(filepath.Dir(path), "simulate-*"+parts.Suffix)
+	dir, err := os.MkdirTemp(filepath.Dir(path), "simulate-*"+layout.Suffix)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ import (
 
 	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Epoch is the true wall-clock time at which every story starts.
@@ -185,14 +186,14 @@ func (j *Job) Site(place string) trace.SiteID {
 func (j *Job) Write(t testing.TB) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "run.trace")
-	j.WriteParts(t, path+parts.Suffix)
+	j.WriteParts(t, path+layout.Suffix)
 	if j.Running {
 		return path
 	}
-	if _, err := parts.Seal(path, path+parts.Suffix); err != nil {
+	if _, err := parts.Seal(path, path+layout.Suffix); err != nil {
 		t.Fatal(err)
 	}
-	if err := parts.Remove(path + parts.Suffix); err != nil {
+	if err := parts.Remove(path + layout.Suffix); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -201,7 +202,7 @@ func (j *Job) Write(t testing.TB) string {
 // Open writes the story and opens its trace until the test ends.
 func (j *Job) Open(t testing.TB) *trace.Trace {
 	t.Helper()
-	opened, err := parts.Open(j.Write(t))
+	opened, err := trace.Open(j.Write(t))
 	if err != nil {
 		t.Fatal(err)
 	}

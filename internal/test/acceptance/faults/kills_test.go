@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 func TestKillsAtRandomMoments(t *testing.T) {
@@ -28,7 +28,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	for i := range kills {
 		life := time.Duration(random.Int64N(int64(longestLife)))
 		// A quarter of the moments count from the start of mpitrace, and the rest from the first call.
-		sign := []string{"run.trace" + parts.Suffix, "diary.0"}[min(i%4, 1)]
+		sign := []string{"run.trace" + layout.Suffix, "diary.0"}[min(i%4, 1)]
 		slots <- struct{}{}
 		trials.Go(func() {
 			defer func() { <-slots }()
@@ -63,7 +63,7 @@ func killAfter(t *testing.T, cmd mpitest.Cmd, sign string, life time.Duration) (
 	cutoff := time.Now().Add(-time.Second).UnixNano()
 	p.KillAll()
 
-	opened, err := parts.Open(p.Trace())
+	opened, err := trace.Open(p.Trace())
 	mpitest.Must(t, err)
 	defer opened.Close()
 	if len(opened.Warnings) > 0 {

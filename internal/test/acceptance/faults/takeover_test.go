@@ -10,13 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // standbys returns the processes that wait to take over a job's two ranks.
 func standbys(p *mpitest.Process) (pids []int) {
-	beats, _ := parts.Pulses(p.Trace() + parts.Suffix)
+	beats, _ := trace.Pulses(p.Trace() + layout.Suffix)
 	for _, beat := range beats {
 		children, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", beat.AgentPID))
 		for _, list := range children {
@@ -49,8 +50,8 @@ func replaceAgent(t *testing.T, p *mpitest.Process) {
 	successor := awaitStandby(t, p)
 	signalAgent(t, p, syscall.SIGKILL)
 	mpitest.Eventually(t, 30*time.Second, "a new agent", func() bool {
-		beats, _ := parts.Pulses(p.Trace() + parts.Suffix)
-		return slices.ContainsFunc(beats, func(b parts.Beat) bool { return b.AgentPID == successor })
+		beats, _ := trace.Pulses(p.Trace() + layout.Suffix)
+		return slices.ContainsFunc(beats, func(b trace.Heartbeat) bool { return b.AgentPID == successor })
 	})
 }
 
@@ -64,7 +65,7 @@ func TestNewAgentsTakeOverAndLoseNothing(t *testing.T) {
 	stop(t, p.Dir)
 	run := wantUnharmed(t, p.Wait(t)).WantOutput(t, "a new one took over")
 	wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
-	opened, err := parts.Open(p.Trace())
+	opened, err := trace.Open(p.Trace())
 	mpitest.Must(t, err)
 	defer opened.Close()
 	for rank := range opened.Jobs[0].Ranks {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
 )
 
 const testdata = "internal/test/acceptance/setup/testdata/"
@@ -180,7 +180,7 @@ func TestAProgramThatARankRunsIsAnotherJob(t *testing.T) {
 // wantJobs checks the number of ranks of each job, from the largest down.
 func wantJobs(t *testing.T, run *mpitest.Result, want ...int) {
 	t.Helper()
-	file, err := parts.OpenState(run.Trace())
+	file, err := trace.OpenState(run.Trace())
 	mpitest.Must(t, err)
 	defer file.Close()
 	var got []int

@@ -10,14 +10,13 @@ import (
 	"testing"
 
 	"mpitrace/internal/present/words"
-	"mpitrace/internal/record/parts"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
 )
 
 func jobOf(t *testing.T, run *mpitest.Result) *trace.Job {
 	t.Helper()
-	opened, err := parts.Open(run.Trace())
+	opened, err := trace.Open(run.Trace())
 	mpitest.Must(t, err)
 	mpitest.Must(t, opened.Close())
 	return opened.Jobs[0]

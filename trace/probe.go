@@ -1,4 +1,4 @@
-package parts
+package trace
 
 import (
 	"errors"
@@ -13,48 +13,48 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 // Whether a host is alive never goes by file times, nor by two clocks. On this machine its
 // processes tell. Elsewhere only a pulse that changes between two looks does, or one that stays
 // the same for its Patience. Looks are remembered, so that a reader that asks again need not wait.
 
-// sighting says that a pulse was written between two looks. after is zero if there was only one.
-type sighting struct {
-	at                  trace.Time
+// observation says that a pulse was written between two looks. after is zero if there was only one.
+type observation struct {
+	at                  Time
 	after, before, last time.Time
 }
 
-var sightings = struct {
+var observations = struct {
 	sync.Mutex
-	byFolder map[string]sighting
-}{byFolder: map[string]sighting{}}
+	byFolder map[string]observation
+}{byFolder: map[string]observation{}}
 
-// sight notes a look that began at the given time.
-func sight(folder string, pulse *trace.Pulse, began time.Time) sighting {
-	sightings.Lock()
-	defer sightings.Unlock()
-	s, known := sightings.byFolder[folder]
+// observe notes a look that began at the given time.
+func observe(folder string, pulse *Pulse, began time.Time) observation {
+	observations.Lock()
+	defer observations.Unlock()
+	s, known := observations.byFolder[folder]
 	if !known || pulse.At != s.at {
-		s = sighting{at: pulse.At, after: s.last, before: time.Now()}
+		s = observation{at: pulse.At, after: s.last, before: time.Now()}
 	}
 	s.last = began
-	sightings.byFolder[folder] = s
+	observations.byFolder[folder] = s
 	return s
 }
 
 // Running reports whether the agent or its ranks are still at work. It may wait for the next pulse.
-func (b Beat) Running() bool {
-	liveness, _ := judge([]Beat{b})
+func (b Heartbeat) Running() bool {
+	liveness, _ := awaitLiveness([]Heartbeat{b})
 	return liveness[b.Part].Runs()
 }
 
-// judge looks at hosts again until it can tell of each whether it is alive.
-func judge(beats []Beat) (found map[trace.PartID]trace.Liveness, waited bool) {
-	found = map[trace.PartID]trace.Liveness{}
+// awaitLiveness looks at hosts again until it can tell of each whether it is alive.
+func awaitLiveness(beats []Heartbeat) (found map[PartID]Liveness, waited bool) {
+	found = map[PartID]Liveness{}
 	for {
-		beats = slices.DeleteFunc(beats, func(b Beat) (sure bool) {
+		beats = slices.DeleteFunc(beats, func(b Heartbeat) (sure bool) {
 			found[b.Part], sure = b.liveness()
 			return sure
 		})
@@ -64,7 +64,7 @@ func judge(beats []Beat) (found map[trace.PartID]trace.Liveness, waited bool) {
 		time.Sleep(50*time.Millisecond + time.Duration(len(beats))*2*time.Millisecond)
 		waited = true
 		for i, b := range beats {
-			if next, err := readBeat(b.folder); err == nil {
+			if next, err := ReadHeartbeat(b.folder); err == nil {
 				beats[i] = next
 			} else if errors.Is(err, os.ErrNotExist) {
 				beats[i].Final = true // it has been sealed
@@ -75,31 +75,31 @@ func judge(beats []Beat) (found map[trace.PartID]trace.Liveness, waited bool) {
 	}
 }
 
-func (b Beat) liveness() (_ trace.Liveness, sure bool) {
+func (b Heartbeat) liveness() (_ Liveness, sure bool) {
 	switch {
 	case b.Final:
-		return trace.Ended, true
-	case b.Boot != "" && b.Boot == processSpace():
+		return Ended, true
+	case b.Boot != "" && b.Boot == pidNamespace():
 		return b.localLiveness(), true
 	case b.seen.last.Sub(b.seen.after) <= b.Patience():
-		return trace.Recording, true
+		return Recording, true
 	}
-	return trace.Silent, b.seen.last.Sub(b.seen.before) > b.Patience()
+	return Silent, b.seen.last.Sub(b.seen.before) > b.Patience()
 }
 
-func (b Beat) localLiveness() trace.Liveness {
+func (b Heartbeat) localLiveness() Liveness {
 	agent := b.alive(b.AgentPID)
 	switch {
 	case agent && (b.Uptime == 0 || Uptime()-b.Uptime <= b.Patience()):
-		return trace.Recording
+		return Recording
 	case agent || slices.ContainsFunc(b.RankPIDs, b.alive):
-		return trace.Unrecorded
+		return Unrecorded
 	}
-	return trace.Ended
+	return Ended
 }
 
 // alive reports whether a process that the pulse names is still there, and not a younger one with its number.
-func (b Beat) alive(pid int) bool {
+func (b Heartbeat) alive(pid int) bool {
 	const tick = 10 * time.Millisecond // of /proc, on every architecture
 	process, err := procfs.NewProc(pid)
 	if err != nil {
@@ -129,8 +129,11 @@ func beingKilled(pid int) bool {
 	return err == nil && pending&(1<<(syscall.SIGKILL-1)) != 0
 }
 
-// processSpace is equal for processes that know each other by the same numbers.
-var processSpace = sync.OnceValue(func() string {
+// SetWriter names the calling process as the agent, so that a reader on this machine can look for it.
+func (p *Pulse) SetWriter() { p.AgentPID, p.Boot = os.Getpid(), pidNamespace() }
+
+// pidNamespace is equal for processes that know each other by the same numbers.
+var pidNamespace = sync.OnceValue(func() string {
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, namespaceErr := os.Readlink("/proc/self/ns/pid")
 	if bootErr != nil || namespaceErr != nil {
@@ -139,16 +142,16 @@ var processSpace = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(boot)) + " " + namespace
 })
 
-// findJudged lists recordings, and judges their hosts first: state that is read afterwards shows
-// the end of a host that was found to have ended.
-func findJudged(paths []string, stateOnly bool) (*listing, map[trace.PartID]trace.Liveness, error) {
-	found, err := findAll(paths, stateOnly)
+// Probe is layout.Find that also tells which hosts are alive, for which it may wait. State that is
+// read afterwards shows the end of a host that was found to have ended.
+func Probe(paths []string, stateOnly bool) (*layout.Listing, map[PartID]Liveness, error) {
+	found, err := layout.Find(paths, stateOnly)
 	if err != nil {
 		return nil, nil, err
 	}
-	liveness, waited := judge(readBeats(found.folders))
+	liveness, waited := awaitLiveness(readHeartbeats(found.Folders))
 	if waited {
-		found, err = findAll(paths, stateOnly)
+		found, err = layout.Find(paths, stateOnly)
 	}
 	return found, liveness, err
 }

@@ -1,4 +1,4 @@
-package parts
+package layout
 
 import (
 	"errors"
@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"mpitrace/trace"
 )
 
 // Stdin is the path that stands for the standard input.
@@ -30,7 +28,7 @@ func IsStream(path string) bool {
 // spooled holds a func() (*os.File, error) for each stream, which can be read only once.
 var spooled sync.Map
 
-func findStream(path string) (*listing, error) {
+func findStream(path string) (*Listing, error) {
 	name := path
 	if path == Stdin || path == "/dev/stdin" {
 		name = "stdin"
@@ -50,7 +48,7 @@ func findStream(path string) (*listing, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &listing{sources: []trace.Source{{Path: pathOf(f), Name: name}}}, nil
+	return &Listing{Files: []File{{Path: pathOf(f), Name: name}}}, nil
 }
 
 func pathOf(f *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", f.Fd()) }
@@ -77,7 +75,7 @@ func spool(stream *os.File) (*os.File, error) {
 
 // Locate returns the trace that a path means: itself, or the only one in the folder that it names.
 func Locate(path string) (string, error) {
-	if IsStream(path) || !isFolder(path) || strings.HasSuffix(filepath.Clean(path), Suffix) || IsPartsFolder(path) || isPartFolder(path) {
+	if IsStream(path) || !IsFolder(path) || strings.HasSuffix(filepath.Clean(path), Suffix) || IsPartsFolder(path) || isPartFolder(path) {
 		return path, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -108,21 +106,22 @@ func Locate(path string) (string, error) {
 
 // IsPartsFolder reports whether a recording has written to a folder, whatever its name.
 func IsPartsFolder(dir string) bool {
-	folders, _ := partFolders(dir)
+	folders, _ := PartFolders(dir)
 	return len(folders) > 0 || strings.HasSuffix(filepath.Clean(dir), Suffix) && HasRun(dir)
 }
 
 // HasRun reports whether a parts folder holds its Run record.
-func HasRun(dir string) bool { return IsTraceFile(filepath.Join(dir, runFile)) }
+func HasRun(dir string) bool { return IsTraceFile(filepath.Join(dir, RunFile)) }
 
 func isPartFolder(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return partFile.MatchString(entry.Name()) && IsTraceFile(filepath.Join(dir, entry.Name()))
+		return IsPartFile(entry.Name()) && IsTraceFile(filepath.Join(dir, entry.Name()))
 	})
 }
 
-func isFolder(path string) bool {
+// IsFolder reports whether a path leads to a folder.
+func IsFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
