@@ -131,7 +131,8 @@ func (s *Set) Origin() (axis, wall int64) {
 	return axis, s.wall + axis
 }
 
-// Error bounds how far apart the clocks of two hosts may be.
+// Error bounds how far apart the clocks of two hosts may be where their messages tie them most tightly.
+// At other times, a drift too small to break a bound can add about the latency of a message.
 func (s *Set) Error(a, b int32) int64 {
 	if a == b {
 		return 0

@@ -10,9 +10,9 @@ import (
 const (
 	// sharedWallError is how well two samples of one wall clock agree.
 	sharedWallError = 20_000
-	// promptWidth ranks a pair that only an allowance ties together.
-	promptWidth  = 1_000_000
-	repairRounds = 200
+	// allowanceWidth ranks a pair that only an allowance ties together.
+	allowanceWidth = 1_000_000
+	repairRounds   = 200
 )
 
 // Fit corrects the clocks if they break a bound of the survey, and works out their errors.
@@ -55,7 +55,7 @@ func (s *Survey) width(p pair) int64 {
 	room := min(max(ahead+behind, -ahead-behind), Unknown)
 	for _, e := range []*edge{forth, back} {
 		if e != nil && slices.ContainsFunc(e.bounds, func(b bound) bool { return b.allowance > 0 }) {
-			room = min(room, promptWidth)
+			room = min(room, allowanceWidth)
 		}
 	}
 	return room

@@ -234,7 +234,7 @@ func (p *pass) leave(r *rank, t *transfer, w *wait) {
 	if p.survey != nil && !t.op.Freed {
 		p.surveyExit(r, in, flow, t.op)
 	}
-	if len(in.laggers) > 0 && r.plan.insists {
+	if len(in.laggers) > 0 && r.plan.awaitsAll {
 		p.awaitLaggers(r, in, flow, call)
 	}
 	if in.left++; in.left == c.size {

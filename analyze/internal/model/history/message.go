@@ -15,10 +15,10 @@ const (
 	largeMessage = 32 << 10
 	// eagerMessage is a size that every library sends without the help of the receiver.
 	eagerMessage = 1 << 10
-	// promptly is the time, beside that of its bytes at slowByte each, in which a network delivers a
+	// bestLatency is the time, beside that of its bytes at slowByte each, in which a network delivers a
 	// message at least once in a run.
-	promptly = int64(time.Millisecond)
-	slowByte = 10
+	bestLatency = int64(time.Millisecond)
+	slowByte    = 10
 )
 
 // message is a send and its receive, for as long as one of them has not ended.
@@ -213,7 +213,7 @@ func (p *pass) endSend(r *rank, t *transfer, w *wait) {
 		}
 	}
 	m.need = 0
-	if r.plan.insists && traits&calls.Buffered == 0 && !c.loose && !c.to.threaded && p.replay.Lags(c.to.Rank, until) {
+	if r.plan.awaitsAll && traits&calls.Buffered == 0 && !c.loose && !c.to.threaded && p.replay.Lags(c.to.Rank, until) {
 		m.need = p.replay.Add(r.Rank, unbuffered.Need{
 			Call: r.index, Peer: c.to.Rank, Until: until, Origin: t.op.Origin, Send: traits&calls.Synchronous == 0,
 		})
@@ -269,7 +269,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 		}
 		p.survey.Before(c.from.moment(m.send.at), r.moment(r.exit), allowance)
 	}
-	if r.plan.insists && !c.loose && !c.from.threaded && r.adaptiveFrom > r.index && p.replay.Lags(c.from.Rank, m.send.index) {
+	if r.plan.awaitsAll && !c.loose && !c.from.threaded && r.adaptiveFrom > r.index && p.replay.Lags(c.from.Rank, m.send.index) {
 		p.replay.Add(r.Rank, unbuffered.Need{Call: r.index, Peer: c.from.Rank, Until: m.send.index, Origin: t.op.Origin})
 	}
 	if t.op.Bytes >= largeMessage {
@@ -286,7 +286,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 // allowance returns how soon the head must have returned after its partner arrived, if it was open
 // so long that it surely waited for that. Otherwise it returns zero.
 func (r *rank) allowance(bytes int64) int64 {
-	if allowance := promptly + max(bytes, 0)*slowByte; r.exit-r.enter > 2*allowance {
+	if allowance := bestLatency + max(bytes, 0)*slowByte; r.exit-r.enter > 2*allowance {
 		return allowance
 	}
 	return 0

@@ -101,7 +101,7 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 	}
 	exit := int64(never)
 	for r.index++; r.index < limit && p.publishNext(r); r.index++ {
-		if r.index >= last || len(r.ending) > 0 || r.plan.peeks {
+		if r.index >= last || len(r.ending) > 0 || r.plan.probes {
 			exit = min(r.exit, never-1)
 			break
 		}
@@ -219,7 +219,7 @@ func (p *pass) resolve(r *rank) {
 		}
 	}
 	switch {
-	case !r.plan.peeks:
+	case !r.plan.probes:
 	case r.plan.epoch:
 		p.awaitEpoch(r, &w)
 	default:

@@ -22,12 +22,12 @@ type plan struct {
 	starts, polls, epoch bool
 	// unusual says that it is adaptive, or of a rank with several threads.
 	unusual bool
-	// peeks says that the call can wait for a partner though it ends no operation.
-	peeks bool
+	// probes says that the call can wait for a partner though it ends no operation.
+	probes bool
 	// adaptive says that the call's outcome depends on timing.
 	adaptive bool
-	// insists says that the call cannot return until all of its operations have ended.
-	insists bool
+	// awaitsAll says that the call cannot return until all of its operations have ended.
+	awaitsAll bool
 }
 
 // opPlan repeats what the pass needs of an Op, so that one cache line holds it all.
@@ -92,8 +92,8 @@ func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
 		adaptive: info.Has(calls.Polls) || info.Class == calls.WaitAny || info.Class == calls.Cancel ||
 			info.Class == calls.Probe && call.Peer == trace.AnySource,
 	}
-	pl.peeks = info.Class == calls.Probe && !call.Folded || pl.epoch && info.Class != calls.WinPost
-	pl.insists = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
+	pl.probes = info.Class == calls.Probe && !call.Folded || pl.epoch && info.Class != calls.WinPost
+	pl.awaitsAll = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
 	if !call.Folded && !pl.starts {
 		pl.cell, pl.bytes = p.cell(call)
 	}

@@ -124,16 +124,24 @@ type pattern struct {
 type queue struct {
 	spare []*Channel // may hold more messages than exact receives want
 	all   []*Channel
+	size  int // at first
 }
 
-func (w *wildcards) find(comm trace.CommID, from, tag int32) *Channel {
+// find returns the channel to take from, or nil, and how many there were to choose from at first.
+func (w *wildcards) find(comm trace.CommID, from, tag int32) (c *Channel, choices int) {
 	if w.queues == nil {
 		w.index()
 	}
-	if c := w.queues[pattern{comm, from, tag, false}].next(); c != nil || tag == trace.AnyTag {
-		return c
+	patterns := []pattern{{comm, from, tag, false}}
+	if tag != trace.AnyTag {
+		patterns = append(patterns, pattern{comm, from, keyOf(tag, true), true})
 	}
-	return w.queues[pattern{comm, from, keyOf(tag, true), true}].next()
+	for _, p := range patterns {
+		if q := w.queues[p]; q != nil {
+			c, choices = cmp.Or(c, q.next()), choices+q.size
+		}
+	}
+	return c, choices
 }
 
 func (w *wildcards) index() {
@@ -156,13 +164,10 @@ func (w *wildcards) enqueue(c *Channel, p pattern) {
 		w.queues[p] = q
 	}
 	q.all = append(q.all, c)
-	q.spare = q.all
+	q.spare, q.size = q.all, len(q.all)
 }
 
 func (q *queue) next() *Channel {
-	if q == nil {
-		return nil
-	}
 	for ; len(q.spare) > 0; q.spare = q.spare[1:] {
 		if c := q.spare[0]; c.Unmatched() > c.wanted {
 			return c

@@ -31,9 +31,9 @@ type Transfer struct {
 	Tag     int32
 	Sends   bool
 	Match   Match
-	// Overtaken marks a send that a later one on its channel has outlived, so that its place in
-	// the channel, and with it an Unmatched, is a guess.
-	Overtaken bool
+	// Guessed marks an Unmatched that rests on a guess: of its place among sends that ended in another
+	// order than they began, or of which message a wildcard receive has taken.
+	Guessed bool
 	// Doubted marks an Unknown whose counts are at hand, and would fit both with and without a partner.
 	Doubted bool
 
@@ -88,6 +88,13 @@ type Messages struct {
 	job       *Job
 	transfers [][]Transfer // by rank, in order of beginning
 	inboxes   []inbox      // by receiver
+	// chosen marks the receivers at which a wildcard was given one of several messages.
+	chosen map[receiver]bool
+}
+
+type receiver struct {
+	rank int32
+	comm trace.CommID
 }
 
 // MatchMessages matches the operations that have not ended. Counts stand in for the messages
@@ -98,6 +105,7 @@ type Messages struct {
 //  3. What is left belongs to the channel's latest sends.
 func MatchMessages(job *Job) *Messages {
 	m := &Messages{job: job, transfers: make([][]Transfer, len(job.Ranks)), inboxes: make([]inbox, len(job.Ranks))}
+	m.chosen = map[receiver]bool{}
 	sent := make([][]delivery, len(job.Ranks))
 	for rank, r := range job.Ranks {
 		if r != nil {
@@ -251,8 +259,8 @@ func (m *Messages) placeSends(rank int32) {
 		}
 		if t.Channel = m.Channel(t.Origin.Comm, rank, t.Peer, t.Tag); t.Channel != nil {
 			last := t.Channel.LastSend
-			t.Overtaken = t.Channel.Unfinished == 0 && last != nil && (last.Func != t.Origin.Func || last.Site != t.Origin.Site)
-			t.Overtaken = t.Overtaken || !t.Channel.OneTag() && t.Channel.Received > 0 && t.Tag != t.Channel.Tag
+			t.Guessed = t.Channel.Unfinished == 0 && last != nil && (last.Func != t.Origin.Func || last.Site != t.Origin.Site)
+			t.Guessed = t.Guessed || !t.Channel.OneTag() && t.Channel.Received > 0 && t.Tag != t.Channel.Tag
 			t.later = t.Channel.Unfinished
 			t.Channel.Unfinished++
 		}
@@ -267,7 +275,10 @@ func (m *Messages) matchSends(rank int32) {
 		case t.later >= c.Unmatched() && t.later < c.left(), c.Folded && c.left() > 0 && c.left() < c.Unfinished:
 			t.Doubted = true
 		case t.later < c.Unmatched():
+			// The sends that have ended may lie between this one and the latest.
+			ended := c.Sent - min(c.Sent, c.Unfinished)
 			t.Match = Unmatched
+			t.Guessed = t.Guessed || t.later > 0 && t.later+ended >= c.Unmatched() || m.chosen[receiver{c.To, c.Comm}]
 		case t.later < c.left()+c.taken:
 			t.Match = Matched
 		default:
@@ -289,7 +300,7 @@ func (m *Messages) matchReceives(rank int32) {
 	for _, probes := range []bool{false, true} { // a probe sees only what no receive takes
 		for i := range transfers {
 			if t := &transfers[i]; !t.Sends && t.Probes() == probes {
-				m.matchReceive(t, &wild)
+				m.matchReceive(rank, t, &wild)
 			}
 		}
 	}
@@ -297,12 +308,15 @@ func (m *Messages) matchReceives(rank int32) {
 
 func (t *Transfer) wild() bool { return t.Peer == trace.AnySource || t.Tag == trace.AnyTag }
 
-func (m *Messages) matchReceive(t *Transfer, wild *wildcards) {
+func (m *Messages) matchReceive(rank int32, t *Transfer, wild *wildcards) {
 	var c *Channel
+	var choices int // the channels that it could take from, were the earlier receives matched otherwise
 	if t.wild() {
-		c = wild.find(t.Origin.Comm, t.Peer, t.Tag)
-	} else if c = wild.inbox.find(t.Origin.Comm, t.Peer, t.Tag); c != nil && !t.Probes() {
-		c.wanted--
+		c, choices = wild.find(t.Origin.Comm, t.Peer, t.Tag)
+	} else if c = wild.inbox.find(t.Origin.Comm, t.Peer, t.Tag); c != nil {
+		if choices = int(min(c.taken, 1)); !t.Probes() {
+			c.wanted--
+		}
 	}
 	switch {
 	case c != nil && c.left() > 0 && !c.Holds(t.Tag):
@@ -318,8 +332,11 @@ func (m *Messages) matchReceive(t *Transfer, wild *wildcards) {
 		if !t.Probes() {
 			c.taken++
 			c.lastGone = true
+			if choices > 1 {
+				m.chosen[receiver{rank, c.Comm}] = true
+			}
 		}
 	case t.Peer == trace.AnySource && t.Origin.Comm != 0 || m.job.knows(t.Peer, t.Origin.Comm):
-		t.Match = Unmatched
+		t.Match, t.Guessed = Unmatched, choices > 0 && m.chosen[receiver{rank, t.Origin.Comm}]
 	}
 }

@@ -127,11 +127,11 @@ func (g *Graph) transferNeed(rank int32, t *ledger.Transfer) Need {
 	case t.Sends && info.Has(calls.Buffered):
 		need.Reason = Unnamed
 	case t.Sends:
-		need.Certain = info.Has(calls.Synchronous) && !t.Overtaken
+		need.Certain = info.Has(calls.Synchronous) && !t.Guessed
 	case t.Peer == trace.AnySource:
-		need.Reason, need.Certain, need.node = AnyMessage, true, g.anySender(rank, t.Origin.Comm)
+		need.Reason, need.Certain, need.node = AnyMessage, !t.Guessed, g.anySender(rank, t.Origin.Comm)
 	default:
-		need.Certain = true
+		need.Certain = !t.Guessed
 	}
 	need.Origin, need.Transfer = t.Origin, t
 	return need
