@@ -101,7 +101,9 @@ func (r *Run) Needs(rank int) (needs [][]int) {
 // Deadlocked tells by rank which can never go on, whatever the ranks outside MPI do next.
 func (r *Run) Deadlocked() []bool {
 	stuck := slices.Repeat([]bool{true}, len(r.Ranks))
-	hopeless := func(anyOf []int) bool { return !slices.ContainsFunc(anyOf, func(peer int) bool { return !stuck[peer] }) }
+	hopeless := func(anyOf []int) bool {
+		return !slices.ContainsFunc(anyOf, func(peer int) bool { return !stuck[peer] })
+	}
 	for range r.Ranks {
 		for rank := range r.Ranks {
 			stuck[rank] = slices.ContainsFunc(r.Needs(rank), hopeless)

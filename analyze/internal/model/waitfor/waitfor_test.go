@@ -76,6 +76,18 @@ func TestASendWhosePlaceIsAGuessClosesNoCycle(t *testing.T) {
 	}
 }
 
+func TestAWaitForAllIsStuckOnOneAndAWaitForAnyIsNot(t *testing.T) {
+	for wait, want := range map[string]int{"MPI_Waitall": 1, "MPI_Waitany": 0} {
+		story := tracetest.New(3)
+		r := story.Rank(0)
+		r.OnRequests(wait, r.Irecv(1, 0, 8), r.Irecv(2, 0, 8)).Hang()
+		story.Rank(1).Recv(0, 0, 8).Hang()
+		if knots := graphOf(story.Build(t), time.Second).Knots(everyRank); len(knots) != want {
+			t.Errorf("%s: %d knots, want %d", wait, len(knots), want)
+		}
+	}
+}
+
 func TestACycleIsNoDeadlockWhileItIsBriefOrPartlyUnknown(t *testing.T) {
 	story := tracetest.New(3)
 	for r := range story.All {
