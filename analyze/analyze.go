@@ -1,22 +1,32 @@
-// Package analyze explains a trace: events in, findings out. It does no I/O of its own and reads
+// Package analyze explains a trace: events in, a report out. It does no I/O of its own and reads
 // no clock, so a running job and a dead one are diagnosed by the same code.
 //
-// Each diagnosis is a detector in a file of its own, listed in detectors.go. Detectors read the
-// model of model.go.
+// It builds the model of a job, runs the detectors on it, and ranks what they find (ranking.go).
 package analyze
 
 import (
 	"fmt"
+	"slices"
 
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
+
+	// The detectors register themselves.
+	_ "mpitrace/analyze/internal/detect/death"
+	_ "mpitrace/analyze/internal/detect/hang"
+	_ "mpitrace/analyze/internal/detect/misuse"
+	_ "mpitrace/analyze/internal/detect/network"
+	_ "mpitrace/analyze/internal/detect/slow"
 )
 
 // Options selects how much is analysed.
 type Options struct {
 	// StateOnly skips history. Totals and the diagnosis of a hang do not need it.
 	StateOnly bool
-	// Prompt skips the history of a very large job that hung or died, whose verdict it would delay.
-	Prompt bool
+	// SkipLargeHistory skips the history of a very large job that hung or died, whose verdict it would delay.
+	SkipLargeHistory bool
 	// Progress, if set, is called now and then while history is read.
 	Progress func(done, total int64)
 }
@@ -25,26 +35,52 @@ type Options struct {
 const manyRanks = 16384
 
 // Job analyses one job.
-func Job(job *trace.Job, opts Options) (*Report, error) {
+func Job(job *trace.Job, opts Options) (*report.Report, error) {
 	if len(job.Hosts) == 0 {
 		return nil, fmt.Errorf("job %s has no host", job.ID)
 	}
-	m := newModel(job, opts)
-	skipped := opts.Prompt && !opts.StateOnly && job.Size > manyRanks && (m.report.Stalled || !m.report.Live && !m.completed)
-	m.opts.StateOnly = opts.StateOnly || skipped
-	m.addTotals()
-	m.addCoverage()
-	if job.Merged {
-		m.report.Problems = append(m.report.Problems, "this trace was merged while the job ran, and shows it as of that moment")
+	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory})
+	r := newReport(m, rank(detect.Run(m, detect.All())))
+	if m.History == nil && !opts.StateOnly {
+		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}
-	if skipped {
-		m.report.Problems = append(m.report.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
+	return r, nil
+}
+
+func (o Options) readsHistory(m *model.Model) bool {
+	stopped := m.Stalled || !m.Live && !m.Completed
+	return !o.StateOnly && (!o.SkipLargeHistory || m.Job.Size <= manyRanks || !stopped)
+}
+
+func newReport(m *model.Model, findings []report.Finding) *report.Report {
+	r := &report.Report{
+		Schema: report.Schema, Job: m.Job.ID, Program: m.Program, Ranks: m.Job.Size, Hosts: m.Hosts,
+		Live: m.Live, Merged: m.Job.Merged, Stalled: m.Stalled, KilledOnStall: m.KilledOnStall,
+		Seconds: m.Seconds, Calls: m.Calls, Lost: m.Lost, Sources: m.Sources, Functions: m.Functions,
+		Timeline: m.Timeline, HistoryCut: m.HistoryCut, Held: m.Held, MissingRanks: m.MissingRanks, Problems: slices.Clone(m.Problems),
+		Findings: findings, Deadlocked: slices.ContainsFunc(findings, report.Finding.ProvesDeadlock),
 	}
-	m.addTimeline()
-	m.report.Findings = m.detect()
-	m.report.Outcome = m.outcome()
-	m.addPlaces()
-	m.addScope()
-	m.report.Jobs = []JobOutcome{m.report.listing()}
-	return m.report, nil
+	if r.Merged {
+		r.Problems = append(r.Problems, "this trace was merged while the job ran, and shows it as of that moment")
+	}
+	r.MarkPartial(m.Lacks...)
+	r.Outcome = outcome(m, r.HasError())
+	addPlaces(m, r)
+	addScope(m, r)
+	r.Jobs = []report.JobOutcome{listing(r)}
+	return r
+}
+
+func outcome(m *model.Model, hasError bool) report.Outcome {
+	switch {
+	case m.Stalled && (!m.Live || hasError):
+		return report.Hung
+	case m.Live:
+		return report.Running
+	case m.Completed && len(m.FirstEnded) == 0:
+		return report.Completed
+	case m.EndUnknown():
+		return report.Unknown
+	}
+	return report.Failed
 }

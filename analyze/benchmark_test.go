@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/simulate"
 	"mpitrace/trace"
 )
@@ -31,11 +32,11 @@ func BenchmarkHistory(b *testing.B) {
 				peak = max(peak, heap[0].Value.Uint64())
 			}
 			for b.Loop() {
-				report, err := analyze.Job(job, analyze.Options{Progress: sample})
+				analysis, err := analyze.Job(job, analyze.Options{Progress: sample})
 				if err != nil {
 					b.Fatal(err)
 				}
-				calls += report.Calls
+				calls += analysis.Calls
 			}
 			b.ReportMetric(float64(calls)/1e6/b.Elapsed().Seconds(), "Mcalls/s")
 			b.ReportMetric(float64(peak)/(1<<20), "heap-MiB")
@@ -61,8 +62,8 @@ func TestBulkSimulatedJobs(t *testing.T) {
 	o := simulate.Options{Ranks: 64, Hosts: 4, Calls: 1e6}
 	wantKinds(t, reportOn(t, simulated(t, o)))
 	o.Fault = simulate.Straggler
-	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), analyze.Straggler), []int32{o.Culprit()})
+	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
 	o.MaxSize = 120 << 10
 	// Hardly a moment is left for which the history has all ranks.
-	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), analyze.Straggler), []int32{o.Culprit()})
+	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
 }

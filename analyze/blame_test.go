@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -34,11 +34,11 @@ func ringSteps(sends, receives []int) func(*story) {
 func TestOddOneOut(t *testing.T) {
 	wantVerdicts(t, []verdict{
 		{name: "a sender that is one short of its peers", size: 4, tell: ringSteps([]int{3, 3, 2, 3}, []int{3, 3, 3, 3}),
-			kind: analyze.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, phrases: []string{"ranks 0,3 each sent"}},
+			kind: report.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, phrases: []string{"ranks 0,3 each sent"}},
 		{name: "a sender that did as its peers is not blamed alone", size: 4, tell: ringSteps([]int{3, 3, 3, 3}, []int{3, 4, 3, 3}),
-			kind: analyze.Deadlock, culprits: ranks{1, 2}, waiting: ranks{0, 3}},
+			kind: report.Deadlock, culprits: ranks{1, 2}, waiting: ranks{0, 3}},
 		{name: "peers that differ among themselves prove nothing", size: 4, tell: ringSteps([]int{3, 3, 2, 5}, []int{3, 3, 5, 3}),
-			kind: analyze.Deadlock, culprits: ranks{1, 2}, waiting: ranks{0, 3}},
+			kind: report.Deadlock, culprits: ranks{1, 2}, waiting: ranks{0, 3}},
 		{name: "the root of an intercommunicator that passes MPI_PROC_NULL", size: 4, tell: func(j *story) {
 			bridge := j.Comm("", 0, 1)
 			bridge.Remote = tracetest.Members(2, 3)
@@ -47,7 +47,7 @@ func TestOddOneOut(t *testing.T) {
 				j.Rank(2+i).Bcast(0, 8).On(bridge).Hang()
 			}
 			inBarrier(j, 0, 1)
-		}, kind: analyze.CollectiveMismatch, culprits: ranks{0}, waiting: upTo(1, 3), phrases: []string{"rank 0 names MPI_PROC_NULL as root"}},
+		}, kind: report.CollectiveMismatch, culprits: ranks{0}, waiting: upTo(1, 3), phrases: []string{"rank 0 names MPI_PROC_NULL as root"}},
 	})
 }
 
@@ -56,12 +56,12 @@ func TestWordsKeepToTheEvidence(t *testing.T) {
 		{name: "a collective that is polled", size: 2, tell: func(j *story) {
 			j.Rank(0).OnRequests("MPI_Test", j.Rank(0).Call("MPI_Ibarrier")).Hang()
 			j.Rank(1).Recv(0, 0, 8).Hang()
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, phrases: []string{"went on to MPI_Ibarrier"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, phrases: []string{"went on to MPI_Ibarrier"}},
 		{name: "the whole job, as it reached MPI_Finalize", size: 2, tell: func(j *story) {
 			j.Quiet, j.Run = 1200*time.Millisecond, &trace.Run{Signal: "SIGTERM"}
 			for r := range j.All {
 				r.Finalize().Hang()
 			}
-		}, kind: analyze.RankExited, waiting: ranks{0, 1}, call: "MPI_Finalize", phrases: []string{"from outside, by SIGTERM"}},
+		}, kind: report.RankExited, waiting: ranks{0, 1}, call: "MPI_Finalize", phrases: []string{"from outside, by SIGTERM"}},
 	})
 }

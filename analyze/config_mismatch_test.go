@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -20,10 +20,10 @@ func mixedStory() *tracetest.Job {
 	return job
 }
 
-func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) analyze.Finding {
+func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) report.Finding {
 	t.Helper()
-	f := wantKinds(t, reportOn(t, job.Build(t)), analyze.ConfigMismatch)
-	if f.Severity != analyze.Error || !slices.Equal(f.Hosts, hosts) {
+	f := wantKinds(t, reportOn(t, job.Build(t)), report.ConfigMismatch)
+	if f.Severity != report.Error || !slices.Equal(f.Hosts, hosts) {
 		t.Errorf("want an error at %v, got %+v", hosts, f)
 	}
 	return f
@@ -32,7 +32,7 @@ func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) analyze.
 func wantMismatchAtMostANote(t *testing.T, job *tracetest.Job) {
 	t.Helper()
 	for _, f := range reportOn(t, job.Build(t)).Findings {
-		if f.Kind == analyze.ConfigMismatch && f.Severity != analyze.Note {
+		if f.Kind == report.ConfigMismatch && f.Severity != report.Note {
 			t.Errorf("the set-up is blamed: %+v", f)
 		}
 	}
@@ -80,7 +80,7 @@ func TestNoCulpritWhileAHostIsMissing(t *testing.T) {
 	job := mixedStory()
 	job.Rank(0).Setenv("UCX_TLS", "tcp")
 	job.Host(2).Missing = true
-	if f := reportOn(t, job.Build(t)).Findings[0]; len(f.Culprits) > 0 || strings.Contains(f.Summary, "probably") {
+	if f := reportOn(t, job.Build(t)).Findings[0]; len(f.Culprits) > 0 || strings.Contains(f.Summary.String(), "probably") {
 		t.Errorf("the calls are not known to match: %+v", f)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 )
 
@@ -26,15 +27,15 @@ func TestAFailedCollectiveIsReadBothWays(t *testing.T) {
 			for r := range j.All {
 				r.Barrier()
 			}
-			report, err := analyze.Job(j.Finalize().Build(t), analyze.Options{})
+			analysis, err := analyze.Job(j.Finalize().Build(t), analyze.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			findings := report.Findings
-			has := func(kind analyze.Kind) bool {
-				return slices.ContainsFunc(findings, func(f analyze.Finding) bool { return f.Kind == kind })
+			findings := analysis.Findings
+			has := func(kind report.Kind) bool {
+				return slices.ContainsFunc(findings, func(f report.Finding) bool { return f.Kind == kind })
 			}
-			if has(analyze.CollectiveMismatch) != c.mismatch || !has(analyze.RejectedCall) {
+			if has(report.CollectiveMismatch) != c.mismatch || !has(report.RejectedCall) {
 				t.Errorf("got %+v", findings)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
@@ -22,8 +23,8 @@ type verdict struct {
 	name     string
 	size     int
 	tell     func(*story)
-	kind     analyze.Kind // empty if the report must have no finding about a hang
-	severity analyze.Severity
+	kind     report.Kind // empty if the report must have no finding about a hang
+	severity report.Severity
 	culprits ranks
 	waiting  ranks
 	call     string
@@ -56,10 +57,10 @@ func wantVerdicts(t *testing.T, verdicts []verdict) {
 	}
 }
 
-func (v *verdict) check(t *testing.T, r *analyze.Report, text string) {
+func (v *verdict) check(t *testing.T, r *report.Report, text string) {
 	t.Helper()
 	if v.kind == "" {
-		if slices.ContainsFunc(r.Findings, func(f analyze.Finding) bool { return f.Severity != analyze.Note && f.Kind != analyze.Straggler }) {
+		if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity != report.Note && f.Kind != report.Straggler }) {
 			t.Fatalf("false alarm:\n%s", text)
 		}
 		return
@@ -69,13 +70,13 @@ func (v *verdict) check(t *testing.T, r *analyze.Report, text string) {
 	}
 	f, severity := r.Findings[0], v.severity
 	if severity == "" {
-		severity = analyze.Error
+		severity = report.Error
 	}
 	if f.Kind != v.kind || f.Severity != severity || !slices.Equal(f.Culprits, v.culprits) || !slices.Equal(f.Waiting, v.waiting) || v.call != "" && f.Call != v.call {
 		t.Fatalf("want %s %s in %q by %v with %v waiting\ngot  %s %s in %q by %v with %v waiting",
 			severity, v.kind, v.call, v.culprits, v.waiting, f.Severity, f.Kind, f.Call, f.Culprits, f.Waiting)
 	}
-	if len(r.Findings) > 1 && r.Findings[1].Severity == analyze.Error {
+	if len(r.Findings) > 1 && r.Findings[1].Severity == report.Error {
 		t.Errorf("one fault has two errors: %+v", r.Findings[1])
 	}
 	for _, phrase := range v.phrases {
@@ -122,22 +123,22 @@ func TestDeadlocks(t *testing.T) {
 				j.Rank(i).Send(1-i, 5, 1<<20).At("swap app.c:12").Hang()
 			}
 			inBarrier(j, 2)
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2}, call: "MPI_Send",
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2}, call: "MPI_Send",
 			phrases: []string{"rank 0 waits for rank 1 in MPI_Send", "swap (app.c:12)", "completed was 1 KiB; the one that blocks is 1 MiB"}},
 		{name: "a ring of a thousand receives", size: 1000, tell: func(j *story) {
 			for r := range j.All {
 				r.Recv((r.ID+1)%1000, 0, 8).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: upTo(0, 999), phrases: []string{"ranks 0-999", "cycle of 1,000 ranks"}},
+		}, kind: report.Deadlock, culprits: upTo(0, 999), phrases: []string{"ranks 0-999", "cycle of 1,000 ranks"}},
 		{name: "many pairs", size: 100, tell: func(j *story) {
 			for r := range j.All {
 				r.Message("MPI_Ssend", r.ID^1, 0, 8).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: upTo(0, 99), phrases: []string{"one of 50 separate cycles"}},
+		}, kind: report.Deadlock, culprits: upTo(0, 99), phrases: []string{"one of 50 separate cycles"}},
 		{name: "a send to oneself", size: 2, tell: func(j *story) {
 			j.Rank(0).Message("MPI_Ssend", 0, 0, 8).Hang()
 			inBarrier(j, 1)
-		}, kind: analyze.Deadlock, culprits: ranks{0}, waiting: ranks{1}, phrases: []string{"waits for itself"}},
+		}, kind: report.Deadlock, culprits: ranks{0}, waiting: ranks{1}, phrases: []string{"waits for itself"}},
 		{name: "a skipped halo exchange", size: 4, tell: func(j *story) {
 			for _, i := range []int{0, 1, 3} {
 				r, left, right := j.Rank(i), (i+3)%4, (i+1)%4
@@ -147,23 +148,23 @@ func TestDeadlocks(t *testing.T) {
 				}
 			}
 			inBarrier(j, 0, 2)
-		}, kind: analyze.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, call: "MPI_Waitall",
+		}, kind: report.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, call: "MPI_Waitall",
 			phrases: []string{"on its MPI_Irecv (16 B from rank 2, tag 2", "app.c:17"}},
 		{name: "a chain behind a skipped send", size: 4, tell: func(j *story) {
 			inBarrier(j, 0)
 			for i := 1; i < 4; i++ {
 				j.Rank(i).Recv(i-1, 0, 8).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2, 3}, call: "MPI_Recv"},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2, 3}, call: "MPI_Recv"},
 		{name: "rows and columns in opposite orders", size: 4, tell: func(j *story) {
 			for i, comm := range []*trace.Comm{j.Comm("", 0, 1), j.Comm("", 1, 3), j.Comm("", 0, 2), j.Comm("", 2, 3)} {
 				j.Rank(i).Allreduce(4).On(comm).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: upTo(0, 3), phrases: []string{"different communicators", "the communicator of ranks 1,3"}},
+		}, kind: report.Deadlock, culprits: upTo(0, 3), phrases: []string{"different communicators", "the communicator of ranks 1,3"}},
 		{name: "one rank on the wrong communicator", size: 4, tell: func(j *story) {
 			j.Rank(2).Barrier().On(j.Comm("solver", 0, 1, 2, 3)).Hang()
 			inBarrier(j, 0, 1, 3)
-		}, kind: analyze.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, phrases: []string{`communicator "solver"`}},
+		}, kind: report.Deadlock, culprits: ranks{2}, waiting: ranks{0, 1, 3}, phrases: []string{`communicator "solver"`}},
 		{name: "across an intercommunicator", size: 4, tell: func(j *story) {
 			bridge := j.Comm("", 0, 1)
 			bridge.Remote = tracetest.Members(2, 3)
@@ -171,47 +172,47 @@ func TestDeadlocks(t *testing.T) {
 			j.Rank(2).Recv(0, 0, 8).On(bridge).Hang()
 			j.Rank(1).Recv(trace.AnySource, 0, 8).On(bridge).Hang()
 			j.Rank(3).Recv(0, 0, 8).On(bridge).Hang()
-		}, kind: analyze.Deadlock, culprits: ranks{0, 2}, waiting: ranks{1, 3}, phrases: []string{"intercommunicator"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 2}, waiting: ranks{1, 3}, phrases: []string{"intercommunicator"}},
 		{name: "persistent receives", size: 2, tell: func(j *story) {
 			for r := range j.All {
 				request := r.Message("MPI_Recv_init", 1-r.ID, 3, 8).At("setup app.c:5")
 				r.OnRequests("MPI_Start", request)
 				r.Wait(request).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, call: "MPI_Wait", phrases: []string{"MPI_Recv_init", "setup (app.c:5)"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, call: "MPI_Wait", phrases: []string{"MPI_Recv_init", "setup (app.c:5)"}},
 		{name: "Waitany with no way out", size: 3, tell: func(j *story) {
 			r := j.Rank(0)
 			r.OnRequests("MPI_Waitany", r.Irecv(1, 0, 8), r.Irecv(2, 0, 8)).Hang()
 			j.Rank(1).Recv(0, 0, 8).Hang()
 			j.Rank(2).Recv(0, 0, 8).Hang()
-		}, kind: analyze.Deadlock, culprits: upTo(0, 2)},
+		}, kind: report.Deadlock, culprits: upTo(0, 2)},
 		{name: "a polling loop", size: 2, tell: func(j *story) {
 			inBarrier(j, 0)
 			j.Rank(1).OnRequests("MPI_Test", j.Rank(1).Message("MPI_Issend", 0, 8, 4)).Hang()
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, call: "MPI_Test", phrases: []string{"polling MPI_Test", "MPI_Issend"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, call: "MPI_Test", phrases: []string{"polling MPI_Test", "MPI_Issend"}},
 		{name: "a polling loop that may yet give up", size: 2, tell: func(j *story) {
 			j.Running = true
 			for r := range j.All {
 				r.Message("MPI_Iprobe", 1-r.ID, 0, 0).Hang()
 			}
-		}, kind: analyze.Deadlock, severity: analyze.Warning, culprits: ranks{0, 1}},
+		}, kind: report.Deadlock, severity: report.Warning, culprits: ranks{0, 1}},
 		{name: "polls with long pauses", size: 2, tell: func(j *story) {
 			j.Running = true
 			for r := range j.All {
 				r.Message("MPI_Iprobe", 1-r.ID, 0, 0).FailedPolls(40, 0).Hang()
 			}
-		}, kind: analyze.UnexplainedStall, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain"}},
+		}, kind: report.UnexplainedStall, severity: report.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain"}},
 		{name: "a short run of quick polls, as between small updates on a starved host", size: 2, tell: func(j *story) {
 			j.Running = true
 			j.Rank(0).Recv(trace.AnySource, 0, 8).Hang()
 			j.Rank(1).OnRequests("MPI_Testany", j.Rank(1).Irecv(trace.AnySource, 0, 8)).FailedPolls(1000, 0).Hang()
-		}, kind: analyze.UnexplainedStall, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain", "polling MPI_Testany"}},
+		}, kind: report.UnexplainedStall, severity: report.Warning, culprits: ranks{0, 1}, phrases: []string{"not certain", "polling MPI_Testany"}},
 		{name: "a lock held across a receive", size: 2, tell: func(j *story) {
 			window := object(j, trace.Window, "", 0, 1)
 			lock(j.Rank(0), window, 0, "exclusive").At("app.c:12")
 			j.Rank(0).Recv(1, 1, 4).Hang()
 			lock(j.Rank(1), window, 0, "shared").Hang()
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, call: "MPI_Win_lock", phrases: []string{"lock that rank 0 holds", "app.c:12"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, call: "MPI_Win_lock", phrases: []string{"lock that rank 0 holds", "app.c:12"}},
 		{name: "two ranks, while the others run on", size: 4, tell: func(j *story) {
 			j.Running, j.Quiet = true, time.Millisecond
 			for i := range 2 {
@@ -220,19 +221,19 @@ func TestDeadlocks(t *testing.T) {
 					j.Rank(2+i).Compute(time.Second).Sendrecv(3-i, 3-i, 0, 8)
 				}
 			}
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, phrases: []string{"RUNNING"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, phrases: []string{"RUNNING"}},
 		{name: "ended by a watchdog in one rank", size: 3, tell: func(j *story) {
 			j.Rank(0).Recv(1, 0, 8).Hang()
 			j.Rank(1).Recv(0, 0, 8).Hang()
 			inBarrier(j, 2)
 			j.Rank(2).End(trace.End{Kind: trace.Signaled, Signal: "SIGALRM", At: j.Host(0).Time(3 * time.Second)})
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, waiting: ranks{2}},
 		{name: "threads that were never inspected", size: 2, tell: func(j *story) {
 			for r := range j.All {
 				r.Edit = func(state *trace.Rank) { state.Threading = "multiple" }
 				r.Recv(1-r.ID, 0, 8).Hang()
 			}
-		}, kind: analyze.Deadlock, culprits: ranks{0, 1}, phrases: []string{"probably", "not proven"}},
+		}, kind: report.Deadlock, culprits: ranks{0, 1}, phrases: []string{"probably", "not proven"}},
 	})
 }
 
@@ -242,19 +243,19 @@ func TestUnmatchedMessages(t *testing.T) {
 			j.Rank(0).Send(1, 101, 64)
 			j.Rank(0).Recv(1, 9, 64).Hang()
 			j.Rank(1).Recv(0, 100, 64).Hang()
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0, 1}, call: "MPI_Recv", phrases: []string{"rank 0 sent tag 101; rank 1 waits for tag 100"}},
+		}, kind: report.UnmatchedMessage, culprits: ranks{0, 1}, call: "MPI_Recv", phrases: []string{"rank 0 sent tag 101; rank 1 waits for tag 100"}},
 		{name: "another communicator, and the sender has finalized", size: 2, tell: func(j *story) {
 			j.Rank(0).Send(1, 7, 64).On(j.Comm("copy", 0, 1))
 			j.Rank(0).Finalize().Hang()
 			j.Rank(1).Recv(0, 7, 64).Hang()
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0, 1}, phrases: []string{"same tag, other communicator"}},
+		}, kind: report.UnmatchedMessage, culprits: ranks{0, 1}, phrases: []string{"same tag, other communicator"}},
 		{name: "one sender's tag is wrong for all", size: 4, tell: func(j *story) {
 			for i := 1; i < 4; i++ {
 				j.Rank(0).Send(i, 2, 8)
 				j.Rank(i).Recv(0, 1, 8).Hang()
 			}
 			inBarrier(j, 0)
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0}, waiting: upTo(1, 3)},
+		}, kind: report.UnmatchedMessage, culprits: ranks{0}, waiting: upTo(1, 3)},
 		{name: "a wildcard that expects too many", size: 4, tell: func(j *story) {
 			for i := 1; i < 3; i++ {
 				j.Rank(i).Send(0, 0, 8)
@@ -262,7 +263,7 @@ func TestUnmatchedMessages(t *testing.T) {
 			}
 			j.Rank(0).Recv(trace.AnySource, 0, 8).Hang()
 			inBarrier(j, 1, 2, 3)
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0, 3}, waiting: ranks{1, 2}, phrases: []string{"one fewer from rank 3", "1 from ranks 1-2 and 0 from rank 3"}},
+		}, kind: report.UnmatchedMessage, culprits: ranks{0, 3}, waiting: ranks{1, 2}, phrases: []string{"one fewer from rank 3", "1 from ranks 1-2 and 0 from rank 3"}},
 		{name: "two threads probe one message", size: 2, tell: func(j *story) {
 			winner, loser := j.Rank(0).Thread, j.Rank(0).NewThread()
 			j.Rank(1).Send(0, 2, 4)
@@ -271,16 +272,16 @@ func TestUnmatchedMessages(t *testing.T) {
 			winner.Doing(trace.AwaitingThread)
 			loser.Message("MPI_Probe", trace.AnySource, 2, 0)
 			loser.Compute(time.Second).Recv(1, 2, 4).Hang()
-		}, kind: analyze.UnmatchedMessage, culprits: ranks{0}, waiting: ranks{1}, phrases: []string{"MPI_Mprobe"}},
+		}, kind: report.UnmatchedMessage, culprits: ranks{0}, waiting: ranks{1}, phrases: []string{"MPI_Mprobe"}},
 		{name: "never received, in a job that finished", size: 2, tell: func(j *story) {
 			j.Rank(0).Send(1, 3, 8).At("app.c:7")
 			j.Finalize()
-		}, kind: analyze.UnmatchedMessage, severity: analyze.Warning, culprits: ranks{0, 1}, phrases: []string{"COMPLETED", "app.c:7", "never received"}},
+		}, kind: report.UnmatchedMessage, severity: report.Warning, culprits: ranks{0, 1}, phrases: []string{"COMPLETED", "app.c:7", "never received"}},
 		{name: "never completed, in a job that finished", size: 2, tell: func(j *story) {
 			j.Rank(0).Isend(1, 3, 8).At("app.c:7")
 			j.Rank(1).Recv(0, 3, 8)
 			j.Finalize()
-		}, kind: analyze.UnmatchedMessage, severity: analyze.Warning, culprits: ranks{0}, phrases: []string{"app.c:7", "never completed"}},
+		}, kind: report.UnmatchedMessage, severity: report.Warning, culprits: ranks{0}, phrases: []string{"app.c:7", "never completed"}},
 	})
 }
 
@@ -312,28 +313,28 @@ func TestCollectiveMismatches(t *testing.T) {
 				return end
 			}
 			return r.Allreduce(4)
-		}), kind: analyze.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Allreduce",
+		}), kind: report.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Allreduce",
 			phrases: []string{"diverged earlier, at MPI_Barrier at batches (app.c:7): rank 2 had called it 41 times, and rank 0 40 times"}},
 		{name: "root", size: 3, tell: oddOne(false, func(r *tracetest.Rank, odd bool) *tracetest.Call { return r.Bcast(2-pick(odd), 8) }),
-			kind: analyze.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, phrases: []string{"rank 2 names root 1 where ranks 0-1 name root 2"}},
+			kind: report.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, phrases: []string{"rank 2 names root 1 where ranks 0-1 name root 2"}},
 		{name: "size, by luck", size: 3, tell: oddOne(true, func(r *tracetest.Rank, odd bool) *tracetest.Call { return r.Bcast(0, int64(8+pick(odd))) }),
-			kind: analyze.CollectiveMismatch, culprits: ranks{2}, phrases: []string{"COMPLETED", "9 bytes", "by luck"}},
+			kind: report.CollectiveMismatch, culprits: ranks{2}, phrases: []string{"COMPLETED", "9 bytes", "by luck"}},
 		{name: "operation, by luck", size: 3, tell: oddOne(true, func(r *tracetest.Rank, odd bool) *tracetest.Call {
 			return r.Allreduce(8).With(func(s *trace.Signature) { s.Op = []string{"MPI_SUM", "MPI_MAX"}[pick(odd)] })
-		}), kind: analyze.CollectiveMismatch, culprits: ranks{2}, phrases: []string{"rank 2 passes MPI_MAX"}},
+		}), kind: report.CollectiveMismatch, culprits: ranks{2}, phrases: []string{"rank 2 passes MPI_MAX"}},
 		{name: "order of non-blocking ones", size: 3, tell: oddOne(false, func(r *tracetest.Rank, odd bool) *tracetest.Call {
 			names := []string{"MPI_Ibarrier", "MPI_Iallreduce"}
 			return r.Wait(r.Call(names[pick(odd)]), r.Call(names[1-pick(odd)]))
-		}), kind: analyze.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Waitall"},
+		}), kind: report.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Waitall"},
 		{name: "a skipped collective write", size: 3, tell: func(j *story) {
 			file := object(j, trace.File, "out.dat", 0, 1, 2)
 			j.Rank(0).Call("MPI_File_write_all").On(file).Hang()
 			j.Rank(1).Call("MPI_File_write_all").On(file).Hang()
 			inBarrier(j, 2)
-		}, kind: analyze.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_File_write_all", phrases: []string{"out.dat"}},
+		}, kind: report.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_File_write_all", phrases: []string{"out.dat"}},
 		{name: "a last barrier on one rank", size: 3, tell: oddOne(false, func(r *tracetest.Rank, odd bool) *tracetest.Call {
 			return r.Call([]string{"MPI_Finalize", "MPI_Barrier"}[pick(odd)])
-		}), kind: analyze.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Barrier"},
+		}), kind: report.CollectiveMismatch, culprits: ranks{2}, waiting: ranks{0, 1}, call: "MPI_Barrier"},
 	})
 }
 
@@ -348,7 +349,7 @@ func TestRanksThatLeft(t *testing.T) {
 		}
 	}
 	left := func(name string, how func(*tracetest.Rank), phrases ...string) verdict {
-		return verdict{name: name, size: 3, tell: leaves(how), kind: analyze.RankExited, culprits: ranks{1}, waiting: ranks{0, 2}, phrases: phrases}
+		return verdict{name: name, size: 3, tell: leaves(how), kind: report.RankExited, culprits: ranks{1}, waiting: ranks{0, 2}, phrases: phrases}
 	}
 	wantVerdicts(t, []verdict{
 		left("exit", func(r *tracetest.Rank) { r.Exit(0) }, "FAILED", "exited with status 0 without calling MPI_Finalize", "ranks 0,2 were killed by SIGTERM"),
@@ -362,7 +363,7 @@ func TestRanksThatLeft(t *testing.T) {
 				r.Kill("SIGKILL")
 			}
 			j.Rank(2).Kill("SIGTERM")
-		}, kind: analyze.RankExited, culprits: ranks{2}, waiting: ranks{0, 1}},
+		}, kind: report.RankExited, culprits: ranks{2}, waiting: ranks{0, 1}},
 		{name: "finalized a turn too soon", size: 3, tell: func(j *story) {
 			for r := range j.All {
 				r.Allreduce(8)
@@ -372,11 +373,11 @@ func TestRanksThatLeft(t *testing.T) {
 					r.Allreduce(8).Hang()
 				}
 			}
-		}, kind: analyze.RankExited, culprits: ranks{1}, waiting: ranks{0, 2}, call: "MPI_Allreduce", phrases: []string{"2 collectives and rank 1 only 1"}},
+		}, kind: report.RankExited, culprits: ranks{1}, waiting: ranks{0, 2}, call: "MPI_Allreduce", phrases: []string{"2 collectives and rank 1 only 1"}},
 		{name: "the whole job, before any stall", size: 3, tell: func(j *story) {
 			j.Quiet, j.Run = time.Millisecond, &trace.Run{Signal: "SIGTERM"}
 			inBarrier(j, 0, 2)
-		}, kind: analyze.RankExited, waiting: ranks{0, 2}, call: "MPI_Barrier", phrases: []string{"FAILED", "from outside, by SIGTERM"}},
+		}, kind: report.RankExited, waiting: ranks{0, 2}, call: "MPI_Barrier", phrases: []string{"FAILED", "from outside, by SIGTERM"}},
 	})
 }
 
@@ -390,53 +391,53 @@ func TestRanksOutsideMPI(t *testing.T) {
 		}
 	}
 	wantVerdicts(t, []verdict{
-		{name: "a serial phase", size: 3, tell: serial(true), kind: analyze.RankOutsideMPI, severity: analyze.Warning, culprits: ranks{0}, waiting: ranks{1, 2},
+		{name: "a serial phase", size: 3, tell: serial(true), kind: report.RankOutsideMPI, severity: report.Warning, culprits: ranks{0}, waiting: ranks{1, 2},
 			phrases: []string{"STALLED", "waiting for rank 0, computing in solve (app.c:40)", "solve (app.c:40) ← main (app.c:80)"}},
-		{name: "one that never ended", size: 3, tell: serial(false), kind: analyze.RankOutsideMPI, culprits: ranks{0}, waiting: ranks{1, 2}, call: "MPI_Bcast",
+		{name: "one that never ended", size: 3, tell: serial(false), kind: report.RankOutsideMPI, culprits: ranks{0}, waiting: ranks{1, 2}, call: "MPI_Bcast",
 			phrases: []string{"HUNG", "150 MiB"}},
 		{name: "equal stacks", size: 200, tell: func(j *story) {
 			inBarrier(j, 0)
 			for i := 1; i < 200; i++ {
 				j.Rank(i).Doing(trace.Sleeping, "retry app.c:3")
 			}
-		}, kind: analyze.RankOutsideMPI, culprits: upTo(1, 199), waiting: ranks{0}, phrases: []string{"stack of ranks 1-199: retry"}},
+		}, kind: report.RankOutsideMPI, culprits: upTo(1, 199), waiting: ranks{0}, phrases: []string{"stack of ranks 1-199: retry"}},
 		{name: "a file lock", size: 2, tell: func(j *story) {
 			j.Running = true
 			inBarrier(j, 0)
 			task := j.Rank(1).Doing(trace.Blocked)
 			task.Syscall, task.On, task.HeldBy, task.NoStack = "flock", "/tmp/cache", j.Rank(0).TID(), "ptrace is denied"
-		}, kind: analyze.RankOutsideMPI, culprits: ranks{1}, waiting: ranks{0}, phrases: []string{"flock on /tmp/cache", "rank 0 holds that lock", "ptrace is denied"}},
+		}, kind: report.RankOutsideMPI, culprits: ranks{1}, waiting: ranks{0}, phrases: []string{"flock on /tmp/cache", "rank 0 holds that lock", "ptrace is denied"}},
 		{name: "Waitany with a way out", size: 3, tell: func(j *story) {
 			r := j.Rank(0)
 			r.OnRequests("MPI_Waitany", r.Irecv(1, 0, 8), r.Irecv(2, 0, 8)).Hang()
 			j.Rank(1).Recv(0, 0, 8).Hang()
-		}, kind: analyze.RankOutsideMPI, culprits: ranks{2}, waiting: ranks{0, 1}},
+		}, kind: report.RankOutsideMPI, culprits: ranks{2}, waiting: ranks{0, 1}},
 		{name: "a wildcard with a way out", size: 3, tell: func(j *story) {
 			j.Rank(0).Recv(trace.AnySource, 0, 8).Hang()
 			j.Rank(1).Recv(0, 0, 8).Hang()
-		}, kind: analyze.RankOutsideMPI, culprits: ranks{2}, waiting: ranks{0, 1}},
+		}, kind: report.RankOutsideMPI, culprits: ranks{2}, waiting: ranks{0, 1}},
 		{name: "listener threads", size: 2, tell: func(j *story) {
 			j.Running = true
 			for r := range j.All {
 				r.Doing(trace.Sleeping)
 				r.NewThread().Recv(1-r.ID, 1, 4).Hang()
 			}
-		}, kind: analyze.RankOutsideMPI, severity: analyze.Warning, culprits: ranks{0, 1}},
+		}, kind: report.RankOutsideMPI, severity: report.Warning, culprits: ranks{0, 1}},
 	})
 }
 
 func TestUnexplainedStalls(t *testing.T) {
 	wantVerdicts(t, []verdict{
 		{name: "calls that match", size: 3, tell: func(j *story) { inBarrier(j, 0, 1, 2) },
-			kind: analyze.UnexplainedStall, waiting: upTo(0, 2), call: "MPI_Barrier", phrases: []string{"ruled out"}},
+			kind: report.UnexplainedStall, waiting: upTo(0, 2), call: "MPI_Barrier", phrases: []string{"ruled out"}},
 		{name: "a missing rank is no culprit", size: 3, tell: func(j *story) {
 			j.OnHosts(3).Host(2).Missing = true
 			inBarrier(j, 0, 1)
-		}, kind: analyze.UnexplainedStall, waiting: ranks{0, 1}, phrases: []string{"rank 2, whose present state the trace lacks"}},
+		}, kind: report.UnexplainedStall, waiting: ranks{0, 1}, phrases: []string{"rank 2, whose present state the trace lacks"}},
 		{name: "a write that does not return", size: 2, tell: func(j *story) {
 			inBarrier(j, 0)
 			j.Rank(1).Call("MPI_File_write").On(object(j, trace.File, "out.dat", 1)).Hang()
-		}, kind: analyze.UnexplainedStall, waiting: ranks{0, 1}, call: "MPI_File_write", phrases: []string{"file system"}},
+		}, kind: report.UnexplainedStall, waiting: ranks{0, 1}, call: "MPI_File_write", phrases: []string{"file system"}},
 	})
 }
 

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
 // Trace reports on the job with the given ID, or with an empty one on the job that fared worst. It
 // analyses the other jobs just as far, and lists them with their findings.
-func Trace(t *trace.Trace, id string, opts Options) (*Report, error) {
+func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 	if len(t.Jobs) == 0 {
 		return nil, errors.New("the trace holds no MPI rank")
 	}
@@ -22,40 +23,40 @@ func Trace(t *trace.Trace, id string, opts Options) (*Report, error) {
 		}
 		return nil, fmt.Errorf("the trace has no job %q, only %s", id, words.List(ids))
 	}
-	var chosen *Report
-	var jobs []JobOutcome
+	var chosen *report.Report
+	var jobs []report.JobOutcome
 	for _, job := range t.Jobs {
 		r, err := Job(job, opts)
 		if err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, r.listing())
-		if job.ID == id || id == "" && (chosen == nil || r.gravity() > chosen.gravity()) {
+		jobs = append(jobs, listing(r))
+		if job.ID == id || id == "" && (chosen == nil || gravity(r) > gravity(chosen)) {
 			chosen = r
 		}
 	}
 	chosen.Jobs = jobs
-	chosen.markPartial(t.Warnings...)
+	chosen.MarkPartial(t.Warnings...)
 	return chosen, nil
 }
 
-func (r *Report) listing() JobOutcome {
-	job := JobOutcome{Job: r.Job, Program: r.Program, Ranks: r.Ranks, Outcome: r.Outcome, Partial: r.Partial, Findings: []Brief{}}
+func listing(r *report.Report) report.JobOutcome {
+	job := report.JobOutcome{Job: r.Job, Program: r.Program, Ranks: r.Ranks, Outcome: r.Outcome, Partial: r.Partial, Findings: []report.Brief{}}
 	job.KilledOnStall = r.KilledOnStall
 	for _, f := range r.Findings {
-		job.Findings = append(job.Findings, Brief{f.Kind, f.Severity, f.Summary})
+		job.Findings = append(job.Findings, report.Brief{Kind: f.Kind, Severity: f.Severity, Summary: f.Summary})
 	}
 	return job
 }
 
 // gravity is the higher the worse a job fared.
-func (r *Report) gravity() int {
-	var gravest Severity
+func gravity(r *report.Report) int {
+	var gravest report.Severity
 	if len(r.Findings) > 0 {
 		gravest = r.Findings[0].Severity
 	}
 	worstFirst := []bool{
-		r.Outcome == Hung, r.Outcome == Failed, gravest == Error, gravest == Warning, r.Outcome == Running, r.Partial, gravest == Note,
+		r.Outcome == report.Hung, r.Outcome == report.Failed, gravest == report.Error, gravest == report.Warning, r.Outcome == report.Running, r.Partial, gravest == report.Note,
 	}
 	gravity := 0
 	for _, holds := range worstFirst {
@@ -64,9 +65,4 @@ func (r *Report) gravity() int {
 		}
 	}
 	return gravity
-}
-
-// AnyJobHasError reports whether any job of the trace has a finding of severity Error.
-func (r *Report) AnyJobHasError() bool {
-	return slices.ContainsFunc(r.Jobs, func(job JobOutcome) bool { return len(job.Findings) > 0 && job.Findings[0].Severity == Error })
 }

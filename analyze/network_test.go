@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -103,13 +104,13 @@ func (w wired) overRDMA() (ports []*trace.RDMAPort) {
 }
 
 // want checks that the only finding is of a kind, with just these suspect hosts and with the phrases.
-func (w wired) want(t *testing.T, kind analyze.Kind, hosts string, phrases ...string) analyze.Finding {
+func (w wired) want(t *testing.T, kind report.Kind, hosts string, phrases ...string) report.Finding {
 	t.Helper()
-	report := reportOn(t, w.Build(t))
-	report.Findings = slices.DeleteFunc(report.Findings, func(f analyze.Finding) bool { return f.Kind == analyze.ConfigMismatch && f.Severity == analyze.Note })
-	f := wantKinds(t, report, kind)
+	analysis := reportOn(t, w.Build(t))
+	analysis.Findings = slices.DeleteFunc(analysis.Findings, func(f report.Finding) bool { return f.Kind == report.ConfigMismatch && f.Severity == report.Note })
+	f := wantKinds(t, analysis, kind)
 	wantBlame(t, f, nil, phrases...)
-	if kind != analyze.UnexplainedStall && !slices.Equal(f.Hosts, strings.Fields(hosts)) {
+	if kind != report.UnexplainedStall && !slices.Equal(f.Hosts, strings.Fields(hosts)) {
 		t.Errorf("the hosts are %v, want %s: %+v", f.Hosts, hosts, f)
 	}
 	return f
@@ -119,13 +120,13 @@ func TestAnOffloadCounterThatRisesByOneIsQuoted(t *testing.T) {
 	w := stuckInBcast(3)
 	w.sever(0, 1, 500, 64<<10)
 	w.Host(0).Network.NICs[0].Errors = w.risenByOne(0, "tx_tso_errors", time.Second)
-	w.want(t, analyze.NetworkStall, "h1", "h1 eth0, during the call: tx_tso_errors rose by 1", "ethtool -K eth0 tso off gso off")
+	w.want(t, report.NetworkStall, "h1", "h1 eth0, during the call: tx_tso_errors rose by 1", "ethtool -K eth0 tso off gso off")
 }
 
 func TestAnOffloadCounterMayBeTheOnlyClue(t *testing.T) {
 	w := stuckInBcast(3)
 	w.Host(1).Network.NICs[0].Errors = w.risenByOne(1, "toe_errors", time.Second)
-	w.want(t, analyze.NetworkStall, "h2", "toe_errors rose by 1", "the only clue", "ethtool -K eth0 tso off gso off")
+	w.want(t, report.NetworkStall, "h2", "toe_errors rose by 1", "the only clue", "ethtool -K eth0 tso off gso off")
 }
 
 func TestACounterThatRoseEarlierIsNoClue(t *testing.T) {
@@ -134,14 +135,14 @@ func TestACounterThatRoseEarlierIsNoClue(t *testing.T) {
 		r.Compute(time.Minute).Bcast(0, 150<<20).Hang()
 	}
 	w.Host(1).Network.NICs[0].Errors = w.risenByOne(1, "tx_tso_errors", time.Second)
-	w.want(t, analyze.UnexplainedStall, "")
+	w.want(t, report.UnexplainedStall, "")
 }
 
 func TestACounterIsOnlyQuotedWhereAllWasDelivered(t *testing.T) {
 	w := stuckInBcast(2)
 	w.connect(0, 1, trace.FlowTotals{Acked: 500})
 	w.Host(0).Network.NICs[0].Errors = w.risenByOne(0, "rx_missed_errors", time.Second)
-	w.want(t, analyze.UnexplainedStall, "", "rx_missed_errors rose by 1", "no TCP connection between the stuck ranks is timing out")
+	w.want(t, report.UnexplainedStall, "", "rx_missed_errors rose by 1", "no TCP connection between the stuck ranks is timing out")
 }
 
 func TestALinkThatWentDown(t *testing.T) {
@@ -149,7 +150,7 @@ func TestALinkThatWentDown(t *testing.T) {
 	w.sever(0, 1, 50<<20, 64<<10)
 	nic := &w.Host(1).Network.NICs[0]
 	nic.Up, nic.Changed = false, w.Host(1).Time(time.Second)
-	w.want(t, analyze.NetworkStall, "h2", "at h2 eth0: its link is down")
+	w.want(t, report.NetworkStall, "h2", "at h2 eth0: its link is down")
 }
 
 func TestTheHostThatAllLoseIsTheSuspect(t *testing.T) {
@@ -157,7 +158,7 @@ func TestTheHostThatAllLoseIsTheSuspect(t *testing.T) {
 	for _, peer := range []int{0, 1, 4} {
 		w.sever(3, peer, 50<<20, 100)
 	}
-	w.want(t, analyze.NetworkStall, "h4", "h4 is unreachable", "ping -c 3 10.0.0.4")
+	w.want(t, report.NetworkStall, "h4", "h4 is unreachable", "ping -c 3 10.0.0.4")
 }
 
 func TestADeadlockIsNotBlamedOnADeadConnection(t *testing.T) {
@@ -168,27 +169,27 @@ func TestADeadlockIsNotBlamedOnADeadConnection(t *testing.T) {
 	}
 	w.sever(0, 1, 500, 64<<10)
 	w.overRDMA()[0].Errors = w.risenByOne(0, "link_downed", time.Second)
-	wantKinds(t, reportOn(t, w.Build(t)), analyze.Deadlock)
+	wantKinds(t, reportOn(t, w.Build(t)), report.Deadlock)
 }
 
 func TestRDMAPortThatWentDown(t *testing.T) {
 	w := stuckInBcast(3)
 	port := w.overRDMA()[2]
 	port.Up, port.State, port.Changed = false, "DOWN", w.Host(2).Time(time.Second)
-	w.want(t, analyze.NetworkStall, "h3", "h3 RDMA port mlx5_0:1: it is down", "from ACTIVE to DOWN", "ibv_devinfo -d mlx5_0 -i 1")
+	w.want(t, report.NetworkStall, "h3", "h3 RDMA port mlx5_0:1: it is down", "from ACTIVE to DOWN", "ibv_devinfo -d mlx5_0 -i 1")
 }
 
 func TestRDMAPortThatWasNeverUp(t *testing.T) {
 	w := stuckInBcast(3)
 	port := w.overRDMA()[1]
 	port.Up, port.State = false, "INIT"
-	w.want(t, analyze.NetworkStall, "h2", "h2 RDMA port mlx5_0:1", "INIT since the job began")
+	w.want(t, report.NetworkStall, "h2", "h2 RDMA port mlx5_0:1", "INIT since the job began")
 }
 
 func TestRDMALinkThatFlapped(t *testing.T) {
 	w := stuckInBcast(2)
 	w.overRDMA()[0].Changed = w.Host(0).Time(5 * time.Second)
-	w.want(t, analyze.NetworkStall, "h1", "its link was down", "came back 55s ago")
+	w.want(t, report.NetworkStall, "h1", "its link was down", "came back 55s ago")
 }
 
 func TestRDMAErrorsThatRise(t *testing.T) {
@@ -198,7 +199,7 @@ func TestRDMAErrorsThatRise(t *testing.T) {
 	} {
 		w := stuckInBcast(3)
 		w.overRDMA()[1].Errors = w.risenByOne(1, counter, time.Second)
-		w.want(t, analyze.NetworkStall, "h2", "h2 RDMA port mlx5_0:1: "+verdict, counter+" rose by 1")
+		w.want(t, report.NetworkStall, "h2", "h2 RDMA port mlx5_0:1: "+verdict, counter+" rose by 1")
 	}
 }
 
@@ -206,14 +207,14 @@ func TestRDMAWithoutEvidenceIsNeverRuledOut(t *testing.T) {
 	w := stuckInBcast(2)
 	port := w.overRDMA()[0]
 	port.Heard, port.Errors = w.Host(0).Time(snapshotAt), w.risenByOne(0, "port_xmit_discards", time.Second) // others' traffic
-	w.want(t, analyze.UnexplainedStall, "", "RDMA traffic can't be seen, so the fabric may still be at fault")
+	w.want(t, report.UnexplainedStall, "", "RDMA traffic can't be seen, so the fabric may still be at fault")
 }
 
 func TestRDMAPortAtALowerRate(t *testing.T) {
 	w := transferring(3)
 	port := w.overRDMA()[1]
 	port.Mbps, port.Saturated = 25_000, 8*time.Second
-	w.want(t, analyze.SlowLink, "h2", "mlx5_0:1: it runs at 25 Gb/s, and that of other hosts at 100 Gb/s")
+	w.want(t, report.SlowLink, "h2", "mlx5_0:1: it runs at 25 Gb/s, and that of other hosts at 100 Gb/s")
 }
 
 func TestIdleRDMAPort(t *testing.T) {
@@ -225,7 +226,7 @@ func TestIdleRDMAPort(t *testing.T) {
 	w.overRDMA()[0].Saturated = 8 * time.Second
 	second := &w.Host(0).Network.Ports[1]
 	second.Up, second.State, second.Mbps = true, "ACTIVE", 100_000
-	w.want(t, analyze.RailImbalance, "h1", "mlx5_1:1 is idle while mlx5_0:1 limits the job")
+	w.want(t, report.RailImbalance, "h1", "mlx5_1:1 is idle while mlx5_0:1 limits the job")
 }
 
 func TestAnIdleManagementPortIsNoRail(t *testing.T) {
@@ -240,7 +241,7 @@ func TestAnIdleManagementPortIsNoRail(t *testing.T) {
 		return w
 	}
 	wantKinds(t, reportOn(t, withSecondNIC(1000).Build(t)))
-	withSecondNIC(10_000).want(t, analyze.RailImbalance, "h1", "eth1 is idle while eth0 limits the job")
+	withSecondNIC(10_000).want(t, report.RailImbalance, "h1", "eth1 is idle while eth0 limits the job")
 }
 
 func TestLossIsJudgedByItsShareAndItsCost(t *testing.T) {
@@ -250,8 +251,8 @@ func TestLossIsJudgedByItsShareAndItsCost(t *testing.T) {
 		return w
 	}
 	wantKinds(t, reportOn(t, sending(300, 1, 400*milli).Build(t)))
-	sending(35_000, 20, 8*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "5% of the segments")
-	sending(300, 12, 5*time.Second).want(t, analyze.NetworkLoss, "h1 h2", "for 5s of the run")
+	sending(35_000, 20, 8*time.Second).want(t, report.NetworkLoss, "h1 h2", "5% of the segments")
+	sending(300, 12, 5*time.Second).want(t, report.NetworkLoss, "h1 h2", "for 5s of the run")
 }
 
 func TestOfTwoHostsTheOneThatHearsNothingIsCutOff(t *testing.T) {
@@ -259,7 +260,7 @@ func TestOfTwoHostsTheOneThatHearsNothingIsCutOff(t *testing.T) {
 		w := stuckInBcast(2)
 		w.sever(0, 1, 50<<20, 100)
 		w.Host(hearing).Network.NICs[0].Heard = w.Host(hearing).Time(snapshotAt - time.Second)
-		w.want(t, analyze.NetworkStall, cutOff, cutOff+" is unreachable")
+		w.want(t, report.NetworkStall, cutOff, cutOff+" is unreachable")
 	}
 }
 
@@ -268,7 +269,7 @@ func TestARankThatDoesNotReadWithinAMatchingCall(t *testing.T) {
 	f := w.connect(0, 1, trace.FlowTotals{Acked: 6 << 20})
 	f.ZeroWindow, f.Unsent, f.Waiting = true, 4<<20, f.Answered
 	w.Host(1).Network.Flows[0].Unread = 6 << 20
-	wantBlame(t, wantKinds(t, reportOn(t, w.Build(t)), analyze.NetworkStall), []int32{1}, "rank 1 is not reading", "6 MiB lie unread")
+	wantBlame(t, wantKinds(t, reportOn(t, w.Build(t)), report.NetworkStall), []int32{1}, "rank 1 is not reading", "6 MiB lie unread")
 }
 
 func TestALibraryThatGivesUpOnAConnection(t *testing.T) {
@@ -294,12 +295,12 @@ func TestAnyStateOfTheNetwork(t *testing.T) {
 		r.Recv((r.ID+1)%hosts, 0, 8).Hang()
 	}
 	deadlock, matching, completed := deadlocked.Build(t), stuckInBcast(hosts).Build(t), transferring(hosts).Build(t)
-	reportOn := func(t *testing.T, job *trace.Job) *analyze.Report {
-		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+	reportOn := func(t *testing.T, job *trace.Job) *report.Report {
+		analysis, err := analyze.Job(job, analyze.Options{StateOnly: true})
 		if err != nil {
 			t.Fatal(err)
 		}
-		return report
+		return analysis
 	}
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -324,14 +325,14 @@ func TestAnyStateOfTheNetwork(t *testing.T) {
 				job.Host(int32(i)).Network = w.Host(i).Network
 			}
 		}
-		if kind := reportOn(t, deadlock).Findings[0].Kind; kind != analyze.Deadlock {
+		if kind := reportOn(t, deadlock).Findings[0].Kind; kind != report.Deadlock {
 			t.Errorf("seed %d: a deadlock was taken for %s", seed, kind)
 		}
-		if f := reportOn(t, matching).Findings[0]; f.Severity != analyze.Error || f.Kind == analyze.NetworkStall && len(f.Hosts) == 0 {
+		if f := reportOn(t, matching).Findings[0]; f.Severity != report.Error || f.Kind == report.NetworkStall && len(f.Hosts) == 0 {
 			t.Errorf("seed %d: a hang got %+v", seed, f)
 		}
-		if report := reportOn(t, completed); report.HasError() {
-			t.Errorf("seed %d: a job that completed got %+v", seed, report.Findings)
+		if analysis := reportOn(t, completed); analysis.HasError() {
+			t.Errorf("seed %d: a job that completed got %+v", seed, analysis.Findings)
 		}
 	}
 }

@@ -3,9 +3,10 @@ package analyze
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -13,7 +14,7 @@ import (
 
 // placeKey is what the threads of one Place have in common.
 type placeKey struct {
-	activity Activity
+	activity report.Activity
 	function calls.Func
 	site     trace.SiteID
 	how      string
@@ -22,31 +23,31 @@ type placeKey struct {
 
 // places groups threads into the Places of a report.
 type places struct {
-	m        *model
+	m        *model.Model
 	culprits []int32
 	index    map[placeKey]int
 	lines    map[trace.Site]trace.SiteID
-	list     []Place
+	list     []report.Place
 	samples  []*trace.Signature // by place: an operation of it
 	varied   []bool             // by place: its operations differ in their arguments
 	uneven   map[int]bool       // by place: also in their sizes
 }
 
 // addPlaces draws the wait-for graph small enough to read, with a node for each line and not each rank.
-func (m *model) addPlaces() {
-	m.report.Places, m.report.Waits = []Place{}, []Wait{}
-	if m.report.Outcome == Completed {
+func addPlaces(m *model.Model, r *report.Report) {
+	r.Places, r.Waits = []report.Place{}, []report.Wait{}
+	if r.Outcome == report.Completed {
 		return
 	}
 	p := places{m: m, index: map[placeKey]int{}, lines: map[trace.Site]trace.SiteID{}, uneven: map[int]bool{}}
-	if len(m.report.Findings) > 0 && m.report.Findings[0].Severity == Error || m.report.Stalled && len(m.report.Findings) > 0 {
-		p.culprits = m.report.Findings[0].Culprits
+	if len(r.Findings) > 0 && r.Findings[0].Severity == report.Error || r.Stalled && len(r.Findings) > 0 {
+		p.culprits = r.Findings[0].Culprits
 	}
-	ofWait, ofRank := make([]int, len(m.graph.Waits)), make([]int, len(m.processes))
-	for i := range m.graph.Waits {
-		ofWait[i] = p.addWait(&m.graph.Waits[i])
+	ofWait, ofRank := make([]int, len(m.Graph.Waits)), make([]int, len(m.Processes))
+	for i := range m.Graph.Waits {
+		ofWait[i] = p.addWait(&m.Graph.Waits[i])
 	}
-	for rank := range int32(len(m.processes)) {
+	for rank := range int32(len(m.Processes)) {
 		ofRank[rank] = p.addEnded(rank)
 	}
 	for i := range p.list {
@@ -60,17 +61,17 @@ func (m *model) addPlaces() {
 	moved := make([]int, len(order))
 	for to, from := range order {
 		moved[from] = to
-		m.report.Places = append(m.report.Places, p.list[from])
+		r.Places = append(r.Places, p.list[from])
 	}
-	for _, edge := range m.graph.Condense(ofWait, ofRank) {
-		m.report.Waits = append(m.report.Waits, Wait{From: moved[edge[0]], To: moved[edge[1]]})
+	for _, edge := range m.Graph.Condense(ofWait, ofRank) {
+		r.Waits = append(r.Waits, report.Wait{From: moved[edge[0]], To: moved[edge[1]]})
 	}
-	slices.SortFunc(m.report.Waits, func(a, b Wait) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	slices.SortFunc(r.Waits, func(a, b report.Wait) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 }
 
 // sameLine returns one site for all that read alike, as do the addresses within a line.
 func (p *places) sameLine(id trace.SiteID) trace.SiteID {
-	site := p.m.job.Site(id)
+	site := p.m.Job.Site(id)
 	if site == nil || site.Line == 0 {
 		return id
 	}
@@ -85,12 +86,12 @@ func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace
 	i, ok := p.index[key]
 	if !ok {
 		i, p.index[key] = len(p.list), len(p.list)
-		place := Place{Activity: key.activity, Detail: key.how, Seconds: seconds, Culprit: key.culprit}
+		place := report.Place{Activity: key.activity, Detail: key.how, Seconds: seconds, Culprit: key.culprit}
 		if operation != nil {
 			place.Call = key.function.String()
 		}
-		if p.m.job.Site(key.site) != nil {
-			place.Site = p.m.site(key.site)
+		if p.m.Job.Site(key.site) != nil {
+			place.Site = p.m.Site(key.site).String()
 		}
 		p.list, p.samples, p.varied = append(p.list, place), append(p.samples, operation), append(p.varied, false)
 	}
@@ -114,23 +115,23 @@ func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace
 func (p *places) addWait(w *waitfor.Wait) int {
 	switch {
 	case w.Call != nil && w.Polls:
-		return p.add(placeKey{activity: Polling, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), operationOf(w))
+		return p.add(placeKey{activity: report.Polling, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), model.OperationOf(w))
 	case w.Call != nil:
-		return p.add(placeKey{activity: InCall, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), operationOf(w))
-	case p.m.bystander(w):
+		return p.add(placeKey{activity: report.InCall, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), model.OperationOf(w))
+	case p.m.IsHelperThread(w):
 		return -1
 	}
-	doing := p.m.doing(w)
-	return p.add(placeKey{activity: Outside, how: doing.what, site: doing.site}, w.Rank, w.For.Seconds(), nil)
+	doing := p.m.ActivityOf(w)
+	return p.add(placeKey{activity: report.Outside, how: doing.What, site: doing.Site}, w.Rank, w.For.Seconds(), nil)
 }
 
 // addEnded returns -1 for a rank that has threads, or is missing.
 func (p *places) addEnded(rank int32) int {
-	switch r := p.m.processes[rank]; {
+	switch r := p.m.Processes[rank]; {
 	case r.Gone:
-		return p.add(placeKey{activity: Ended, how: strings.TrimPrefix(howEnded(r.Rank, 1), "was ")}, rank, 0, nil)
-	case r.Rank != nil && r.Finalized && p.m.graph.Finished(rank):
-		return p.add(placeKey{activity: Ended, how: "finalized"}, rank, 0, nil)
+		return p.add(placeKey{activity: report.Ended, how: model.Ending(r.Rank).String()}, rank, 0, nil)
+	case r.Rank != nil && r.Finalized && p.m.Graph.Finished(rank):
+		return p.add(placeKey{activity: report.Ended, how: "finalized"}, rank, 0, nil)
 	}
 	return -1
 }
@@ -140,7 +141,7 @@ func (p *places) describe(i int) {
 	if operation == nil {
 		return
 	}
-	place.Detail = p.m.arguments(operation)
+	place.Detail = p.m.Arguments(operation).String()
 	if p.varied[i] {
 		place.Detail = ""
 		if p.uneven[i] {

@@ -1,26 +1,13 @@
 package analyze
 
 import (
-	"slices"
-
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
-// markPartial puts before all other problems those by which the trace lacks some of what was recorded.
-func (r *Report) markPartial(reasons ...string) {
-	if len(reasons) > 0 {
-		r.Partial, r.Problems = true, slices.Concat(reasons, r.Problems)
-		if !slices.Contains(r.NotChecked, lackedByTrace) {
-			r.NotChecked = slices.Insert(r.NotChecked, 0, lackedByTrace)
-		}
-	}
-}
-
-const lackedByTrace = "what the trace lacks"
-
 // addScope says what the detectors could look at, so that no finding is not taken for no fault.
-func (m *model) addScope() {
-	r := m.report
+func addScope(m *model.Model, r *report.Report) {
 	r.Checked = []string{"how the ranks ended", "the matching of messages and collectives", "the ranks' set-up and cores"}
 	add := func(checked bool, what string) {
 		if checked {
@@ -42,8 +29,8 @@ func (m *model) addScope() {
 		add(true, "RDMA port counters")
 	}
 	var unmatched []int32
-	for rank, p := range m.processes {
-		if p.Rank != nil && m.ledgers.Ranks[rank] == nil {
+	for rank, p := range m.Processes {
+		if p.Rank != nil && m.Ledgers.Ranks[rank] == nil {
 			unmatched = append(unmatched, int32(rank))
 		}
 	}
@@ -51,30 +38,4 @@ func (m *model) addScope() {
 		add(false, "the partners of "+words.Ranks(unmatched))
 	}
 	add(false, "the data in messages")
-}
-
-// Stretch names the time that figures from the history cover: "the run", or where the history is cut
-// "the 2.1s from 40s to 42s".
-func (r *Report) Stretch() string {
-	if !r.HistoryCut {
-		return "the run"
-	}
-	if len(r.Held) == 0 {
-		return "no stretch of the run"
-	}
-	var seconds float64
-	for _, s := range r.Held {
-		seconds += s.To - s.From
-	}
-	// A moment at the end of the run would make them seem to span all of it.
-	held := slices.DeleteFunc(slices.Clone(r.Held), func(s Span) bool { return s.To-s.From < seconds/float64(100*len(r.Held)) })
-	between := func(from, to float64) string { return " from " + words.Seconds(from) + " to " + words.Seconds(to) }
-	text, first, last := "the "+words.Seconds(seconds), held[0], held[len(held)-1]
-	switch len(held) {
-	case 1:
-		return text + between(first.From, first.To)
-	case 2:
-		return text + between(first.From, first.To) + " and" + between(last.From, last.To)
-	}
-	return text + " in " + words.Number(len(held)) + " stretches" + between(first.From, last.To)
 }

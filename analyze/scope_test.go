@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
 // told returns the report on a trace, its text and its closing summary.
-func told(t *testing.T, path string) (r *analyze.Report, text, summary string) {
+func told(t *testing.T, path string) (r *report.Report, text, summary string) {
 	t.Helper()
 	opened, err := trace.Open(path)
 	if err != nil {
@@ -109,7 +110,7 @@ func TestAStragglerInACutHistory(t *testing.T) {
 					wantKinds(t, played(t, job))
 					return
 				}
-				f := wantKinds(t, played(t, job), analyze.Straggler)
+				f := wantKinds(t, played(t, job), report.Straggler)
 				wantBlame(t, f, []int32{1}, "waiting for 86% "+c.stretch, "over the whole run, rank 1 was outside MPI for 10s")
 				wantAbout(t, "the time saved", f.SecondsSaved, 100*86*milli)
 			})

@@ -7,26 +7,26 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
 // wantKinds checks the kinds of all findings, and returns the first.
-func wantKinds(t *testing.T, report *analyze.Report, kinds ...analyze.Kind) analyze.Finding {
+func wantKinds(t *testing.T, analysis *report.Report, kinds ...report.Kind) report.Finding {
 	t.Helper()
-	if !slices.EqualFunc(report.Findings, kinds, func(f analyze.Finding, kind analyze.Kind) bool { return f.Kind == kind }) {
-		t.Fatalf("want %v, got %+v", kinds, report.Findings)
+	if !slices.EqualFunc(analysis.Findings, kinds, func(f report.Finding, kind report.Kind) bool { return f.Kind == kind }) {
+		t.Fatalf("want %v, got %+v", kinds, analysis.Findings)
 	}
 	if len(kinds) == 0 {
-		return analyze.Finding{}
+		return report.Finding{}
 	}
-	return report.Findings[0]
+	return analysis.Findings[0]
 }
 
-func wantBlame(t *testing.T, f analyze.Finding, culprits []int32, phrases ...string) {
+func wantBlame(t *testing.T, f report.Finding, culprits []int32, phrases ...string) {
 	t.Helper()
-	text := strings.Join(slices.Concat([]string{f.Summary}, f.Evidence, f.Advice), "\n")
+	text := strings.Join(report.Lines(slices.Concat([]report.Statement{f.Summary}, f.Evidence, f.Advice)), "\n")
 	if !slices.Equal(f.Culprits, culprits) {
 		t.Errorf("the culprits are %v, want %v:\n%s", f.Culprits, culprits, text)
 	}
@@ -49,10 +49,10 @@ func steppingStory(ranks int, work map[int]time.Duration) *tracetest.Job {
 }
 
 func TestStraggler(t *testing.T) {
-	f := wantKinds(t, played(t, steppingStory(4, map[int]time.Duration{1: 100 * milli})), analyze.Straggler)
+	f := wantKinds(t, played(t, steppingStory(4, map[int]time.Duration{1: 100 * milli})), report.Straggler)
 	wantBlame(t, f, []int32{1}, "the code before MPI_Allreduce at step (app.c:12)")
 	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
-	if !slices.Equal(f.Waiting, []int32{0, 2, 3}) || f.Severity != analyze.Warning {
+	if !slices.Equal(f.Waiting, []int32{0, 2, 3}) || f.Severity != report.Warning {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -67,13 +67,13 @@ func TestAllRanksOfASlowHostAreStragglers(t *testing.T) {
 			r.Compute(10 * milli).Allreduce(8)
 		}
 	}
-	f := wantKinds(t, played(t, job), analyze.Straggler)
+	f := wantKinds(t, played(t, job), report.Straggler)
 	wantBlame(t, f, []int32{2, 3}, "without h2")
 	wantAbout(t, "the time saved", f.SecondsSaved, 20*40500*time.Microsecond)
 }
 
 func TestARankNearlyAsBusyIsNamedToo(t *testing.T) {
-	f := wantKinds(t, played(t, steppingStory(6, map[int]time.Duration{1: 100 * milli, 4: 90 * milli})), analyze.Straggler)
+	f := wantKinds(t, played(t, steppingStory(6, map[int]time.Duration{1: 100 * milli, 4: 90 * milli})), report.Straggler)
 	wantBlame(t, f, []int32{1, 4})
 	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
 
@@ -82,17 +82,17 @@ func TestARankNearlyAsBusyIsNamedToo(t *testing.T) {
 }
 
 func TestAStragglerThatIsOnlyPolledForIsANote(t *testing.T) {
-	for polls, kinds := range map[uint64][]analyze.Kind{1e5: {analyze.Straggler}, 100: nil} {
+	for polls, kinds := range map[uint64][]report.Kind{1e5: {report.Straggler}, 100: nil} {
 		job := tracetest.New(2)
 		job.Rank(0).Compute(300*milli).Send(1, 0, 8)
 		poller := job.Rank(1)
 		request := poller.Irecv(0, 0, 8)
 		poller.OnRequests("MPI_Test", request).FailedPolls(polls, 301*milli)
 		poller.OnRequests("MPI_Test", request)
-		report := played(t, job)
-		wantAbout(t, "the polling", report.Timeline.PollingSeconds, 301*milli)
-		if f := wantKinds(t, report, kinds...); kinds != nil {
-			if wantBlame(t, f, []int32{0}, "inferred"); f.Severity != analyze.Note {
+		analysis := played(t, job)
+		wantAbout(t, "the polling", analysis.Timeline.PollingSeconds, 301*milli)
+		if f := wantKinds(t, analysis, kinds...); kinds != nil {
+			if wantBlame(t, f, []int32{0}, "inferred"); f.Severity != report.Note {
 				t.Errorf("got %+v", f)
 			}
 		}
@@ -186,10 +186,10 @@ func TestCPUOversubscribed(t *testing.T) {
 				u := c.ranks[r.ID]
 				r.Process = trace.Process{CPUs: u.cpus, CPUTime: u.busy, RunDelay: u.delay}
 			}
-			if report := played(t, job); c.culprits == nil {
-				wantKinds(t, report)
+			if analysis := played(t, job); c.culprits == nil {
+				wantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, report, analyze.CPUOversubscribed), c.culprits, c.phrase)
+				wantBlame(t, wantKinds(t, analysis, report.CPUOversubscribed), c.culprits, c.phrase)
 			}
 		})
 	}
@@ -220,10 +220,10 @@ func TestDatatypeOverhead(t *testing.T) {
 					}
 				}
 			}
-			if report := played(t, job); c.phrase == "" {
-				wantKinds(t, report)
+			if analysis := played(t, job); c.phrase == "" {
+				wantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, report, analyze.DatatypeOverhead), nil, "MPI_Alltoall", "vector", c.phrase)
+				wantBlame(t, wantKinds(t, analysis, report.DatatypeOverhead), nil, "MPI_Alltoall", "vector", c.phrase)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -47,8 +48,8 @@ func TestCountsOfAGroupOfTagsAreNotThoseOfOne(t *testing.T) {
 				t.Fatalf("no finding: %v", err)
 			}
 			f := r.Findings[0]
-			text := f.Summary + "\n" + strings.Join(f.Evidence, "\n")
-			proven := f.Kind == analyze.Deadlock && !strings.Contains(text, "not proven")
+			text := f.Summary.String() + "\n" + strings.Join(report.Lines(f.Evidence), "\n")
+			proven := f.Kind == report.Deadlock && !strings.Contains(text, "not proven")
 			if !strings.Contains(text, c.want) || strings.Contains(text, c.never) || c.want == "" && proven {
 				t.Errorf("%s: %s", f.Kind, text)
 			}

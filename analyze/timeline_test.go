@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -16,18 +17,18 @@ import (
 const milli = time.Millisecond
 
 // played analyses a story after all of its ranks have finalized.
-func played(t *testing.T, story *tracetest.Job) *analyze.Report {
+func played(t *testing.T, story *tracetest.Job) *report.Report {
 	t.Helper()
 	return reportOn(t, story.Finalize().Build(t))
 }
 
-func reportOn(t testing.TB, job *trace.Job) *analyze.Report {
+func reportOn(t testing.TB, job *trace.Job) *report.Report {
 	t.Helper()
-	report, err := analyze.Job(job, analyze.Options{})
+	analysis, err := analyze.Job(job, analyze.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return report
+	return analysis
 }
 
 // stepsOf returns a copy of every step of a job.
@@ -54,10 +55,10 @@ func wantAbout(t *testing.T, what string, got float64, want time.Duration) {
 	}
 }
 
-func wantCaused(t *testing.T, report *analyze.Report, byRank ...time.Duration) {
+func wantCaused(t *testing.T, analysis *report.Report, byRank ...time.Duration) {
 	t.Helper()
 	for rank, want := range byRank {
-		wantAbout(t, fmt.Sprint("the waiting caused by rank ", rank), report.Timeline.Ranks[rank].Caused, want)
+		wantAbout(t, fmt.Sprint("the waiting caused by rank ", rank), analysis.Timeline.Ranks[rank].Caused, want)
 	}
 }
 
@@ -71,23 +72,23 @@ func TestWaitingIsSplitByKind(t *testing.T) {
 	a.Compute(400 * milli).Barrier().At("solve app.c:9")
 	b.Barrier().At("solve app.c:9")
 
-	report := played(t, job)
-	w := report.Timeline.Waiting
+	analysis := played(t, job)
+	w := analysis.Timeline.Waiting
 	wantAbout(t, "late sender", w.LateSender, 100*milli)
 	wantAbout(t, "late receiver", w.LateReceiver, 200*milli)
 	wantAbout(t, "collective", w.Collective, 400*milli)
-	wantCaused(t, report, 500*milli, 200*milli)
-	if c := report.Timeline.Causes[0]; c.Rank != 0 || c.Code() != "the code before MPI_Barrier at solve (app.c:9)" {
+	wantCaused(t, analysis, 500*milli, 200*milli)
+	if c := analysis.Timeline.Causes[0]; c.Rank != 0 || c.Code() != "the code before MPI_Barrier at solve (app.c:9)" {
 		t.Errorf("the first cause is %+v", c)
 	}
 	var path []int32
-	for _, leg := range report.Timeline.CriticalPath {
+	for _, leg := range analysis.Timeline.CriticalPath {
 		if leg.To-leg.From > 0.01 {
 			path = append(path, leg.Rank)
 		}
 	}
 	if !slices.Equal(path, []int32{0, 1, 0}) {
-		t.Errorf("the critical path is %+v", report.Timeline.CriticalPath)
+		t.Errorf("the critical path is %+v", analysis.Timeline.CriticalPath)
 	}
 }
 
@@ -134,9 +135,9 @@ func TestEveryWayToWaitForASender(t *testing.T) {
 			job := tracetest.New(2)
 			job.Rank(0).Compute(300*milli).Send(1, 5, 8)
 			receive(job.Rank(1))
-			report := played(t, job)
-			wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, 300*milli)
-			wantCaused(t, report, 300*milli, 0)
+			analysis := played(t, job)
+			wantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, 300*milli)
+			wantCaused(t, analysis, 300*milli, 0)
 		})
 	}
 }
@@ -153,8 +154,8 @@ func TestCommunicatorsKeepTheirOwnOrder(t *testing.T) {
 		}
 		r.Barrier().On(inter)
 	}
-	report := played(t, job)
-	wantCaused(t, report, 100*milli, 0, 0, 700*milli)
+	analysis := played(t, job)
+	wantCaused(t, analysis, 100*milli, 0, 0, 700*milli)
 }
 
 func TestWaitsAreChargedThroughChains(t *testing.T) {
@@ -171,9 +172,9 @@ func TestWaitsAreChargedThroughChains(t *testing.T) {
 		}
 		r.Barrier()
 	}
-	report := played(t, job)
-	wantCaused(t, report, 0, 0, (ranks-1)*steps*90*milli, 0, 0, 0, 0, 0)
-	if c := report.Timeline.Causes[0]; c.Site != "exchange (halo.c:5)" {
+	analysis := played(t, job)
+	wantCaused(t, analysis, 0, 0, (ranks-1)*steps*90*milli, 0, 0, 0, 0, 0)
+	if c := analysis.Timeline.Causes[0]; c.Site != "exchange (halo.c:5)" {
 		t.Errorf("the first cause is %+v", c)
 	}
 }
@@ -207,9 +208,9 @@ func TestBlamePassesThroughARankThatPolls(t *testing.T) {
 	poller.OnRequests("MPI_Test", request)
 	poller.Send(2, 0, 8)
 	job.Rank(2).Recv(1, 0, 8)
-	report := reportOn(t, job.Build(t))
-	wantAbout(t, "the waiting of the poller", report.Timeline.Ranks[1].Waiting, 0)
-	wantAbout(t, "the waiting caused by rank 0", report.Timeline.Ranks[0].Caused, 200*milli)
+	analysis := reportOn(t, job.Build(t))
+	wantAbout(t, "the waiting of the poller", analysis.Timeline.Ranks[1].Waiting, 0)
+	wantAbout(t, "the waiting caused by rank 0", analysis.Timeline.Ranks[0].Caused, 200*milli)
 }
 
 func TestAWildcardKeepsItsPlaceOfPosting(t *testing.T) {
@@ -259,11 +260,11 @@ func TestMatchingResumesAfterAGap(t *testing.T) {
 				}
 			}
 		}
-		report := played(t, job)
+		analysis := played(t, job)
 		// The gap of rank 0 lasts until its first send, and so has the wait for that.
-		wantAbout(t, "late sender", report.Timeline.Waiting.LateSender, time.Duration(19+lossy)*10*milli)
-		wantAbout(t, "collective", report.Timeline.Waiting.Collective, 20*5*milli)
-		wantKinds(t, report, analyze.Straggler)
+		wantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, time.Duration(19+lossy)*10*milli)
+		wantAbout(t, "collective", analysis.Timeline.Waiting.Collective, 20*5*milli)
+		wantKinds(t, analysis, report.Straggler)
 	}
 }
 
@@ -297,7 +298,7 @@ func TestSizesLinksAndTraffic(t *testing.T) {
 		}
 	}
 	timeline := played(t, job).Timeline
-	row := timeline.Sizes[slices.IndexFunc(timeline.Sizes, func(s analyze.SizeTime) bool { return s.Call == "MPI_Recv" })]
+	row := timeline.Sizes[slices.IndexFunc(timeline.Sizes, func(s report.SizeTime) bool { return s.Call == "MPI_Recv" })]
 	if row.Calls != 10 || row.Bytes != 1e7 || math.Abs(row.Bandwidth/1e8-1) > 0.04 {
 		t.Errorf("the receives are %+v", row)
 	}

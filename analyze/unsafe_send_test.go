@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -80,10 +80,10 @@ func TestUnsafeSend(t *testing.T) {
 			for r := range job.All {
 				c.tell(r, (r.ID+1)%c.ranks, (r.ID+c.ranks-1)%c.ranks)
 			}
-			if report := played(t, job); c.culprits == nil {
-				wantKinds(t, report)
+			if analysis := played(t, job); c.culprits == nil {
+				wantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, report, analyze.UnsafeSend), c.culprits, "would wait for")
+				wantBlame(t, wantKinds(t, analysis, report.UnsafeSend), c.culprits, "would wait for")
 			}
 		})
 	}
@@ -111,10 +111,10 @@ func TestRandomProgramsAreUnsafeOnlyWithASwap(t *testing.T) {
 				}
 				addSafeStep(job, from, to, step, random)
 			}
-			if report := played(t, job); unsafe {
-				wantBlame(t, wantKinds(t, report, analyze.UnsafeSend), culprits)
+			if analysis := played(t, job); unsafe {
+				wantBlame(t, wantKinds(t, analysis, report.UnsafeSend), culprits)
 			} else {
-				wantKinds(t, report)
+				wantKinds(t, analysis)
 			}
 		})
 	}
@@ -162,7 +162,7 @@ func TestAMismatchLongAgoIsFoundOnce(t *testing.T) {
 					}
 				}
 			}
-			f := wantKinds(t, played(t, job), analyze.CollectiveMismatch)
+			f := wantKinds(t, played(t, job), report.CollectiveMismatch)
 			wantBlame(t, f, []int32{3}, "app.c:41", c.phrase)
 		})
 	}

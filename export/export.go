@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
 
 // Source is an analysed job, and the part of it that the user wants.
 type Source struct {
 	Job    *trace.Job
-	Report *analyze.Report
+	Report *report.Report
 	Selection
 	// Budget bounds the spans of a format that folds calls. Zero means the format's default.
 	Budget int

@@ -19,6 +19,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/compare"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/html"
 	"mpitrace/export/otlp"
@@ -129,7 +130,7 @@ func consume(t *testing.T, path string, content []byte) {
 const slowShare = 8
 
 // exportAll lets a format refuse a job, but not crash.
-func exportAll(job *trace.Job, found *analyze.Report) {
+func exportAll(job *trace.Job, found *report.Report) {
 	for _, write := range []func(io.Writer, export.Source) ([]string, error){html.Write, otlp.Write, perfetto.Write, pprof.Write} {
 		_, _ = write(io.Discard, export.Source{Job: job, Report: found})
 	}
@@ -156,7 +157,7 @@ func (t terminal) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func analyse(t *testing.T, job *trace.Job) *analyze.Report {
+func analyse(t *testing.T, job *trace.Job) *report.Report {
 	found, err := analyze.Job(job, analyze.Options{})
 	if err != nil {
 		return nil

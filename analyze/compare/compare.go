@@ -9,6 +9,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
@@ -21,40 +22,40 @@ func Summarize(name string, t *trace.Trace) ([]*Run, error) {
 	}
 	var runs []*Run
 	for _, job := range t.Jobs {
-		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		analysis, err := analyze.Job(job, analyze.Options{StateOnly: true})
 		if err != nil {
 			return nil, err
 		}
-		run := summarize(name, job, report.Outcome)
+		run := summarize(name, job, analysis.Outcome)
 		if len(t.Jobs) > 1 {
 			run.Name, run.job = name+"#"+job.ID, job.ID
 		}
-		run.addNotes(t, report)
+		run.addNotes(t, analysis)
 		runs = append(runs, run)
 	}
 	return runs, nil
 }
 
 // addNotes says what the trace lacks of a run, and what went wrong in it.
-func (r *Run) addNotes(t *trace.Trace, report *analyze.Report) {
+func (r *Run) addNotes(t *trace.Trace, analysis *report.Report) {
 	lacks := slices.Concat(t.Warnings, r.faults)
-	if len(report.MissingRanks) > 0 {
-		lacks = append(lacks, "the trace lacks "+words.Ranks(report.MissingRanks))
+	if len(analysis.MissingRanks) > 0 {
+		lacks = append(lacks, "the trace lacks "+words.Ranks(analysis.MissingRanks))
 	}
 	r.Partial = len(lacks) > 0
 	for _, lack := range lacks {
 		r.notes = append(r.notes, r.path+": "+lack)
 	}
-	if report.HasError() {
-		r.notes = append(r.notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, report.Findings[0].Summary, report.Findings[0].Kind))
+	if analysis.HasError() {
+		r.notes = append(r.notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, analysis.Findings[0].Summary, analysis.Findings[0].Kind))
 	}
 	if r.cut {
 		r.notes = append(r.notes, fmt.Sprintf("the history of %s is cut: the time of each call site is exact, and its split by size and stage is that of the %s of calls that are held",
-			r.Name, words.Percent(float64(r.held), float64(report.Calls))))
+			r.Name, words.Percent(float64(r.held), float64(analysis.Calls))))
 	}
 }
 
-func summarize(name string, job *trace.Job, outcome analyze.Outcome) *Run {
+func summarize(name string, job *trace.Job, outcome report.Outcome) *Run {
 	run := &Run{Name: name, Outcome: outcome, Ranks: job.Size, path: name, profile: profileOf(job)}
 	run.circumstances = circumstancesOf(job, run.lifetime)
 	run.Program = run.facts[programFact]
@@ -73,7 +74,7 @@ func Runs(runs []*Run) (*Result, error) {
 	if len(runs) < 2 {
 		return nil, errors.New("a comparison needs two runs or more")
 	}
-	result := &Result{Schema: analyze.Schema, Runs: runs, Changes: changesOf(runs), Notes: []string{}}
+	result := &Result{Schema: report.Schema, Runs: runs, Changes: changesOf(runs), Notes: []string{}}
 	for _, fact := range []string{programFact, ranksFact} {
 		if slices.ContainsFunc(result.Changes, func(c Change) bool { return c.Fact == fact }) {
 			result.notef("the runs differ in their %s, so they may not do the same work", fact)
@@ -88,7 +89,7 @@ func Runs(runs []*Run) (*Result, error) {
 	} else {
 		result.compareMany()
 	}
-	result.Findings = analyze.Arrange(result.Findings)
+	result.Findings = report.Arrange(result.Findings)
 	return result, nil
 }
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -23,7 +23,7 @@ type ring struct {
 	small, large, compute func(round int) time.Duration
 	line                  int
 	edit                  func(*tracetest.Job)
-	outcome               analyze.Outcome
+	outcome               report.Outcome
 }
 
 func always(d time.Duration) func(int) time.Duration { return func(int) time.Duration { return d } }
@@ -31,7 +31,7 @@ func always(d time.Duration) func(int) time.Duration { return func(int) time.Dur
 func usual() ring {
 	return ring{
 		small: always(time.Millisecond), large: always(40 * time.Millisecond), compute: always(10 * time.Millisecond),
-		line: 20, edit: func(*tracetest.Job) {}, outcome: analyze.Completed,
+		line: 20, edit: func(*tracetest.Job) {}, outcome: report.Completed,
 	}
 }
 
@@ -67,13 +67,13 @@ func compared(t testing.TB, rings ...ring) *Result {
 	return result
 }
 
-func wantFinding(t *testing.T, r *Result, kind analyze.Kind, phrases ...string) analyze.Finding {
+func wantFinding(t *testing.T, r *Result, kind report.Kind, phrases ...string) report.Finding {
 	t.Helper()
 	if len(r.Findings) != 1 || r.Findings[0].Kind != kind {
 		t.Fatalf("want one %s, got %+v", kind, r.Findings)
 	}
 	f := r.Findings[0]
-	text := strings.Join(slices.Concat([]string{f.Summary}, f.Evidence, f.Advice), "\n")
+	text := strings.Join(report.Lines(slices.Concat([]report.Statement{f.Summary}, f.Evidence, f.Advice)), "\n")
 	for _, phrase := range phrases {
 		if !strings.Contains(text, phrase) {
 			t.Errorf("want %q in\n%s", phrase, text)
@@ -124,9 +124,9 @@ func TestRegressionNamesSizeSiteAndWhatChanged(t *testing.T) {
 		onEveryRank(func(r *tracetest.Rank) { r.Setenv("UCX_MAX_RNDV_RAILS", "1") })(job)
 	}
 	result := compared(t, before, after)
-	f := wantFinding(t, result, analyze.Regression, "MPI_Sendrecv of 4 MiB at exchange (ring.c:25) takes 2.0 times as long",
+	f := wantFinding(t, result, report.Regression, "MPI_Sendrecv of 4 MiB at exchange (ring.c:25) takes 2.0 times as long",
 		"105 MB/s → 52 MB/s", "UCX_MAX_RNDV_RAILS changed: not set → 1", "rails changed: eth0, eth1 → eth0")
-	if f.Severity != analyze.Warning || f.Bytes != 4*mib || math.Abs(f.SecondsSaved-0.64) > 0.01 || len(result.Changes) != 2 {
+	if f.Severity != report.Warning || f.Bytes != 4*mib || math.Abs(f.SecondsSaved-0.64) > 0.01 || len(result.Changes) != 2 {
 		t.Errorf("got %+v with %+v", f, result.Changes)
 	}
 	if len(result.callsThatAre(Same)) != len(result.Calls)-1 {
@@ -141,7 +141,7 @@ func TestRegressionNamesSizeSiteAndWhatChanged(t *testing.T) {
 func TestSlowerComputation(t *testing.T) {
 	after := usual()
 	after.compute = always(50 * time.Millisecond)
-	wantFinding(t, compared(t, usual(), after), analyze.Regression, "the code outside MPI takes 5.0 times", "Nothing that was recorded")
+	wantFinding(t, compared(t, usual(), after), report.Regression, "the code outside MPI takes 5.0 times", "Nothing that was recorded")
 }
 
 func TestOneLongPauseIsARegressionAndAShortOneIsNot(t *testing.T) {
@@ -151,7 +151,7 @@ func TestOneLongPauseIsARegressionAndAShortOneIsNot(t *testing.T) {
 		return g
 	}
 	wantNoFinding(t, compared(t, usual(), paused(400*time.Millisecond)))
-	wantFinding(t, compared(t, usual(), paused(5*time.Second)), analyze.Regression, "MPI_Sendrecv")
+	wantFinding(t, compared(t, usual(), paused(5*time.Second)), report.Regression, "MPI_Sendrecv")
 }
 
 func jitter(random *rand.Rand, typical time.Duration, sigma float64) func(int) time.Duration {
@@ -169,7 +169,7 @@ func TestNoiseIsNoRegressionAndHidesNone(t *testing.T) {
 	}
 	for range 25 {
 		wantNoFinding(t, compared(t, noisy(20*time.Millisecond), noisy(20*time.Millisecond)))
-		wantFinding(t, compared(t, noisy(20*time.Millisecond), noisy(50*time.Millisecond)), analyze.Regression, "4 MiB")
+		wantFinding(t, compared(t, noisy(20*time.Millisecond), noisy(50*time.Millisecond)), report.Regression, "4 MiB")
 	}
 }
 
@@ -184,7 +184,7 @@ func TestOtherLoadIsNoRegressionUnlessTheBindingChanged(t *testing.T) {
 		t.Errorf("want a note on the load: %q", result.Notes)
 	}
 	after.edit = bound("0", 700*time.Millisecond)
-	wantFinding(t, compared(t, before, after), analyze.Regression, "binding changed: CPU 0-7 → CPU 0")
+	wantFinding(t, compared(t, before, after), report.Regression, "binding changed: CPU 0-7 → CPU 0")
 }
 
 func TestMoreCallsAreOtherWork(t *testing.T) {
@@ -195,7 +195,7 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 				call.Lost()
 			}
 		}
-		return summarize("run", job.Finalize().Build(t), analyze.Completed)
+		return summarize("run", job.Finalize().Build(t), report.Completed)
 	}
 	result, _ := Runs([]*Run{run(100, false), run(300, true)})
 	c := result.Calls[0]
@@ -206,11 +206,11 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 
 func TestRunThatHungIsAnError(t *testing.T) {
 	after := usual()
-	after.outcome, after.edit = analyze.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setup.Version = "9" })
+	after.outcome, after.edit = report.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setup.Version = "9" })
 	if result := compared(t, usual(), after); !result.HasError() {
 		t.Errorf("want an error: %+v", result.Findings)
 	} else {
-		wantFinding(t, result, analyze.Regression, "run1 hung", "What changed: library")
+		wantFinding(t, result, report.Regression, "run1 hung", "What changed: library")
 	}
 }
 
@@ -237,9 +237,9 @@ func TestTwoModesThatNoFactSeparates(t *testing.T) {
 		job.Host(1).Name = fmt.Sprint("node", i)
 		job.Rank(0).Process.NUMANodes = fmt.Sprint(i % 2)
 	})
-	rings[24].outcome = analyze.Failed
+	rings[24].outcome = report.Failed
 	result := compared(t, rings...)
-	f := wantFinding(t, result, analyze.Bimodal, "MPI_Sendrecv of 4 MiB", "MB/s in 16 runs", "MB/s in 8 runs", "No recorded fact")
+	f := wantFinding(t, result, report.Bimodal, "MPI_Sendrecv of 4 MiB", "MB/s in 16 runs", "MB/s in 8 runs", "No recorded fact")
 	d, counted := result.Distribution, 0
 	for _, bin := range d.Histogram {
 		counted += bin.Runs
@@ -251,12 +251,12 @@ func TestTwoModesThatNoFactSeparates(t *testing.T) {
 
 func TestFactsThatSeparateTheModes(t *testing.T) {
 	numa := func(i int, job *tracetest.Job) { job.Rank(0).Process.NUMANodes = either(everyThird(i), "1", "0") }
-	wantFinding(t, compared(t, lottery(9, everyThird, numa)...), analyze.Bimodal, "NUMA nodes: 0 in the fast runs; 1 in the slow ones")
+	wantFinding(t, compared(t, lottery(9, everyThird, numa)...), report.Bimodal, "NUMA nodes: 0 in the fast runs; 1 in the slow ones")
 
 	f := wantFinding(t, compared(t, lottery(24, everyThird, func(i int, job *tracetest.Job) {
 		job.Host(0).Name = fmt.Sprint("node", i)
 		job.Host(1).Name = either(everyThird(i) || i == 1, "bad", fmt.Sprint("good", i%5))
-	})...), analyze.Bimodal, "host bad: not used in the fast runs; used in the slow ones, with 1 exception")
+	})...), report.Bimodal, "host bad: not used in the fast runs; used in the slow ones, with 1 exception")
 	if !slices.Equal(f.Hosts, []string{"bad"}) {
 		t.Errorf("suspects %v", f.Hosts)
 	}
@@ -273,7 +273,7 @@ func TestSettingThatShiftsScatteredRuns(t *testing.T) {
 		}
 		return compared(t, rings...)
 	}
-	wantFinding(t, runs(25*time.Millisecond), analyze.Regression, "in 10 runs", "UCX_TLS: rc in the fast runs; ud in the slow ones", "run1, run3,")
+	wantFinding(t, runs(25*time.Millisecond), report.Regression, "in 10 runs", "UCX_TLS: rc in the fast runs; ud in the slow ones", "run1, run3,")
 	wantNoFinding(t, runs(0))
 }
 
@@ -281,7 +281,7 @@ func TestFactThatGoesWithHangs(t *testing.T) {
 	rings := make([]ring, 10)
 	for i := range rings {
 		if rings[i] = usual(); i%2 == 1 {
-			rings[i].outcome, rings[i].edit = analyze.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setenv("UCX_TLS", "ud") })
+			rings[i].outcome, rings[i].edit = report.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setenv("UCX_TLS", "ud") })
 		}
 	}
 	if notes := compared(t, rings...).Notes; !slices.Contains(notes, "UCX_TLS goes with that: ud in those runs, and not set in the others") {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
 	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
@@ -32,7 +32,7 @@ func Traces(traces [][]*Run) (*Result, error) {
 	for _, other := range results[1:] {
 		name := other.Runs[len(other.Runs)-1].Name
 		for _, f := range other.Findings {
-			f.Summary = "in " + name + ": " + f.Summary
+			f.Summary = report.Say("in %s: %s", name, f.Summary)
 			lead.Findings = append(lead.Findings, f)
 		}
 		lead.Notes = append(lead.Notes, other.Notes...)
@@ -82,7 +82,7 @@ func counterparts(traces [][]*Run) (groups [][]*Run, alone []*Run) {
 			continue
 		}
 		for _, run := range group {
-			if alone = append(alone, run); run.Outcome != analyze.Completed {
+			if alone = append(alone, run); run.Outcome != report.Completed {
 				against := slices.Clone(longestOf)
 				against[slices.IndexFunc(traces, func(jobs []*Run) bool { return slices.Contains(jobs, run) })] = run
 				groups = append(groups, against)
@@ -104,9 +104,9 @@ func (r *Result) gravity() int {
 	switch {
 	case r.HasError():
 		return 5
-	case len(r.Findings) > 0 && r.Findings[0].Severity == analyze.Warning:
+	case len(r.Findings) > 0 && r.Findings[0].Severity == report.Warning:
 		return 4
-	case slices.ContainsFunc(r.Runs, func(run *Run) bool { return run.Outcome != analyze.Completed }):
+	case slices.ContainsFunc(r.Runs, func(run *Run) bool { return run.Outcome != report.Completed }):
 		return 3
 	case len(r.Findings) > 0 || slices.ContainsFunc(r.Calls, func(c CallChange) bool { return c.Verdict != Same }):
 		return 2

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze"
 	"mpitrace/analyze/internal/modes"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
@@ -32,7 +32,7 @@ func (r *Result) compareMany() {
 	var p population
 	var unfinished []string
 	for i, run := range r.Runs {
-		if run.Outcome == analyze.Completed {
+		if run.Outcome == report.Completed {
 			p.runs, p.indexes = append(p.runs, run), append(p.indexes, i)
 		} else {
 			unfinished = append(unfinished, fmt.Sprintf("%s (%s)", run.Name, run.Outcome))
@@ -49,13 +49,13 @@ func (r *Result) compareMany() {
 	for _, m := range measures {
 		d := p.distribution(m, len(measures))
 		if len(d.Modes) > 0 {
-			r.Distribution, r.Findings = d, []analyze.Finding{r.bimodal(m, d)}
+			r.Distribution, r.Findings = d, []report.Finding{r.bimodal(m, d)}
 			return
 		}
 		r.Distribution = cmp.Or(r.Distribution, d)
 	}
 	if f, found := r.shift(p, measures); found {
-		r.Findings = []analyze.Finding{f}
+		r.Findings = []report.Finding{f}
 	}
 	if len(p.runs) < enoughRuns {
 		r.notef("%s are too few to rule out two modes; that takes %d or more", words.Count(len(p.runs), "run"), enoughRuns)
@@ -66,7 +66,7 @@ func (r *Result) compareMany() {
 func (r *Result) explainUnfinished() {
 	unfinished := make([]bool, len(r.Runs))
 	for i, run := range r.Runs {
-		unfinished[i] = run.Outcome != analyze.Completed
+		unfinished[i] = run.Outcome != report.Completed
 	}
 	for _, s := range (population{runs: r.Runs}).separators(unfinished) {
 		r.notef("%s goes with that: %s in those runs, and %s in the others", s.Fact, words.List(s.Slow), words.List(s.Fast))
@@ -126,19 +126,19 @@ func (p population) mode(m measure, slow []bool, wanted bool) (Mode, float64) {
 	return mode, median(seconds)
 }
 
-func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
+func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 	fast, slow := d.Modes[0], d.Modes[1]
 	ratio := max(fast.Median/slow.Median, slow.Median/fast.Median)
 	fastMode, slowMode := d.Unit.contrast(fast.Median, slow.Median)
-	f := analyze.Finding{
-		Kind: analyze.Bimodal, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
+	f := report.Finding{
+		Kind: report.Bimodal, Severity: report.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
 		SecondsSaved: (ratio - 1) * m.weight * slices.Min(m.seconds),
-		Summary: fmt.Sprintf("%s has two modes: %s in %s and %s in %s.", d.Measure,
+		Summary: report.Say("%s has two modes: %s in %s and %s in %s.", d.Measure,
 			fastMode, words.Count(len(fast.Runs), "run"), slowMode, words.Count(len(slow.Runs), "run")),
-		Evidence: []string{"fast: " + r.names(fast.Runs), "slow: " + r.names(slow.Runs)},
+		Evidence: []report.Statement{report.Text("fast: " + r.names(fast.Runs)), report.Text("slow: " + r.names(slow.Runs))},
 	}
 	if d.P < modeLevel {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("the chance of such a gap in runs with one mode is below %.1g", max(d.P, 1e-9)))
+		f.Evidence = append(f.Evidence, report.Say("the chance of such a gap in runs with one mode is below %.1g", max(d.P, 1e-9)))
 	}
 	var names, lines []string
 	for _, s := range d.Separating {
@@ -152,20 +152,20 @@ func (r *Result) bimodal(m measure, d *Distribution) analyze.Finding {
 		}
 	}
 	if len(names) > 0 {
-		f.Summary += " What separates them: " + words.List(names) + "."
-		f.Evidence = append(shortened(lines), f.Evidence...)
-		f.Advice = holdAdvice(names[0])
+		f.Summary = f.Summary.Then(report.Text(" What separates them: " + words.List(names) + "."))
+		f.Evidence = append(report.Texts(shortened(lines)), f.Evidence...)
+		f.Advice = report.Texts(holdAdvice(names[0]))
 		return f
 	}
-	f.Summary += " No recorded fact separates them."
-	f.Evidence = append(f.Evidence, "compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport and load")
+	f.Summary = f.Summary.Then(report.Text(" No recorded fact separates them."))
+	f.Evidence = append(f.Evidence, report.Text("compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport and load"))
 	if strings.Contains(r.Runs[slow.Runs[0]].facts[transportFact], "between hosts") {
-		f.Advice = []string{"look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed"}
+		f.Advice = []report.Statement{report.Text("look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed")}
 	}
 	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
-		f.Advice = append(f.Advice, fmt.Sprintf("mpitrace compare %s %s   shows which calls differ", words.Shell(a.path), words.Shell(b.path)))
+		f.Advice = append(f.Advice, report.Say("mpitrace compare %s %s   shows which calls differ", words.Shell(a.path), words.Shell(b.path)))
 	} else {
-		f.Advice = append(f.Advice, b.analyzeCommand()+"   says where the time of a slow run went")
+		f.Advice = append(f.Advice, report.Text(b.analyzeCommand()+"   says where the time of a slow run went"))
 	}
 	return f
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
 	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
@@ -20,16 +20,16 @@ func (r *Result) comparePair(before, after *Run) {
 		r.dismissLoad(after, before, Faster)
 	}
 	for _, run := range r.Runs {
-		if run.Outcome != analyze.Completed {
+		if run.Outcome != report.Completed {
 			r.notef("%s did not complete (%s): only its calls that returned are compared", run.Name, run.Outcome)
 		}
 	}
 	slower := r.callsThatAre(Slower)
 	switch {
-	case before.Outcome == analyze.Completed && (after.Outcome == analyze.Hung || after.Outcome == analyze.Failed):
-		r.addRegression(analyze.Finding{
-			Severity: analyze.Error, Summary: fmt.Sprintf("%s %s, and %s completed.", after.Name, after.Outcome, before.Name),
-			Advice: []string{after.analyzeCommand()},
+	case before.Outcome == report.Completed && (after.Outcome == report.Hung || after.Outcome == report.Failed):
+		r.addRegression(report.Finding{
+			Severity: report.Error, Summary: report.Say("%s %s, and %s completed.", after.Name, after.Outcome, before.Name),
+			Advice: []report.Statement{report.Text(after.analyzeCommand())},
 		})
 	case len(slower) > 0:
 		r.addRegression(slowdown(slower, before, after))
@@ -63,11 +63,11 @@ func (r *Result) dismissLoad(calm, loaded *Run, verdict Verdict) {
 		loaded.Name, words.Seconds(difference), words.Seconds(more))
 }
 
-func slowdown(slower []CallChange, before, after *Run) analyze.Finding {
+func slowdown(slower []CallChange, before, after *Run) report.Finding {
 	top := slower[0]
-	f := analyze.Finding{
-		Severity: analyze.Warning, Call: top.Call, Bytes: top.Bytes, Site: top.Site,
-		Summary: fmt.Sprintf("%s takes %.1f times as long.", describe(top.Call, top.Bytes, top.Site), top.Ratio),
+	f := report.Finding{
+		Severity: report.Warning, Call: top.Call, Bytes: top.Bytes, Site: top.Site,
+		Summary: report.Say("%s takes %.1f times as long.", describe(top.Call, top.Bytes, top.Site), top.Ratio),
 	}
 	if top.Call == OutsideMPI {
 		f.Call = ""
@@ -78,10 +78,10 @@ func slowdown(slower []CallChange, before, after *Run) analyze.Finding {
 		lines = append(lines, c.evidence())
 	}
 	now, then := words.ContrastSeconds(after.Seconds, before.Seconds)
-	f.Evidence = append(shortened(lines), fmt.Sprintf("the run took %s, and %s before, without start-up", now, then))
+	f.Evidence = append(report.Texts(shortened(lines)), report.Say("the run took %s, and %s before, without start-up", now, then))
 	if after.Seconds <= before.Seconds && f.SecondsSaved < startupSeconds {
-		f.Severity = analyze.Note
-		f.Summary += " The run as a whole is no slower."
+		f.Severity = report.Note
+		f.Summary = f.Summary.Then(report.Text(" The run as a whole is no slower."))
 	}
 	return f
 }
@@ -101,8 +101,8 @@ func (c CallChange) evidence() string {
 }
 
 // addRegression sets what changed beside the finding. It does not claim that this is the cause.
-func (r *Result) addRegression(f analyze.Finding) {
-	f.Kind = analyze.Regression
+func (r *Result) addRegression(f report.Finding) {
+	f.Kind = report.Regression
 	var names, lines []string
 	for _, c := range r.Changes {
 		// Each library has settings of its own, so beside a new library they are not the news.
@@ -112,16 +112,16 @@ func (r *Result) addRegression(f analyze.Finding) {
 		lines = append(lines, fmt.Sprintf("%s changed: %s → %s", c.Fact, c.Values[0].Value, c.Values[1].Value))
 	}
 	if len(names) == 0 {
-		f.Summary += " Nothing that was recorded about the set-up changed."
-		f.Advice = append(f.Advice, "repeat both runs five times or more and compare them all, to see whether the difference holds")
+		f.Summary = f.Summary.Then(report.Text(" Nothing that was recorded about the set-up changed."))
+		f.Advice = append(f.Advice, report.Text("repeat both runs five times or more and compare them all, to see whether the difference holds"))
 	} else {
-		f.Summary += " What changed: " + words.List(names) + "."
-		f.Advice = append(f.Advice, "undo what changed, one thing at a time, and compare again")
+		f.Summary = f.Summary.Then(report.Text(" What changed: " + words.List(names) + "."))
+		f.Advice = append(f.Advice, report.Text("undo what changed, one thing at a time, and compare again"))
 	}
-	if f.Severity != analyze.Error {
-		f.Advice = append(f.Advice, r.Runs[1].analyzeCommand()+"   says where the time went")
+	if f.Severity != report.Error {
+		f.Advice = append(f.Advice, report.Text(r.Runs[1].analyzeCommand()+"   says where the time went"))
 	}
-	f.Evidence = append(f.Evidence, shortened(lines)...)
+	f.Evidence = append(f.Evidence, report.Texts(shortened(lines))...)
 	r.Findings = append(r.Findings, f)
 }
 

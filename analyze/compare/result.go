@@ -5,16 +5,16 @@ package compare
 import (
 	"slices"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 )
 
 // Result is all that a comparison says. docs/compare.md describes its JSON form. Its text may hold
 // names from the traces, which are not made safe for a terminal or a page.
 type Result struct {
-	Schema   int               `json:"schema"`
-	Findings []analyze.Finding `json:"findings"`
-	Runs     []*Run            `json:"runs"`    // in the order given
-	Changes  []Change          `json:"changes"` // the recorded facts that are not the same in all runs
+	Schema   int              `json:"schema"`
+	Findings []report.Finding `json:"findings"`
+	Runs     []*Run           `json:"runs"`    // in the order given
+	Changes  []Change         `json:"changes"` // the recorded facts that are not the same in all runs
 	// Notes says what limits the comparison, and what was put down to noise.
 	Notes []string `json:"notes"`
 
@@ -27,7 +27,7 @@ type Result struct {
 
 // HasError reports whether a finding has the severity Error.
 func (r *Result) HasError() bool {
-	return slices.ContainsFunc(r.Findings, func(f analyze.Finding) bool { return f.Severity == analyze.Error })
+	return slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity == report.Error })
 }
 
 // HasPartial reports whether the trace of any run is partial.
@@ -37,11 +37,11 @@ func (r *Result) HasPartial() bool {
 
 // Run is what a comparison keeps of one job.
 type Run struct {
-	Name    string          `json:"name"`
-	Program string          `json:"program"`
-	Outcome analyze.Outcome `json:"outcome"`
-	Ranks   int             `json:"ranks"`
-	Partial bool            `json:"partial"` // its trace is cut off or damaged, or lacks ranks
+	Name    string         `json:"name"`
+	Program string         `json:"program"`
+	Outcome report.Outcome `json:"outcome"`
+	Ranks   int            `json:"ranks"`
+	Partial bool           `json:"partial"` // its trace is cut off or damaged, or lacks ranks
 	// Seconds runs from the end of MPI_Init to the start of MPI_Finalize, and MPISeconds is the part
 	// of it in calls. Both are means over the ranks.
 	Seconds    float64 `json:"seconds"`

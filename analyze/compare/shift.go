@@ -3,14 +3,14 @@ package compare
 import (
 	"fmt"
 
-	"mpitrace/analyze"
 	"mpitrace/analyze/internal/modes"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
 // shift looks for a fact with two values whose runs differ in time, as when both sides of a change were
 // repeated. Their times may overlap or scatter, and so need not make two modes.
-func (r *Result) shift(p population, measures []measure) (f analyze.Finding, found bool) {
+func (r *Result) shift(p population, measures []measure) (f report.Finding, found bool) {
 	var divisions [][]Change // the facts that divide the runs alike
 	index := map[string]int{}
 	for _, c := range p.candidates() {
@@ -34,14 +34,14 @@ func (r *Result) shift(p population, measures []measure) (f analyze.Finding, fou
 			chance := modes.Shifted(groups[0], groups[1]) * float64(len(divisions)*len(measures))
 			if chance < least && p.matters(m, median(groups[fast]), median(groups[slow])) {
 				least, found, f = chance, true, r.shiftFinding(p, m, changes, fast, slow)
-				f.Evidence = append(f.Evidence, fmt.Sprintf("the chance of such a difference by accident is below %.1g", max(chance, 1e-9)))
+				f.Evidence = append(f.Evidence, report.Say("the chance of such a difference by accident is below %.1g", max(chance, 1e-9)))
 			}
 		}
 	}
 	return f, found
 }
 
-func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, slow int) analyze.Finding {
+func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, slow int) report.Finding {
 	var names, lines []string
 	for _, c := range changes {
 		names = append(names, c.Fact)
@@ -64,10 +64,10 @@ func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, s
 		}
 		lines = append(lines, fmt.Sprintf("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), spelled[side], r.names(indexes)))
 	}
-	return analyze.Finding{
-		Kind: analyze.Regression, Severity: analyze.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
-		SecondsSaved: (typical[slow] - typical[fast]) * m.weight, Evidence: lines, Advice: holdAdvice(names[0]),
-		Summary: fmt.Sprintf("%s takes %.1f times as long in %s as in the others. What differs: %s.",
+	return report.Finding{
+		Kind: report.Regression, Severity: report.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
+		SecondsSaved: (typical[slow] - typical[fast]) * m.weight, Evidence: report.Texts(lines), Advice: report.Texts(holdAdvice(names[0])),
+		Summary: report.Say("%s takes %.1f times as long in %s as in the others. What differs: %s.",
 			m.name(), typical[slow]/typical[fast], words.Count(len(changes[0].Values[slow].Runs), "run"), words.List(names)),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/trace"
@@ -34,7 +35,7 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 			if err := checkOneTrace(args); err != nil {
 				return err
 			}
-			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", Prompt: history == "auto"})
+			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", SkipLargeHistory: history == "auto"})
 			if err != nil {
 				return err
 			}
@@ -51,7 +52,7 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 	},
 }
 
-func analyzePath(path, job string, opts analyze.Options) (*analyze.Report, error) {
+func analyzePath(path, job string, opts analyze.Options) (*report.Report, error) {
 	open := trace.Open
 	if opts.StateOnly {
 		open = func(path string) (*trace.Trace, error) { return trace.OpenState(path) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/top"
 )
 
@@ -31,7 +31,7 @@ TRACE is the name that the job is being recorded under, or its parts folder.
 			if interval < 100*time.Millisecond {
 				return usagef("--interval must be at least 100ms")
 			}
-			return top.Run(os.Stdin, os.Stdout, interval, func() (*analyze.Report, error) { return top.Read(args[0], *job) })
+			return top.Run(os.Stdin, os.Stdout, interval, func() (*report.Report, error) { return top.Read(args[0], *job) })
 		}
 	},
 }

@@ -1,7 +1,7 @@
 package dump
 
 import (
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export/internal/digest"
 	"mpitrace/trace"
 )
@@ -76,7 +76,7 @@ func (p *printer) rank(job *digest.Job, r trace.Rank) {
 		frames := []string{}
 		for _, site := range task.Stack {
 			if site == 0 {
-				frames = append(frames, analyze.FramesLeftOut(task.LeftOut))
+				frames = append(frames, report.FramesLeftOut(task.LeftOut))
 			} else {
 				frames = append(frames, job.SiteName(site))
 			}

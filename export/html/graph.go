@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
@@ -35,19 +35,19 @@ type node struct {
 	depth int // waits between it and a cause
 }
 
-func newGraph(report *analyze.Report) *graph {
-	if len(report.Places) == 0 {
+func newGraph(analysis *report.Report) *graph {
+	if len(analysis.Places) == 0 {
 		return nil
 	}
-	shown := notablePlaces(report.Places)
-	g := &graph{Omitted: len(report.Places) - len(shown)}
+	shown := notablePlaces(analysis.Places)
+	g := &graph{Omitted: len(analysis.Places) - len(shown)}
 	nodes := map[int]*node{}
 	for _, place := range shown {
-		nodes[place] = newNode(report.Places[place])
+		nodes[place] = newNode(analysis.Places[place])
 		g.Nodes = append(g.Nodes, nodes[place])
 	}
 	var edges [][2]*node
-	for _, wait := range report.Waits {
+	for _, wait := range analysis.Waits {
 		if from, to := nodes[wait.From], nodes[wait.To]; from != nil && to != nil {
 			edges = append(edges, [2]*node{from, to})
 		}
@@ -60,7 +60,7 @@ func newGraph(report *analyze.Report) *graph {
 }
 
 // notablePlaces picks the places to draw: those of culprits, then those with the most ranks.
-func notablePlaces(places []analyze.Place) []int {
+func notablePlaces(places []report.Place) []int {
 	order := make([]int, len(places))
 	for i := range order {
 		order[i] = i
@@ -75,9 +75,9 @@ func notablePlaces(places []analyze.Place) []int {
 	return order[:min(len(order), mostNodes)]
 }
 
-func newNode(place analyze.Place) *node {
-	doing := map[analyze.Activity]string{
-		analyze.InCall: "in " + place.Call, analyze.Polling: "polling with " + place.Call, analyze.Outside: "outside MPI",
+func newNode(place report.Place) *node {
+	doing := map[report.Activity]string{
+		report.InCall: "in " + place.Call, report.Polling: "polling with " + place.Call, report.Outside: "outside MPI",
 	}[place.Activity]
 	if doing != "" {
 		doing += " for " + words.Seconds(place.Seconds)

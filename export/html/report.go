@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
 	text "mpitrace/internal/present/textreport"
@@ -48,8 +48,8 @@ type verdict struct {
 	Badge, Tone string
 	Headline    string // without one, Lead takes its place
 	Details     []string
-	Lead        *analyze.Finding
-	Others      []analyze.Finding
+	Lead        *report.Finding
+	Others      []report.Finding
 	Figures     []figure
 	Notices     []string
 }
@@ -86,50 +86,50 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 }
 
 func verdictOf(job *digest.Job) verdict {
-	report := job.Report
-	status, _ := text.Status(report)
-	v := verdict{Badge: strings.ToLower(status), Tone: "good", Figures: figuresOf(report)}
-	v.setFindings(report.Findings)
-	if lines := text.Headline(report); len(report.Places) > 0 {
+	analysis := job.Report
+	status, _ := text.Status(analysis)
+	v := verdict{Badge: strings.ToLower(status), Tone: "good", Figures: figuresOf(analysis)}
+	v.setFindings(analysis.Findings)
+	if lines := text.Headline(analysis); len(analysis.Places) > 0 {
 		v.Headline, v.Details = lines[0], lines[1:]
 	} else if v.Lead == nil {
-		v.Headline, v.Details = text.NoProblem(report), []string{text.Scope(report)}
-	} else if report.Partial {
+		v.Headline, v.Details = text.NoProblem(analysis), []string{text.Scope(analysis)}
+	} else if analysis.Partial {
 		v.Headline = lines[0]
 	}
-	if report.Partial {
-		v.Badge, v.Details = v.Badge+", partial trace", append(v.Details, report.Problems[0])
+	if analysis.Partial {
+		v.Badge, v.Details = v.Badge+", partial trace", append(v.Details, analysis.Problems[0])
 	}
-	v.Details = append(v.Details, text.OtherJobs(report)...)
+	v.Details = append(v.Details, text.OtherJobs(analysis)...)
 	switch {
-	case report.Outcome == analyze.Hung || report.Outcome == analyze.Failed:
-		v.Tone = string(analyze.Error)
-	case report.Partial && v.Lead == nil:
-		v.Tone = string(analyze.Warning)
-	case report.Outcome == analyze.Running && v.Lead == nil:
-		v.Tone = string(analyze.Note)
+	case analysis.Outcome == report.Hung || analysis.Outcome == report.Failed:
+		v.Tone = string(report.Error)
+	case analysis.Partial && v.Lead == nil:
+		v.Tone = string(report.Warning)
+	case analysis.Outcome == report.Running && v.Lead == nil:
+		v.Tone = string(report.Note)
 	}
 	return v
 }
 
-func (v *verdict) setFindings(findings []analyze.Finding) {
+func (v *verdict) setFindings(findings []report.Finding) {
 	v.Others = findings[:min(len(findings), mostFindings)]
-	if len(findings) > 0 && findings[0].Severity != analyze.Note {
+	if len(findings) > 0 && findings[0].Severity != report.Note {
 		v.Lead, v.Others, v.Tone = &findings[0], v.Others[1:], string(findings[0].Severity)
 	}
 }
 
-func figuresOf(report *analyze.Report) []figure {
+func figuresOf(analysis *report.Report) []figure {
 	figures := []figure{
-		{"Ranks", words.Number(report.Ranks)}, {"Hosts", words.Number(report.Hosts)},
-		{"Duration", words.Seconds(report.Seconds)}, {"MPI calls", words.Number(report.Calls)},
+		{"Ranks", words.Number(analysis.Ranks)}, {"Hosts", words.Number(analysis.Hosts)},
+		{"Duration", words.Seconds(analysis.Seconds)}, {"MPI calls", words.Number(analysis.Calls)},
 	}
-	if t := report.Timeline; t.Seconds > 0 && report.Outcome == analyze.Completed {
-		figures = append(figures, figure{"In MPI, once started" + text.Within(report), fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
-			figure{"Waiting for others" + text.Within(report), fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
+	if t := analysis.Timeline; t.Seconds > 0 && analysis.Outcome == report.Completed {
+		figures = append(figures, figure{"In MPI, once started" + text.Within(analysis), fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
+			figure{"Waiting for others" + text.Within(analysis), fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
 	}
 	var sources []string
-	for i, had := range []bool{report.Sources.BPF, report.Sources.Sockets, report.Sources.NIC, report.Sources.RDMA} {
+	for i, had := range []bool{analysis.Sources.BPF, analysis.Sources.Sockets, analysis.Sources.NIC, analysis.Sources.RDMA} {
 		if had {
 			sources = append(sources, []string{"eBPF", "sockets", "NICs", "RDMA ports"}[i])
 		}
@@ -167,9 +167,9 @@ func siteRows(job *digest.Job, totals *digest.Totals) []siteRow {
 
 // bandwidths has a curve for each of the functions that moved the most bytes. Of the sites that
 // call one with one size, the busiest speaks for all.
-func bandwidths(sizes []analyze.SizeTime) (curves []sizeCurve, legend []string) {
-	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s analyze.SizeTime) bool { return s.Bandwidth <= 0 || s.Bytes < s.Calls })
-	slices.SortFunc(sizes, func(a, b analyze.SizeTime) int {
+func bandwidths(sizes []report.SizeTime) (curves []sizeCurve, legend []string) {
+	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s report.SizeTime) bool { return s.Bandwidth <= 0 || s.Bytes < s.Calls })
+	slices.SortFunc(sizes, func(a, b report.SizeTime) int {
 		return cmp.Or(cmp.Compare(a.Call, b.Call), a.SizeClass-b.SizeClass, cmp.Compare(b.Calls, a.Calls))
 	})
 	moved := map[string]uint64{}
@@ -200,15 +200,15 @@ type matrix struct {
 }
 
 // newMatrix returns nil if nothing was sent.
-func newMatrix(report *analyze.Report) *matrix {
-	traffic := report.Timeline.Traffic
+func newMatrix(analysis *report.Report) *matrix {
+	traffic := analysis.Timeline.Traffic
 	m := &matrix{Bytes: slices.Concat(traffic.Bytes...), Messages: slices.Concat(traffic.Messages...), RanksPerBin: traffic.RanksPerBin}
 	if !slices.ContainsFunc(m.Messages, func(n uint64) bool { return n > 0 }) {
 		return nil
 	}
 	for bin := range traffic.Bytes {
 		first := bin * traffic.RanksPerBin
-		m.Labels = append(m.Labels, rankLabel(int32(first), int32(min(first+traffic.RanksPerBin, report.Ranks)-1)))
+		m.Labels = append(m.Labels, rankLabel(int32(first), int32(min(first+traffic.RanksPerBin, analysis.Ranks)-1)))
 	}
 	return m
 }

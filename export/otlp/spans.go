@@ -12,6 +12,7 @@ import (
 	api "go.opentelemetry.io/otel/trace"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export/internal/digest"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
@@ -129,24 +130,24 @@ func title(job *digest.Job) string {
 }
 
 func (b *builder) startJob() *span {
-	job, report := b.job, b.job.Report
+	job, analysis := b.job, b.job.Report
 	root := b.start(nil, title(job), job.Start-b.headStart(b.lanes[0]), job.End,
-		digest.Fact{Name: "job", Value: digest.Text(report.Job)}, digest.Fact{Name: "ranks", Value: int64(report.Ranks)})
-	root.SetAttributes(attribute.String("mpitrace.outcome", string(report.Outcome)), attribute.String("mpitrace.verdict", job.Verdict()))
+		digest.Fact{Name: "job", Value: digest.Text(analysis.Job)}, digest.Fact{Name: "ranks", Value: int64(analysis.Ranks)})
+	root.SetAttributes(attribute.String("mpitrace.outcome", string(analysis.Outcome)), attribute.String("mpitrace.verdict", job.Verdict()))
 	if selection := job.String(); selection != "" {
 		root.SetAttributes(attribute.String("mpitrace.selection", digest.Text(selection)))
 	}
-	if len(report.Problems) > 0 {
-		root.SetAttributes(attribute.StringSlice("mpitrace.problems", texts(report.Problems)))
+	if len(analysis.Problems) > 0 {
+		root.SetAttributes(attribute.StringSlice("mpitrace.problems", texts(analysis.Problems)))
 	}
-	if report.HasError() || report.Outcome == analyze.Hung || report.Outcome == analyze.Failed {
+	if analysis.HasError() || analysis.Outcome == report.Hung || analysis.Outcome == report.Failed {
 		b.fail(root)
 	}
-	for _, f := range report.Findings {
+	for _, f := range analysis.Findings {
 		root.AddEvent(string(f.Kind), api.WithTimestamp(job.Wall(job.End)), api.WithAttributes(
-			attribute.String("severity", string(f.Severity)), attribute.String("summary", digest.Text(f.Summary)),
+			attribute.String("severity", string(f.Severity)), attribute.String("summary", digest.Text(f.Summary.String())),
 			attribute.String("culprits", words.Ranges(f.Culprits)), attribute.String("waiting", words.Ranges(f.Waiting)),
-			attribute.StringSlice("evidence", texts(f.Evidence)), attribute.StringSlice("advice", texts(f.Advice))))
+			attribute.StringSlice("evidence", texts(report.Lines(f.Evidence))), attribute.StringSlice("advice", texts(report.Lines(f.Advice)))))
 	}
 	return root
 }

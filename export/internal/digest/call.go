@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
 
@@ -52,8 +53,8 @@ func (j *Job) Time(c *Call) time.Duration {
 // OpenCalls returns the calls and runs of polls that a rank had not finished, if their time is selected.
 func (j *Job) OpenCalls(r *trace.Rank) []Call {
 	var open []Call
-	report, now := j.Report, j.stateTime(r)
-	doomed := report.Outcome == analyze.Hung || report.Outcome == analyze.Failed
+	analysis, now := j.Report, j.stateTime(r)
+	doomed := analysis.Outcome == report.Hung || analysis.Outcome == report.Failed
 	add := func(t *trace.Thread, s *trace.Signature, until trace.Time, polls uint64) {
 		c := Call{
 			Call:  &trace.Call{Signature: s, Thread: t.ID, Ops: append(awaited(r, t), j.Job.OpenCall(r, s).Ops...), Folded: polls > 0},

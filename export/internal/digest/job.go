@@ -9,6 +9,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/netmap"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/present/words"
@@ -18,7 +19,7 @@ import (
 // Job is the selected part of a job. All of its times count from the job's first MPI call.
 type Job struct {
 	export.Source
-	Clocks *analyze.Clocks
+	Clocks *report.Clocks
 	// Ranks has the selected ranks that the trace holds, in order, and Hosts has their hosts.
 	Ranks []*trace.Rank
 	Hosts []*trace.Host
@@ -27,13 +28,13 @@ type Job struct {
 
 	connections *netmap.Map
 	polling     map[int32]bool // ranks that the analysis takes to wait in a polling loop
-	outside     map[int32]*analyze.Place
+	outside     map[int32]*report.Place
 }
 
 // New applies a source's selection, and refuses one that holds nothing.
 func New(source export.Source) (*Job, error) {
 	j := &Job{Source: source, Clocks: source.Report.Clocks(), connections: netmap.New(source.Job.Hosts)}
-	j.polling, j.outside = map[int32]bool{}, map[int32]*analyze.Place{}
+	j.polling, j.outside = map[int32]bool{}, map[int32]*report.Place{}
 	if j.Clocks == nil {
 		j.Clocks = analyze.Align(source.Job)
 	}
@@ -60,9 +61,9 @@ func New(source export.Source) (*Job, error) {
 	for _, place := range source.Report.Places {
 		for _, rank := range place.Ranks {
 			switch place.Activity {
-			case analyze.Polling:
+			case report.Polling:
 				j.polling[rank] = true
-			case analyze.Outside:
+			case report.Outside:
 				j.outside[rank] = &place
 			}
 		}

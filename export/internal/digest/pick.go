@@ -44,7 +44,7 @@ func (j *Job) Pick(budget int, network *Network, also func(*analyze.Step)) (Kept
 		if lastFrom[step.Rank] < 0 {
 			return nil
 		}
-		length, onPath := int64(step.Exit-step.Enter), j.Report.Timeline.Critical(step)
+		length, onPath := int64(step.Exit-step.Enter), analyze.Critical(j.Report.Timeline, step)
 		if crowded && startsOrEnds(step.Event.Call.Func) {
 			length = 0 // these are long in every rank, and would leave room for nothing else
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 )
 
 // Verdict returns the outcome and the leading finding in one line.
@@ -18,8 +18,8 @@ func (j *Job) Verdict() string {
 }
 
 // Lead returns the finding that matters most, or nil if there are only notes.
-func (j *Job) Lead() *analyze.Finding {
-	if all := j.Report.Findings; len(all) > 0 && all[0].Severity != analyze.Note {
+func (j *Job) Lead() *report.Finding {
+	if all := j.Report.Findings; len(all) > 0 && all[0].Severity != report.Note {
 		return &all[0]
 	}
 	return nil

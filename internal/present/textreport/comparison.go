@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mpitrace/analyze"
 	"mpitrace/analyze/compare"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
@@ -72,14 +72,14 @@ func length(run *compare.Run, spelled string) string {
 	if run.Partial {
 		name += " (a partial trace)"
 	}
-	if run.Outcome != analyze.Completed {
+	if run.Outcome != report.Completed {
 		return fmt.Sprintf("%s (%s) got through %s of work", name, run.Outcome, spelled)
 	}
 	return name + " took " + spelled
 }
 
 // comparisonFinding leaves surplus evidence to the tables that follow.
-func (p *page) comparisonFinding(f analyze.Finding) {
+func (p *page) comparisonFinding(f report.Finding) {
 	f.Evidence = f.Evidence[:min(len(f.Evidence), mostEvidence)]
 	p.finding(&f, false)
 }
@@ -98,9 +98,9 @@ func pairStatus(r *compare.Result) (string, term.Color) {
 	switch {
 	case r.HasError():
 		return strings.ToUpper(string(r.Runs[1].Outcome)), term.Red
-	case len(r.Findings) > 0 && r.Findings[0].Severity == analyze.Warning:
+	case len(r.Findings) > 0 && r.Findings[0].Severity == report.Warning:
 		return "SLOWER", term.Yellow
-	case r.Runs[0].Outcome != analyze.Completed || r.Runs[1].Outcome != analyze.Completed:
+	case r.Runs[0].Outcome != report.Completed || r.Runs[1].Outcome != report.Completed:
 		return "INCOMPLETE", term.Bold
 	case has(compare.Faster) && r.Runs[1].Seconds < r.Runs[0].Seconds:
 		return "FASTER", term.Green

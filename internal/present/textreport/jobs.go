@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
 
 // OtherJobs has a line for each error and warning of the trace's other jobs, the errors first, and for
 // each such job that did not complete or is partial and has neither.
-func OtherJobs(r *analyze.Report) []string {
+func OtherJobs(r *report.Report) []string {
 	const most = 10
 	var errors, others []string
 	for _, job := range r.Jobs {
@@ -22,13 +22,13 @@ func OtherJobs(r *analyze.Report) []string {
 		name, before := fmt.Sprintf("job %s (%s, %s)", job.Job, job.Program, outcomeOf(job)), len(errors)+len(others)
 		for _, f := range job.Findings {
 			switch line := fmt.Sprintf("%s, %s: %s [%s]", name, f.Severity, f.Summary, f.Kind); f.Severity {
-			case analyze.Error:
+			case report.Error:
 				errors = append(errors, line)
-			case analyze.Warning:
+			case report.Warning:
 				others = append(others, line)
 			}
 		}
-		if len(errors)+len(others) == before && (job.Outcome != analyze.Completed || job.Partial) {
+		if len(errors)+len(others) == before && (job.Outcome != report.Completed || job.Partial) {
 			others = append(others, name)
 		}
 	}
@@ -39,7 +39,7 @@ func OtherJobs(r *analyze.Report) []string {
 	return lines
 }
 
-func outcomeOf(job analyze.JobOutcome) string {
+func outcomeOf(job report.JobOutcome) string {
 	outcome := string(job.Outcome)
 	if job.KilledOnStall {
 		outcome += ", ended by --kill-on-stall"
@@ -50,7 +50,7 @@ func outcomeOf(job analyze.JobOutcome) string {
 	return outcome
 }
 
-func (p *page) otherJobs(r *analyze.Report) {
+func (p *page) otherJobs(r *report.Report) {
 	for i, line := range OtherJobs(r) {
 		if i == 0 {
 			p.blank()
@@ -59,7 +59,7 @@ func (p *page) otherJobs(r *analyze.Report) {
 	}
 }
 
-func (p *page) jobs(r *analyze.Report) {
+func (p *page) jobs(r *report.Report) {
 	const most = 20
 	if len(r.Jobs) < 2 {
 		return

@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
 
 // Live returns the lines of one frame of the live view, the most important first. Rates are since an
 // earlier report, or with nil since the start of the job.
-func Live(style term.Style, r, earlier *analyze.Report) []string {
+func Live(style term.Style, r, earlier *report.Report) []string {
 	p := &page{style: style, clips: true}
 	word, color := Status(r)
 	p.labelled(color, word+"  ", overview(r))
-	if cause := r.Stalled || r.HasError(); len(r.Findings) > 0 && (cause || r.Findings[0].Severity != analyze.Note) {
+	if cause := r.Stalled || r.HasError(); len(r.Findings) > 0 && (cause || r.Findings[0].Severity != report.Note) {
 		f := r.Findings[0]
 		f.Evidence, f.Advice, f.Stacks = f.Evidence[:min(len(f.Evidence), 2)], nil, nil
 		if !cause {
@@ -26,14 +26,14 @@ func Live(style term.Style, r, earlier *analyze.Report) []string {
 		p.finding(&f, cause)
 	}
 	p.places(r)
-	p.rates(r, cmp.Or(earlier, &analyze.Report{}))
+	p.rates(r, cmp.Or(earlier, &report.Report{}))
 	for _, problem := range r.Problems[:min(len(r.Problems), 2)] {
 		p.labelled(term.Yellow, "warning: ", problem)
 	}
 	return strings.Split(strings.TrimSuffix(p.text.String(), "\n"), "\n")
 }
 
-func (p *page) places(r *analyze.Report) {
+func (p *page) places(r *report.Report) {
 	const most = 10
 	if len(r.Places) == 0 {
 		return
@@ -50,7 +50,7 @@ func (p *page) places(r *analyze.Report) {
 	}
 }
 
-func (p *page) rates(r, earlier *analyze.Report) {
+func (p *page) rates(r, earlier *report.Report) {
 	const most = 6
 	span := r.Seconds - earlier.Seconds
 	if span <= 0 || len(r.Functions) == 0 {
@@ -59,13 +59,13 @@ func (p *page) rates(r, earlier *analyze.Report) {
 	gains := slices.Clone(r.Functions)
 	for i := range gains {
 		g := &gains[i]
-		if j := slices.IndexFunc(earlier.Functions, func(f analyze.Function) bool { return f.Name == g.Name }); j >= 0 {
+		if j := slices.IndexFunc(earlier.Functions, func(f report.Function) bool { return f.Name == g.Name }); j >= 0 {
 			old := earlier.Functions[j]
 			g.Calls, g.Bytes, g.Seconds = g.Calls-min(g.Calls, old.Calls), g.Bytes-min(g.Bytes, old.Bytes), max(g.Seconds-old.Seconds, 0)
 		}
 	}
-	gains = slices.DeleteFunc(gains, func(g analyze.Function) bool { return g.Calls == 0 && g.Seconds < span/1000 })
-	slices.SortStableFunc(gains, func(a, b analyze.Function) int {
+	gains = slices.DeleteFunc(gains, func(g report.Function) bool { return g.Calls == 0 && g.Seconds < span/1000 })
+	slices.SortStableFunc(gains, func(a, b report.Function) int {
 		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(b.Calls, a.Calls))
 	})
 	rows := [][]string{{"in the last " + words.Seconds(span), "calls/s", "data", "of all ranks' time"}}

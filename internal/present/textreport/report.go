@@ -6,13 +6,13 @@ import (
 	"io"
 	"strings"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
 
 // Verdict writes how the job fared and why, on one screen.
-func Verdict(w io.Writer, r *analyze.Report) error {
+func Verdict(w io.Writer, r *report.Report) error {
 	return write(w, func(p *page) {
 		p.verdict(r)
 		p.briefly(rest(r), 2)
@@ -20,7 +20,7 @@ func Verdict(w io.Writer, r *analyze.Report) error {
 }
 
 // Full writes the verdict, the other findings, the totals and what the trace holds.
-func Full(w io.Writer, r *analyze.Report) error {
+func Full(w io.Writer, r *report.Report) error {
 	return write(w, func(p *page) {
 		const mostFindings = 12
 		p.verdict(r)
@@ -39,12 +39,12 @@ func Full(w io.Writer, r *analyze.Report) error {
 }
 
 // Summary writes the few lines that close a recording. path is that of the trace.
-func Summary(w io.Writer, r *analyze.Report, path string) error {
+func Summary(w io.Writer, r *report.Report, path string) error {
 	return write(w, func(p *page) {
 		const label = "mpitrace: "
 		p.labelled(term.Dim, label, fmt.Sprintf("%s: %s", r.Outcome, overview(r))+partialMark(r))
 		for _, f := range r.Findings[:min(len(r.Findings), 2)] {
-			if f.Severity != analyze.Note {
+			if f.Severity != report.Note {
 				p.labelled(colors[f.Severity], label, fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary))
 			}
 		}
@@ -64,10 +64,10 @@ func Summary(w io.Writer, r *analyze.Report, path string) error {
 	})
 }
 
-func rest(r *analyze.Report) []analyze.Finding { return r.Findings[min(len(r.Findings), 1):] }
+func rest(r *report.Report) []report.Finding { return r.Findings[min(len(r.Findings), 1):] }
 
 // overview returns "solver, 3 ranks on 2 hosts, 42s, 1,204 MPI calls, 12% of the time in MPI".
-func overview(r *analyze.Report) string {
+func overview(r *report.Report) string {
 	text := fmt.Sprintf("%s, %s on %s, %s, %s", r.Program, words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"),
 		words.Seconds(r.Seconds), words.Count(r.Calls, "MPI call"))
 	if total := r.Seconds * float64(r.Ranks-len(r.MissingRanks)); total > 0 {
@@ -76,7 +76,7 @@ func overview(r *analyze.Report) string {
 	return text
 }
 
-func secondsInMPI(r *analyze.Report) float64 {
+func secondsInMPI(r *report.Report) float64 {
 	sum := 0.0
 	for _, f := range r.Functions {
 		sum += f.Seconds
@@ -84,17 +84,17 @@ func secondsInMPI(r *analyze.Report) float64 {
 	return sum
 }
 
-func (p *page) functions(r *analyze.Report) {
+func (p *page) functions(r *report.Report) {
 	const most = 15
 	if len(r.Functions) == 0 {
 		return
 	}
 	p.heading("Calls, summed over all ranks")
 	rows := [][]string{{"function", "calls", "bytes", "time"}}
-	row := func(f analyze.Function) []string {
+	row := func(f report.Function) []string {
 		return []string{f.Name, words.Number(f.Calls), words.Size(f.Bytes), words.Seconds(f.Seconds)}
 	}
-	others := analyze.Function{Name: words.Count(len(r.Functions)-most, "other")}
+	others := report.Function{Name: words.Count(len(r.Functions)-most, "other")}
 	for i, f := range r.Functions {
 		if i < most {
 			rows = append(rows, row(f))
@@ -108,11 +108,11 @@ func (p *page) functions(r *analyze.Report) {
 	p.table("lrrr", rows)
 }
 
-func lost(r *analyze.Report) string {
+func lost(r *report.Report) string {
 	return words.Count(r.Lost, "call") + " never reached the history, because the agent fell behind; the totals count them"
 }
 
-func (p *page) coverage(r *analyze.Report) {
+func (p *page) coverage(r *report.Report) {
 	const mostProblems = 10
 	p.heading("The trace")
 	item := func(text string) { p.labelled(term.Plain, "  ", text) }

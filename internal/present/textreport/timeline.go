@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
@@ -18,9 +18,9 @@ const (
 )
 
 // timeline says where the time went. Of a job that hung or died at once there is nothing to say.
-func (p *page) timeline(r *analyze.Report) {
+func (p *page) timeline(r *report.Report) {
 	t := r.Timeline
-	if t == nil || t.Seconds == 0 || r.Outcome != analyze.Completed && t.Seconds < float64(len(t.Ranks)) {
+	if t == nil || t.Seconds == 0 || r.Outcome != report.Completed && t.Seconds < float64(len(t.Ranks)) {
 		return
 	}
 	p.timeSplit(r)
@@ -32,19 +32,19 @@ func (p *page) timeline(r *analyze.Report) {
 }
 
 // Within ends the title of figures from a history that is cut, and is empty if that is whole.
-func Within(r *analyze.Report) string {
+func Within(r *report.Report) string {
 	if !r.HistoryCut {
 		return ""
 	}
 	return ", in " + r.Stretch()
 }
 
-func (p *page) timeSplit(r *analyze.Report) {
+func (p *page) timeSplit(r *report.Report) {
 	t, title := r.Timeline, "Where the time went after MPI_Init, summed over all ranks"
 	switch {
 	case r.HistoryCut:
 		title += Within(r)
-	case r.Outcome != analyze.Completed:
+	case r.Outcome != report.Completed:
 		title += ", without the calls that are still open"
 	}
 	p.heading(title)
@@ -80,10 +80,10 @@ func (p *page) timeSplit(r *analyze.Report) {
 }
 
 // criticalRanks returns "82% on rank 1, 11% on rank 0 and 7% on 5 other ranks".
-func criticalRanks(t *analyze.Timeline) string {
+func criticalRanks(t *report.Timeline) string {
 	const most = 3
-	ranks := slices.DeleteFunc(slices.Clone(t.Ranks), func(r analyze.RankTime) bool { return r.Critical <= 0 })
-	shown, whole := greatest(ranks, most, func(r analyze.RankTime) float64 { return r.Critical })
+	ranks := slices.DeleteFunc(slices.Clone(t.Ranks), func(r report.RankTime) bool { return r.Critical <= 0 })
+	shown, whole := greatest(ranks, most, func(r report.RankTime) float64 { return r.Critical })
 	var parts []string
 	rest := whole
 	for _, r := range shown {
@@ -113,11 +113,11 @@ func (p *page) section(title, align string, rows [][]string) {
 	}
 }
 
-func (p *page) siteTimes(r *analyze.Report) {
-	sites := slices.DeleteFunc(slices.Clone(r.Timeline.Sites), func(s analyze.SiteTime) bool {
+func (p *page) siteTimes(r *report.Report) {
+	sites := slices.DeleteFunc(slices.Clone(r.Timeline.Sites), func(s report.SiteTime) bool {
 		return strings.HasPrefix(s.Call, "MPI_Init") || s.Call == "MPI_Session_init"
 	})
-	sites, _ = greatest(sites, mostTimeRows, func(s analyze.SiteTime) float64 { return s.Seconds })
+	sites, _ = greatest(sites, mostTimeRows, func(s report.SiteTime) float64 { return s.Seconds })
 	rows := [][]string{{"time", "waiting", "calls", "bytes", "call"}}
 	for _, s := range sites {
 		waiting := words.Seconds(s.Waiting)
@@ -129,7 +129,7 @@ func (p *page) siteTimes(r *analyze.Report) {
 		}
 		rows = append(rows, []string{
 			words.Seconds(s.Seconds), waiting, words.Number(s.Calls), words.Size(s.Bytes),
-			analyze.Cause{Call: s.Call, Site: s.Site, Inside: true}.Code(),
+			report.Cause{Call: s.Call, Site: s.Site, Inside: true}.Code(),
 		})
 	}
 	title := "Call sites with the most time"
@@ -139,12 +139,12 @@ func (p *page) siteTimes(r *analyze.Report) {
 	p.section(title, "rrrrl", rows)
 }
 
-func (p *page) causesOfWaiting(t *analyze.Timeline, within string) {
+func (p *page) causesOfWaiting(t *report.Timeline, within string) {
 	const most = 5
 	if t.Waiting.Seconds < 2*leastShare*t.Seconds {
 		return
 	}
-	codes, _ := greatest(t.Codes, most, func(c analyze.CodeTime) float64 { return c.Total })
+	codes, _ := greatest(t.Codes, most, func(c report.CodeTime) float64 { return c.Total })
 	rows := [][]string{{"waiting", "share", "caused by", "where"}}
 	add := func(seconds float64, who, what string) {
 		if seconds > leastShare*t.Waiting.Seconds {
@@ -166,10 +166,10 @@ func (p *page) causesOfWaiting(t *analyze.Timeline, within string) {
 }
 
 // rankTimes gives all ranks of a small job, and of a large one the extremes and the median.
-func (p *page) rankTimes(t *analyze.Timeline, within string) {
+func (p *page) rankTimes(t *report.Timeline, within string) {
 	title, ranks := "Ranks", t.Ranks
 	if n := len(ranks); n > mostTimeRows {
-		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b analyze.RankTime) int {
+		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b report.RankTime) int {
 			return cmp.Compare(b.Caused-b.Waiting, a.Caused-a.Waiting)
 		})
 		title, ranks = "Ranks: the four that delay others most, the median, and the two that wait most", append(ranks[:4:4], ranks[n/2], ranks[n-2], ranks[n-1])

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
@@ -19,7 +19,7 @@ type transfers struct {
 	whole          bool    // the calls begin and end their transfers, and so have a bandwidth
 }
 
-func transfersBySize(sizes []analyze.SizeTime) []transfers {
+func transfersBySize(sizes []report.SizeTime) []transfers {
 	var sums []transfers
 	places := map[transfers]int{}
 	for _, s := range sizes {
@@ -39,7 +39,7 @@ func transfersBySize(sizes []analyze.SizeTime) []transfers {
 	return sums
 }
 
-func (p *page) bandwidths(t *analyze.Timeline, within string) {
+func (p *page) bandwidths(t *report.Timeline, within string) {
 	sums, _ := greatest(transfersBySize(t.Sizes), mostTimeRows, func(s transfers) float64 { return s.seconds })
 	slices.SortStableFunc(sums, func(a, b transfers) int { return cmp.Or(cmp.Compare(a.call, b.call), a.sizeClass-b.sizeClass) })
 	rows := [][]string{{"function", "size", "calls", "time", "median", "bandwidth", ""}}
@@ -60,7 +60,7 @@ func (p *page) bandwidths(t *analyze.Timeline, within string) {
 }
 
 // traffic draws the matrix, with ranks in groups where it would not fit the page.
-func (p *page) traffic(t analyze.Traffic, ranks int) {
+func (p *page) traffic(t report.Traffic, ranks int) {
 	const mostColumns = 8
 	merged := (len(t.Bytes) + mostColumns - 1) / mostColumns
 	var bytes [mostColumns][mostColumns]uint64

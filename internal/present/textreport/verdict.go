@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 )
@@ -19,23 +19,23 @@ const (
 	mostFrames   = 6
 )
 
-var colors = map[analyze.Severity]term.Color{analyze.Error: term.Red, analyze.Warning: term.Yellow, analyze.Note: term.Bold}
+var colors = map[report.Severity]term.Color{report.Error: term.Red, report.Warning: term.Yellow, report.Note: term.Bold}
 
 // Status returns the word that opens a verdict, and its colour.
-func Status(r *analyze.Report) (string, term.Color) {
+func Status(r *report.Report) (string, term.Color) {
 	word := strings.ToUpper(string(r.Outcome))
 	switch {
-	case r.Outcome == analyze.Running && r.Stalled:
+	case r.Outcome == report.Running && r.Stalled:
 		return "STALLED", term.Yellow
-	case r.HasError() || r.Outcome == analyze.Hung || r.Outcome == analyze.Failed:
+	case r.HasError() || r.Outcome == report.Hung || r.Outcome == report.Failed:
 		return word, term.Red
-	case r.Partial || r.Outcome == analyze.Unknown:
+	case r.Partial || r.Outcome == report.Unknown:
 		return word, term.Yellow
 	}
 	return word, term.Green
 }
 
-func (p *page) verdict(r *analyze.Report) {
+func (p *page) verdict(r *report.Report) {
 	word, color := Status(r)
 	label := word + "  "
 	for _, line := range Headline(r) {
@@ -47,8 +47,8 @@ func (p *page) verdict(r *analyze.Report) {
 	}
 	switch {
 	case len(r.Findings) > 0:
-		p.finding(&r.Findings[0], r.Outcome != analyze.Completed && (r.Stalled || r.HasError()))
-	case r.Outcome == analyze.Completed:
+		p.finding(&r.Findings[0], r.Outcome != report.Completed && (r.Stalled || r.HasError()))
+	case r.Outcome == report.Completed:
 		p.blank()
 		p.line("%s.", NoProblem(r))
 		p.line("%s", Scope(r))
@@ -56,7 +56,7 @@ func (p *page) verdict(r *analyze.Report) {
 }
 
 // NoProblem is the verdict on a job without findings. It speaks for no more than was seen.
-func NoProblem(r *analyze.Report) string {
+func NoProblem(r *report.Report) string {
 	text := "No problem found"
 	if len(OtherJobs(r)) > 0 {
 		text += " in job " + r.Job
@@ -68,11 +68,11 @@ func NoProblem(r *analyze.Report) string {
 }
 
 // Scope says in a line what was looked at, and what could not be.
-func Scope(r *analyze.Report) string {
+func Scope(r *report.Report) string {
 	return "Looked at: " + strings.Join(r.Checked, "; ") + ". Could not look at: " + strings.Join(r.NotChecked, "; ") + "."
 }
 
-func partialMark(r *analyze.Report) string {
+func partialMark(r *report.Report) string {
 	if r.Partial {
 		return "; the trace is partial"
 	}
@@ -80,7 +80,7 @@ func partialMark(r *analyze.Report) string {
 }
 
 // Headline says where the ranks are: first the call of the first finding, then its culprits.
-func Headline(r *analyze.Report) []string {
+func Headline(r *report.Report) []string {
 	if len(r.Places) == 0 {
 		return []string{overview(r) + partialMark(r)}
 	}
@@ -111,9 +111,9 @@ func Headline(r *analyze.Report) []string {
 }
 
 // byWeight returns the places with that of the first finding's call first, then those of its culprits.
-func byWeight(r *analyze.Report) []analyze.Place {
+func byWeight(r *report.Report) []report.Place {
 	places := slices.Clone(r.Places)
-	weight := func(place analyze.Place) int {
+	weight := func(place report.Place) int {
 		switch {
 		case len(r.Findings) > 0 && place.Call != "" && place.Call == r.Findings[0].Call:
 			return 2
@@ -122,11 +122,11 @@ func byWeight(r *analyze.Report) []analyze.Place {
 		}
 		return 0
 	}
-	slices.SortStableFunc(places, func(a, b analyze.Place) int { return weight(b) - weight(a) })
+	slices.SortStableFunc(places, func(a, b report.Place) int { return weight(b) - weight(a) })
 	return places
 }
 
-func describe(r *analyze.Report, place *analyze.Place) (state, details string) {
+func describe(r *report.Report, place *report.Place) (state, details string) {
 	n := len(place.Ranks)
 	who := words.Ranks(place.Ranks)
 	if n == r.Ranks && n == 2 {
@@ -134,45 +134,45 @@ func describe(r *analyze.Report, place *analyze.Place) (state, details string) {
 	} else if n == r.Ranks && n > 1 {
 		who = "all " + words.Count(n, "rank")
 	}
-	if place.Activity == analyze.Ended {
+	if place.Activity == report.Ended {
 		return who + ": " + place.Detail, ""
 	}
 	verb := words.Agree(n, "has been", "have been")
-	if r.Outcome == analyze.Failed {
+	if r.Outcome == report.Failed {
 		verb = "had been"
 	}
 	return fmt.Sprintf("%s %s %s for %s", who, verb, Where(place), words.Seconds(place.Seconds)), Details(place)
 }
 
 // Where returns "in MPI_Bcast", "polling MPI_Test", "outside MPI" or "ended".
-func Where(place *analyze.Place) string {
+func Where(place *report.Place) string {
 	switch place.Activity {
-	case analyze.InCall:
+	case report.InCall:
 		return "in " + place.Call
-	case analyze.Polling:
+	case report.Polling:
 		return "polling " + place.Call
-	case analyze.Outside:
+	case report.Outside:
 		return "outside MPI"
 	}
 	return string(place.Activity)
 }
 
 // Details returns "150 MiB from root 0 on MPI_COMM_WORLD, at load_mesh (solver.c:118)".
-func Details(place *analyze.Place) string {
+func Details(place *report.Place) string {
 	if place.Site == "" {
 		return place.Detail
 	}
 	return strings.TrimPrefix(place.Detail+", at "+place.Site, ", ")
 }
 
-func (p *page) finding(f *analyze.Finding, cause bool) {
+func (p *page) finding(f *report.Finding, cause bool) {
 	label := strings.ToUpper(string(f.Severity[:1])) + string(f.Severity[1:]) + ": "
 	if cause {
 		label = "Cause: "
 	}
 	p.blank()
 	p.labelled(colors[f.Severity], label, fmt.Sprintf("%s [%s]", f.Summary, f.Kind))
-	for _, line := range f.Evidence[:min(len(f.Evidence), mostEvidence)] {
+	for _, line := range report.Lines(f.Evidence[:min(len(f.Evidence), mostEvidence)]) {
 		p.labelled(term.Plain, "  - ", line)
 	}
 	if more := len(f.Evidence) - mostEvidence; more > 0 {
@@ -183,7 +183,7 @@ func (p *page) finding(f *analyze.Finding, cause bool) {
 		p.labelled(term.Plain, "  - ", fmt.Sprintf("stack of %s: %s", words.Ranks(stack.Ranks), frames))
 	}
 	label, color := "Try:  ", term.Bold
-	for i, line := range f.Advice[:min(len(f.Advice), mostAdvice)] {
+	for i, line := range report.Lines(f.Advice[:min(len(f.Advice), mostAdvice)]) {
 		if i == 0 {
 			p.blank()
 		}
@@ -193,7 +193,7 @@ func (p *page) finding(f *analyze.Finding, cause bool) {
 }
 
 // briefly gives findings a line each.
-func (p *page) briefly(findings []analyze.Finding, most int) {
+func (p *page) briefly(findings []report.Finding, most int) {
 	for i, f := range findings[:min(len(findings), most)] {
 		if i == 0 {
 			p.blank()

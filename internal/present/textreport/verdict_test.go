@@ -7,24 +7,24 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
 )
 
 // crowded has more of everything than a screen holds, and control characters in all of its text.
-func crowded() *analyze.Report {
+func crowded() *report.Report {
 	const name = "a\x1b[2J\r\u202eb"
-	r := &analyze.Report{Program: name, Outcome: analyze.Hung, Ranks: 100_000, Seconds: 10, Problems: []string{name}}
+	r := &report.Report{Program: name, Outcome: report.Hung, Ranks: 100_000, Seconds: 10, Problems: []string{name}}
 	var ranks []int32
 	for rank := range int32(50_000) {
 		ranks = append(ranks, 2*rank)
 	}
 	lines := slices.Repeat([]string{name}, 100)
 	for range 100 {
-		r.Places = append(r.Places, analyze.Place{Ranks: ranks, Activity: analyze.InCall, Call: "MPI_Recv", Detail: name, Site: strings.Repeat(name, 5)})
-		r.Findings = append(r.Findings, analyze.Finding{Kind: analyze.Deadlock, Severity: analyze.Error, Summary: name, Evidence: lines, Advice: lines,
-			Stacks: slices.Repeat([]analyze.Stack{{Ranks: ranks, Frames: lines}}, 10)})
+		r.Places = append(r.Places, report.Place{Ranks: ranks, Activity: report.InCall, Call: "MPI_Recv", Detail: name, Site: strings.Repeat(name, 5)})
+		r.Findings = append(r.Findings, report.Finding{Kind: report.Deadlock, Severity: report.Error, Summary: report.Text(name), Evidence: report.Texts(lines), Advice: report.Texts(lines),
+			Stacks: slices.Repeat([]report.Stack{{Ranks: ranks, Frames: lines}}, 10)})
 	}
 	return r
 }
@@ -60,9 +60,9 @@ func TestLiveFitsTheTerminal(t *testing.T) {
 }
 
 func TestLiveRates(t *testing.T) {
-	at := func(seconds float64, calls uint64) *analyze.Report {
-		return &analyze.Report{Outcome: analyze.Running, Ranks: 2, Seconds: seconds,
-			Functions: []analyze.Function{{Name: "MPI_Send", Calls: calls, Bytes: 1000 * calls, Seconds: seconds / 2}}}
+	at := func(seconds float64, calls uint64) *report.Report {
+		return &report.Report{Outcome: report.Running, Ranks: 2, Seconds: seconds,
+			Functions: []report.Function{{Name: "MPI_Send", Calls: calls, Bytes: 1000 * calls, Seconds: seconds / 2}}}
 	}
 	text := strings.Join(strings.Fields(strings.Join(textreport.Live(term.Style{}, at(12, 9000), at(10, 1000)), " ")), " ")
 	if want := "MPI_Send 4,000 4.0 MB/s 25%"; !strings.Contains(text, want) {

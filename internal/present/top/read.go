@@ -4,12 +4,13 @@ import (
 	"fmt"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
 
 // Read analyses the state of a job: the one named, else the latest that runs, else the one that
 // fared worst.
-func Read(path, id string) (*analyze.Report, error) {
+func Read(path, id string) (*report.Report, error) {
 	t, err := trace.OpenState(path)
 	if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 
 	xterm "golang.org/x/term"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
 )
@@ -25,7 +25,7 @@ const (
 
 // Run shows what read returns, again after each interval, until the job ends or the user quits.
 // The last frame stays on the screen. Where out is no terminal, that frame is the only one.
-func Run(in, out *os.File, interval time.Duration, read func() (*analyze.Report, error)) error {
+func Run(in, out *os.File, interval time.Duration, read func() (*report.Report, error)) error {
 	latest, err := read()
 	if err != nil {
 		return err
@@ -39,12 +39,12 @@ func Run(in, out *os.File, interval time.Duration, read func() (*analyze.Report,
 }
 
 // changes reports whether reading again can show anything new.
-func changes(r *analyze.Report) bool { return r.Live && !r.Merged }
+func changes(r *report.Report) bool { return r.Live && !r.Merged }
 
 type view struct {
 	out             *os.File
-	read            func() (*analyze.Report, error)
-	latest, earlier *analyze.Report
+	read            func() (*report.Report, error)
+	latest, earlier *report.Report
 	trouble         error // with the last reading, as while the trace is being sealed
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/launch/stall"
 	"mpitrace/internal/record/parts"
@@ -13,7 +13,7 @@ import (
 )
 
 // kill ends a stalled job, with the jobs that can't outlive it, or says why it must be spared.
-func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *analyze.Report) (reason string) {
+func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reason string) {
 	if reason := spared(job, r); reason != "" {
 		return reason
 	}
@@ -65,7 +65,7 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *analyze.Report) (rea
 }
 
 // spared says why a stalled job must not be ended, or is empty. r may be nil.
-func spared(job *stall.Job, r *analyze.Report) string {
+func spared(job *stall.Job, r *report.Report) string {
 	switch {
 	case job.Suspended:
 		return "a signal or a debugger has suspended some of its ranks"
@@ -79,7 +79,7 @@ func spared(job *stall.Job, r *analyze.Report) string {
 	return ""
 }
 
-func inStartUp(place analyze.Place) bool { return calls.Lookup(place.Call).Info().Class == calls.Init }
+func inStartUp(place report.Place) bool { return calls.Lookup(place.Call).Info().Class == calls.Init }
 
 // reachesOtherJobs reports whether a job has spawned another, was spawned, or has connected to one.
 func reachesOtherJobs(job *trace.Job) bool {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/launch/stall"
@@ -28,8 +29,8 @@ type watcher struct {
 
 // A cause tells one stall from another.
 type cause struct {
-	kind       analyze.Kind
-	severity   analyze.Severity
+	kind       report.Kind
+	severity   report.Severity
 	call, site string
 }
 
@@ -203,7 +204,7 @@ func (w *watcher) diagnoseWait(job *stall.Job) {
 	}
 }
 
-func causeOf(r *analyze.Report) cause {
+func causeOf(r *report.Report) cause {
 	if len(r.Findings) == 0 {
 		return cause{}
 	}
@@ -211,7 +212,7 @@ func causeOf(r *analyze.Report) cause {
 	return cause{f.Kind, f.Severity, f.Call, f.Site}
 }
 
-func (w *watcher) analyze(job string) (r *analyze.Report, err error) {
+func (w *watcher) analyze(job string) (r *report.Report, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("internal error: %v", p)
@@ -226,7 +227,7 @@ func (w *watcher) analyze(job string) (r *analyze.Report, err error) {
 	return analyze.Trace(t, job, analyze.Options{StateOnly: true})
 }
 
-func (w *watcher) tell(r *analyze.Report, headline string) {
+func (w *watcher) tell(r *report.Report, headline string) {
 	if len(w.jobs) > 1 {
 		headline += ", in job " + r.Job
 	}

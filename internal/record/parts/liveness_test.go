@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
 	"mpitrace/trace/layout"
@@ -55,18 +56,18 @@ func TestAPulseThatStandsStillShowsNoEnd(t *testing.T) {
 	t.Parallel()
 	dir, merged := t.TempDir(), filepath.Join(t.TempDir(), "merged")
 	beatElsewhere(t, onlyPart(t, dir), 0)
-	want := func(path string, outcome analyze.Outcome, kind analyze.Kind) {
+	want := func(path string, outcome report.Outcome, kind report.Kind) {
 		t.Helper()
 		r, err := analyze.Job(openJob(t, path), analyze.Options{})
 		if err != nil || r.Outcome != outcome || len(r.Findings) == 0 || r.Findings[0].Kind != kind {
 			t.Errorf("%s gives %+v, %v", path, r, err)
 		}
 	}
-	want(dir, analyze.Unknown, analyze.RecordingStopped)
+	want(dir, report.Unknown, report.RecordingStopped)
 	merge(t, merged, dir)
-	want(merged, analyze.Unknown, analyze.RecordingStopped)
+	want(merged, report.Unknown, report.RecordingStopped)
 	mpitest.Must(t, WriteRun(dir, &trace.Run{Start: 1, End: 2}))
-	want(dir, analyze.Failed, analyze.RankExited)
+	want(dir, report.Failed, report.RankExited)
 }
 
 func TestAJobThatIsMergedWhileItRunsStaysRunning(t *testing.T) {

@@ -129,15 +129,20 @@ func MatchMessages(job *Job) *Messages {
 	return m
 }
 
-// SetDoubted gives all Doubted transfers a Match, to see what would follow from it.
-func (m *Messages) SetDoubted(match Match) {
-	for _, transfers := range m.transfers {
+// WithDoubted returns a copy in which all Doubted transfers have a Match, to see what would follow from it.
+func (m *Messages) WithDoubted(match Match) *Messages {
+	other := *m
+	other.transfers = make([][]Transfer, len(m.transfers))
+	for rank := range m.transfers {
+		transfers := slices.Clone(m.transfers[rank])
 		for i := range transfers {
 			if transfers[i].Doubted {
 				transfers[i].Match = match
 			}
 		}
+		other.transfers[rank] = transfers
 	}
+	return &other
 }
 
 // Transfers returns a rank's transfers in order of beginning.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/mpitest"
 )
 
@@ -58,10 +58,10 @@ func TestLoggingAndPollingAreNoProgress(t *testing.T) {
 // wantJobs compares how the jobs of a trace ended, in any order.
 func wantJobs(t *testing.T, run *mpitest.Result, want ...string) {
 	t.Helper()
-	var report struct{ Jobs []analyze.JobOutcome }
-	mpitest.Must(t, json.Unmarshal([]byte(run.Analyze(t).JSON), &report))
+	var analysis struct{ Jobs []report.JobOutcome }
+	mpitest.Must(t, json.Unmarshal([]byte(run.Analyze(t).JSON), &analysis))
 	var got []string
-	for _, job := range report.Jobs {
+	for _, job := range analysis.Jobs {
 		got = append(got, fmt.Sprint(job.Outcome, " ", job.KilledOnStall))
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
 )
@@ -29,10 +30,10 @@ func run(t *testing.T, lib *mpitest.Library, ranks int, source string, args ...s
 	return lib.Mpirun(t, ranks, lib.Compile(t, source)).Arg(args...).Traced(t).OK(t)
 }
 
-func timelineOf(t *testing.T, report *mpitest.Report) analyze.Timeline {
+func timelineOf(t *testing.T, analysis *mpitest.Report) report.Timeline {
 	t.Helper()
-	var parsed struct{ Timeline analyze.Timeline }
-	mpitest.Must(t, json.Unmarshal([]byte(report.JSON), &parsed))
+	var parsed struct{ Timeline report.Timeline }
+	mpitest.Must(t, json.Unmarshal([]byte(analysis.JSON), &parsed))
 	return parsed.Timeline
 }
 
@@ -68,8 +69,8 @@ func TestHealthyProgramsBlameNoRank(t *testing.T) {
 func TestStragglerInEveryPattern(t *testing.T) {
 	for _, pattern := range []string{"halo", "overlap", "reduce", "grid", "neighbors", "epochs", "listener"} {
 		t.Run(pattern, func(t *testing.T) {
-			report := run(t, mpitest.OpenMPI4, 4, "internal/test/acceptance/slow/testdata/patterns.c", pattern).Analyze(t).WantHealthy(t)
-			report.WantNone(t, "unsafe-send").Want(t, "straggler").WantCulprits(t, 2).WantText(t, "patterns.c:")
+			analysis := run(t, mpitest.OpenMPI4, 4, "internal/test/acceptance/slow/testdata/patterns.c", pattern).Analyze(t).WantHealthy(t)
+			analysis.WantNone(t, "unsafe-send").Want(t, "straggler").WantCulprits(t, 2).WantText(t, "patterns.c:")
 		})
 	}
 }
@@ -81,16 +82,16 @@ func TestRealProgramsGetNoBlame(t *testing.T) {
 		"IMB":    mpitest.IntelMPI.Mpirun(t, 2, imb, "-iter", "5", "-msglog", "15:16", "PingPong", "Exchange", "Alltoallv", "Reduce", "Bcast"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			report := job.Traced(t).OK(t).Analyze(t).WantHealthy(t).WantNone(t, "unsafe-send", "datatype-overhead")
-			if report.Find("cpu-oversubscribed") == nil {
-				report.WantNone(t, "straggler") // a rank that lacks a core truly is one
+			analysis := job.Traced(t).OK(t).Analyze(t).WantHealthy(t).WantNone(t, "unsafe-send", "datatype-overhead")
+			if analysis.Find("cpu-oversubscribed") == nil {
+				analysis.WantNone(t, "straggler") // a rank that lacks a core truly is one
 			}
 		})
 	}
 }
 
 // wantDelay checks a report against the waiting that delays.c measured, all of which rank 1 caused.
-func wantDelay(t *testing.T, job *mpitest.Result, kind func(analyze.Waiting) float64) {
+func wantDelay(t *testing.T, job *mpitest.Result, kind func(report.Waiting) float64) {
 	t.Helper()
 	want, err := strconv.ParseFloat(strings.TrimSpace(job.Stdout), 64)
 	mpitest.Must(t, err)
@@ -102,9 +103,9 @@ func wantDelay(t *testing.T, job *mpitest.Result, kind func(analyze.Waiting) flo
 	}
 }
 
-func atCollectives(w analyze.Waiting) float64 { return w.Collective }
-func forSenders(w analyze.Waiting) float64    { return w.LateSender }
-func forReceivers(w analyze.Waiting) float64  { return w.LateReceiver }
+func atCollectives(w report.Waiting) float64 { return w.Collective }
+func forSenders(w report.Waiting) float64    { return w.LateSender }
+func forReceivers(w report.Waiting) float64  { return w.LateReceiver }
 
 func TestKnownDelays(t *testing.T) {
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {

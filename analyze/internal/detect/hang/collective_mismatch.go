@@ -1,0 +1,165 @@
+package hang
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "collective-mismatch", Doc: "the members of a communicator disagree on a collective",
+		Class: report.Disagreement, Certainty: report.Inferred, Run: collectiveMismatches,
+	})
+}
+
+// collectiveMismatches reports the collectives whose members disagree.
+func collectiveMismatches(m *model.Model) []report.Finding {
+	held := map[trace.CommID][]*waitfor.Wait{}
+	for _, w := range model.Those(m.InCalls(), func(w *waitfor.Wait) bool { return m.Graph.Stuck(w) || len(m.FirstEnded) > 0 }) {
+		for need := range w.Unmet {
+			if need.Comm != nil && !model.InFinalize(w) {
+				held[need.Comm.ID] = append(held[need.Comm.ID], w)
+			}
+		}
+	}
+	var fatal, passed []report.Finding
+	for _, order := range slices.DeleteFunc(m.Orders.Sorted(), func(o *ledger.Order) bool { return o.Mismatch == nil }) {
+		waits, victim := held[order.Comm.ID], endedInCollective(m, order.Comm.ID)
+		switch stops := victim != nil || heldByDisagreement(waits) || leftBehindBy(m, order, waits); {
+		case stops && len(fatal) < detect.MostLines:
+			fatal = append(fatal, fatalMismatch(m, order, waits, victim))
+		case len(passed) < detect.MostLines:
+			passed = append(passed, passedMismatch(m, order))
+		}
+	}
+	return append(fatal, passed...)
+}
+
+func heldByDisagreement(waits []*waitfor.Wait) bool {
+	return slices.ContainsFunc(waits, func(w *waitfor.Wait) bool { return w.Has(waitfor.Disagreement) && w.Firm })
+}
+
+// leftBehindBy reports whether threads wait in vain on a communicator whose members are out of step.
+func leftBehindBy(m *model.Model, order *ledger.Order, held []*waitfor.Wait) bool {
+	return order.Mismatch.Aspect == ledger.Kind && len(m.FirstEnded) == 0 && len(held) > 0
+}
+
+// fatalMismatch is a disagreement that holds ranks up, or ended a victim.
+func fatalMismatch(m *model.Model, order *ledger.Order, held []*waitfor.Wait, victim *trace.Rank) report.Finding {
+	f := mismatch(m, order, m.Graph.Behind(held))
+	if victim != nil {
+		f.Evidence = append(f.Evidence, report.Say("%s %s inside %s, most likely because the library noticed",
+			report.Rank(victim.Rank), model.HowEnded(victim, 1), model.OpenCall(victim).Func))
+	} else if heldByDisagreement(held) {
+		f.Certainty = report.Proven
+	}
+	return f
+}
+
+// passedMismatch is a disagreement that the job got past. It may still be why the job hangs later on.
+func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
+	var heldUp []*waitfor.Wait
+	if m.Still() {
+		heldUp = m.InCalls()
+	}
+	f := mismatch(m, order, heldUp)
+	f.Class, f.Certainty = report.EarlierFault, report.Suspected
+	if m.Completed {
+		f.Summary = report.Say("%s The job finished by luck, and its results may be wrong.", f.Summary)
+	}
+	return f
+}
+
+// endedInCollective returns a rank that left the job from within a collective of a communicator.
+func endedInCollective(m *model.Model, id trace.CommID) *trace.Rank {
+	for _, rank := range m.FirstEnded {
+		r := m.Job.Rank(rank)
+		call := model.OpenCall(r)
+		if call == nil || model.Aborts(r) && call.Func.Info().Class == calls.Abort {
+			continue
+		}
+		pending := slices.ContainsFunc(r.Requests, func(q trace.Request) bool {
+			return q.Kind == trace.OpCollective && q.Origin != nil && q.Origin.Comm == id
+		})
+		if pending || call.Comm == id && call.Func.Info().Class == calls.Collective {
+			return r
+		}
+	}
+	return nil
+}
+
+func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) report.Finding {
+	mismatch := order.Mismatch
+	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
+	f := report.Finding{Kind: report.CollectiveMismatch, Severity: report.Error, Summary: report.Text(disagreement(m, mismatch)), Advice: report.Texts(mismatchCures[mismatch.Aspect])}
+	if mismatch.Aspect == ledger.Root && len(order.Comm.Remote) > 0 {
+		f.Advice = []report.Statement{report.Text("On an intercommunicator the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank.")}
+	}
+	var culprits []int32
+	for i, side := range mismatch.Sides {
+		if i > 0 || len(usual.Ranks) == len(odd.Ranks) {
+			culprits = append(culprits, side.Ranks...)
+		}
+		if i < detect.MostLines {
+			f.Evidence = append(f.Evidence, report.Say("%s: %s", words.Ranks(side.Ranks), m.InFull(side.Call)))
+		}
+	}
+	f.Evidence = append(f.Evidence, report.Say("these calls pair up: each is its rank's %s collective on %s",
+		words.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
+	f.Evidence = append(f.Evidence, report.Texts(divergence(m, order, mismatch.Place, odd.Ranks[0], usual.Ranks[0]))...)
+	detect.Blame(m, &f, culprits, heldUp)
+	detect.SetSignature(m, &f, usual.Call)
+	if !slices.ContainsFunc(heldUp, func(w *waitfor.Wait) bool { return w.Call.Func == usual.Call.Func }) {
+		detect.SetCall(m, &f, model.MostTelling(heldUp))
+	}
+	return f
+}
+
+func disagreement(m *model.Model, mismatch *ledger.Mismatch) string {
+	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
+	contrast := func(one, many string, what func(ledger.Side) string) string {
+		return fmt.Sprintf("%s %s where %s %s", report.Subject(odd.Ranks, one, many), what(odd), report.Subject(usual.Ranks, one, many), what(usual))
+	}
+	in := fmt.Sprintf("in %s, ", usual.Call.Func)
+	switch mismatch.Aspect {
+	case ledger.Kind:
+		return contrast("calls", "call", func(s ledger.Side) string { return s.Call.Func.String() }) + "."
+	case ledger.Root:
+		return in + contrast("names", "name", func(s ledger.Side) string {
+			switch s.Call.Peer {
+			case trace.IsRoot:
+				return "itself as root"
+			case trace.ProcNull:
+				return "MPI_PROC_NULL as root"
+			}
+			return fmt.Sprint("root ", s.Call.Peer)
+		}) + "."
+	case ledger.Operation:
+		return in + contrast("passes", "pass", func(s ledger.Side) string { return strings.Replace(s.Call.Op, "user", "a user's operation", 1) }) + "."
+	case ledger.Size:
+		return in + contrast("passes", "pass", func(s ledger.Side) string { return words.Count(s.Bytes, "byte") }) + "."
+	default:
+		return fmt.Sprintf("%srank %d provides %s where rank %d expects %s.", in, usual.Ranks[0], words.Count(usual.Bytes, "byte"),
+			odd.Ranks[0], words.Count(odd.Bytes, "byte"))
+	}
+}
+
+const sameCollectives = "All members of a communicator must call the same collectives in the same order."
+
+var mismatchCures = map[ledger.Aspect][]string{
+	ledger.Kind:      {"Look for a branch, an early return or a loop count that differs between these ranks.", sameCollectives},
+	ledger.Root:      {"Compute the root from values that all ranks share: it must be the same on each."},
+	ledger.Operation: {"Pass the same reduction operation on every rank."},
+	ledger.Size:      {"Check the count and the datatype on each rank. If only one rank knows the size, broadcast that first."},
+	ledger.PairSize:  {"Exchange the counts first, with MPI_Alltoall or MPI_Gather, so that each receive count is its sender's."},
+}

@@ -1,0 +1,156 @@
+package hang
+
+import (
+	"cmp"
+	"slices"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
+	"mpitrace/trace"
+)
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "config-mismatch", Doc: "ranks differ in library, settings or hardware",
+		Class: report.Setup, Certainty: report.Suspected, Run: configMismatch,
+	})
+}
+
+// configMismatch groups ranks by library, settings and hardware. A difference among ranks that hang
+// in matching calls is a suspect. Any other is a note.
+func configMismatch(m *model.Model) []report.Finding {
+	return append(setupOfStuckRanks(m), setupOfAllRanks(m)...)
+}
+
+func setupOfStuckRanks(m *model.Model) []report.Finding {
+	if len(m.Stuck) == 0 || len(m.LossyRoutes()) > 0 {
+		return nil
+	}
+	involved := involvedInStuck(m)
+	if d := facts.Divide(m.Job, func(rank int32) bool { return involved[rank] }); d.Weight >= facts.Suspect {
+		return []report.Finding{mismatchThatHangs(m, d)}
+	}
+	if len(m.MissingRanks) > 0 {
+		return nil
+	}
+	return []report.Finding{detect.RuledOut(report.Setup,
+		report.Text("these ranks agree in library, CPU, NIC and the MPI settings in their environments that bear on communication"))}
+}
+
+func setupOfAllRanks(m *model.Model) []report.Finding {
+	d := facts.Divide(m.Job, func(int32) bool { return true })
+	if d.Weight < facts.Local {
+		return nil
+	}
+	f := report.Finding{Kind: report.ConfigMismatch, Severity: report.Note, Summary: report.Text("ranks differ in " + words.List(d.Names) + ".")}
+	f.Claim = report.Claim{Class: report.Circumstance, Certainty: report.Proven, YieldsTo: []report.Kind{report.ConfigMismatch}}
+	f.Evidence, f.Hosts = describeGroups(d)
+	if m.Completed {
+		f.Summary = f.Summary.Then(report.Text(" The job completed all the same."))
+	}
+	return []report.Finding{f}
+}
+
+// involvedInStuck marks the ranks that a stuck call may talk to.
+func involvedInStuck(m *model.Model) []bool {
+	involved, seen := make([]bool, m.Job.Size), map[*trace.Comm]bool{}
+	mark := func(rank int32) bool {
+		if rank >= 0 && int(rank) < len(involved) {
+			involved[rank] = true
+		}
+		return true
+	}
+	for _, s := range m.Stuck {
+		mark(s.Rank)
+		slices.Values(s.Peers)(mark)
+		for _, comm := range s.Comms {
+			if !seen[comm] {
+				seen[comm] = true
+				comm.Members.All(mark)
+				comm.Remote.All(mark)
+			}
+		}
+	}
+	return involved
+}
+
+// describeGroups has a line for each group with just what differs, and suspects all but the usual group.
+func describeGroups(d facts.Division) (lines []report.Statement, suspects []string) {
+	const mostGroups = 6
+	for _, group := range d.Groups[:min(len(d.Groups), mostGroups)] {
+		phrases := make([]string, len(d.Names))
+		for n, name := range d.Names {
+			phrases[n] = group.Facts.Phrase(name)
+		}
+		lines = append(lines, report.Say("%s (%s): %s", words.List(group.Hosts), words.Ranks(group.Ranks), words.List(phrases)))
+	}
+	if more := len(d.Groups) - mostGroups; more > 0 {
+		lines = append(lines, report.Say("and %s", report.Count(more, "more group")))
+	}
+	for _, group := range d.Groups[1:] {
+		suspects = append(suspects, group.Hosts...)
+	}
+	return lines, facts.Distinct(suspects)
+}
+
+func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
+	f := detect.StuckFinding(m, report.ConfigMismatch, report.Say("not certain. The suspect is that the hosts differ in %s.", words.List(d.Names)))
+	f.Evidence, f.Hosts = describeGroups(d)
+	seen := "the calls match, and no network fault was seen"
+	if slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool { return s.Unverified }) {
+		seen = "no fault was seen, but the trace can't show that all their partners have arrived"
+	} else if d.Weight == facts.Decisive {
+		f.Summary = report.Text("probably the set-up: ranks that must agree differ in " + words.List(d.Names) + ".")
+		for _, group := range d.Groups[1:] {
+			f.Culprits = append(f.Culprits, group.Ranks...)
+		}
+	}
+	slices.Sort(f.Culprits)
+	f.Waiting = slices.DeleteFunc(f.Waiting, func(rank int32) bool {
+		_, odd := slices.BinarySearch(f.Culprits, rank)
+		return odd
+	})
+	byCall := map[string][]int32{}
+	for _, s := range m.Stuck {
+		byCall[s.Call.Func.String()] = append(byCall[s.Call.Func.String()], s.Rank)
+	}
+	var places []string
+	for call, ranks := range byCall {
+		places = append(places, words.Ranks(ranks)+" in "+call)
+	}
+	slices.Sort(places)
+	f.Evidence = append(f.Evidence, report.Text("stuck: "+words.List(places)+"; "+seen))
+	f.Advice = report.Texts(mismatchAdvice(d, m.Job.Setup(m.Stuck[0].Rank).Library))
+	return f
+}
+
+func mismatchAdvice(d facts.Division, library string) []string {
+	var lines []string
+	if slices.Contains(d.Names, facts.Library) || slices.Contains(d.Names, facts.LibraryPath) {
+		lines = append(lines, "load the same MPI library on every host: check modules, LD_LIBRARY_PATH and the hosts' login files")
+	}
+	if settings := slices.DeleteFunc(slices.Clone(d.Names), func(name string) bool { return !facts.IsSetting(name) }); len(settings) > 0 {
+		assignments := make([]string, len(settings))
+		for i, name := range settings {
+			value := ""
+			for _, group := range d.Groups {
+				value = cmp.Or(value, group.Facts[name])
+			}
+			assignments[i] = words.Shell(name + "=" + value)
+		}
+		lines = append(lines, "give every host the same settings: remove them from the hosts' login files, or pass them to all")
+		lines = append(lines, advice.For(library, advice.SameSettings, assignments...)...)
+	}
+	if slices.Contains(d.Names, facts.CPU) {
+		lines = append(lines, advice.For(library, advice.SameTuning)...)
+	}
+	if d.Weight == facts.Suspect {
+		lines = append(lines, "run on the hosts of one group alone: if the hang goes, the mix is the cause")
+		lines = append(lines, advice.For(library, advice.ShowSettings)...)
+	}
+	return lines
+}

@@ -1,0 +1,111 @@
+package hang
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "rank-finalized-early", Doc: "ranks wait for one that has called MPI_Finalize",
+		Class: report.Omission, Certainty: report.Proven, Run: finalizedEarly,
+	})
+}
+
+// finalizedEarly reports waits for ranks that have called MPI_Finalize, and so will never answer.
+func finalizedEarly(m *model.Model) []report.Finding {
+	finishedIn := map[*trace.Comm]bool{}
+	needsFinished := func(need *waitfor.Need) bool {
+		if need.Reason != waitfor.Arrival {
+			return need.Reason == waitfor.Lock || need.Peer >= 0 && m.Graph.Finished(need.Peer)
+		}
+		if _, known := finishedIn[need.Comm]; !known {
+			finishedIn[need.Comm] = slices.ContainsFunc(slices.Concat(slices.Collect(need.Comm.Members.All), slices.Collect(need.Comm.Remote.All)),
+				func(rank int32) bool { return rank >= 0 && m.Graph.Finished(rank) })
+		}
+		return finishedIn[need.Comm]
+	}
+	waits := model.Those(cannotGoOn(m), func(w *waitfor.Wait) bool {
+		return !model.InFinalize(w) && slices.ContainsFunc(slices.Collect(w.Unmet), needsFinished)
+	})
+	if len(waits) == 0 {
+		return nil
+	}
+	finished := slices.DeleteFunc(m.Graph.Awaited(waits), func(rank int32) bool { return !m.Graph.Finished(rank) })
+	if len(finished) == 0 {
+		return nil
+	}
+	awaiting := map[*waitfor.Wait]bool{}
+	for _, w := range m.Graph.Awaiting(finished) {
+		awaiting[w] = true
+	}
+	waits = model.Those(waits, func(w *waitfor.Wait) bool { return awaiting[w] })
+	if misses := nearMisses(m, waits); len(misses) > 0 {
+		return []report.Finding{nearMissFinding(m, misses, waits)}
+	}
+	return []report.Finding{finalizedFinding(m, finished, waits)}
+}
+
+func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) report.Finding {
+	first, waiters := model.Commonest(waits), model.RanksOf(waits)
+	f := report.Finding{
+		Kind: report.RankExited, Evidence: m.WaitLines(waits, 2),
+		Summary: report.Say("%s called MPI_Finalize while %s for %s in %s.", words.Ranks(finished), report.Subject(waiters, "waits", "wait"),
+			words.Agree(len(finished), "it", "them"), first.Call.Func),
+		Advice: []report.Statement{report.Say("Find why rank %d finished early: an error path, an early return, or fewer turns of a loop.", finished[0])},
+	}
+	r, culprits := m.Job.Rank(finished[0]), finished
+	state := fmt.Sprintf("rank %d %s", r.Rank, m.WhereIs(r.Rank))
+	if last := model.LastCall(r); last != nil && last.Func.Info().Class != calls.Finalize {
+		state += "; its call before that was " + m.CallAt(last).String()
+	}
+	f.Evidence = append(f.Evidence, report.Text(state))
+	if need := model.NeedOf(first, r.Rank); need.Reason == waitfor.Arrival && m.Orders[need.Comm.ID] != nil {
+		f.Evidence = append(f.Evidence, report.Texts(collectiveCounts(m, need.Comm.ID, r.Rank, first.Rank))...)
+		if len(waiters) < len(finished) {
+			f.Kind, culprits = report.CollectiveMismatch, waiters
+			f.Summary = report.Say("%s %s that %s never called: they went on to MPI_Finalize.", report.Subject(waiters, "calls", "call"),
+				m.CallAt(need.Origin), words.Ranks(finished))
+			f.Advice = report.Texts(mismatchCures[ledger.Kind])
+		}
+	}
+	if call := model.OpenCall(r); f.Kind == report.RankExited && call != nil && calledFromPython(m, r, call) {
+		f.Advice = []report.Statement{report.Say("Look for a traceback from rank %d: after an uncaught exception, mpi4py waits in MPI_Finalize.", r.Rank),
+			report.Text("python -m mpi4py script.py     makes an uncaught exception end the job")}
+	}
+	f.Evidence = append(f.Evidence, report.Texts(messageHints(m, waits))...)
+	blameStuck(m, &f, culprits, waits)
+	detect.SetCall(m, &f, first)
+	return f
+}
+
+// collectiveCounts says how far two members have come on a communicator, of which the first is behind.
+func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []string {
+	order, begun := m.Orders[id], map[int32]uint64{}
+	for _, member := range order.Members {
+		if member.Rank == behind || member.Rank == ahead {
+			begun[member.Rank] = member.Begun
+		}
+	}
+	if begun[behind] == 0 || begun[behind] >= begun[ahead] {
+		return nil
+	}
+	return append([]string{fmt.Sprintf("on %s, rank %d has begun %s and rank %d only %s", m.Comm(id), ahead,
+		words.Count(begun[ahead], "collective"), behind, words.Number(begun[behind]))}, divergence(m, order, begun[behind], behind, ahead)...)
+}
+
+func calledFromPython(m *model.Model, r *trace.Rank, call *trace.Signature) bool {
+	site := m.Job.Site(call.Site)
+	return strings.HasPrefix(path.Base(r.Program), "python") || site != nil && strings.Contains(site.Module, "mpi4py")
+}

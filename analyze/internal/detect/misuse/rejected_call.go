@@ -1,0 +1,56 @@
+// Package misuse has the detectors of wrong uses of MPI that the job got away with.
+package misuse
+
+import (
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/report"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "rejected-call", Doc: "a call returned an error",
+		Class: report.Misuse, Certainty: report.Proven, Run: rejectedCalls,
+	})
+}
+
+// rejectedCalls reports calls that returned an error. A program may expect one, as when it tries
+// to open a file, so it is a warning only if the job then failed or the arguments are wrong.
+func rejectedCalls(m *model.Model) []report.Finding {
+	type line struct {
+		function calls.Func
+		site     trace.SiteID
+	}
+	var findings []report.Finding
+	var firsts []trace.Rejected
+	index := map[line]int{}
+	for r := range m.Job.Ranks {
+		for _, rejected := range r.Ledger.Rejected {
+			l := line{rejected.Call.Func, rejected.Call.Site}
+			if _, ok := index[l]; !ok {
+				index[l] = len(findings)
+				findings, firsts = append(findings, report.Finding{Kind: report.RejectedCall, Severity: report.Note}), append(firsts, rejected)
+			}
+			findings[index[l]].Culprits = append(findings[index[l]].Culprits, r.Rank)
+		}
+	}
+	findings = findings[:min(len(findings), detect.MostLines)]
+	for i := range findings {
+		f, call := &findings[i], firsts[i].Call
+		detect.SetSignature(m, f, call)
+		rejection := report.Say("%s returned an error to %s%s", call.Func, report.Ranks(f.Culprits), m.At(call))
+		f.Summary, f.Hint = report.Say("%s.", rejection), report.Say("perhaps the reason: earlier, %s", rejection)
+		f.Evidence = []report.Statement{report.Say("rank %d: %s returned error code %d", f.Culprits[0], m.InFull(call), firsts[i].Result)}
+		wrong := m.WrongArgument(call)
+		if !wrong.IsZero() {
+			f.Evidence = append(f.Evidence, wrong)
+		}
+		if !wrong.IsZero() || !m.Completed && !m.Live {
+			f.Severity = report.Warning
+		}
+		f.Advice = []report.Statement{report.Text("Check that the program handles the error. MPI_Error_string spells out the code.")}
+	}
+	return findings
+}

@@ -1,0 +1,68 @@
+package misuse
+
+import (
+	"slices"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/unbuffered"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+)
+
+const linksShown = 4
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "unsafe-send", Doc: "a send got through only because the library buffered it",
+		Class: report.Misuse, Certainty: report.Proven, NeedsHistory: true, Run: unsafeSends,
+	})
+}
+
+// unsafeSends reports the cycles that would have been deadlocks had the library not buffered a send.
+func unsafeSends(m *model.Model) []report.Finding {
+	var findings []report.Finding
+	for _, cycle := range m.History.Cycles[:min(len(m.History.Cycles), 3)] {
+		findings = append(findings, unsafeSend(m, cycle))
+	}
+	return findings
+}
+
+func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
+	first := slices.IndexFunc(cycle, func(l unbuffered.Link) bool { return l.Send })
+	cycle = slices.Concat(cycle[first:], cycle[:first])
+	send := cycle[0].Origin
+	f := report.Finding{
+		Kind: report.UnsafeSend, Severity: report.Warning,
+		Summary: report.Say("%s got through only because the library buffered it. With larger messages or another library it can deadlock.", m.CallAt(send)),
+		Advice: []report.Statement{
+			report.Text("Post the receive first with MPI_Irecv, or use MPI_Sendrecv."),
+			report.Text("To prove a fix, run once with MPI_Ssend in place of MPI_Send: it never buffers."),
+		},
+	}
+	detect.SetSignature(m, &f, send)
+	for i, link := range cycle {
+		if link.Send {
+			f.Culprits = append(f.Culprits, link.Rank)
+		} else {
+			f.Waiting = append(f.Waiting, link.Rank)
+		}
+		if i < linksShown {
+			f.Evidence = append(f.Evidence, report.Say("unbuffered, rank %d would wait for rank %d in %s", link.Rank, link.Peer, m.InFull(link.Origin)))
+		}
+	}
+	if len(cycle) > linksShown {
+		f.Evidence = append(f.Evidence, report.Say("and so on, around a cycle of %s", words.Count(len(cycle), "rank")))
+	}
+	inCycle := len(f.Culprits)
+	for _, r := range m.History.Ranks {
+		if r.Unsafe != nil && r.Unsafe.Site == send.Site && send.Site != 0 {
+			f.Culprits = append(f.Culprits, r.Rank)
+		}
+	}
+	if f.Culprits = report.RankSet(f.Culprits); len(f.Culprits) > inCycle {
+		f.Evidence = append(f.Evidence, report.Text("in "+m.Stretch().String()+", that send is unsafe on "+words.Ranks(f.Culprits)))
+		f.Waiting = slices.DeleteFunc(f.Waiting, func(rank int32) bool { _, found := slices.BinarySearch(f.Culprits, rank); return found })
+	}
+	return f
+}

@@ -1,0 +1,148 @@
+// Package network has the detectors of connections, links and rails that fail or cost time.
+package network
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/netmap"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
+	"mpitrace/trace"
+)
+
+// adviceFor returns how to reach a goal with the MPI library of a host.
+func adviceFor(h *trace.Host, goal advice.Goal, argument string) []string {
+	if len(h.Setups) == 0 {
+		return nil
+	}
+	return advice.For(h.Setups[0].Library, goal, argument)
+}
+
+// lossSeverity rates time lost to the network.
+func lossSeverity(m *model.Model, lost time.Duration) report.Severity {
+	if m.Costly(lost) {
+		return report.Warning
+	}
+	return report.Note
+}
+
+// lostTime is the claim of a finding about time lost to the network. Beside a fault that brought
+// the job to a stop it gets the given treatment.
+func lostTime(m *model.Model, besideStop report.Treatment, yieldsTo ...report.Kind) report.Claim {
+	claim := report.Claim{YieldsTo: append(yieldsTo, report.NetworkStall)}
+	if m.Still() {
+		claim.BesideError = besideStop
+	}
+	return claim
+}
+
+// setHeaviestCall makes the call that spent most time on data that of a finding.
+func setHeaviestCall(m *model.Model, f *report.Finding) {
+	var longest time.Duration
+	for r := range m.Job.Ranks {
+		for _, t := range r.Ledger.Totals {
+			if t.Bytes > 0 && t.Calls > 0 && t.Time > longest {
+				longest = t.Time
+				detect.SetSignature(m, f, &trace.Signature{Func: t.Func, Site: t.Site, Bytes: int64(t.Bytes / t.Calls)})
+			}
+		}
+		for _, t := range r.Threads {
+			if open := time.Duration(m.Processes[r.Rank].Now - t.Since); t.Open != nil && t.Open.Bytes > 0 && open > longest {
+				longest = open
+				detect.SetSignature(m, f, t.Open)
+			}
+		}
+	}
+}
+
+// suspectNames returns the hosts of the likeliest few ends.
+func suspectNames(ends []netmap.End) []string {
+	var names []string
+	for _, end := range ends[:min(len(ends), 8)] {
+		names = append(names, end.HostName())
+	}
+	return names
+}
+
+// suspectPlace returns "at h1 eth0", or "between h1 eth0 and h2 eth0" where the evidence does not decide.
+func suspectPlace(preposition string, ends []netmap.End) string {
+	if len(ends) == 1 {
+		return preposition + " " + ends[0].Place()
+	}
+	if len(ends) == 2 {
+		return "between " + ends[0].Place() + " and " + ends[1].Place()
+	}
+	places := make([]string, len(ends))
+	for i, end := range ends {
+		places[i] = end.Place()
+	}
+	return "among " + words.List(places)
+}
+
+// firstRoutes describes a few routes, and counts the rest.
+func firstRoutes[T any](routes []T, describe func(T) string) []string {
+	const most = 3
+	var lines []string
+	for _, route := range routes[:min(len(routes), most)] {
+		lines = append(lines, describe(route))
+	}
+	if len(routes) > most {
+		lines = append(lines, "likewise on "+words.Count(len(routes)-most, "more connection"))
+	}
+	return lines
+}
+
+// quoteCounters returns "tx_tso_errors rose by 1, rx_dropped by 7".
+func quoteCounters(counters []trace.Counter) string {
+	var parts []string
+	for i, c := range counters[:min(len(counters), 4)] {
+		verb := ""
+		if i == 0 {
+			verb = " rose"
+		}
+		part := fmt.Sprintf("%s%s by %s", c.Name, verb, words.Number(c.Step))
+		if c.Rise > c.Step {
+			part += " (" + words.Number(c.Rise) + " in the whole job)"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// interfaceArgument returns an end's interface as a word of a command.
+func interfaceArgument(end netmap.End) string {
+	if end.NIC == nil {
+		return "INTERFACE"
+	}
+	return words.Shell(end.NIC.Name)
+}
+
+// offloadAdvice turns segmentation offload off on an end's interface, or on those of its bond.
+func offloadAdvice(end netmap.End) []string {
+	var commands []string
+	for _, nic := range end.Stack() {
+		commands = append(commands, "ethtool -K "+words.Shell(nic.Name)+" tso off gso off")
+	}
+	return []string{
+		strings.Join(commands, "; ") + "     as root on " + end.HostName() + ", then run again",
+		"If that cures it, update the NIC's driver and firmware and turn offload back on.",
+	}
+}
+
+// driverOf returns "h1 eth0: driver mlx5_core 5.8, firmware 22.31, MTU 1500, TSO is on".
+func driverOf(end netmap.End) string {
+	nic := end.Stack()[len(end.Stack())-1]
+	text := end.HostName() + " " + nic.Name + ": "
+	if nic.Driver != "" {
+		text += strings.TrimSpace("driver "+nic.Driver+" "+nic.DriverVersion) + ", "
+	}
+	if nic.Firmware != "" {
+		text += "firmware " + nic.Firmware + ", "
+	}
+	return fmt.Sprintf("%sMTU %d, TSO is on", text, nic.MTU)
+}

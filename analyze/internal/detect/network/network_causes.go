@@ -1,0 +1,242 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/netmap"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
+	"mpitrace/trace"
+)
+
+// networkCauses has the words for each cause. They return what follows "the network, ".
+var networkCauses = map[netfault.Cause]func(m *model.Model, f *report.Finding, fault netfault.Fault) string{
+	netfault.LinkDown:    explainLinkDown,
+	netfault.Unreachable: explainUnreachable,
+	netfault.NeverOpened: explainNeverOpened,
+	netfault.Offload:     explainOffload,
+	netfault.BlackHole:   explainBlackHole,
+	netfault.Silent:      explainUnreachable,
+	netfault.Severed:     explainSevered,
+}
+
+func explainFault(m *model.Model, f *report.Finding, fault netfault.Fault, context string) {
+	f.Hosts = suspectNames(fault.Suspects)
+	f.Evidence = report.Texts(slices.Compact(firstRoutes(fault.Routes, describeDead)))
+	f.Summary = report.Text("the network, " + networkCauses[fault.Cause](m, f, fault) + ". " + context)
+	for _, end := range fault.Suspects[:min(len(fault.Suspects), 2)] {
+		if end.Host != nil {
+			f.Evidence = append(f.Evidence, report.Texts(risenCounters(m, end.Host, end.Stack()))...)
+		}
+	}
+}
+
+func describeDead(d netfault.Dead) string {
+	f := d.From.Flow
+	silence := words.Duration(netfault.Silence(f))
+	switch {
+	case f.Connecting && f.Error != "":
+		return fmt.Sprintf("%s: the connection to %s failed: %s", d, f.Remote, f.Error)
+	case f.Connecting && f.Rank == trace.UnknownOwner:
+		return fmt.Sprintf("%s: the connection to %s failed at once", d, f.Remote)
+	case f.Connecting && f.Closed && f.Backoff == 0:
+		return fmt.Sprintf("%s: the connection to %s failed after %s", d, f.Remote, silence)
+	case f.Connecting:
+		return fmt.Sprintf("%s: no answer from %s in %s, after %s", d, f.Remote, silence, words.Count(int(f.Backoff)+1, "attempt"))
+	case netfault.Held(f) && f.Backoff == 0:
+		return fmt.Sprintf("%s: %s queued for %s, of which %s itself lets nothing out", d, words.Size(uint64(f.Unsent)), silence, d.From.HostName())
+	case f.InFlight == 0:
+		return fmt.Sprintf("%s: no answer for %s, %s queued, %s", d, silence, words.Size(uint64(f.Unsent)), words.Count(int(f.Backoff), "probe"))
+	}
+	return fmt.Sprintf("%s: nothing acknowledged for %s, %s in flight, %s", d, silence, words.Size(uint64(f.InFlight)), words.Count(int(f.Backoff), "timeout"))
+}
+
+// routeAt returns a route of the fault that has an end on the first suspect.
+func routeAt(fault netfault.Fault) netfault.Dead {
+	i := slices.IndexFunc(fault.Routes, func(d netfault.Dead) bool { return d.From == fault.Suspects[0] || d.To == fault.Suspects[0] })
+	return fault.Routes[max(i, 0)]
+}
+
+// ping returns a command that tries to reach the first suspect, with flags that end in a space.
+func ping(fault netfault.Fault, flags string) string {
+	d := routeAt(fault)
+	from, to := d.From, d.To
+	if from == fault.Suspects[0] && to.Host != nil {
+		from, to = to, from
+	}
+	return fmt.Sprintf("ping -c 3 %s%s     on %s", flags, words.Shell(to.Address.Addr().String()), from.HostName())
+}
+
+func explainLinkDown(_ *model.Model, f *report.Finding, fault netfault.Fault) string {
+	end := fault.Suspects[0]
+	f.Evidence = append(f.Evidence, report.Say("%s lost its link %s ago", end.Place(), words.Duration(time.Duration(end.Host.At-end.NIC.Changed))))
+	f.Advice = []report.Statement{report.Say("ip link show %s; dmesg | tail     on %s, then check the cable and the switch port", interfaceArgument(end), end.HostName())}
+	return "at " + end.Place() + ": its link is down"
+}
+
+func explainUnreachable(_ *model.Model, f *report.Finding, fault netfault.Fault) string {
+	d, end := routeAt(fault), fault.Suspects[0]
+	if d.Neighbour().Failed {
+		f.Evidence = append(f.Evidence, report.Say("%s gets no answer to ARP for %s", d.From.HostName(), d.To.Address.Addr()))
+	} else {
+		f.Evidence = append(f.Evidence, report.Say("%s had passed on that path, and %s has heard nothing from %s since",
+			words.Size(d.From.Flow.Acked+d.From.Flow.Received), d.From.HostName(), d.To.HostName()))
+	}
+	f.Advice = []report.Statement{report.Text(ping(fault, "") + fmt.Sprintf(". If it fails, check the cable, switch port and firewall of %s", end.Place()))}
+	if fault.Cause == netfault.Silent {
+		f.Advice = append(f.Advice, report.Text("If it answers, only large packets are lost: record again with --stall-after 60s, by when ARP tells the two apart."))
+	}
+	if len(fault.Suspects) == 1 {
+		return "at " + end.Place() + ": " + end.HostName() + " is unreachable"
+	}
+	return suspectPlace("at", fault.Suspects) + ": " + end.HostName() + " is unreachable from " + fault.Suspects[1].HostName()
+}
+
+func explainNeverOpened(m *model.Model, f *report.Finding, fault netfault.Fault) string {
+	d := routeAt(fault)
+	address, nic := d.To.Address.Addr(), d.From.NIC
+	owners := m.Network.Owners(address)
+	if nic != nil && (len(owners) > 1 || nic.Kind == "bridge" && len(d.From.Stack()) == 1) {
+		return explainWrongInterface(m, f, d.Route)
+	}
+	switch life := d.SignOfLife(); {
+	case d.Neighbour().Failed:
+		f.Evidence = append(f.Evidence, report.Say("%s gets no answer to ARP for %s: that address is unreachable on this interface", d.From.Place(), address))
+	case life != "":
+		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s, which points at a firewall", d.From.HostName(), d.To.HostName(), life))
+	}
+	f.Advice = []report.Statement{
+		report.Text(ping(fault, "") + ". If it answers, a firewall blocks the port:"),
+		report.Say("nft list ruleset     as root on %s; MPI needs all TCP ports from 1024 up open between hosts", words.List(f.Hosts)),
+	}
+	if other := workingInterface(m, d.From); nic != nil && other != words.Shell(nic.Name) && other != "INTERFACE" {
+		for _, line := range adviceFor(d.From.Host, advice.UseInterfaces, other) {
+			f.Advice = append(f.Advice, report.Text("To keep MPI off "+nic.Name+": "+line))
+		}
+	}
+	return suspectPlace("at", fault.Suspects) + ": a connection never opens"
+}
+
+func explainWrongInterface(m *model.Model, f *report.Finding, r *netmap.Route) string {
+	address := r.To.Address.Addr()
+	if owners := m.Network.Owners(address); len(owners) > 1 {
+		f.Evidence = append(f.Evidence, report.Say("%s have the address %s", words.Count(len(owners), "host"), address))
+	} else {
+		f.Evidence = append(f.Evidence, report.Text(r.From.Place()+" is a bridge with no NIC in it, so it leads to no other host"))
+	}
+	f.Hosts = []string{r.From.HostName()}
+	f.Advice = report.Texts(adviceFor(r.From.Host, advice.UseInterfaces, workingInterface(m, r.From)))
+	return fmt.Sprintf("at %s: a connection never opens, because MPI chose an interface that does not lead to its peer", r.From.Place())
+}
+
+// workingInterface names an interface on which an end's host does or may reach another, preferably not the end's own.
+func workingInterface(m *model.Model, end netmap.End) string {
+	var name string
+	for _, r := range m.Network.RoutesFrom(end.Host) {
+		if f := r.From.Flow; r.From.NIC != nil && !f.Connecting && f.Backoff == 0 && (name == "" || r.From.NIC != end.NIC) {
+			name = r.From.NIC.Name
+		}
+	}
+	for i := range end.Host.Network.NICs {
+		if nic := &end.Host.Network.NICs[i]; name == "" && nic != end.NIC && nic.Up && len(nic.Addresses) > 0 && nic.Kind != "bridge" {
+			name = nic.Name
+		}
+	}
+	return words.Shell(cmp.Or(name, "INTERFACE"))
+}
+
+func explainOffload(_ *model.Model, f *report.Finding, fault netfault.Fault) string {
+	d, end := routeAt(fault), fault.Suspects[0]
+	flow := d.From.Flow
+	if p := flow.Packets; p != nil && p.Offloaded > 0 && p.Largest > p.LargestPassed && p.LargestPassed > 0 {
+		passed, given := words.ContrastSizes(uint64(p.LargestPassed), uint64(p.Largest))
+		f.Evidence = append(f.Evidence, report.Say("packets of up to %s passed; the connection died when the NIC was given offloaded ones of up to %s",
+			passed, given))
+	} else {
+		f.Evidence = append(f.Evidence, report.Say("%s passed; the connection died in a burst large enough to be offloaded", words.Size(flow.Acked)))
+	}
+	if life := d.SignOfLife(); life != "" {
+		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", d.From.HostName(), d.To.HostName(), life))
+	}
+	f.Evidence = append(f.Evidence, report.Text(driverOf(end)))
+	f.Advice = report.Texts(offloadAdvice(end))
+	if len(fault.Suspects) > 1 {
+		f.Advice = append(f.Advice, report.Text("The same holds for "+words.List(f.Hosts[1:])+"."))
+	}
+	return "at " + end.Place() + ": its TCP segmentation offload is suspected"
+}
+
+func explainBlackHole(_ *model.Model, f *report.Finding, fault netfault.Fault) string {
+	d := routeAt(fault)
+	flow := d.From.Flow
+	mtu := int(flow.MSS) + 52 // of headers, with time stamps
+	if d.From.NIC != nil {
+		mtu = d.From.NIC.MTU
+	}
+	f.Evidence = append(f.Evidence, report.Say("%s passed in small packets, and no full-size one ever has (MSS %d, MTU %d)", words.Size(flow.Acked), flow.MSS, mtu))
+	if flow.Overtaken > 0 {
+		f.Evidence = append(f.Evidence, report.Text("a smaller segment that was sent later did arrive"))
+	}
+	headers, smaller := 28, 1500 // of IP and ICMP
+	if flow.Remote.Addr().Is6() {
+		headers = 48
+	}
+	if mtu <= smaller {
+		smaller = 1280
+	}
+	f.Advice = []report.Statement{
+		report.Text(ping(fault, fmt.Sprintf("-M do -s %d ", mtu-headers)) + ". If only smaller pings pass, raise the MTU of the switch port of " + fault.Suspects[0].Place()),
+		report.Say("ip link set %s mtu %d     as root on every host, to work around it", interfaceArgument(d.From), smaller),
+	}
+	if len(fault.Suspects) == 1 {
+		return "toward " + fault.Suspects[0].Place() + ": an MTU black hole"
+	}
+	return suspectPlace("toward", fault.Suspects) + ": an MTU black hole toward " + d.To.HostName()
+}
+
+func explainSevered(_ *model.Model, f *report.Finding, fault netfault.Fault) string {
+	d := routeAt(fault)
+	f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", d.From.HostName(), d.To.HostName(), d.SignOfLife()))
+	f.Advice = []report.Statement{report.Say("Look for a firewall that has forgotten or blocks %s to %s, or a dead member of a bond on that path.", d.From.Address, d.To.Address)}
+	return suspectPlace("at", fault.Suspects) + ": the hosts reach each other, but a connection passes nothing"
+}
+
+// stuckSince returns when the first of a host's stuck operations began, or else when its last call returned.
+func stuckSince(m *model.Model, h *trace.Host) trace.Time {
+	var starts []trace.Time
+	for _, r := range h.Ranks {
+		for _, t := range r.Threads {
+			if model.InMPI(t) && t.Since >= r.Progress {
+				starts = append(starts, t.Since)
+			}
+		}
+		if len(r.Requests) > 0 { // which may have been under way while it computed
+			starts = append(starts, r.Progress)
+		}
+	}
+	if len(starts) == 0 {
+		return lastProgress(netmap.End{Host: h, Rank: trace.UnknownOwner})
+	}
+	return slices.Min(starts)
+}
+
+// risenCounters quotes the error counters of a host and some of its NICs that rose during the stuck calls.
+func risenCounters(m *model.Model, h *trace.Host, nics []*trace.NIC) []string {
+	var lines []string
+	quote := func(place string, counters []trace.Counter) {
+		if risen := netfault.Since(counters, stuckSince(m, h)); len(risen) > 0 {
+			lines = append(lines, place+", during the call: "+quoteCounters(risen))
+		}
+	}
+	for _, nic := range nics {
+		quote(h.Name+" "+nic.Name, nic.Errors)
+	}
+	quote(h.Name, h.Network.Errors)
+	return lines
+}

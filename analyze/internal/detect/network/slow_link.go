@@ -1,0 +1,181 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/netmap"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+	"mpitrace/trace"
+)
+
+// hostPath sums what ranks sent from one interface to another.
+type hostPath struct {
+	*netmap.Route // one of its connections
+	acked         uint64
+	// Connections share the path, so times are those of the longest, which overstates a slow rate.
+	limitedBytes uint64
+	limited      time.Duration
+	sending      time.Duration
+}
+
+// limit is the rate at which the network took data while more was waiting.
+func (p *hostPath) limit() float64 { return float64(p.limitedBytes) / p.limited.Seconds() }
+
+// achieved is a rate that the path has at least.
+func (p *hostPath) achieved() float64 {
+	const tick = 10 * time.Millisecond // of the kernel's accounting
+	return float64(p.acked) / (p.sending + tick).Seconds()
+}
+
+func hostPaths(m *model.Model) []*hostPath {
+	var paths []*hostPath
+	index := map[[2]*trace.NIC]*hostPath{}
+	for _, r := range m.Network.Routes {
+		if !r.OfRanks() || r.From.NIC == nil || r.To.NIC == nil {
+			continue
+		}
+		key := [2]*trace.NIC{r.From.NIC, r.To.NIC}
+		if index[key] == nil {
+			index[key] = &hostPath{Route: r}
+			paths = append(paths, index[key])
+		}
+		p, f := index[key], r.From.Flow
+		p.acked += f.Acked
+		p.sending += f.Sending
+		p.limitedBytes += f.LimitedBytes
+		p.limited = max(p.limited, f.Limited)
+	}
+	return paths
+}
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "slow-link", Doc: "a path or a port is far slower than its peers",
+		Class: report.SlowNetwork, Certainty: report.Inferred, Run: slowLink,
+	})
+}
+
+// slowLink finds a path that holds data back and is far slower than the job's other paths, or an
+// RDMA port in use that has come up at a lower rate than its peers.
+func slowLink(m *model.Model) []report.Finding {
+	slowedByLoss := slices.ContainsFunc(m.LossyRoutes(), func(r *netmap.Route) bool { return !overruns(r) })
+	if slowedByLoss {
+		return nil
+	}
+	return append(slowPaths(m), slowPorts(m)...)
+}
+
+func slowPaths(m *model.Model) []report.Finding {
+	const bulk, factor = 2 << 20, 4
+	paths := slices.DeleteFunc(hostPaths(m), func(p *hostPath) bool { return p.acked < bulk })
+	if len(paths) < 2 {
+		return nil
+	}
+	slices.SortStableFunc(paths, func(a, b *hostPath) int { return cmp.Compare(b.achieved(), a.achieved()) })
+	usual, shared := paths[(len(paths)-1)/4], throughBusiestEnd(paths)
+	slow := slices.DeleteFunc(slices.Clone(paths), func(p *hostPath) bool {
+		// A receiver that lacks CPU makes a path slow in fits; a slow link holds it back throughout.
+		return p.limited < time.Second/2 || p.limitedBytes < p.acked/3 || shared(p)*factor > usual.achieved()
+	})
+	if len(slow) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(slow, func(a, b *hostPath) int { return cmp.Compare(b.limited, a.limited) })
+	fast := map[*trace.NIC]bool{}
+	for _, p := range paths {
+		if p.achieved() >= factor*slow[0].limit() {
+			fast[p.From.NIC], fast[p.To.NIC] = true, true
+		}
+	}
+	weight := func(end netmap.End, tieBreak int) int {
+		if fast[end.NIC] {
+			return netmap.Cleared
+		}
+		return netmap.Suspect + tieBreak
+	}
+	suspects := netmap.Suspects(slow, func(p *hostPath) (*netmap.Route, int, int) { return p.Route, weight(p.From, 0), weight(p.To, 1) })
+	end := suspects[0]
+	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
+	f := report.Finding{Kind: report.SlowLink, Severity: lossSeverity(m, lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
+	f.Claim = lostTime(m, report.KeptAsNote, report.NetworkLoss)
+	carried, elsewhere := words.ContrastRates(slow[0].limit(), usual.achieved())
+	f.Summary = report.Say("a slow link %s: it carries %s, where other paths carry %s or more.",
+		suspectPlace("at", suspects), carried, elsewhere)
+	f.Evidence = append(report.Texts(firstRoutes(slow, func(p *hostPath) string {
+		return fmt.Sprintf("%s → %s: data waited for the network for %s, and moved at %s", p.From.Place(), p.To.Place(), words.Duration(p.limited), words.Rate(p.limit()))
+	})), report.Say("%s → %s: %s at %s", usual.From.Place(), usual.To.Place(), words.Size(usual.acked), words.Rate(usual.achieved())))
+	if end.NIC.Mbps > 0 && end.NIC.Mbps < usual.From.NIC.Mbps {
+		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", end.Place(), linkRate(end.NIC.Mbps), usual.From.Place(), linkRate(usual.From.NIC.Mbps)))
+	}
+	f.Advice = []report.Statement{report.Say("ethtool %[1]s; tc qdisc show dev %[1]s     on %s, then check its cable and switch port", interfaceArgument(end), end.HostName())}
+	setHeaviestCall(m, &f)
+	return []report.Finding{f}
+}
+
+// throughBusiestEnd returns a function that gives the rate of all paths through either end of one.
+// A path is not at fault for being slow while its NIC serves many at once.
+func throughBusiestEnd(paths []*hostPath) func(*hostPath) float64 {
+	sent, received := map[*trace.NIC]uint64{}, map[*trace.NIC]uint64{}
+	for _, p := range paths {
+		sent[p.From.NIC] += p.limitedBytes
+		received[p.To.NIC] += p.limitedBytes
+	}
+	return func(p *hostPath) float64 {
+		return float64(max(sent[p.From.NIC], received[p.To.NIC])) / p.limited.Seconds()
+	}
+}
+
+func linkRate(mbps int64) string {
+	if mbps < 1000 {
+		return fmt.Sprint(mbps, " Mb/s")
+	}
+	return fmt.Sprint(float64(mbps)/1000, " Gb/s")
+}
+
+func slowPorts(m *model.Model) []report.Finding {
+	const inUse = 64 << 20
+	type hostPort struct {
+		host *trace.Host
+		*trace.RDMAPort
+	}
+	byName := map[string][]hostPort{}
+	var ports []hostPort
+	for _, h := range m.Job.Hosts {
+		if !mayUseRDMA(m, h) {
+			continue
+		}
+		for i := range h.Network.Ports {
+			if p := (hostPort{h, &h.Network.Ports[i]}); p.Mbps > 0 && p.Sent+p.Received >= inUse {
+				ports, byName[p.Name] = append(ports, p), append(byName[p.Name], p)
+			}
+		}
+	}
+	for _, peers := range byName {
+		slices.SortStableFunc(peers, func(a, b hostPort) int { return cmp.Compare(b.Mbps, a.Mbps) })
+	}
+	usual := func(p hostPort) hostPort { return byName[p.Name][(len(byName[p.Name])-1)/2] }
+	slow := slices.DeleteFunc(ports, func(p hostPort) bool { return p.Mbps*3 > usual(p).Mbps*2 })
+	if len(slow) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(slow, func(a, b hostPort) int { return cmp.Compare(b.Saturated, a.Saturated) })
+	first := slow[0]
+	lost := time.Duration(float64(first.Saturated) * (1 - float64(first.Mbps)/float64(usual(first).Mbps)))
+	f := report.Finding{Kind: report.SlowLink, Severity: lossSeverity(m, lost), SecondsSaved: lost.Seconds()}
+	f.Claim = lostTime(m, report.KeptAsNote, report.NetworkLoss)
+	f.Summary = report.Say("a slow link at %s RDMA port %s: it runs at %s, and that of other hosts at %s.", first.host.Name, first.Name, linkRate(first.Mbps), linkRate(usual(first).Mbps))
+	for _, p := range slow[:min(len(slow), 3)] {
+		f.Hosts = append(f.Hosts, p.host.Name)
+		f.Evidence = append(f.Evidence, report.Say("%s %s: %s, and near that rate for %s (with the traffic of other jobs and storage)", p.host.Name, p.Name, linkRate(p.Mbps), words.Duration(p.Saturated)))
+	}
+	f.Hosts = slices.Compact(f.Hosts)
+	f.Advice = []report.Statement{report.Text("ibv_devinfo     on " + first.host.Name + "; a link that trains at a lower width or speed usually has a bad cable")}
+	setHeaviestCall(m, &f)
+	return []report.Finding{f}
+}

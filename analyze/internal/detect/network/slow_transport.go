@@ -1,0 +1,73 @@
+package network
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
+)
+
+var transportSetting = regexp.MustCompile(`^(OMPI_MCA_(btl|pml|mtl)|UCX_TLS|FI_PROVIDER|I_MPI_FABRICS|I_MPI_SHM|I_MPI_OFI_PROVIDER|MPIR_CVAR_NO_?LOCAL)$`)
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "slow-transport", Doc: "ranks of one host talk over TCP",
+		Class: report.SlowNetwork, Certainty: report.Inferred, Run: slowTransport,
+	})
+}
+
+// slowTransport finds ranks of one host that exchange their data over TCP, not shared memory.
+func slowTransport(m *model.Model) []report.Finding {
+	local := m.LocalTCP()
+	if local == nil {
+		return nil
+	}
+	ranks, bytes, segments := local.Ranks, local.Bytes, local.Segments
+	var allSegments uint64
+	for _, r := range m.Network.Routes {
+		allSegments += r.From.Flow.Segments
+	}
+	// Shared memory saves at least half of the time of a transfer. How much more is not known.
+	share := float64(segments) / float64(max(segments+allSegments, 1))
+	lost := time.Duration(share * float64(transferTime(m, ranks)) / 2)
+	hosts := m.HostsOf(ranks)
+	f := report.Finding{Kind: report.SlowTransport, Severity: report.Note, Waiting: ranks, Hosts: hosts, SecondsSaved: lost.Seconds()}
+	if !m.Still() && lost.Seconds() >= m.Seconds/50 {
+		f.Severity = report.Warning
+	}
+	f.Summary = report.Text("ranks of one host talk over TCP, not through shared memory, on " + words.List(hosts) + ".")
+	f.Evidence = []report.Statement{report.Say("%s sent %s in %s to ranks of the same host", words.Ranks(ranks), words.Size(bytes), words.Count(segments, "TCP segment"))}
+	settings := m.Job.Setup(ranks[0]).Settings
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if transportSetting.MatchString(name) {
+			f.Evidence = append(f.Evidence, report.Text("the job has "+name+"="+settings[name]))
+		}
+	}
+	f.Advice = report.Texts(adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory, ""))
+	setHeaviestCall(m, &f)
+	return []report.Finding{f}
+}
+
+// transferTime returns the mean time that the ranks spent in calls other than start-up and
+// shut-down, without their waiting where the history tells it.
+func transferTime(m *model.Model, ranks []int32) time.Duration {
+	var total time.Duration
+	for _, rank := range ranks {
+		for _, t := range m.Job.Rank(rank).Ledger.Totals {
+			if class := t.Func.Info().Class; class != calls.Init && class != calls.Finalize {
+				total += t.Time
+			}
+		}
+	}
+	if t := m.Timeline; t != nil && t.MPISeconds > 0 {
+		total = time.Duration(float64(total) * max(1-t.Waiting.Seconds/t.MPISeconds, 0))
+	}
+	return total / time.Duration(len(ranks))
+}

@@ -1,0 +1,257 @@
+// Package slow has the detectors of time that a job loses in its own code and on its hosts.
+package slow
+
+import (
+	"cmp"
+	"slices"
+
+	"mpitrace/analyze/internal/detect"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
+)
+
+// A loss is worth a warning from this share of the run on, if it is also so many seconds.
+const (
+	realShare   = 0.15
+	realSeconds = 0.1
+)
+
+func lostRealTime(saved, run float64) bool { return saved >= max(realSeconds, realShare*run) }
+
+// workload is one rank's time, in seconds.
+type workload struct {
+	*history.RankTime
+	waiting, busy float64
+	delayed       float64 // the waiting of others that its own work caused
+}
+
+// imbalance is a job's ranks, split into those whose work the others wait for, and the rest.
+type imbalance struct {
+	m          *model.Model
+	slow, rest []workload
+	// inferring says that a rank is taken to be held up where it only polls, or waits in a later thread.
+	inferring bool
+}
+
+func init() {
+	detect.Register(detect.Detector{
+		Name: "straggler", Doc: "the others wait for the work of a few ranks",
+		Class: report.SlowProgram, Certainty: report.Inferred, NeedsHistory: true, Run: stragglers,
+	})
+}
+
+// stragglers finds the few ranks whose work the others wait for. Where all wait for each other
+// in turn, or a master waits for whichever worker is done, no rank stands out.
+func stragglers(m *model.Model) []report.Finding {
+	findings := stragglersByHistory(m)
+	if !m.HistoryCut {
+		return findings
+	}
+	// What is left of the history may be too little, or unlike the rest of the run.
+	whole := stragglersByTotals(m)
+	if whole != nil && (findings == nil || findings[0].Severity == report.Note || !slices.Equal(report.RankSet(findings[0].Culprits), report.RankSet(whole[0].Culprits))) {
+		return append(whole, findings...)
+	}
+	return findings
+}
+
+func stragglersByHistory(m *model.Model) []report.Finding {
+	for _, inferring := range []bool{false, true} {
+		im := imbalance{m: m, inferring: inferring}
+		if im.split(); len(im.slow) > 0 && len(im.slow) <= len(im.rest) {
+			if findings := im.findings(); findings != nil {
+				return findings
+			}
+		}
+	}
+	return nil
+}
+
+// delays yields the waiting that a rank's own work caused, by index of code. A transfer is not its
+// own work: the slowness of that has detectors of its own.
+func (im *imbalance) delays(r *history.RankTime, yield func(code int, seconds float64)) {
+	add := func(sums []int64, sign float64) {
+		for i, nanos := range sums {
+			if code := im.m.History.Codes[i]; nanos > 0 && (!code.Inside || code.Func.Info().Class == calls.FileIO) {
+				yield(i, sign*model.InSeconds(nanos))
+			}
+		}
+	}
+	add(r.Caused, 1)
+	add(r.Idled, -1)
+	if im.inferring {
+		add(r.Inferred, 1)
+	}
+}
+
+// split takes for slow the ranks that cause far more waiting than they suffer, and those that are
+// nearly as busy: these would take their place.
+func (im *imbalance) split() {
+	var loads []workload
+	var most, busiest float64
+	for i := range im.m.History.Ranks {
+		w := workload{RankTime: &im.m.History.Ranks[i]}
+		if w.waiting = model.InSeconds(w.Waiting); im.inferring {
+			w.waiting += model.InSeconds(w.Spun)
+		}
+		w.busy = model.InSeconds(w.Covered) - w.waiting
+		im.delays(w.RankTime, func(_ int, seconds float64) { w.delayed += seconds })
+		if w.Covered > 0 {
+			loads, most = append(loads, w), max(most, w.delayed)
+		}
+	}
+	var others []workload
+	for _, w := range loads {
+		if w.delayed > most/8 && w.delayed > 1.5*w.waiting {
+			im.slow, busiest = append(im.slow, w), max(busiest, w.busy)
+		} else {
+			others = append(others, w)
+		}
+	}
+	if len(im.slow) == 0 || len(others) == 0 {
+		return
+	}
+	work := func(w workload) float64 { return w.busy - model.InSeconds(w.InMPI-w.Waiting) }
+	slices.SortStableFunc(others, func(a, b workload) int { return cmp.Compare(work(a), work(b)) })
+	usual := min(work(others[len(others)/2]), meanOf(others, work))
+	for _, w := range others {
+		if work(w) > usual+0.55*(busiest-usual) {
+			im.slow = append(im.slow, w)
+		} else {
+			im.rest = append(im.rest, w)
+		}
+	}
+}
+
+func meanOf[T any](loads []T, value func(T) float64) float64 {
+	var sum float64
+	for _, w := range loads {
+		sum += value(w)
+	}
+	return sum / float64(len(loads))
+}
+
+// starvedLonger returns how much longer than the others some ranks lacked a core.
+func starvedLonger(m *model.Model, slow, others []int32) float64 {
+	delay := func(rank int32) float64 { return m.Job.Rank(rank).Process.RunDelay.Seconds() }
+	return meanOf(slow, delay) - meanOf(others, delay)
+}
+
+// yieldToLackOfCores has a straggler give way if most of its delay was spent without a core.
+func yieldToLackOfCores(f *report.Finding, starved float64) {
+	if starved > 0.75*f.SecondsSaved {
+		f.YieldsTo = []report.Kind{report.CPUOversubscribed}
+	}
+}
+
+func (im *imbalance) findings() []report.Finding {
+	var delayed, busiest, run, restBusiest float64
+	f := report.Finding{Kind: report.Straggler, Severity: report.Warning}
+	for _, w := range im.slow {
+		f.Culprits = append(f.Culprits, w.Rank)
+		delayed, busiest, run = delayed+w.delayed, max(busiest, w.busy), max(run, model.InSeconds(w.Covered))
+	}
+	each := min(delayed/float64(len(im.rest)), meanOf(im.rest, func(w workload) float64 { return w.waiting }))
+	var others []int32
+	for _, w := range im.rest {
+		if others = append(others, w.Rank); w.waiting >= each/4 {
+			f.Waiting, restBusiest = append(f.Waiting, w.Rank), max(restBusiest, w.busy)
+		}
+	}
+	// Were they as quick as the next busiest, that one would set the pace.
+	restBusy := meanOf(im.rest, func(w workload) float64 { return w.busy })
+	f.SecondsSaved = min(each, max(busiest-restBusiest, (busiest-restBusy)/2))
+	if f.SecondsSaved < realShare*run {
+		return nil
+	}
+	longer, overall := longerOutside(im.m, f.Culprits, others)
+	if im.m.HistoryCut {
+		// The history shows who waits for whom, and the totals how much that can have cost in all.
+		whole := totalsOf(im.m.Job.Rank(f.Culprits[0])).run
+		f.SecondsSaved = max(f.SecondsSaved, min(longer, f.SecondsSaved*whole/run))
+	}
+	starved := starvedLonger(im.m, f.Culprits, others)
+	if f.SecondsSaved < realSeconds {
+		return nil
+	}
+	yieldToLackOfCores(&f, starved)
+	codes := im.worstCodes()
+	f.Hosts, f.Call, f.Site = im.m.HostsOf(f.Culprits), codes[0].Call, codes[0].Site
+	f.Summary = report.Say("%s the others waiting for %s of %s, %sin %s.", report.Subject(f.Culprits, "keeps", "keep"),
+		words.Percent(each, run), im.m.Stretch(), words.Agree(len(codes), "", "most of all "), codes[0].Code())
+	theirs, usual := words.ContrastSeconds(busiest, restBusy)
+	f.Evidence = []report.Statement{report.Say("%s busy for %s%s; the others for %s on average",
+		report.Subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, usual)}
+	if im.m.HistoryCut {
+		f.Evidence = []report.Statement{report.Text(overall), report.Text("the history is cut, and the figures below are of what it holds"), f.Evidence[0]}
+	}
+	for _, c := range codes {
+		f.Evidence = append(f.Evidence, report.Say("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
+	}
+	if im.inferring {
+		f.Severity = report.Note
+		f.Evidence = append(f.Evidence, report.Text("inferred: the others polled in a tight loop or waited in a second thread, and may have worked meanwhile"))
+	} else {
+		waitedIn := slices.MaxFunc(im.m.Timeline.Sites, func(a, b report.SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
+		f.Evidence = append(f.Evidence, report.Say("a profile would blame %s, but %s of its time is waiting",
+			report.Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.HeldSeconds)))
+	}
+	im.addContext(&f, starved)
+	return []report.Finding{f}
+}
+
+// slowCode is code of some ranks, and the waiting that it caused.
+type slowCode struct {
+	report.Cause
+	ranks []int32
+}
+
+// worstCodes returns the few pieces of the slow ranks' code that caused most waiting. It is never empty.
+func (im *imbalance) worstCodes() []slowCode {
+	codes := make([]slowCode, len(im.m.History.Codes))
+	for _, w := range im.slow {
+		own := map[int]float64{}
+		im.delays(w.RankTime, func(code int, seconds float64) { own[code] += seconds })
+		for index, seconds := range own {
+			c := &codes[index]
+			if seconds > w.delayed/10 {
+				c.ranks = append(c.ranks, w.Rank)
+			}
+			c.Cause = im.m.Cause(w.Rank, index, int64((c.Seconds+seconds)*1e9))
+		}
+	}
+	slices.SortStableFunc(codes, func(a, b slowCode) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	if codes[0].ranks == nil {
+		codes[0].ranks = []int32{codes[0].Rank}
+	}
+	n := 1
+	for n < min(len(codes), 3) && codes[n].Seconds > codes[0].Seconds/4 && codes[n].ranks != nil {
+		n++
+	}
+	return codes[:n]
+}
+
+func (im *imbalance) addContext(f *report.Finding, starved float64) {
+	ranks := words.Ranks(f.Culprits)
+	var path float64
+	for _, r := range im.m.Timeline.Ranks {
+		path += r.Critical
+	}
+	critical := meanOf(im.slow, func(w workload) float64 { return model.InSeconds(w.Critical) }) * float64(len(im.slow))
+	f.Evidence = append(f.Evidence, report.Say("%s of the critical path runs on %s", words.Percent(critical, path), ranks))
+	if starved > f.SecondsSaved/4 {
+		f.Evidence = append(f.Evidence, report.Say("%s also lacked a core for %s longer than the others", ranks, words.Seconds(starved)))
+	}
+	adviseOnStraggler(im.m, f)
+}
+
+func adviseOnStraggler(m *model.Model, f *report.Finding) {
+	f.Advice = []report.Statement{report.Say("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
+		words.Ranks(f.Culprits), words.Seconds(f.SecondsSaved))}
+	if len(f.Hosts) < m.Hosts {
+		f.Advice = append(f.Advice, report.Say("If all ranks have the same work, run once without %s: the host may be slow.", words.List(f.Hosts)))
+	}
+}

@@ -1,0 +1,56 @@
+package model
+
+import (
+	"slices"
+
+	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/report"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// WrongArgument says what a library must object to in a call, if that shows.
+func (m *Model) WrongArgument(call *trace.Signature) report.Statement {
+	info := call.Func.Info()
+	switch comm := m.Job.Comm(call.Comm); {
+	case call.Comm == 0 && slices.Contains(info.Params, "comm") && info.Class != calls.Abort:
+		return report.Text("the communicator is null, freed or was never made")
+	case call.Peer == trace.InvalidPeer && comm != nil:
+		return report.Say("there is no rank %d in %s, which has %s", call.PeerArg, m.Comm(call.Comm), report.Count(comm.Members.Len(), "rank"))
+	case call.RecvPeer == trace.InvalidPeer && comm != nil:
+		return report.Say("the source is not a rank of %s", m.Comm(call.Comm))
+	case call.Count < 0:
+		return report.Say("the count is negative (%d), as after an overflow of a 32-bit integer", call.Count)
+	case call.Tag < 0 && (info.Class == calls.Send || info.Class == calls.Sendrecv):
+		return report.Say("the tag is negative (%d)", call.Tag)
+	case call.Bytes == trace.UnknownSize && slices.Contains(info.Params, "type"):
+		return report.Text("the datatype is null, freed or not committed")
+	}
+	return report.Statement{}
+}
+
+// Objection says why the library would end a rank in the call that it is in, if that shows.
+func (m *Model) Objection(r *trace.Rank) report.Statement {
+	call := OpenCall(r)
+	if call == nil {
+		return report.Statement{}
+	}
+	if calledTooLate(r) && !Aborts(r) {
+		return report.Text("it was called after MPI_Finalize")
+	}
+	if wrong := m.WrongArgument(call); !wrong.IsZero() {
+		return wrong
+	}
+	for _, t := range m.Messages.Transfers(r.Rank) {
+		c := t.Channel
+		if t.Sends || t.Match == ledger.Unmatched || c == nil || c.LastSend == nil || !slices.Contains(t.Origin.Func.Info().Params, "count") {
+			continue
+		}
+		if c.Sent == c.Received+1 && t.Bytes >= 0 && c.LastSend.Bytes > t.Bytes {
+			sent, room := report.ContrastBytes(c.LastSend.Bytes, t.Bytes)
+			return report.Say("the message is too long: %s sent %s with %s, and the receive has room for %s",
+				report.Rank(c.From), sent, m.CallAt(c.LastSend), room)
+		}
+	}
+	return report.Statement{}
+}

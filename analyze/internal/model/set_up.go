@@ -1,0 +1,27 @@
+package model
+
+import (
+	"time"
+
+	"mpitrace/shim/calls"
+)
+
+// setUpGrace is what MPI gets to start up or shut down, however low the threshold.
+const setUpGrace = 5 * time.Second
+
+// settingUp reports whether every rank that has not finalized is starting or ending MPI or a session.
+func (m *Model) settingUp() bool {
+	for _, p := range m.Processes {
+		if p.Rank == nil || p.Finalized && OpenCall(p.Rank) == nil {
+			continue
+		}
+		call := OpenCall(p.Rank)
+		if p.Gone || call == nil {
+			return false
+		}
+		if class := call.Func.Info().Class; class != calls.Init && class != calls.Finalize {
+			return false
+		}
+	}
+	return true
+}

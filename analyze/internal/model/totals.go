@@ -1,0 +1,110 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/report"
+	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// addTotals sums the ledgers, and the calls that have not returned.
+func (m *Model) addTotals() {
+	sums := make([]report.Function, len(calls.All())+1)
+	add := func(f calls.Func, count, bytes uint64, spent time.Duration) {
+		sum := &sums[f]
+		sum.Calls, sum.Bytes, sum.Seconds = sum.Calls+count, sum.Bytes+bytes, sum.Seconds+spent.Seconds()
+	}
+	for r := range m.Job.Ranks {
+		m.Lost += r.Ledger.Lost
+		for _, t := range r.Ledger.Totals {
+			add(t.Func, t.Calls, t.Bytes, t.Time)
+		}
+		for _, t := range r.Threads {
+			if t.Open != nil {
+				add(t.Open.Func, 1, uint64(m.Job.OpenCall(r, t.Open).Moved()), max(time.Duration(m.Processes[r.Rank].Now-t.Since), 0))
+			}
+			for _, poll := range t.Polling {
+				add(poll.Call.Func, poll.Count, 0, 0)
+			}
+		}
+	}
+	m.Functions = []report.Function{}
+	for f, sum := range sums {
+		if sum.Calls > 0 {
+			sum.Name = calls.Func(f).String()
+			m.Functions = append(m.Functions, sum)
+			m.Calls += sum.Calls
+		}
+	}
+	slices.SortStableFunc(m.Functions, func(a, b report.Function) int { return cmp.Compare(b.Seconds, a.Seconds) })
+}
+
+// addCoverage says what the trace has of the job, and what it lacks.
+func (m *Model) addCoverage() {
+	m.MissingRanks, m.Problems, m.Held = []int32{}, []string{}, []report.Span{}
+	names := map[string]bool{}
+	for _, h := range m.Job.Hosts {
+		names[h.Name] = true
+		m.addHost(h)
+	}
+	m.Hosts = len(names)
+	var inexact, inexactReceives, unfollowed []int32
+	for rank, p := range m.Processes {
+		switch {
+		case p.Rank == nil:
+			m.MissingRanks = append(m.MissingRanks, int32(rank))
+		case !p.CountsSends():
+			inexact = append(inexact, int32(rank))
+		case !p.CountsReceives():
+			inexactReceives = append(inexactReceives, int32(rank))
+		case p.Ledger.Inexact:
+			unfollowed = append(unfollowed, int32(rank))
+		}
+	}
+	if len(m.MissingRanks) > 0 {
+		m.Lacks = append(m.Lacks, "the trace lacks "+words.Ranks(m.MissingRanks)+", so nothing is concluded about "+
+			words.Agree(len(m.MissingRanks), "it", "them"))
+	}
+	if len(inexact) > 0 {
+		m.Problems = append(m.Problems, "some operations of "+words.Ranks(inexact)+" went uncounted, so their partners are unknown")
+	}
+	if len(inexactReceives) > 0 {
+		m.Problems = append(m.Problems, "some receives of "+words.Ranks(inexactReceives)+" went uncounted, so it is unknown which messages they took")
+	}
+	if len(unfollowed) > 0 {
+		m.Problems = append(m.Problems, "some requests of "+words.Ranks(unfollowed)+" were not followed, so it is unknown whether they ended")
+	}
+}
+
+func (m *Model) addHost(h *trace.Host) {
+	if n := h.Network; n != nil {
+		m.Sources = report.Sources{
+			BPF: m.Sources.BPF || n.Sources.BPF, Sockets: m.Sources.Sockets || n.Sources.Sockets,
+			NIC: m.Sources.NIC || n.Sources.NIC, RDMA: m.Sources.RDMA || n.Sources.RDMA,
+		}
+	}
+	for _, problem := range h.Problems {
+		m.Problems = append(m.Problems, h.Name+": "+problem)
+	}
+	if lag := m.outdated[h]; lag > 0 {
+		m.Problems = append(m.Problems, fmt.Sprintf("%s: its last news is %s older than that of other hosts, so nothing is concluded about its ranks",
+			h.Name, words.Duration(lag)))
+	}
+	start := HostStart(h)
+	for _, rank := range h.Ranks {
+		m.Seconds = max(m.Seconds, time.Duration(m.Processes[rank.Rank].Now-start).Seconds())
+	}
+}
+
+func HostStart(h *trace.Host) trace.Time {
+	start := h.At
+	for _, r := range h.Ranks {
+		start = min(start, r.Start)
+	}
+	return start
+}

@@ -1,0 +1,168 @@
+// Package report has findings and reports as data, which detectors make and renderers read.
+package report
+
+import "slices"
+
+// Schema is the version of the JSON form of a Report. Fields are added without changing it.
+const Schema = 1
+
+// Outcome says how a job fared.
+type Outcome string
+
+// The outcomes.
+const (
+	Completed Outcome = "completed"
+	Running   Outcome = "running"
+	Failed    Outcome = "failed"
+	Hung      Outcome = "hung"
+	Unknown   Outcome = "unknown" // the recording stopped, and nothing shows that the job did
+)
+
+// Report is all that the analysis says about one job. docs/json.md describes its JSON form.
+type Report struct {
+	Schema  int     `json:"schema"`
+	Job     string  `json:"job"`
+	Program string  `json:"program"`
+	Outcome Outcome `json:"outcome"`
+	// Live says that the job was still there when the trace was read, even if it is Hung.
+	Live bool `json:"live"`
+	// Merged says that Live is as of when the trace was merged.
+	Merged bool `json:"-"`
+	// Stalled says that ranks wait and nothing has moved for the threshold of the recording.
+	Stalled bool `json:"stalled"`
+	// KilledOnStall says that --kill-on-stall ended this job.
+	KilledOnStall bool `json:"killed_on_stall"`
+	// Deadlocked says that some ranks provably can never go on, whatever the others do.
+	Deadlocked bool `json:"deadlocked"`
+
+	Ranks   int     `json:"ranks"`
+	Hosts   int     `json:"hosts"`
+	Seconds float64 `json:"seconds"` // from the first MPI call to the end of the trace
+	Calls   uint64  `json:"calls"`
+	Lost    uint64  `json:"lost"`
+	Sources Sources `json:"sources"`
+
+	Functions []Function `json:"functions"` // by time, the most first
+	Findings  []Finding  `json:"findings"`  // the root cause first
+	// Places and Waits are the wait-for graph of a job that has not completed.
+	Places []Place `json:"places"`
+	Waits  []Wait  `json:"waits"`
+	// Timeline is nil where history was not read.
+	Timeline *Timeline `json:"timeline,omitempty"`
+
+	// Partial says that the trace is cut off or damaged, or lacks ranks. The first of Problems says how.
+	Partial bool `json:"partial"`
+	// Checked and NotChecked say what the findings rest on, and what could not be looked at.
+	Checked    []string `json:"checked"`
+	NotChecked []string `json:"not_checked"`
+
+	MissingRanks []int32      `json:"missing_ranks"`
+	HistoryCut   bool         `json:"history_cut"` // some calls are in the totals only
+	Held         []Span       `json:"held"`        // then, the time for which the history has all ranks
+	Problems     []string     `json:"problems"`    // with the recording or the trace, not the job
+	Jobs         []JobOutcome `json:"jobs"`        // all jobs of the trace
+}
+
+// HasError reports whether a finding has the severity Error.
+func (r *Report) HasError() bool { return len(r.Findings) > 0 && r.Findings[0].Severity == Error }
+
+// Sources says what was recorded beside MPI calls.
+type Sources struct {
+	BPF     bool `json:"bpf"`
+	Sockets bool `json:"sockets"`
+	NIC     bool `json:"nic"`
+	RDMA    bool `json:"rdma"`
+}
+
+// Function sums the calls of one MPI function over all ranks, with those that never returned.
+type Function struct {
+	Name    string  `json:"name"`
+	Calls   uint64  `json:"calls"`
+	Bytes   uint64  `json:"bytes"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Activity is what the ranks of a Place are doing.
+type Activity string
+
+// The activities.
+const (
+	InCall  Activity = "in-call"
+	Polling Activity = "polling"
+	Outside Activity = "outside" // of MPI
+	Ended   Activity = "ended"
+)
+
+// Place is a group of ranks that are in one call at one line, or alike outside MPI. A rank with
+// several threads can be in several.
+type Place struct {
+	Ranks    []int32  `json:"ranks"`
+	Activity Activity `json:"activity"`
+	Call     string   `json:"call"` // empty outside MPI
+	Bytes    int64    `json:"bytes"`
+	// Detail is the call's arguments, as in "150 MiB from root 0 on MPI_COMM_WORLD", or what the
+	// ranks do outside MPI, or how they ended.
+	Detail  string  `json:"detail"`
+	Site    string  `json:"site"`
+	Seconds float64 `json:"seconds"` // that all of the ranks have been there
+	Culprit bool    `json:"culprit"` // it has a culprit of the first finding
+}
+
+// Wait says that ranks of one Place wait for ranks of another, or of the same.
+type Wait struct {
+	From int `json:"from"` // an index into Places
+	To   int `json:"to"`
+}
+
+// Span is a stretch of time, in seconds from the start of the job.
+type Span struct {
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
+}
+
+// JobOutcome lists one job of a trace.
+type JobOutcome struct {
+	Job      string  `json:"job"`
+	Program  string  `json:"program"`
+	Ranks    int     `json:"ranks"`
+	Outcome  Outcome `json:"outcome"`
+	Partial  bool    `json:"partial"`
+	Findings []Brief `json:"findings"`
+
+	KilledOnStall bool `json:"killed_on_stall"`
+}
+
+// Brief is a Finding without its details.
+type Brief struct {
+	Kind     Kind      `json:"kind"`
+	Severity Severity  `json:"severity"`
+	Summary  Statement `json:"summary"`
+}
+
+// MarkPartial puts before all other problems those by which the trace lacks some of what was recorded.
+func (r *Report) MarkPartial(reasons ...string) {
+	if len(reasons) > 0 {
+		r.Partial, r.Problems = true, slices.Concat(reasons, r.Problems)
+		if !slices.Contains(r.NotChecked, lackedByTrace) {
+			r.NotChecked = slices.Insert(r.NotChecked, 0, lackedByTrace)
+		}
+	}
+}
+
+const lackedByTrace = "what the trace lacks"
+
+// AnyJobHasError reports whether any job of the trace has a finding of severity Error.
+func (r *Report) AnyJobHasError() bool {
+	return slices.ContainsFunc(r.Jobs, func(job JobOutcome) bool { return len(job.Findings) > 0 && job.Findings[0].Severity == Error })
+}
+
+// Stretch names the time that figures from the history cover.
+func (r *Report) Stretch() string { return Stretch{r.HistoryCut, r.Held}.String() }
+
+// Clocks returns the clocks that the report's times are on, or nil where history was not read.
+func (r *Report) Clocks() *Clocks {
+	if r.Timeline == nil {
+		return nil
+	}
+	return r.Timeline.Clocks
+}
