@@ -6,7 +6,7 @@ LIB = $(BUILD)/lib/mpitrace
 ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
 SHARE = $(ROOT)/share
 
-.PHONY: build install uninstall dist demo demo-network test bench lint clean
+.PHONY: build install uninstall dist demo demo-network test test-quick bench lint clean
 
 # Go's own cache decides what to rebuild.
 build: $(LIB)/libmpitrace-preload.so
@@ -51,6 +51,10 @@ demo-network: build
 test:
 	scripts/setup.sh test
 	scripts/test.sh
+
+test-quick:
+	scripts/setup.sh test
+	scripts/test.sh --quick
 
 bench:
 	scripts/setup.sh bench

@@ -1,36 +1,32 @@
 #!/usr/bin/env bash
-# Runs the unit tests under the race detector, and the tests on real jobs. Arguments go to "go test".
+# Runs the unit tests under the race detector, and the tests on real jobs. With --quick, it runs the
+# unit tests plainly and a few real jobs. Other arguments go to "go test".
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 source "$(dirname "$0")/env.sh"
 
+acceptance=./internal/test/acceptance
 mapfile -t units < <(go list ./... | grep -v /internal/test/acceptance/)
+test=(go test -vet=off -timeout 20m) # lint.sh vets
+status=0
+
+if [[ ${1:-} == --quick ]]; then
+	shift
+	"${test[@]}" -skip ^TestBulk "$@" "${units[@]}" || status=$?
+	# Exact calls on one library, hangs, a slow run, and the traces of earlier releases.
+	jobs='TestEveryFamilyOfCalls//^ompi4$|TestCases/^(send_past_eager|error_path_barrier|ok_master_worker)\.c$|TestUnsafeSend|TestVersion1'
+	"${test[@]}" -count=1 -p 1 -run "$jobs" "$@" "$acceptance"/{matrix,hangs,slow,traces} || status=$?
+	exit "$status"
+fi
+
 # Tests named TestBulk... would take minutes under the race detector.
 mapfile -t bulky < <(grep -rl --include '*_test.go' '^func TestBulk' . | xargs dirname | sort -u)
 # Waiting ranks spin, so a package has the machine to itself unless it judges no duration.
-mapfile -t untimed < <(go list ./internal/test/acceptance/{export,install,matrix})
-mapfile -t timed < <(go list ./internal/test/acceptance/... | grep -vxFf <(printf '%s\n' "${untimed[@]}"))
-test=(go test -vet=off -timeout 20m) # lint.sh vets
+mapfile -t untimed < <(go list "$acceptance"/{differential,export,install,matrix,traces})
+mapfile -t timed < <(go list "$acceptance"/... | grep -vxFf <(printf '%s\n' "${untimed[@]}"))
 
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
-
-# A pause of a shared machine can pass for a stall or a slowdown, so up to two failed tests of a
-# package get a second run. The first failure stays in the output.
-test_timed() {
-	local failed
-	"${test[@]}" -count=1 "$@" | tee "$log" && return
-	mapfile -t failed < <(sed -n 's/^--- FAIL: \(Test[^ ]*\) .*/\1/p' "$log")
-	if ((${#failed[@]} == 0 || ${#failed[@]} > 2)) || grep -q '^panic:' "$log"; then
-		return 1
-	fi
-	echo "test: SECOND RUN of ${failed[*]}"
-	"${test[@]}" -count=1 "$@" -run "^($(IFS='|' && echo "${failed[*]}"))\$"
-}
-
-status=0
 "${test[@]}" -race -skip ^TestBulk "$@" "${units[@]}" || status=$?
 "${test[@]}" -run ^TestBulk "$@" "${bulky[@]}" || status=$?
 "${test[@]}" -count=1 -p 2 "$@" "${untimed[@]}" || status=$?
-for package in "${timed[@]}"; do test_timed "$@" "$package" || status=$?; done
+"${test[@]}" -count=1 -p 1 "$@" "${timed[@]}" || status=$?
 exit "$status"

@@ -21,6 +21,7 @@ var sections = []section{
 	{"programs", "Whole commands on 2 ranks", benchPrograms},
 	{"memory", "Memory added to a ping-pong at full speed", benchMemory},
 	{"idle", "CPU of the agent beside a job that makes no progress", benchIdle},
+	{"delays", "How late a verdict comes, and what a kill loses", benchDelays},
 	{"probes", "TCP between two lab hosts, with and without the eBPF probes", benchProbes},
 	{"analyze", "Full analysis of 64 ranks (simulated)", benchAnalyze},
 	{"verdict", "Verdict on a hang (simulated)", benchVerdict},

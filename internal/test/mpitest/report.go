@@ -12,6 +12,7 @@ type Report struct {
 	Schema    int
 	Outcome   string
 	Ranks     int
+	Seconds   float64
 	Calls     uint64
 	Lost      uint64
 	Sources   map[string]any
@@ -34,6 +35,7 @@ type Finding struct {
 	Bytes                         int64
 	Waiting, Culprits             []int
 	Hosts, Evidence, Advice       []string
+	SecondsSaved                  float64 `json:"seconds_saved"`
 }
 
 // Analyze runs "mpitrace analyze --json" with the arguments, of which one is the trace.
@@ -105,13 +107,23 @@ func (r *Report) WantOutcome(t T, outcome string) *Report {
 	return r
 }
 
-// WantHealthy checks that the job completed, with nothing lost and no finding of severity error.
-func (r *Report) WantHealthy(t T) *Report {
+// WantHealthy checks that the job completed with nothing lost, no error, and no warning but of the
+// allowed kinds.
+func (r *Report) WantHealthy(t T, allowed ...string) *Report {
 	t.Helper()
-	if r.Outcome != "completed" || r.Lost != 0 || slices.ContainsFunc(r.Findings, isError) {
-		t.Errorf("want a healthy job, got %d lost calls and %v", r.Lost, r)
+	alarms := func(f *Finding) bool {
+		return isError(f) || f.Severity == "warning" && !slices.Contains(allowed, f.Kind)
+	}
+	if r.Outcome != "completed" || r.Lost != 0 || slices.ContainsFunc(r.Findings, alarms) {
+		t.Errorf("want a healthy job that warns at most of %v, got %d lost calls and %v", allowed, r.Lost, r)
 	}
 	return r
+}
+
+// UnderLoad returns the kinds, and those that a busy machine makes true of any job of several
+// ranks: they lack a core, and one that is held up makes the others wait.
+func UnderLoad(kinds ...string) []string {
+	return append([]string{"cpu-oversubscribed", "straggler"}, kinds...)
 }
 
 // WantNone checks that no finding is of any of the kinds.

@@ -27,7 +27,7 @@ func TestSettingOnOneHostHangsTheJob(t *testing.T) {
 				t.Errorf("want an error with just what differs: %v", f)
 			}
 			cured := job.With(c.settings...).Traced(t).OK(t)
-			cured.Analyze(t).WantHealthy(t).WantNone(t, "config-mismatch")
+			cured.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "config-mismatch")
 		})
 	}
 }
@@ -38,7 +38,7 @@ func TestLikeHostsDoNotDiffer(t *testing.T) {
 	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.MVAPICH, mpitest.IntelMPI} {
 		t.Run(lib.Name, func(t *testing.T) {
 			run := lab.Mpirun(t, lib, 3, lib.Compile(t, "examples/sendrecv.c"), "1").With("FI_SITE_TOKEN=hush", "OMPI_MCA_site_key=hush", "MPICH_CC=cc").Traced(t).OK(t)
-			run.Analyze(t).WantHealthy(t).WantNone(t, "config-mismatch")
+			run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "config-mismatch")
 			dump := mpitest.Mpitrace(t, "dump", run.Trace()).OK(t).WantOutput(t, "eth0").Stdout
 			for _, secret := range []string{"hush", "SITE_TOKEN", "site_key", "precondition", "UUID"} {
 				if strings.Contains(dump, secret) {
@@ -52,7 +52,7 @@ func TestLikeHostsDoNotDiffer(t *testing.T) {
 func TestDifferenceInAHealthyRunIsANote(t *testing.T) {
 	lab, lib := mpitest.NewLab(t, 2, 1), mpitest.OpenMPI4
 	lab.Do(t, "setenv", "h2", "OMPI_MCA_btl_tcp_sndbuf=1000000")
-	report := mpitest.Analyze(t, record(t, lab.Mpirun(t, lib, 2, lib.Compile(t, "examples/mismatch.c")))).WantHealthy(t)
+	report := mpitest.Analyze(t, record(t, lab.Mpirun(t, lib, 2, lib.Compile(t, "examples/mismatch.c")))).WantHealthy(t, mpitest.UnderLoad()...)
 	if f := report.Want(t, "config-mismatch").WantText(t, "h2 (rank 1): OMPI_MCA_btl_tcp_sndbuf=1000000"); f.Severity != "note" {
 		t.Errorf("want a note: %v", f)
 	}

@@ -107,7 +107,7 @@ func checkHungSpans(t *testing.T, all spans, report *mpitest.Report, began time.
 func TestLAMMPS(t *testing.T) {
 	j := startJaeger(t)
 	run := mpitest.LAMMPS(t, 2, 250).Traced(t).OK(t)
-	report := run.Analyze(t).WantHealthy(t)
+	report := run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 
 	t.Run("jaeger", func(t *testing.T) {
 		folded := export(t, "otlp", run.Trace(), "--endpoint", j.http).OK(t).WantOutput(t, "are folded into summary spans")

@@ -125,13 +125,16 @@ func TestSuspendedJobIsNotKilled(t *testing.T) {
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGSTOP) // a helper of the agent may have ended
 	}
-	time.Sleep(3 * time.Second)
+	time.Sleep(3 * time.Second) // at least this long, to outlast --stall-after
 	for _, pid := range pids {
 		_ = syscall.Kill(pid, syscall.SIGCONT)
 	}
-	time.Sleep(time.Second)
+	for range 2 { // the first news may be from before the stop
+		calls := p.Analyze(t).Calls
+		mpitest.Eventually(t, 30*time.Second, "the job to go on", func() bool { return p.Analyze(t).Calls > calls })
+	}
 	stop(t, p.Dir)
-	wantUnharmed(t, p.Wait(t)).Analyze(t).WantHealthy(t)
+	wantUnharmed(t, p.Wait(t)).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 }
 
 // withMount runs a command in a mount namespace of its own, after some lines of shell.
@@ -149,7 +152,9 @@ func TestDiskFull(t *testing.T) {
 	})
 	t.Run("during the job", func(t *testing.T) {
 		run := withMount(t, job(t).Traced(t, "-o", "disk/run.trace"), mount+`
-			(until compgen -G 'disk/*/*/spare-state' >/dev/null; do sleep 0.1; done; sleep 0.5; fill; sleep 2.5; touch stop) &
+			pulse() { cat disk/*/*/pulse 2>/dev/null | cksum; }
+			pulses() { for _ in $(seq "$1"); do last=$(pulse); while [ "$(pulse)" = "$last" ]; do sleep 0.1; done; done; }
+			(until compgen -G 'disk/*/*/spare-state' >/dev/null; do sleep 0.1; done; pulses 1; fill; pulses 4; touch stop) &
 			"$@"; status=$?; cp -r disk/run.trace* .; exit $status`).Run(t)
 		wantUnharmed(t, run).WantOutput(t, "no space left", "in the totals only")
 		wantEveryRound(t, run.Analyze(t), run.Stdout)

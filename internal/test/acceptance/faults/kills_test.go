@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -8,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,52 +17,61 @@ import (
 	"mpitrace/trace/layout"
 )
 
+var kills = flag.Int("kills", 60, "how many jobs to kill")
+
+// How much a kill loses is a matter of time, which the benchmark "delays" measures.
 func TestKillsAtRandomMoments(t *testing.T) {
-	const kills, atOnce, longestLife = 200, 12, 1600 * time.Millisecond
+	const atOnce, longestLife = 6, 800 * time.Millisecond // more than the time between two pulses
 	lib := mpitest.MPICH4
-	cmd := lib.Mpirun(t, 2, lib.Compile(t, "internal/test/acceptance/faults/testdata/diary.c")).Traced(t, "--bpf", "off")
+	cmd := lib.Mpirun(t, 2, lib.Compile(t, "testdata/programs/diary.c")).Traced(t, "--bpf", "off")
 	random := rand.New(rand.NewPCG(1, 2))
-	var overdue, withOldCalls atomic.Int32
 	var trials sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
-	for i := range kills {
+	for i := range *kills {
 		life := time.Duration(random.Int64N(int64(longestLife)))
-		// A quarter of the moments count from the start of mpitrace, and the rest from the first call.
-		sign := []string{"run.trace" + layout.Suffix, "diary.0"}[min(i%4, 1)]
 		slots <- struct{}{}
 		trials.Go(func() {
 			defer func() { <-slots }()
 			t.Run(strconv.Itoa(i), func(t *testing.T) {
-				held, due := killAfter(t, cmd, sign, life)
-				if held < due {
-					overdue.Add(1)
-					t.Logf("after %v the trace holds %d calls, and %d were a second old", life, held, due)
+				p, written := cmd.Start(t), 0
+				// The moment counts from the start of mpitrace, the first call or the first history.
+				await(t, p, []string{"run.trace" + layout.Suffix, "diary.0", "diary.0"}[i%3])
+				if i%3 == 2 {
+					mpitest.Eventually(t, 50*time.Second, "history", func() bool {
+						written = barriersSoFar(t, p)
+						return written > 0
+					})
 				}
-				if due > 0 {
-					withOldCalls.Add(1)
+				time.Sleep(life)
+				p.KillAll()
+				if held := barriersAfterKill(t, p); held < written {
+					t.Errorf("the trace held %d calls before the kill, and %d after it", written, held)
 				}
 			})
 		})
 	}
 	trials.Wait()
-	// A busy machine can keep an agent from its core or its disk for a moment.
-	if overdue.Load() > kills/20 || withOldCalls.Load() < kills/10 {
-		t.Errorf("of %d jobs, %d had calls that were a second old, and %d traces lack some", kills, withOldCalls.Load(), overdue.Load())
-	}
 }
 
-// killAfter kills every process of a job, some time after a file has appeared. It returns how many
-// calls the history holds, and how many had returned a second before.
-func killAfter(t *testing.T, cmd mpitest.Cmd, sign string, life time.Duration) (held, due int) {
-	p := cmd.Start(t)
-	mpitest.Eventually(t, 50*time.Second, sign, func() bool {
-		_, err := os.Stat(filepath.Join(p.Dir, sign))
+func await(t *testing.T, p *mpitest.Process, file string) {
+	mpitest.Eventually(t, 50*time.Second, file, func() bool {
+		_, err := os.Stat(filepath.Join(p.Dir, file))
 		return err == nil
 	})
-	time.Sleep(life)
-	cutoff := time.Now().Add(-time.Second).UnixNano()
-	p.KillAll()
+}
 
+func barriersSoFar(t *testing.T, p *mpitest.Process) (n int) {
+	opened, err := trace.Open(p.Trace())
+	mpitest.Must(t, err)
+	defer opened.Close()
+	for _, job := range opened.Jobs {
+		n += barriers(t, job, 0) + barriers(t, job, 1)
+	}
+	return n
+}
+
+// barriersAfterKill checks that the trace is whole and invents no call, and returns how many it holds.
+func barriersAfterKill(t *testing.T, p *mpitest.Process) (held int) {
 	opened, err := trace.Open(p.Trace())
 	mpitest.Must(t, err)
 	defer opened.Close()
@@ -72,11 +81,6 @@ func killAfter(t *testing.T, cmd mpitest.Cmd, sign string, life time.Duration) (
 	for rank := range int32(2) {
 		diary, _ := os.ReadFile(filepath.Join(p.Dir, fmt.Sprint("diary.", rank))) // absent after an early kill
 		times := strings.Fields(string(diary))
-		for _, text := range times {
-			if at, _ := strconv.ParseInt(text, 10, 64); at < cutoff {
-				due++
-			}
-		}
 		for _, job := range opened.Jobs {
 			n := barriers(t, job, rank)
 			if n > len(times)+1 {
@@ -85,7 +89,7 @@ func killAfter(t *testing.T, cmd mpitest.Cmd, sign string, life time.Duration) (
 			held += n
 		}
 	}
-	return held, due
+	return held
 }
 
 func barriers(t *testing.T, job *trace.Job, rank int32) (n int) {

@@ -106,7 +106,7 @@ func (c *testCase) run(t *testing.T, lib *mpitest.Library) {
 
 func wantNoAlarm(t *testing.T, result *mpitest.Result) {
 	t.Helper()
-	result.Analyze(t).WantHealthy(t).WantNone(t, "deadlock", "unmatched-message", "unsafe-send", "rank-outside-mpi", "unexplained-stall")
+	result.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "deadlock", "unmatched-message", "unsafe-send", "rank-outside-mpi", "unexplained-stall")
 	for _, alarm := range []string{"HUNG", "[deadlock]", "[unmatched-message]", "[collective-mismatch]", "[rank-exited]"} {
 		if strings.Contains(result.Stderr, alarm) {
 			t.Errorf("%s was said of a healthy job while it ran: %v", alarm, result)

@@ -66,7 +66,7 @@ func TestEveryFamilyOfCalls(t *testing.T) {
 			onEach(t, f.libraries, func(t *testing.T, lib *mpitest.Library) {
 				run := lib.Mpirun(t, f.ranks, lib.Compile(t, programs+f.source, forms(lib)...)).Traced(t).OK(t)
 				checkTrace(t, run.Trace(), programs+f.source)
-				run.Analyze(t).WantHealthy(t)
+				run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 			})
 		})
 	}
@@ -77,7 +77,7 @@ func TestASpawnedJobIsAJobOfItsOwn(t *testing.T) {
 	onEach(t, []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5}, func(t *testing.T, lib *mpitest.Library) {
 		run := lib.Mpirun(t, 1, lib.Compile(t, programs+"spawn.c")).Traced(t).OK(t)
 		checkTrace(t, run.Trace(), programs+"spawn.c")
-		run.Analyze(t).WantHealthy(t)
+		run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 		if jobs := openJobs(t, run.Trace()); len(jobs) != 2 || jobs[1].Rank(0) == nil || jobs[1].Rank(1) == nil {
 			t.Errorf("want a second job of two ranks after %v", run)
 		}

@@ -26,7 +26,7 @@ func wantRing(t *testing.T, run *mpitest.Result) {
 		"MPI_Allreduce": {2, 32}, "MPI_Bcast": {2, 112}, "MPI_Finalize": {2, 0},
 	}
 	got := map[string][2]uint64{}
-	for _, f := range run.Analyze(t).WantHealthy(t).Functions {
+	for _, f := range run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).Functions {
 		got[f.Name] = [2]uint64{f.Calls, f.Bytes}
 	}
 	if !maps.Equal(got, want) {
@@ -64,7 +64,7 @@ func TestCallsThatAFortranBindingConverts(t *testing.T) {
 	onEach(t, withModules, func(t *testing.T, lib *mpitest.Library) {
 		run := lib.Mpirun(t, 2, lib.Compile(t, programs+"bindings.F90")).Traced(t).OK(t)
 		checkTrace(t, run.Trace(), programs+"bindings.F90")
-		run.Analyze(t).WantHealthy(t)
+		run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 	})
 }
 
@@ -78,7 +78,7 @@ func TestPython(t *testing.T) {
 func TestPythonObjects(t *testing.T) {
 	t.Parallel()
 	lib := mpitest.OpenMPI4
-	report := wantUnchanged(t, lib.Mpirun(t, 2, lib.Compile(t, programs+"objects.py"))).Analyze(t).WantHealthy(t)
+	report := wantUnchanged(t, lib.Mpirun(t, 2, lib.Compile(t, programs+"objects.py"))).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 	report.WantNone(t, "unmatched-message", "collective-mismatch", "unsafe-send")
 	if report.Function("MPI_Mrecv").Calls == 0 {
 		t.Errorf("no matched receive among %v", report.Functions)

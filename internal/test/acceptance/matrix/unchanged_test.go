@@ -31,7 +31,7 @@ func TestARankKeepsItsSignalsLimitsAndChildren(t *testing.T) {
 	t.Parallel()
 	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
 		run := wantUnchanged(t, lib.Mpirun(t, 1, lib.Compile(t, programs+"process.c")))
-		run.WantOutput(t, "child: 7", "system: 9").Analyze(t).WantHealthy(t)
+		run.WantOutput(t, "child: 7", "system: 9").Analyze(t).WantHealthy(t, "cpu-oversubscribed")
 		checkTrace(t, run.Trace(), programs+"process.c")
 	})
 }
@@ -78,7 +78,7 @@ func TestASecondProfilerKeepsWorking(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				run := job.Traced(t).OK(t).WantOutput(t, "the other tool saw 6 sends")
-				if sends := run.Analyze(t).WantHealthy(t).Function("MPI_Send"); sends.Calls != 6 || sends.Bytes != 480 {
+				if sends := run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).Function("MPI_Send"); sends.Calls != 6 || sends.Bytes != 480 {
 					t.Errorf("got %+v, want 6 calls and 480 bytes", sends)
 				}
 			})
@@ -138,7 +138,7 @@ func TestRealProgramsGiveTheSameResults(t *testing.T) {
 				}
 				return regexp.MustCompile("(?m)"+program.results).FindAllString(text, -1)
 			})
-			if report := run.Analyze(t).WantHealthy(t); report.Ranks != 2 || report.Calls < 1000 {
+			if report := run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...); report.Ranks != 2 || report.Calls < 1000 {
 				t.Errorf("only %d calls of %d ranks were recorded", report.Calls, report.Ranks)
 			}
 		})

@@ -108,10 +108,10 @@ func (s *scene) stall(run *mpitest.Result, host string, phrases ...string) *mpit
 	return s.report(run).WantOutcome(s, "hung").WantFirst(s, "network-stall").WantCulprits(s).WantHost(s, host).WantText(s, phrases...)
 }
 
-// healthy runs a job that must complete.
-func (s *scene) healthy(job mpitest.Cmd) *mpitest.Report {
+// healthy runs a job that must complete, with no warning but those of load and the allowed kinds.
+func (s *scene) healthy(job mpitest.Cmd, allowed ...string) *mpitest.Report {
 	s.Helper()
-	return s.report(job.OK(s)).WantHealthy(s)
+	return s.report(job.OK(s)).WantHealthy(s, mpitest.UnderLoad(allowed...)...)
 }
 
 func (s *scene) wantNoOffloadBlame(f *mpitest.Finding) {

@@ -1,7 +1,10 @@
 package network
 
 import (
+	"fmt"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -10,10 +13,37 @@ import (
 
 const patience = 40 * time.Second
 
+// awaitCrawl waits until loss has cost the running job some seconds and half of its life.
+func (s *scene) awaitCrawl(job *mpitest.Process) (report *mpitest.Report) {
+	s.Helper()
+	job.WaitFor(s, "small ok")
+	mpitest.Eventually(s, patience, "the job to crawl", func() bool {
+		report = job.Analyze(s)
+		loss := report.Find("network-loss")
+		return loss != nil && loss.SecondsSaved > max(3, report.Seconds/2)
+	})
+	return report
+}
+
+// reachTimeLimit makes the lab's timeout, which stands around mpitrace, expire now.
+func (s *scene) reachTimeLimit() {
+	s.Helper()
+	for _, pid := range s.PIDs(s, "h1") {
+		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) == "timeout\n" {
+			mpitest.Must(s, syscall.Kill(pid, syscall.SIGALRM))
+			return
+		}
+	}
+	s.Fatal("the job has no time limit")
+}
+
 func TestACrawlUntilTheTimeLimit(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("gso", "h1", 0)
-		report := s.report(s.job(bcast, "").With("LAB_TIMEOUT=10").Run(s)).WantOutcome(s, "failed").WantNone(s, "network-stall")
+		job := s.patient(bcast, "").Start(s)
+		s.awaitCrawl(job)
+		s.reachTimeLimit()
+		report := s.report(job.Wait(s)).WantOutcome(s, "failed").WantNone(s, "network-stall")
 		f := report.WantFirst(s, "network-loss").WantHost(s, "h1").WantText(s, "h1 eth0", "ethtool -K eth0 tso off gso off")
 		if f.Call != "MPI_Bcast" || len(f.Waiting) != 3 {
 			s.Errorf("want all ranks in MPI_Bcast, got %v", f)
@@ -26,11 +56,9 @@ func TestACrawlThatIsCuredWhileItRuns(t *testing.T) {
 	s := newScene(t)
 	s.fault("gso", "h1", 1)
 	job := s.patient(bcast, "32").Start(s)
-	job.WaitFor(s, "small ok")
-	time.Sleep(4 * time.Second)
-	job.Analyze(s).WantOutcome(s, "running").Want(s, "network-loss").WantText(s, "ethtool -K eth1 tso off gso off")
+	s.awaitCrawl(job).WantOutcome(s, "running").Want(s, "network-loss").WantText(s, "ethtool -K eth1 tso off gso off")
 	s.turnOffloadOff("h1")
-	s.report(job.Wait(s).WantStatus(s, 0)).WantHealthy(s).Want(s, "network-loss").WantHost(s, "h1")
+	s.report(job.Wait(s).WantStatus(s, 0)).WantHealthy(s, mpitest.UnderLoad("network-loss")...).Want(s, "network-loss").WantHost(s, "h1")
 }
 
 func TestFivePercentLoss(t *testing.T) {
@@ -40,7 +68,7 @@ func TestFivePercentLoss(t *testing.T) {
 			host, rail = "h3", 1
 		}
 		s.fault("loss", host, rail, "5")
-		s.wantNoOffloadBlame(s.healthy(s.patient(traffic, "alltoall 4096 8")).Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
+		s.wantNoOffloadBlame(s.healthy(s.patient(traffic, "alltoall 4096 8"), "network-loss", "slow-link").Want(s, "network-loss").WantHost(s, host).WantText(s, "at "+host+" "+s.rails))
 	})
 }
 
@@ -54,7 +82,7 @@ func TestASlowTransferIsNoStall(t *testing.T) {
 		if strings.Contains(run.Stderr, "no progress") {
 			s.Errorf("a stall was reported by %v", run)
 		}
-		s.report(run).WantHealthy(s).WantNone(s, "network-stall", "network-loss").Want(s, "slow-link").WantHost(s, "h2").WantText(s, "h2 eth0")
+		s.report(run).WantHealthy(s, mpitest.UnderLoad("slow-link")...).WantNone(s, "network-stall", "network-loss").Want(s, "slow-link").WantHost(s, "h2").WantText(s, "h2 eth0")
 	})
 }
 
@@ -87,9 +115,9 @@ func TestASecondRailThatStoppedHelping(t *testing.T) {
 			s.lib, s.ranks, s.rails = lib, 2, "eth0,eth1"
 			const args = "4096 16"
 			both, one := s.patient(sendrecv, args).OK(s), s.patient(sendrecv, args, strings.Fields(oneRail)...).OK(s)
-			s.report(both).WantHealthy(s).WantNone(s, networkKinds...)
+			s.report(both).WantHealthy(s, mpitest.UnderLoad()...).WantNone(s, networkKinds...)
 			setting := strings.Fields(oneRail)[1]
-			s.report(one).WantHealthy(s).Want(s, "rail-imbalance").WantText(s, "eth1 is idle while eth0 limits the job", setting)
+			s.report(one).WantHealthy(s, mpitest.UnderLoad("rail-imbalance")...).Want(s, "rail-imbalance").WantText(s, "eth1 is idle while eth0 limits the job", setting)
 			mpitest.Compare(s, both.Trace(), one.Trace()).Want(s, "regression").WantText(s, "MPI_Sendrecv", "4 MiB", setting)
 
 			s.rails = "eth0" // eth1 is now a port that the job is not meant to use
@@ -107,8 +135,8 @@ func TestTCPWithinAHost(t *testing.T) {
 			s := newScene(t)
 			s.lib, s.ranks = lib, 2
 			job := s.patient("examples/alltoallw.c", "64 8192").With("LAB_HOSTS=h1")
-			s.healthy(job).WantNone(s, networkKinds...)
-			s.healthy(job.With(tcp...)).Want(s, "slow-transport").WantHost(s, "h1").WantText(s, tcp[0])
+			s.healthy(job, "datatype-overhead").WantNone(s, networkKinds...)
+			s.healthy(job.With(tcp...), "slow-transport", "datatype-overhead").Want(s, "slow-transport").WantHost(s, "h1").WantText(s, tcp[0])
 		})
 	}
 }

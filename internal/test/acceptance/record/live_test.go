@@ -17,11 +17,14 @@ func waits(t *testing.T, ranks int, args ...string) mpitest.Cmd {
 
 func TestRepeatedStallsBackOff(t *testing.T) {
 	t.Parallel()
-	run := waits(t, 2, "phases", "3", "0", "1.8", "1.8").Traced(t, "--stall-after", "1s").OK(t)
+	job := waits(t, 2, "phases", "held", "0", "1.8", "1.8").Traced(t, "--stall-after", "1s").Start(t)
+	job.WaitFor(t, "STALLED")
+	mpitest.Must(t, os.WriteFile(filepath.Join(job.Dir, "stop"), nil, 0o644))
+	run := job.Wait(t).WantStatus(t, 0)
 	if strings.Count(run.Stderr, "STALLED") != 1 || strings.Count(run.Stderr, "no progress for") > 2 {
 		t.Errorf("want one verdict, and at most one reminder: %v", run)
 	}
-	run.WantOutput(t, "the stall has ended").Analyze(t).WantHealthy(t)
+	run.WantOutput(t, "the stall has ended").Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 }
 
 func TestComputingIsNoStall(t *testing.T) {

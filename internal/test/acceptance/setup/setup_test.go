@@ -23,7 +23,7 @@ func tricks(t *testing.T) string { return lib.Compile(t, testdata+"tricks.c") }
 
 func wantRecorded(t *testing.T, run *mpitest.Result, ranks uint64) {
 	t.Helper()
-	if calls := run.Analyze(t).WantHealthy(t).Function("MPI_Barrier").Calls; calls != ranks {
+	if calls := run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).Function("MPI_Barrier").Calls; calls != ranks {
 		t.Errorf("%d barriers were recorded, want %d\n%s", calls, ranks, run)
 	}
 }

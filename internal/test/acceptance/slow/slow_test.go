@@ -40,7 +40,7 @@ func timelineOf(t *testing.T, analysis *mpitest.Report) report.Timeline {
 func TestStraggler(t *testing.T) {
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		job := run(t, lib, 3, "testdata/cases/straggler.c")
-		job.Analyze(t).WantHealthy(t).Want(t, "straggler").WantCulprits(t, 1).WantText(t, "MPI_Allreduce", "straggler.c:")
+		job.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).Want(t, "straggler").WantCulprits(t, 1).WantText(t, "MPI_Allreduce", "straggler.c:")
 		mpitest.Mpitrace(t, "analyze", job.Trace()).OK(t).WantOutput(t, "Where the time went", "Critical path")
 	})
 }
@@ -49,7 +49,7 @@ func TestPinnedToOneCore(t *testing.T) {
 	mpitest.Need(t, runtime.NumCPU() > 1, "the control needs two cores")
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		const source = "testdata/cases/pinned_one_core.c"
-		run(t, lib, 2, source).Analyze(t).WantHealthy(t).WantFirst(t, "cpu-oversubscribed").WantCulprits(t, 0, 1).WantText(t, "share 1 core")
+		run(t, lib, 2, source).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantFirst(t, "cpu-oversubscribed").WantCulprits(t, 0, 1).WantText(t, "share 1 core")
 		// On a busy machine the control may truly lose its cores, but never to each other.
 		if f := run(t, lib, 2, source, "control").Analyze(t).Find("cpu-oversubscribed"); f != nil {
 			f.WantText(t, "other threads or processes")
@@ -61,7 +61,7 @@ func TestHealthyProgramsBlameNoRank(t *testing.T) {
 	for name, ranks := range map[string]int{"ok_master_worker": 4, "ok_busy_poll": 2, "ok_thread_helper": 2} {
 		t.Run(name, func(t *testing.T) {
 			run(t, mpitest.OpenMPI4, ranks, "testdata/cases/"+name+".c").Analyze(t).
-				WantHealthy(t).WantNone(t, "straggler", "unsafe-send", "datatype-overhead")
+				WantHealthy(t, "cpu-oversubscribed").WantNone(t, "straggler", "unsafe-send", "datatype-overhead")
 		})
 	}
 }
@@ -69,7 +69,7 @@ func TestHealthyProgramsBlameNoRank(t *testing.T) {
 func TestStragglerInEveryPattern(t *testing.T) {
 	for _, pattern := range []string{"halo", "overlap", "reduce", "grid", "neighbors", "epochs", "listener"} {
 		t.Run(pattern, func(t *testing.T) {
-			analysis := run(t, mpitest.OpenMPI4, 4, "internal/test/acceptance/slow/testdata/patterns.c", pattern).Analyze(t).WantHealthy(t)
+			analysis := run(t, mpitest.OpenMPI4, 4, "internal/test/acceptance/slow/testdata/patterns.c", pattern).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 			analysis.WantNone(t, "unsafe-send").Want(t, "straggler").WantCulprits(t, 2).WantText(t, "patterns.c:")
 		})
 	}
@@ -82,7 +82,7 @@ func TestRealProgramsGetNoBlame(t *testing.T) {
 		"IMB":    mpitest.IntelMPI.Mpirun(t, 2, imb, "-iter", "5", "-msglog", "15:16", "PingPong", "Exchange", "Alltoallv", "Reduce", "Bcast"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			analysis := job.Traced(t).OK(t).Analyze(t).WantHealthy(t).WantNone(t, "unsafe-send", "datatype-overhead")
+			analysis := job.Traced(t).OK(t).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "unsafe-send", "datatype-overhead")
 			if analysis.Find("cpu-oversubscribed") == nil {
 				analysis.WantNone(t, "straggler") // a rank that lacks a core truly is one
 			}
@@ -95,7 +95,7 @@ func wantDelay(t *testing.T, job *mpitest.Result, kind func(report.Waiting) floa
 	t.Helper()
 	want, err := strconv.ParseFloat(strings.TrimSpace(job.Stdout), 64)
 	mpitest.Must(t, err)
-	timeline := timelineOf(t, job.Analyze(t).WantHealthy(t))
+	timeline := timelineOf(t, job.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...))
 	for what, got := range map[string]float64{"the waiting": kind(timeline.Waiting), "the share of rank 1": timeline.Ranks[1].Caused} {
 		if math.Abs(got/want-1) > 0.05 {
 			t.Errorf("%s is %.3fs, and the program measured %.3fs\n%+v\n%+v", what, got, want, timeline.Waiting, timeline.Causes)
@@ -143,19 +143,19 @@ func TestAHostWhoseClockIsFarOff(t *testing.T) {
 
 func TestDatatypeOverhead(t *testing.T) {
 	const source = "examples/alltoallw.c"
-	run(t, mpitest.MPICH4, 2, source, "1", "8192").Analyze(t).WantHealthy(t).
+	run(t, mpitest.MPICH4, 2, source, "1", "8192").Analyze(t).WantHealthy(t, mpitest.UnderLoad("datatype-overhead")...).
 		Want(t, "datatype-overhead").WantText(t, "MPI_Alltoallw", "vector", "blocks of 8 B", "with contiguous data")
 	run(t, mpitest.MPICH4, 2, source, "1", "8192", "50", "alone").Analyze(t).
 		Want(t, "datatype-overhead").WantText(t, "MPI_Alltoallw", "blocks of 8 B", "inferred")
-	run(t, mpitest.OpenMPI4, 2, source, "4096", "8192", "50", "alone").Analyze(t).WantHealthy(t).WantNone(t, "datatype-overhead")
+	run(t, mpitest.OpenMPI4, 2, source, "4096", "8192", "50", "alone").Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "datatype-overhead")
 	run(t, mpitest.IntelMPI, 2, source, "64", "8192").Analyze(t).Want(t, "datatype-overhead").WantText(t, "blocks of 512 B")
-	run(t, mpitest.OpenMPI4, 2, source, "4096", "8192").Analyze(t).WantHealthy(t).WantNone(t, "datatype-overhead")
+	run(t, mpitest.OpenMPI4, 2, source, "4096", "8192").Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "datatype-overhead")
 }
 
 func TestUnsafeSend(t *testing.T) {
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		const source = "internal/test/acceptance/slow/testdata/swap.c"
-		run(t, lib, 2, source).Analyze(t).WantHealthy(t).Want(t, "unsafe-send").WantCulprits(t, 0, 1).WantText(t, "swap.c:12")
-		run(t, lib, 2, source, "in turn").Analyze(t).WantHealthy(t).WantNone(t, "unsafe-send")
+		run(t, lib, 2, source).Analyze(t).WantHealthy(t, mpitest.UnderLoad("unsafe-send")...).Want(t, "unsafe-send").WantCulprits(t, 0, 1).WantText(t, "swap.c:12")
+		run(t, lib, 2, source, "in turn").Analyze(t).WantHealthy(t, mpitest.UnderLoad()...).WantNone(t, "unsafe-send")
 	})
 }

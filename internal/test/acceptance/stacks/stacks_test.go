@@ -115,7 +115,7 @@ func TestInspectedRanksBehaveAsBefore(t *testing.T) {
 	lib := mpitest.OpenMPI4
 	app := lib.Compile(t, "testdata/programs/absent.c", "-O0")
 	run := lib.Mpirun(t, 5, app, "4").Traced(t, "--stall-after", "1s").OK(t).WantOutput(t, "absent.c:")
-	run.Analyze(t).WantHealthy(t)
+	run.Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
 }
 
 func TestHolderOfAFileLock(t *testing.T) {

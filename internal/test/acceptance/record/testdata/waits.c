@@ -1,4 +1,5 @@
 /* usage: waits phases SECONDS...   rank 0 sleeps for each time, while the others wait in a barrier
+ *                                  (for "held", until a file "stop" appears)
  *        waits knot                ranks 0 and 1 deadlock; 2 and 3 work until a file "stop" appears
  *        waits compute SECONDS     all ranks sleep
  *        waits late-start          rank 1 never calls MPI_Init */
@@ -27,6 +28,8 @@ int main(int argc, char **argv) {
 	if (strcmp(argv[1], "knot") == 0)
 		knot(rank);
 	for (int i = 2; i < argc; i++) {
+		while (rank == 0 && strcmp(argv[i], "held") == 0 && access("stop", F_OK) != 0)
+			usleep(20000);
 		if (rank == 0 || strcmp(argv[1], "compute") == 0)
 			usleep(atof(argv[i]) * 1e6);
 		MPI_Barrier(MPI_COMM_WORLD);
