@@ -27,19 +27,19 @@ func endedFromOutside(m *model.Model) []report.Finding {
 	}
 	f.BesideError = report.Dropped
 	detect.SetCall(m, &f, model.MostTelling(waits))
-	how := "the job was ended from outside"
+	how := report.Text("the job was ended from outside")
 	if signal := endingSignal(m); signal != "" {
-		how += ", by " + signal
+		how = report.Say("%s, by %s", how, report.Signal(signal))
 	}
-	f.Summary = report.Text(how + ". It was not stalled then, and no rank is seen to be at fault.")
+	f.Summary = report.Say("%s. It was not stalled then, and no rank is seen to be at fault.", how)
 	if len(waits) == 0 {
-		f.Summary = report.Text(how + ", while no rank was in MPI.")
+		f.Summary = report.Say("%s, while no rank was in MPI.", how)
 	} else if run := m.Job.Run; run != nil && run.End != 0 && !m.Signalled() && run.Status > 0 && run.Status < 128 && endingSignal(m) == "SIGKILL" {
 		// So Hydra answers a fatal error of the library: it kills all ranks at once.
 		f.Summary = report.Say("the launcher killed all ranks at once, and exited with status %d. Either one was killed first, or the library found a fatal error in one of these calls.", run.Status)
 		f.Advice = append([]report.Statement{report.Text("Read the job's error output, where the library names the rank and the argument.")}, f.Advice...)
 	} else if awaited := report.Without(m.Graph.Awaited(waits), f.Waiting); len(awaited) > 0 {
-		f.Evidence = append(f.Evidence, report.Say("%s not arrived, but the wait was too short to mean anything", report.Subject(awaited, "had", "had")))
+		f.Evidence = append(f.Evidence, report.Say("%s had not arrived, but the wait was too short to mean anything", report.Ranks(awaited)))
 	}
 	return []report.Finding{f}
 }

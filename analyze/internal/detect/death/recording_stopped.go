@@ -6,7 +6,6 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 )
 
 func init() {
@@ -32,7 +31,7 @@ func recordingStopped(m *model.Model) []report.Finding {
 	if names == nil {
 		return nil
 	}
-	f.Summary = report.Say("the recording stopped on %s, %s into the job. ", words.List(names), words.Duration(reached))
+	f.Summary = report.Say("the recording stopped on %s, %s into the job. ", report.Hosts(names), report.Duration(reached))
 	if m.Live {
 		f.Summary = f.Summary.Then(report.Text("The job runs on, and what its ranks there have done since is unknown."))
 		f.Advice = []report.Statement{report.Text("Ask again in a moment: a new agent takes over where it can.")}

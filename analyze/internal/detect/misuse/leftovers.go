@@ -44,10 +44,10 @@ func unreceivedMessages(m *model.Model) []report.Finding {
 				f.Evidence = append(f.Evidence, m.DescribeUnreceived(c))
 			}
 		}
-		f.Summary = report.Say("%s from %s %s never received.", words.Count(count, "message"), m.CallAt(group[0].LastSend), words.Agree(count, "was", "were"))
+		f.Summary = report.Say("%s from %s %s never received.", report.Count(count, "message"), m.CallAt(group[0].LastSend), words.Agree(count, "was", "were"))
 		if slices.ContainsFunc(group, func(c *ledger.Channel) bool { return !c.OneTag() && c.Received > 0 }) {
 			// The last send of a group of tags need not be the one that was left.
-			f.Summary = report.Say("%s %s never received.", words.Count(count, "message"), words.Agree(count, "was", "were"))
+			f.Summary = report.Say("%s %s never received.", report.Count(count, "message"), words.Agree(count, "was", "were"))
 		} else {
 			detect.SetSignature(m, &f, group[0].LastSend)
 		}
@@ -75,8 +75,8 @@ func leakedRequests(m *model.Model) []report.Finding {
 		first := group[0]
 		f := report.Finding{
 			Kind: report.UnmatchedMessage, Severity: report.Warning,
-			Summary:  report.Say("%s of %s %s never completed.", words.Count(len(group), "request"), m.CallAt(first.origin), words.Agree(len(group), "was", "were")),
-			Evidence: []report.Statement{report.Say("rank %d reached MPI_Finalize with no wait or successful test for %s", first.rank, m.InFull(first.origin))},
+			Summary:  report.Say("%s of %s %s never completed.", report.Count(len(group), "request"), m.CallAt(first.origin), words.Agree(len(group), "was", "were")),
+			Evidence: []report.Statement{report.Say("%s reached MPI_Finalize with no wait or successful test for %s", report.Rank(first.rank), m.InFull(first.origin))},
 			Advice:   []report.Statement{report.Text("Complete each request with MPI_Wait before its buffer is used again. Cancel a receive that is not needed, and then wait for it.")},
 		}
 		for _, l := range group {
@@ -85,7 +85,7 @@ func leakedRequests(m *model.Model) []report.Finding {
 		f.Culprits = report.RankSet(f.Culprits)
 		if unfollowed := unfollowedRequests(m, f.Culprits); unfollowed > 0 {
 			f.Summary = report.Say("at least %s", f.Summary)
-			f.Evidence = append(f.Evidence, report.Say("so many were open that %s more could not be followed", words.Number(unfollowed)))
+			f.Evidence = append(f.Evidence, report.Say("so many were open that %s more could not be followed", report.Number(unfollowed)))
 		}
 		detect.SetSignature(m, &f, first.origin)
 		findings = append(findings, f)

@@ -42,7 +42,7 @@ func rejectedCalls(m *model.Model) []report.Finding {
 		detect.SetSignature(m, f, call)
 		rejection := report.Say("%s returned an error to %s%s", call.Func, report.Ranks(f.Culprits), m.At(call))
 		f.Summary, f.Hint = report.Say("%s.", rejection), report.Say("perhaps the reason: earlier, %s", rejection)
-		f.Evidence = []report.Statement{report.Say("rank %d: %s returned error code %d", f.Culprits[0], m.InFull(call), firsts[i].Result)}
+		f.Evidence = []report.Statement{report.Say("%s: %s returned error code %d", report.Rank(f.Culprits[0]), m.InFull(call), firsts[i].Result)}
 		wrong := m.WrongArgument(call)
 		if !wrong.IsZero() {
 			f.Evidence = append(f.Evidence, wrong)

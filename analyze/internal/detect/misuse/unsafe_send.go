@@ -7,7 +7,6 @@ import (
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/unbuffered"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 )
 
 const linksShown = 4
@@ -48,11 +47,11 @@ func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
 			f.Waiting = append(f.Waiting, link.Rank)
 		}
 		if i < linksShown {
-			f.Evidence = append(f.Evidence, report.Say("unbuffered, rank %d would wait for rank %d in %s", link.Rank, link.Peer, m.InFull(link.Origin)))
+			f.Evidence = append(f.Evidence, report.Say("unbuffered, %s would wait for %s in %s", report.Rank(link.Rank), report.Rank(link.Peer), m.InFull(link.Origin)))
 		}
 	}
 	if len(cycle) > linksShown {
-		f.Evidence = append(f.Evidence, report.Say("and so on, around a cycle of %s", words.Count(len(cycle), "rank")))
+		f.Evidence = append(f.Evidence, report.Say("and so on, around a cycle of %s", report.Count(len(cycle), "rank")))
 	}
 	inCycle := len(f.Culprits)
 	for _, r := range m.History.Ranks {
@@ -61,8 +60,8 @@ func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
 		}
 	}
 	if f.Culprits = report.RankSet(f.Culprits); len(f.Culprits) > inCycle {
-		f.Evidence = append(f.Evidence, report.Text("in "+m.Stretch().String()+", that send is unsafe on "+words.Ranks(f.Culprits)))
-		f.Waiting = slices.DeleteFunc(f.Waiting, func(rank int32) bool { _, found := slices.BinarySearch(f.Culprits, rank); return found })
+		f.Evidence = append(f.Evidence, report.Say("in %s, that send is unsafe on %s", m.Stretch(), report.Ranks(f.Culprits)))
+		f.Waiting = report.Without(f.Waiting, f.Culprits)
 	}
 	return f
 }
