@@ -9,6 +9,7 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/test/simulate"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/trace"
 )
 
@@ -60,10 +61,10 @@ func simulated(t testing.TB, o simulate.Options) *trace.Job {
 
 func TestBulkSimulatedJobs(t *testing.T) {
 	o := simulate.Options{Ranks: 64, Hosts: 4, Calls: 1e6}
-	wantKinds(t, reportOn(t, simulated(t, o)))
+	storytest.WantKinds(t, storytest.ReportOn(t, simulated(t, o)))
 	o.Fault = simulate.Straggler
-	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
+	storytest.WantBlame(t, storytest.WantKinds(t, storytest.ReportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
 	o.MaxSize = 120 << 10
 	// Hardly a moment is left for which the history has all ranks.
-	wantBlame(t, wantKinds(t, reportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
+	storytest.WantBlame(t, storytest.WantKinds(t, storytest.ReportOn(t, simulated(t, o)), report.Straggler), []int32{o.Culprit()})
 }

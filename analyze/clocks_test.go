@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -31,7 +32,7 @@ func ringStory(ranks int, random *rand.Rand) *tracetest.Job {
 func wantAligned(t *testing.T, story *tracetest.Job, limit time.Duration) {
 	t.Helper()
 	job := story.Finalize().Build(t)
-	report := reportOn(t, job)
+	report := storytest.ReportOn(t, job)
 	clocks, sent, received := report.Clocks(), 0, 0
 	err := analyze.Walk(job, clocks, func(s *analyze.Step) error {
 		for _, op := range s.Event.Call.Ops {
@@ -101,9 +102,9 @@ func TestRandomClocksAreAligned(t *testing.T) {
 func TestAStragglerIsSeenThroughAWrongClock(t *testing.T) {
 	// Causality bounds the clock of a host that always comes last from one side only.
 	for _, offset := range []time.Duration{0, 5 * time.Second, -5 * time.Second} {
-		job := steppingStory(3, map[int]time.Duration{1: 100 * milli}).OnHosts(3)
+		job := storytest.Stepping(3, map[int]time.Duration{1: 100 * milli}).OnHosts(3)
 		job.Host(1).WallOffset = offset
-		wantCaused(t, played(t, job), 0, 2*20*90*milli, 0)
+		wantCaused(t, storytest.Played(t, job), 0, 2*20*90*milli, 0)
 	}
 }
 
@@ -117,14 +118,14 @@ func TestAWaitWithinTheClockErrorIsBlamedOnNoOne(t *testing.T) {
 			r.Barrier()
 		}
 	}
-	timeline := played(t, job).Timeline
+	timeline := storytest.Played(t, job).Timeline
 	if w := timeline.Waiting; w.Seconds < 0.01 || math.Abs(w.Unblamed-w.Seconds) > 1e-9 || len(timeline.Causes) > 0 {
 		t.Errorf("with an error of %gs, waiting is %+v and its causes are %+v", timeline.ClockError, w, timeline.Causes)
 	}
 }
 
 func TestHostsThatNeverTalkAreTiedByTheirStart(t *testing.T) {
-	if got := played(t, tracetest.New(2).OnHosts(2)).Timeline.ClockError; got < 0.02 || got > 0.03 {
+	if got := storytest.Played(t, tracetest.New(2).OnHosts(2)).Timeline.ClockError; got < 0.02 || got > 0.03 {
 		t.Errorf("the error is %g", got)
 	}
 }

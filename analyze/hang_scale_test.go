@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -14,17 +15,17 @@ import (
 func BenchmarkHang(b *testing.B) {
 	for _, shape := range []struct {
 		name string
-		tell func(j *story, r *tracetest.Rank, n int)
+		tell func(j *tracetest.Job, r *tracetest.Rank, n int)
 	}{
-		{"ring", func(_ *story, r *tracetest.Rank, n int) { r.Recv((r.ID+1)%n, 0, 8).Hang() }},
-		{"wildcards", func(_ *story, r *tracetest.Rank, _ int) { r.Recv(trace.AnySource, 0, 8).Hang() }},
-		{"roots", func(_ *story, r *tracetest.Rank, n int) { r.Bcast((r.ID+1)%n, 8).Hang() }},
-		{"half-absent", func(j *story, r *tracetest.Rank, _ int) {
+		{"ring", func(_ *tracetest.Job, r *tracetest.Rank, n int) { r.Recv((r.ID+1)%n, 0, 8).Hang() }},
+		{"wildcards", func(_ *tracetest.Job, r *tracetest.Rank, _ int) { r.Recv(trace.AnySource, 0, 8).Hang() }},
+		{"roots", func(_ *tracetest.Job, r *tracetest.Rank, n int) { r.Bcast((r.ID+1)%n, 8).Hang() }},
+		{"half-absent", func(j *tracetest.Job, r *tracetest.Rank, _ int) {
 			if r.Doing(trace.Computing, "app.c:1"); r.ID%2 == 0 {
-				inBarrier(j, r.ID)
+				storytest.InBarrier(j, r.ID)
 			}
 		}},
-		{"master", func(_ *story, r *tracetest.Rank, n int) {
+		{"master", func(_ *tracetest.Job, r *tracetest.Rank, n int) {
 			if r.ID > 0 {
 				r.Recv(0, 0, 8).Hang()
 				return

@@ -11,6 +11,7 @@ import (
 	"mpitrace/analyze"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -41,7 +42,7 @@ func wantPhrases(t *testing.T, text string, phrases ...string) {
 }
 
 func TestTheHeadlineSaysThatATraceIsPartial(t *testing.T) {
-	path := steppingStory(2, nil).Finalize().Write(t)
+	path := storytest.Stepping(2, nil).Finalize().Write(t)
 	r, text, _ := told(t, path)
 	if wantPhrases(t, text, "No problem found.\nLooked at: ", "Could not look at: TCP connections"); r.Partial {
 		t.Errorf("a whole trace is partial: %q", r.Problems)
@@ -50,7 +51,7 @@ func TestTheHeadlineSaysThatATraceIsPartial(t *testing.T) {
 	if err := os.WriteFile(path, content[:len(content)-20], 0o644); err != nil {
 		t.Fatal(err)
 	}
-	lacking := steppingStory(2, nil).OnHosts(2).Finalize()
+	lacking := storytest.Stepping(2, nil).OnHosts(2).Finalize()
 	lacking.Host(1).Missing = true
 	for reason, path := range map[string]string{"cut off": path, "lacks rank 1": lacking.Write(t)} {
 		r, text, summary := told(t, path)
@@ -70,13 +71,13 @@ func TestNoJobHidesTheFindingOfAnother(t *testing.T) {
 		job.ID = id
 		job.WriteParts(t, dir)
 	}
-	add("a", steppingStory(2, nil).Finalize())
-	add("b", steppingStory(4, map[int]time.Duration{1: 100 * milli}).Finalize())
+	add("a", storytest.Stepping(2, nil).Finalize())
+	add("b", storytest.Stepping(4, map[int]time.Duration{1: 100 * milli}).Finalize())
 	if r, _, _ := told(t, dir); r.Job != "b" || r.AnyJobHasError() {
 		t.Errorf("want the job with the straggler, got %+v", r.Jobs)
 	}
 	stuck := tracetest.New(2)
-	inBarrier(stuck, 0)
+	storytest.InBarrier(stuck, 0)
 	add("c", stuck)
 	r, text, summary := told(t, dir)
 	if r.Job != "c" || !r.AnyJobHasError() {
@@ -107,12 +108,12 @@ func TestAStragglerInACutHistory(t *testing.T) {
 			}
 			t.Run(name, func(t *testing.T) {
 				if work == 14*milli {
-					wantKinds(t, played(t, job))
+					storytest.WantKinds(t, storytest.Played(t, job))
 					return
 				}
-				f := wantKinds(t, played(t, job), report.Straggler)
-				wantBlame(t, f, []int32{1}, "waiting for 86% "+c.stretch, "over the whole run, rank 1 was outside MPI for 10s")
-				wantAbout(t, "the time saved", f.SecondsSaved, 100*86*milli)
+				f := storytest.WantKinds(t, storytest.Played(t, job), report.Straggler)
+				storytest.WantBlame(t, f, []int32{1}, "waiting for 86% "+c.stretch, "over the whole run, rank 1 was outside MPI for 10s")
+				storytest.WantAbout(t, "the time saved", f.SecondsSaved, 100*86*milli)
 			})
 		}
 	}
@@ -139,7 +140,7 @@ func TestTwoProgramsDoNotDivergeByTheirLines(t *testing.T) {
 
 func TestADeepStackIsShownByItsEnds(t *testing.T) {
 	job := tracetest.New(2)
-	inBarrier(job, 0)
+	storytest.InBarrier(job, 0)
 	task := job.Rank(1).Doing(trace.Computing, append(slices.Repeat([]string{"descend app.c:3"}, 64), "main app.c:9")...)
 	task.Stack[48], task.LeftOut = 0, 1000
 	r, text, _ := told(t, job.Write(t))

@@ -10,7 +10,7 @@ import (
 	"mpitrace/trace"
 )
 
-func stalls(t *testing.T, job *story) bool {
+func stalls(t *testing.T, job *tracetest.Job) bool {
 	t.Helper()
 	r, err := analyze.Job(job.Build(t), analyze.Options{StateOnly: true})
 	mpitest.Must(t, err)

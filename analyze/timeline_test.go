@@ -10,26 +10,12 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/report"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
 const milli = time.Millisecond
-
-// played analyses a story after all of its ranks have finalized.
-func played(t *testing.T, story *tracetest.Job) *report.Report {
-	t.Helper()
-	return reportOn(t, story.Finalize().Build(t))
-}
-
-func reportOn(t testing.TB, job *trace.Job) *report.Report {
-	t.Helper()
-	analysis, err := analyze.Job(job, analyze.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return analysis
-}
 
 // stepsOf returns a copy of every step of a job.
 func stepsOf(t *testing.T, job *trace.Job) []analyze.Step {
@@ -47,18 +33,10 @@ func stepsOf(t *testing.T, job *trace.Job) []analyze.Step {
 	return steps
 }
 
-// wantAbout allows 2% and a millisecond, for the time that messages take.
-func wantAbout(t *testing.T, what string, got float64, want time.Duration) {
-	t.Helper()
-	if math.Abs(got-want.Seconds()) > 0.02*want.Seconds()+0.001 {
-		t.Errorf("%s is %.4fs, want %v", what, got, want)
-	}
-}
-
 func wantCaused(t *testing.T, analysis *report.Report, byRank ...time.Duration) {
 	t.Helper()
 	for rank, want := range byRank {
-		wantAbout(t, fmt.Sprint("the waiting caused by rank ", rank), analysis.Timeline.Ranks[rank].Caused, want)
+		storytest.WantAbout(t, fmt.Sprint("the waiting caused by rank ", rank), analysis.Timeline.Ranks[rank].Caused, want)
 	}
 }
 
@@ -72,11 +50,11 @@ func TestWaitingIsSplitByKind(t *testing.T) {
 	a.Compute(400 * milli).Barrier().At("solve app.c:9")
 	b.Barrier().At("solve app.c:9")
 
-	analysis := played(t, job)
+	analysis := storytest.Played(t, job)
 	w := analysis.Timeline.Waiting
-	wantAbout(t, "late sender", w.LateSender, 100*milli)
-	wantAbout(t, "late receiver", w.LateReceiver, 200*milli)
-	wantAbout(t, "collective", w.Collective, 400*milli)
+	storytest.WantAbout(t, "late sender", w.LateSender, 100*milli)
+	storytest.WantAbout(t, "late receiver", w.LateReceiver, 200*milli)
+	storytest.WantAbout(t, "collective", w.Collective, 400*milli)
 	wantCaused(t, analysis, 500*milli, 200*milli)
 	if c := analysis.Timeline.Causes[0]; c.Rank != 0 || c.Code() != "the code before MPI_Barrier at solve (app.c:9)" {
 		t.Errorf("the first cause is %+v", c)
@@ -97,7 +75,7 @@ func TestAnExchangeWaitsForItsSender(t *testing.T) {
 		job := tracetest.New(2)
 		job.Rank(0).Compute(100*milli).Sendrecv(1, 1, 0, bytes)
 		job.Rank(1).Sendrecv(0, 0, 0, bytes)
-		wantAbout(t, "late sender", played(t, job).Timeline.Waiting.LateSender, 100*milli)
+		storytest.WantAbout(t, "late sender", storytest.Played(t, job).Timeline.Waiting.LateSender, 100*milli)
 	}
 }
 
@@ -109,7 +87,7 @@ func TestARootThatWaitsInAReductionPassesTheBlameOn(t *testing.T) {
 			r.Bcast(0, 8)
 		}
 	}
-	wantCaused(t, played(t, job), 0, 0, 2*10*50*milli)
+	wantCaused(t, storytest.Played(t, job), 0, 0, 2*10*50*milli)
 }
 
 func TestEveryWayToWaitForASender(t *testing.T) {
@@ -135,8 +113,8 @@ func TestEveryWayToWaitForASender(t *testing.T) {
 			job := tracetest.New(2)
 			job.Rank(0).Compute(300*milli).Send(1, 5, 8)
 			receive(job.Rank(1))
-			analysis := played(t, job)
-			wantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, 300*milli)
+			analysis := storytest.Played(t, job)
+			storytest.WantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, 300*milli)
 			wantCaused(t, analysis, 300*milli, 0)
 		})
 	}
@@ -154,7 +132,7 @@ func TestCommunicatorsKeepTheirOwnOrder(t *testing.T) {
 		}
 		r.Barrier().On(inter)
 	}
-	analysis := played(t, job)
+	analysis := storytest.Played(t, job)
 	wantCaused(t, analysis, 100*milli, 0, 0, 700*milli)
 }
 
@@ -172,7 +150,7 @@ func TestWaitsAreChargedThroughChains(t *testing.T) {
 		}
 		r.Barrier()
 	}
-	analysis := played(t, job)
+	analysis := storytest.Played(t, job)
 	wantCaused(t, analysis, 0, 0, (ranks-1)*steps*90*milli, 0, 0, 0, 0, 0)
 	if c := analysis.Timeline.Causes[0]; c.Site != "exchange (halo.c:5)" {
 		t.Errorf("the first cause is %+v", c)
@@ -191,8 +169,8 @@ func TestAChainSharesTheBlame(t *testing.T) {
 			for _, c := range s.Charges {
 				byRank[c.Rank] += c.Time.Seconds()
 			}
-			wantAbout(t, "the share of rank 0", byRank[0], 100*milli)
-			wantAbout(t, "the share of rank 1", byRank[1], 30*milli)
+			storytest.WantAbout(t, "the share of rank 0", byRank[0], 100*milli)
+			storytest.WantAbout(t, "the share of rank 1", byRank[1], 30*milli)
 			return
 		}
 	}
@@ -208,9 +186,9 @@ func TestBlamePassesThroughARankThatPolls(t *testing.T) {
 	poller.OnRequests("MPI_Test", request)
 	poller.Send(2, 0, 8)
 	job.Rank(2).Recv(1, 0, 8)
-	analysis := reportOn(t, job.Build(t))
-	wantAbout(t, "the waiting of the poller", analysis.Timeline.Ranks[1].Waiting, 0)
-	wantAbout(t, "the waiting caused by rank 0", analysis.Timeline.Ranks[0].Caused, 200*milli)
+	analysis := storytest.ReportOn(t, job.Build(t))
+	storytest.WantAbout(t, "the waiting of the poller", analysis.Timeline.Ranks[1].Waiting, 0)
+	storytest.WantAbout(t, "the waiting caused by rank 0", analysis.Timeline.Ranks[0].Caused, 200*milli)
 }
 
 func TestAWildcardKeepsItsPlaceOfPosting(t *testing.T) {
@@ -243,7 +221,7 @@ func TestASendThatIsOpenInAnotherThreadIsFound(t *testing.T) {
 	job.Rank(0).NewThread().Compute(100*milli).Send(1, 0, 8).Takes(time.Second)
 	job.Rank(0).Compute(500 * milli).Call("MPI_Win_sync")
 	job.Rank(1).Recv(0, 0, 8)
-	wantAbout(t, "late sender", reportOn(t, job.Build(t)).Timeline.Waiting.LateSender, 100*milli)
+	storytest.WantAbout(t, "late sender", storytest.ReportOn(t, job.Build(t)).Timeline.Waiting.LateSender, 100*milli)
 }
 
 func TestMatchingResumesAfterAGap(t *testing.T) {
@@ -260,11 +238,11 @@ func TestMatchingResumesAfterAGap(t *testing.T) {
 				}
 			}
 		}
-		analysis := played(t, job)
+		analysis := storytest.Played(t, job)
 		// The gap of rank 0 lasts until its first send, and so has the wait for that.
-		wantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, time.Duration(19+lossy)*10*milli)
-		wantAbout(t, "collective", analysis.Timeline.Waiting.Collective, 20*5*milli)
-		wantKinds(t, analysis, report.Straggler)
+		storytest.WantAbout(t, "late sender", analysis.Timeline.Waiting.LateSender, time.Duration(19+lossy)*10*milli)
+		storytest.WantAbout(t, "collective", analysis.Timeline.Waiting.Collective, 20*5*milli)
+		storytest.WantKinds(t, analysis, report.Straggler)
 	}
 }
 
@@ -297,7 +275,7 @@ func TestSizesLinksAndTraffic(t *testing.T) {
 			r.Barrier()
 		}
 	}
-	timeline := played(t, job).Timeline
+	timeline := storytest.Played(t, job).Timeline
 	row := timeline.Sizes[slices.IndexFunc(timeline.Sizes, func(s report.SizeTime) bool { return s.Call == "MPI_Recv" })]
 	if row.Calls != 10 || row.Bytes != 1e7 || math.Abs(row.Bandwidth/1e8-1) > 0.04 {
 		t.Errorf("the receives are %+v", row)
@@ -305,7 +283,7 @@ func TestSizesLinksAndTraffic(t *testing.T) {
 	if l := timeline.Links; len(l) != 1 || l[0].From != "h1" || l[0].To != "h2" || l[0].Bytes != 1e7 {
 		t.Fatalf("the links are %+v", l)
 	}
-	wantAbout(t, "the time of the link", timeline.Links[0].Seconds, 100*milli)
+	storytest.WantAbout(t, "the time of the link", timeline.Links[0].Seconds, 100*milli)
 	if b := timeline.Traffic.Bytes; b[0][1] != 1e7 || b[1][0] != 0 {
 		t.Errorf("the traffic is %v", b)
 	}

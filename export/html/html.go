@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"mpitrace/analyze/report"
 	"mpitrace/export/internal/digest"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/version"
@@ -49,7 +50,7 @@ func render(w io.Writer, name string, data any) error {
 		"text":       digest.Text,
 		"sentence":   sentence,
 		"advice":     splitAdvice,
-		"few":        func(lines []string) []string { return lines[:min(len(lines), 24)] },
+		"few":        func(lines []report.Statement) []string { return report.Lines(lines[:min(len(lines), 24)]) },
 		"ranks":      words.Ranks,
 		"seconds":    words.Seconds,
 		"duration":   words.Duration,

@@ -1,4 +1,4 @@
-package analyze_test
+package hang_test
 
 import (
 	"strings"
@@ -10,7 +10,7 @@ import (
 	"mpitrace/trace"
 )
 
-func stepsAsTags(j *story, steps int) {
+func stepsAsTags(j *tracetest.Job, steps int) {
 	for step := range steps {
 		j.Rank(0).Sendrecv(1, 1, step, 4)
 		j.Rank(1).Sendrecv(0, 0, step, 4)
@@ -20,19 +20,19 @@ func stepsAsTags(j *story, steps int) {
 func TestCountsOfAGroupOfTagsAreNotThoseOfOne(t *testing.T) {
 	const steps = 300
 	for name, c := range map[string]struct {
-		tell        func(*story)
+		tell        func(*tracetest.Job)
 		want, never string
 	}{
-		"a tag that was never sent": {func(j *story) {
+		"a tag that was never sent": {func(j *tracetest.Job) {
 			j.Rank(0).Recv(1, steps, 4).Hang()
 			j.Rank(1).Recv(0, steps, 4).Hang()
 		}, "each receives, and none sends", "has sent"},
-		"a stray message of the same group is no match": {func(j *story) {
+		"a stray message of the same group is no match": {func(j *tracetest.Job) {
 			j.Rank(0).Wait(j.Rank(0).Irecv(1, steps, 4)).Hang()
 			j.Rank(1).Isend(0, steps+trace.TagBuckets, 4)
 			j.Rank(1).Recv(0, steps, 4).Hang()
 		}, "leave open", "calls match"},
-		"a receive of the same group takes nothing": {func(j *story) {
+		"a receive of the same group takes nothing": {func(j *tracetest.Job) {
 			j.Rank(0).Irecv(1, steps, 4)
 			j.Rank(0).Wait(j.Rank(0).Irecv(1, steps+trace.TagBuckets, 4)).Hang()
 			j.Rank(1).Isend(0, steps+trace.TagBuckets, 4)

@@ -1,4 +1,4 @@
-package analyze_test
+package hang_test
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mpitrace/analyze/report"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -22,7 +23,7 @@ func mixedStory() *tracetest.Job {
 
 func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) report.Finding {
 	t.Helper()
-	f := wantKinds(t, reportOn(t, job.Build(t)), report.ConfigMismatch)
+	f := storytest.WantKinds(t, storytest.ReportOn(t, job.Build(t)), report.ConfigMismatch)
 	if f.Severity != report.Error || !slices.Equal(f.Hosts, hosts) {
 		t.Errorf("want an error at %v, got %+v", hosts, f)
 	}
@@ -31,7 +32,7 @@ func leadingMismatch(t *testing.T, job *tracetest.Job, hosts ...string) report.F
 
 func wantMismatchAtMostANote(t *testing.T, job *tracetest.Job) {
 	t.Helper()
-	for _, f := range reportOn(t, job.Build(t)).Findings {
+	for _, f := range storytest.ReportOn(t, job.Build(t)).Findings {
 		if f.Kind == report.ConfigMismatch && f.Severity != report.Note {
 			t.Errorf("the set-up is blamed: %+v", f)
 		}
@@ -45,7 +46,7 @@ func TestSettingOnOneHostLeadsAHang(t *testing.T) {
 	job.Rank(0).Setenv("UCX_LOG_LEVEL", "info")
 	job.Host(2).Machine.CPUModel = "Other CPU"
 	f := leadingMismatch(t, job, "h2")
-	wantBlame(t, f, []int32{2, 3}, "h1 and h3 (ranks 0-1,4-5): OMPI_MCA_coll not set\nh2 (ranks 2-3): OMPI_MCA_coll=a b\n", "mpirun -x 'OMPI_MCA_coll=a b'")
+	storytest.WantBlame(t, f, []int32{2, 3}, "h1 and h3 (ranks 0-1,4-5): OMPI_MCA_coll not set\nh2 (ranks 2-3): OMPI_MCA_coll=a b\n", "mpirun -x 'OMPI_MCA_coll=a b'")
 	if !slices.Equal(f.Waiting, []int32{0, 1, 4, 5}) || f.Call != "MPI_Allreduce" {
 		t.Errorf("got %+v", f)
 	}
@@ -60,7 +61,7 @@ func TestHardwareAloneIsASuspect(t *testing.T) {
 	for r := range job.All {
 		r.Setup.Library = "Intel MPI"
 	}
-	wantBlame(t, leadingMismatch(t, job, "h3"), nil, "suspect", "CPU model: Older CPU", "NIC model: mlx4_core", "I_MPI_PLATFORM=auto")
+	storytest.WantBlame(t, leadingMismatch(t, job, "h3"), nil, "suspect", "CPU model: Older CPU", "NIC model: mlx4_core", "I_MPI_PLATFORM=auto")
 }
 
 func TestOtherLibraryHangsInInit(t *testing.T) {
@@ -70,7 +71,7 @@ func TestOtherLibraryHangsInInit(t *testing.T) {
 	job.Rank(2).Init.Hang()
 	job.Rank(2).Setup.Version = "5.0.1"
 	f := leadingMismatch(t, job, "h3")
-	wantBlame(t, f, []int32{2}, "library: Open MPI 5.0.1", "rank 2 in MPI_Init", "load the same MPI library")
+	storytest.WantBlame(t, f, []int32{2}, "library: Open MPI 5.0.1", "rank 2 in MPI_Init", "load the same MPI library")
 	if !slices.Equal(f.Waiting, []int32{0, 1}) {
 		t.Errorf("waiting: %v", f.Waiting)
 	}
@@ -80,7 +81,7 @@ func TestNoCulpritWhileAHostIsMissing(t *testing.T) {
 	job := mixedStory()
 	job.Rank(0).Setenv("UCX_TLS", "tcp")
 	job.Host(2).Missing = true
-	if f := reportOn(t, job.Build(t)).Findings[0]; len(f.Culprits) > 0 || strings.Contains(f.Summary.String(), "probably") {
+	if f := storytest.ReportOn(t, job.Build(t)).Findings[0]; len(f.Culprits) > 0 || strings.Contains(f.Summary.String(), "probably") {
 		t.Errorf("the calls are not known to match: %+v", f)
 	}
 }
@@ -99,9 +100,9 @@ func TestDifferencesThatExplainNoHang(t *testing.T) {
 	deadlock.Rank(1).Setenv("UCX_TLS", "tcp")
 	wantMismatchAtMostANote(t, deadlock)
 
-	bystander := tracetest.New(3).OnHosts(3)
-	bystander.Rank(0).Send(1, 0, 1<<20).Hang()
-	bystander.Rank(1).Recv(0, 0, 1<<20).Hang()
-	bystander.Rank(2).Setenv("UCX_TLS", "tcp")
-	wantMismatchAtMostANote(t, bystander)
+	uninvolved := tracetest.New(3).OnHosts(3)
+	uninvolved.Rank(0).Send(1, 0, 1<<20).Hang()
+	uninvolved.Rank(1).Recv(0, 0, 1<<20).Hang()
+	uninvolved.Rank(2).Setenv("UCX_TLS", "tcp")
+	wantMismatchAtMostANote(t, uninvolved)
 }

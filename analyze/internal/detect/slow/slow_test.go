@@ -1,57 +1,20 @@
-package analyze_test
+package slow_test
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"mpitrace/analyze/report"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
-// wantKinds checks the kinds of all findings, and returns the first.
-func wantKinds(t *testing.T, analysis *report.Report, kinds ...report.Kind) report.Finding {
-	t.Helper()
-	if !slices.EqualFunc(analysis.Findings, kinds, func(f report.Finding, kind report.Kind) bool { return f.Kind == kind }) {
-		t.Fatalf("want %v, got %+v", kinds, analysis.Findings)
-	}
-	if len(kinds) == 0 {
-		return report.Finding{}
-	}
-	return analysis.Findings[0]
-}
-
-func wantBlame(t *testing.T, f report.Finding, culprits []int32, phrases ...string) {
-	t.Helper()
-	text := strings.Join(report.Lines(slices.Concat([]report.Statement{f.Summary}, f.Evidence, f.Advice)), "\n")
-	if !slices.Equal(f.Culprits, culprits) {
-		t.Errorf("the culprits are %v, want %v:\n%s", f.Culprits, culprits, text)
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is not in:\n%s", phrase, text)
-		}
-	}
-}
-
-// steppingStory has ranks work and reduce 20 times. The work is 10ms unless it is given.
-func steppingStory(ranks int, work map[int]time.Duration) *tracetest.Job {
-	job := tracetest.New(ranks)
-	for r := range job.All {
-		for range 20 {
-			r.Compute(cmp.Or(work[r.ID], 10*milli)).Allreduce(8).At("step app.c:12")
-		}
-	}
-	return job
-}
-
 func TestStraggler(t *testing.T) {
-	f := wantKinds(t, played(t, steppingStory(4, map[int]time.Duration{1: 100 * milli})), report.Straggler)
-	wantBlame(t, f, []int32{1}, "the code before MPI_Allreduce at step (app.c:12)")
-	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
+	f := storytest.WantKinds(t, storytest.Played(t, storytest.Stepping(4, map[int]time.Duration{1: 100 * time.Millisecond})), report.Straggler)
+	storytest.WantBlame(t, f, []int32{1}, "the code before MPI_Allreduce at step (app.c:12)")
+	storytest.WantAbout(t, "the time saved", f.SecondsSaved, 20*90*time.Millisecond)
 	if !slices.Equal(f.Waiting, []int32{0, 2, 3}) || f.Severity != report.Warning {
 		t.Errorf("got %+v", f)
 	}
@@ -62,37 +25,37 @@ func TestAllRanksOfASlowHostAreStragglers(t *testing.T) {
 	for r := range job.All {
 		for step := range 20 {
 			if r.ID/2 == 1 {
-				r.Compute(40*milli + time.Duration((step+r.ID)%2)*milli)
+				r.Compute(40*time.Millisecond + time.Duration((step+r.ID)%2)*time.Millisecond)
 			}
-			r.Compute(10 * milli).Allreduce(8)
+			r.Compute(10 * time.Millisecond).Allreduce(8)
 		}
 	}
-	f := wantKinds(t, played(t, job), report.Straggler)
-	wantBlame(t, f, []int32{2, 3}, "without h2")
-	wantAbout(t, "the time saved", f.SecondsSaved, 20*40500*time.Microsecond)
+	f := storytest.WantKinds(t, storytest.Played(t, job), report.Straggler)
+	storytest.WantBlame(t, f, []int32{2, 3}, "without h2")
+	storytest.WantAbout(t, "the time saved", f.SecondsSaved, 20*40500*time.Microsecond)
 }
 
 func TestARankNearlyAsBusyIsNamedToo(t *testing.T) {
-	f := wantKinds(t, played(t, steppingStory(6, map[int]time.Duration{1: 100 * milli, 4: 90 * milli})), report.Straggler)
-	wantBlame(t, f, []int32{1, 4})
-	wantAbout(t, "the time saved", f.SecondsSaved, 20*90*milli)
+	f := storytest.WantKinds(t, storytest.Played(t, storytest.Stepping(6, map[int]time.Duration{1: 100 * time.Millisecond, 4: 90 * time.Millisecond})), report.Straggler)
+	storytest.WantBlame(t, f, []int32{1, 4})
+	storytest.WantAbout(t, "the time saved", f.SecondsSaved, 20*90*time.Millisecond)
 
 	// Most ranks are as busy as the one that they wait for.
-	wantKinds(t, played(t, steppingStory(3, map[int]time.Duration{1: 100 * milli, 2: 99 * milli})))
+	storytest.WantKinds(t, storytest.Played(t, storytest.Stepping(3, map[int]time.Duration{1: 100 * time.Millisecond, 2: 99 * time.Millisecond})))
 }
 
 func TestAStragglerThatIsOnlyPolledForIsANote(t *testing.T) {
 	for polls, kinds := range map[uint64][]report.Kind{1e5: {report.Straggler}, 100: nil} {
 		job := tracetest.New(2)
-		job.Rank(0).Compute(300*milli).Send(1, 0, 8)
+		job.Rank(0).Compute(300*time.Millisecond).Send(1, 0, 8)
 		poller := job.Rank(1)
 		request := poller.Irecv(0, 0, 8)
-		poller.OnRequests("MPI_Test", request).FailedPolls(polls, 301*milli)
+		poller.OnRequests("MPI_Test", request).FailedPolls(polls, 301*time.Millisecond)
 		poller.OnRequests("MPI_Test", request)
-		analysis := played(t, job)
-		wantAbout(t, "the polling", analysis.Timeline.PollingSeconds, 301*milli)
-		if f := wantKinds(t, analysis, kinds...); kinds != nil {
-			if wantBlame(t, f, []int32{0}, "inferred"); f.Severity != report.Note {
+		analysis := storytest.Played(t, job)
+		storytest.WantAbout(t, "the polling", analysis.Timeline.PollingSeconds, 301*time.Millisecond)
+		if f := storytest.WantKinds(t, analysis, kinds...); kinds != nil {
+			if storytest.WantBlame(t, f, []int32{0}, "inferred"); f.Severity != report.Note {
 				t.Errorf("got %+v", f)
 			}
 		}
@@ -103,17 +66,17 @@ func TestNoStraggler(t *testing.T) {
 	for name, tell := range map[string]func(r *tracetest.Rank){
 		"slight imbalance": func(r *tracetest.Rank) {
 			for range 20 {
-				r.Compute(100*milli + time.Duration(r.ID)*5*milli).Allreduce(8)
+				r.Compute(100*time.Millisecond + time.Duration(r.ID)*5*time.Millisecond).Allreduce(8)
 			}
 		},
 		"taking turns": func(r *tracetest.Rank) {
 			for step := range 20 {
-				r.Compute(time.Duration((step+r.ID)%2) * 100 * milli).Barrier()
+				r.Compute(time.Duration((step+r.ID)%2) * 100 * time.Millisecond).Barrier()
 			}
 		},
 		"start-up skew": func(r *tracetest.Rank) {
-			r.Init.Takes(time.Duration(r.ID)*2*time.Second + milli)
-			r.Compute(10 * milli).Barrier()
+			r.Init.Takes(time.Duration(r.ID)*2*time.Second + time.Millisecond)
+			r.Compute(10 * time.Millisecond).Barrier()
 		},
 		"a master and one worker": func(r *tracetest.Rank) {
 			for range 20 {
@@ -121,21 +84,21 @@ func TestNoStraggler(t *testing.T) {
 					r.Recv(trace.AnySource, 0, 8)
 					r.Send(1, 1, 8)
 				} else {
-					r.Compute(50*milli).Send(0, 0, 8)
+					r.Compute(50*time.Millisecond).Send(0, 0, 8)
 					r.Recv(0, 1, 8)
 				}
 			}
 		},
 		"listeners that end before the first thread calls": func(r *tracetest.Rank) {
 			r.NewThread().Recv(1-r.ID, 0, 8)
-			r.Compute(2*time.Second+time.Duration(r.ID)*milli).Send(1-r.ID, 0, 8)
+			r.Compute(2*time.Second+time.Duration(r.ID)*time.Millisecond).Send(1-r.ID, 0, 8)
 		},
 		"a listening thread": func(r *tracetest.Rank) {
 			if r.ID == 0 {
 				r.NewThread().Recv(1, 0, 8)
 			}
 			for range 20 {
-				r.Compute(50 * milli).Barrier()
+				r.Compute(50 * time.Millisecond).Barrier()
 			}
 			if r.ID == 1 {
 				r.Send(0, 0, 8)
@@ -147,7 +110,7 @@ func TestNoStraggler(t *testing.T) {
 			for r := range job.All {
 				tell(r)
 			}
-			wantKinds(t, played(t, job))
+			storytest.WantKinds(t, storytest.Played(t, job))
 		})
 	}
 }
@@ -186,10 +149,10 @@ func TestCPUOversubscribed(t *testing.T) {
 				u := c.ranks[r.ID]
 				r.Process = trace.Process{CPUs: u.cpus, CPUTime: u.busy, RunDelay: u.delay}
 			}
-			if analysis := played(t, job); c.culprits == nil {
-				wantKinds(t, analysis)
+			if analysis := storytest.Played(t, job); c.culprits == nil {
+				storytest.WantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, analysis, report.CPUOversubscribed), c.culprits, c.phrase)
+				storytest.WantBlame(t, storytest.WantKinds(t, analysis, report.CPUOversubscribed), c.culprits, c.phrase)
 			}
 		})
 	}
@@ -202,12 +165,12 @@ func TestDatatypeOverhead(t *testing.T) {
 		strided, contiguous time.Duration
 		phrase              string
 	}{
-		"beside a twin":         {block: 512, strided: 12 * milli, contiguous: milli, phrase: "12.0 times as fast"},
-		"without a twin":        {block: 8, strided: 20 * milli, phrase: "524,288 blocks of 8 B"},
-		"packed well":           {block: 512, strided: 1800 * time.Microsecond, contiguous: milli},
-		"as slow as its twin":   {block: 8, strided: 20 * milli, contiguous: 18 * milli},
-		"fast without a twin":   {block: 8, strided: 2 * milli},
-		"slow with long blocks": {block: 1 << 20, strided: 20 * milli},
+		"beside a twin":         {block: 512, strided: 12 * time.Millisecond, contiguous: time.Millisecond, phrase: "12.0 times as fast"},
+		"without a twin":        {block: 8, strided: 20 * time.Millisecond, phrase: "524,288 blocks of 8 B"},
+		"packed well":           {block: 512, strided: 1800 * time.Microsecond, contiguous: time.Millisecond},
+		"as slow as its twin":   {block: 8, strided: 20 * time.Millisecond, contiguous: 18 * time.Millisecond},
+		"fast without a twin":   {block: 8, strided: 2 * time.Millisecond},
+		"slow with long blocks": {block: 1 << 20, strided: 20 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := tracetest.New(2)
@@ -220,10 +183,10 @@ func TestDatatypeOverhead(t *testing.T) {
 					}
 				}
 			}
-			if analysis := played(t, job); c.phrase == "" {
-				wantKinds(t, analysis)
+			if analysis := storytest.Played(t, job); c.phrase == "" {
+				storytest.WantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, analysis, report.DatatypeOverhead), nil, "MPI_Alltoall", "vector", c.phrase)
+				storytest.WantBlame(t, storytest.WantKinds(t, analysis, report.DatatypeOverhead), nil, "MPI_Alltoall", "vector", c.phrase)
 			}
 		})
 	}

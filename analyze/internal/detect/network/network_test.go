@@ -1,4 +1,4 @@
-package analyze_test
+package network_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/report"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -70,7 +71,7 @@ func (w wired) connect(from, to int, sent trace.FlowTotals) *trace.Flow {
 		h := w.Host(own)
 		h.Network.Flows = append(h.Network.Flows, trace.Flow{
 			Rank: int32(own), Local: address(own, peer), Remote: address(peer, own), FlowTotals: totals, MSS: 1448, ReceivedMSS: 1448,
-			First: h.Time(0), Heard: h.Time(milli), Answered: h.Time(milli), Last: h.Time(snapshotAt),
+			First: h.Time(0), Heard: h.Time(time.Millisecond), Answered: h.Time(time.Millisecond), Last: h.Time(snapshotAt),
 		})
 		return &h.Network.Flows[len(h.Network.Flows)-1]
 	}
@@ -106,10 +107,10 @@ func (w wired) overRDMA() (ports []*trace.RDMAPort) {
 // want checks that the only finding is of a kind, with just these suspect hosts and with the phrases.
 func (w wired) want(t *testing.T, kind report.Kind, hosts string, phrases ...string) report.Finding {
 	t.Helper()
-	analysis := reportOn(t, w.Build(t))
+	analysis := storytest.ReportOn(t, w.Build(t))
 	analysis.Findings = slices.DeleteFunc(analysis.Findings, func(f report.Finding) bool { return f.Kind == report.ConfigMismatch && f.Severity == report.Note })
-	f := wantKinds(t, analysis, kind)
-	wantBlame(t, f, nil, phrases...)
+	f := storytest.WantKinds(t, analysis, kind)
+	storytest.WantBlame(t, f, nil, phrases...)
 	if kind != report.UnexplainedStall && !slices.Equal(f.Hosts, strings.Fields(hosts)) {
 		t.Errorf("the hosts are %v, want %s: %+v", f.Hosts, hosts, f)
 	}
@@ -169,7 +170,7 @@ func TestADeadlockIsNotBlamedOnADeadConnection(t *testing.T) {
 	}
 	w.sever(0, 1, 500, 64<<10)
 	w.overRDMA()[0].Errors = w.risenByOne(0, "link_downed", time.Second)
-	wantKinds(t, reportOn(t, w.Build(t)), report.Deadlock)
+	storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t)), report.Deadlock)
 }
 
 func TestRDMAPortThatWentDown(t *testing.T) {
@@ -220,7 +221,7 @@ func TestRDMAPortAtALowerRate(t *testing.T) {
 func TestIdleRDMAPort(t *testing.T) {
 	w := transferring(2)
 	w.overRDMA()[0].Saturated = 8 * time.Second
-	wantKinds(t, reportOn(t, w.Build(t))) // the spare port is down
+	storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t))) // the spare port is down
 
 	w = transferring(2)
 	w.overRDMA()[0].Saturated = 8 * time.Second
@@ -240,7 +241,7 @@ func TestAnIdleManagementPortIsNoRail(t *testing.T) {
 		w.connect(0, 1, trace.FlowTotals{Acked: 10 << 30, Sending: 9 * time.Second, Limited: 9 * time.Second, LimitedBytes: 10 << 30})
 		return w
 	}
-	wantKinds(t, reportOn(t, withSecondNIC(1000).Build(t)))
+	storytest.WantKinds(t, storytest.ReportOn(t, withSecondNIC(1000).Build(t)))
 	withSecondNIC(10_000).want(t, report.RailImbalance, "h1", "eth1 is idle while eth0 limits the job")
 }
 
@@ -250,7 +251,7 @@ func TestLossIsJudgedByItsShareAndItsCost(t *testing.T) {
 		w.connect(0, 1, trace.FlowTotals{Acked: 1 << 30, Segments: 700_000, Retransmitted: retransmitted, Timeouts: timeouts, Sending: 9 * time.Second, Lossy: lossy})
 		return w
 	}
-	wantKinds(t, reportOn(t, sending(300, 1, 400*milli).Build(t)))
+	storytest.WantKinds(t, storytest.ReportOn(t, sending(300, 1, 400*time.Millisecond).Build(t)))
 	sending(35_000, 20, 8*time.Second).want(t, report.NetworkLoss, "h1 h2", "5% of the segments")
 	sending(300, 12, 5*time.Second).want(t, report.NetworkLoss, "h1 h2", "for 5s of the run")
 }
@@ -269,7 +270,7 @@ func TestARankThatDoesNotReadWithinAMatchingCall(t *testing.T) {
 	f := w.connect(0, 1, trace.FlowTotals{Acked: 6 << 20})
 	f.ZeroWindow, f.Unsent, f.Waiting = true, 4<<20, f.Answered
 	w.Host(1).Network.Flows[0].Unread = 6 << 20
-	wantBlame(t, wantKinds(t, reportOn(t, w.Build(t)), report.NetworkStall), []int32{1}, "rank 1 is not reading", "6 MiB lie unread")
+	storytest.WantBlame(t, storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t)), report.NetworkStall), []int32{1}, "rank 1 is not reading", "6 MiB lie unread")
 }
 
 func TestALibraryThatGivesUpOnAConnection(t *testing.T) {
@@ -282,8 +283,8 @@ func TestALibraryThatGivesUpOnAConnection(t *testing.T) {
 		Local: netip.MustParseAddrPort("10.0.0.1:40000"), Remote: netip.MustParseAddrPort("10.0.0.2:1024"),
 		Connecting: true, Closed: true, Error: "no route to host", Last: w.Host(0).Time(time.Minute),
 	}}
-	f := reportOn(t, w.Build(t)).Findings[0]
-	wantBlame(t, f, nil, "a connection never opens", "no route to host", "Rank 0 ended when its connection failed")
+	f := storytest.ReportOn(t, w.Build(t)).Findings[0]
+	storytest.WantBlame(t, f, nil, "a connection never opens", "no route to host", "Rank 0 ended when its connection failed")
 }
 
 // Whatever the sockets show, calls that match get a verdict, and a deadlock is never the network's fault.

@@ -1,4 +1,4 @@
-package analyze_test
+package misuse_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze/report"
+	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
@@ -53,14 +54,14 @@ func TestUnsafeSend(t *testing.T) {
 			r.Recv(next, 0, 8)
 		}, nil},
 		"a receive posted first": {3, func(r *tracetest.Rank, next, previous int) {
-			request := r.Compute(time.Duration(r.ID)*milli).Irecv(previous, 0, 8)
+			request := r.Compute(time.Duration(r.ID)*time.Millisecond).Irecv(previous, 0, 8)
 			r.Send(next, 0, 8)
 			r.Wait(request)
 		}, nil},
 		"a wildcard that could have chosen otherwise": {3, func(r *tracetest.Rank, _, _ int) {
 			switch r.ID {
 			case 0:
-				r.Compute(milli).Recv(trace.AnySource, 0, 8)
+				r.Compute(time.Millisecond).Recv(trace.AnySource, 0, 8)
 				r.Recv(trace.AnySource, 0, 8)
 			case 1:
 				r.Send(2, 0, 8)
@@ -80,10 +81,10 @@ func TestUnsafeSend(t *testing.T) {
 			for r := range job.All {
 				c.tell(r, (r.ID+1)%c.ranks, (r.ID+c.ranks-1)%c.ranks)
 			}
-			if analysis := played(t, job); c.culprits == nil {
-				wantKinds(t, analysis)
+			if analysis := storytest.Played(t, job); c.culprits == nil {
+				storytest.WantKinds(t, analysis)
 			} else {
-				wantBlame(t, wantKinds(t, analysis, report.UnsafeSend), c.culprits, "would wait for")
+				storytest.WantBlame(t, storytest.WantKinds(t, analysis, report.UnsafeSend), c.culprits, "would wait for")
 			}
 		})
 	}
@@ -111,10 +112,10 @@ func TestRandomProgramsAreUnsafeOnlyWithASwap(t *testing.T) {
 				}
 				addSafeStep(job, from, to, step, random)
 			}
-			if analysis := played(t, job); unsafe {
-				wantBlame(t, wantKinds(t, analysis, report.UnsafeSend), culprits)
+			if analysis := storytest.Played(t, job); unsafe {
+				storytest.WantBlame(t, storytest.WantKinds(t, analysis, report.UnsafeSend), culprits)
 			} else {
-				wantKinds(t, analysis)
+				storytest.WantKinds(t, analysis)
 			}
 		})
 	}
@@ -156,14 +157,14 @@ func TestAMismatchLongAgoIsFoundOnce(t *testing.T) {
 			job := tracetest.New(4)
 			for r := range job.All {
 				for step := range 200 {
-					call := r.Reduce(0, 8).At(fmt.Sprintf("main app.c:%d", step+1)).Takes(milli)
+					call := r.Reduce(0, 8).At(fmt.Sprintf("main app.c:%d", step+1)).Takes(time.Millisecond)
 					if step == 40 && r.ID == 3 || step == 199 && r.ID == 1 {
 						c.change(call)
 					}
 				}
 			}
-			f := wantKinds(t, played(t, job), report.CollectiveMismatch)
-			wantBlame(t, f, []int32{3}, "app.c:41", c.phrase)
+			f := storytest.WantKinds(t, storytest.Played(t, job), report.CollectiveMismatch)
+			storytest.WantBlame(t, f, []int32{3}, "app.c:41", c.phrase)
 		})
 	}
 }
