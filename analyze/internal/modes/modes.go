@@ -11,10 +11,9 @@ import (
 	"iter"
 	"math"
 	"slices"
-)
 
-// MinSize is the fewest values that make a mode.
-const MinSize = 3
+	"mpitrace/analyze/internal/threshold"
+)
 
 // Split is the likeliest valley of a sample.
 type Split struct {
@@ -28,7 +27,7 @@ type Split struct {
 func Find(sample []float64) Split {
 	x := slices.Sorted(slices.Values(sample))
 	n := len(x)
-	side := max(MinSize, (n+19)/20)
+	side := max(threshold.ModeRuns, (n+19)/20)
 	best := Split{Here: 1}
 	for steps := range sizes(1, max(1, n/5)) {
 		for low, high := side-1, side-1+steps; high <= n-side; low, high = low+1, high+1 {
@@ -70,7 +69,7 @@ func sizes(from, to int) iter.Seq[int] {
 // any k up to most, if they are no denser than the valley, which spans so many steps.
 func crowding(most, steps int, width float64, reach func(k int) float64) float64 {
 	best, tried := 1.0, 0.0
-	for k := range sizes(MinSize-1, most) {
+	for k := range sizes(threshold.ModeRuns-1, most) {
 		tried++
 		best = min(best, atLeast(k, k+steps-1, reach(k)/(reach(k)+width)))
 	}

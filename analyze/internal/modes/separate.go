@@ -3,13 +3,11 @@ package modes
 import (
 	"math/rand/v2"
 	"slices"
+
+	"mpitrace/analyze/internal/threshold"
 )
 
-const (
-	// minAgreement is the share of each mode that a label must put on the right side.
-	minAgreement = 0.8
-	shuffles     = 20000
-)
+const shuffles = 20000
 
 // Separation says how well labels, which are small numbers from zero, tell which values are in the
 // upper mode. Each label stands for the mode of which it holds the greater share.
@@ -24,7 +22,7 @@ type Separation struct {
 func Separate(labels []int, upper []bool) Separation {
 	kinds := slices.Max(labels) + 1
 	s, agreement := assign(labels, kinds, upper)
-	if s.P = 1; agreement < minAgreement {
+	if s.P = 1; agreement < threshold.Agreement {
 		return s
 	}
 	random, dealt, asGood := rand.New(rand.NewPCG(1, 1)), slices.Clone(labels), 1

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/netmap"
 	"mpitrace/trace"
 )
@@ -43,11 +44,8 @@ type Fault struct {
 }
 
 const (
-	// smallPacket fits every path, and is never offloaded.
-	smallPacket = 1200
 	standardMTU = 1500
-	// slack covers delayed acknowledgements and the coarseness of the kernel's times.
-	slack = trace.Time(200 * time.Millisecond)
+	delayedAck  = trace.Time(threshold.DelayedAck)
 )
 
 // Silence returns for how long a flow has waited for an answer that never came.
@@ -65,7 +63,7 @@ func Held(f *trace.Flow) bool {
 
 // Diagnose needs at least one route.
 func Diagnose(dead []Dead) Fault {
-	dead = withoutEchoes(dead)
+	dead = withoutLostAcks(dead)
 	fault := Fault{Cause: Severed}
 	for _, d := range dead {
 		switch cause := d.cause(); {
@@ -83,8 +81,8 @@ func Diagnose(dead []Dead) Fault {
 	return fault
 }
 
-// withoutEchoes drops each route whose data arrives and whose acknowledgements die on a dead way back.
-func withoutEchoes(dead []Dead) []Dead {
+// withoutLostAcks drops each route whose data arrives and whose acknowledgements die on a dead way back.
+func withoutLostAcks(dead []Dead) []Dead {
 	losing := map[*trace.Flow]bool{}
 	for _, d := range dead {
 		losing[d.From.Flow] = !d.arrives()
@@ -99,7 +97,7 @@ func (d Dead) arrives() bool {
 		return false
 	}
 	const syn = 1 // which only the side that connected counts as acknowledged
-	return to.Received+syn >= from.Acked+uint64(from.InFlight) || to.Heard > to.Answered+slack
+	return to.Received+syn >= from.Acked+uint64(from.InFlight) || to.Heard > to.Answered+delayedAck
 }
 
 func (d Dead) cause() Cause {
@@ -116,7 +114,7 @@ func (d Dead) cause() Cause {
 	if Held(f) {
 		tried = f.Unsent
 	}
-	large := tried > smallPacket && (d.Message > smallPacket || d.Message == trace.UnknownSize) && !d.arrives()
+	large := tried > threshold.SmallPacket && (d.Message > threshold.SmallPacket || d.Message == trace.UnknownSize) && !d.arrives()
 	offloaded := large && tried > f.MSS && Offloading(d.From.NIC)
 	alive := d.SignOfLife() != ""
 	switch {
@@ -132,7 +130,7 @@ func (d Dead) cause() Cause {
 		return Severed
 	case !d.FullSizeHasPassed() && (f.MSS > standardMTU || f.Overtaken > 0):
 		return BlackHole
-	case !alive && f.Waiting > f.Answered+slack: // the path may have died in the pause before
+	case !alive && f.Waiting > f.Answered+delayedAck: // the path may have died in the pause before
 		return Silent
 	case offloaded:
 		return Offload
@@ -161,7 +159,7 @@ func (d Dead) largeHasPassed() bool {
 func (d Dead) FullSizeHasPassed() bool {
 	from, to := d.From.Flow, d.To.Flow
 	if to == nil {
-		return from.Acked > 16*uint64(from.MSS)
+		return from.Acked > threshold.FullSegments*uint64(from.MSS)
 	}
 	return to.ReceivedMSS >= from.MSS && to.Received >= uint64(from.MSS)
 }
@@ -180,7 +178,7 @@ func (d Dead) Neighbour() trace.Neighbour {
 func (d Dead) SignOfLife() string {
 	dead := d.From.Flow
 	for i := range d.From.Host.Network.Flows {
-		if f := &d.From.Host.Network.Flows[i]; f != dead && f.Remote.Addr() == dead.Remote.Addr() && f.Heard > dead.Waiting+slack {
+		if f := &d.From.Host.Network.Flows[i]; f != dead && f.Remote.Addr() == dead.Remote.Addr() && f.Heard > dead.Waiting+delayedAck {
 			return "another connection"
 		}
 	}

@@ -1,8 +1,7 @@
 package netfault
 
 import (
-	"time"
-
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/netmap"
 	"mpitrace/trace"
 )
@@ -34,16 +33,16 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 		if f.Cause != NeverOpened && fellSilentFirst(d.From, d.To) {
 			sender, receiver = receiver, sender
 		}
-		if f.Cause != NeverOpened && hasOther(d.From, d.To, func(o *trace.Flow) bool { return o.Heard > d.From.Flow.Waiting+slack }) {
+		if f.Cause != NeverOpened && hasOther(d.From, d.To, func(o *trace.Flow) bool { return o.Heard > d.From.Flow.Waiting+delayedAck }) {
 			sender = netmap.Cleared
 		}
 		// Snapshots of two hosts are taken at nearly one time, so ages compare roughly.
-		recently := trace.Time(Silence(d.From.Flow) - 2*time.Second)
+		recently := trace.Time(Silence(d.From.Flow) - threshold.SnapshotSkew)
 		if f.Cause != NeverOpened && hasOther(d.To, d.From, func(o *trace.Flow) bool { return d.To.Host.At-o.Heard < recently }) {
 			receiver = netmap.Cleared
 		}
 		// A network is seldom quiet for long, so a NIC that alone hears nothing at all is the one cut off.
-		if d.From.NIC != nil && d.To.NIC != nil && recently > trace.Time(2*time.Second) {
+		if d.From.NIC != nil && d.To.NIC != nil && recently > trace.Time(threshold.SnapshotSkew) {
 			deaf := func(e netmap.End) bool { return e.Host.At-e.NIC.Heard > recently }
 			if deaf(d.From) && !deaf(d.To) {
 				sender, receiver = netmap.Suspect, netmap.Cleared
@@ -67,13 +66,12 @@ func fellSilentFirst(end, other netmap.End) bool {
 		}
 		return e.Host.WallClock().Nanos(last)
 	}
-	const tick = int64(10 * time.Millisecond) // of the kernel's times
-	return other.Host != nil && lastHeard(end)+tick < lastHeard(other)
+	return other.Host != nil && lastHeard(end)+int64(threshold.KernelTick) < lastHeard(other)
 }
 
 func passesFullSize(end, but netmap.End, mss uint32) bool {
 	return hasOther(end, but, func(o *trace.Flow) bool {
-		return o.ReceivedMSS >= mss && o.Received >= uint64(mss) || o.MSS >= mss && o.Backoff == 0 && o.Acked > 16*uint64(mss) && o.Acked > 600*o.Segments
+		return o.ReceivedMSS >= mss && o.Received >= uint64(mss) || o.MSS >= mss && o.Backoff == 0 && o.Acked > threshold.FullSegments*uint64(mss) && o.Acked > 600*o.Segments
 	})
 }
 
