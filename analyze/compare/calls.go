@@ -5,19 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-)
 
-// What a change must reach to be more than noise.
-const (
-	minRatio = 1.25
-	// minShare is of the shorter run's time, for a function and all its rows together.
-	minShare = 0.05
-	// A change that shows in nearly every stage must add up to minSeconds. Identical runs differ by
-	// more than that on a busy machine, so with nothing else changed it takes minUnexplained.
-	minSeconds, minUnexplained = 0.01, 0.1
-	stageRatio, minStages      = 1.1, 4
-	// A change in a few calls only must be large. Start-up, which is the noisiest, must be larger still.
-	loneRatio, loneSeconds, startupSeconds = 1.5, 0.5, 5.0
+	"mpitrace/analyze/internal/threshold"
 )
 
 // compareCalls judges each row, and returns the greatest change first. If the set-up has changed, a
@@ -39,11 +28,11 @@ func compareCalls(before, after *Run, changed bool) []CallChange {
 		}
 		changes = append(changes, change)
 	}
-	floor := minUnexplained
+	noise := threshold.IdenticalRuns
 	if changed {
-		floor = minSeconds
+		noise = threshold.PairedCalls
 	}
-	dismissSmall(changes, max(floor, minShare*min(before.Seconds, after.Seconds)))
+	dismissSmall(changes, min(before.Seconds, after.Seconds), noise)
 	slices.SortStableFunc(changes, func(a, b CallChange) int { return cmp.Compare(math.Abs(b.lost()), math.Abs(a.lost())) })
 	return changes
 }
@@ -54,7 +43,7 @@ func followsCalls(time, calls float64) bool {
 	if time < 1 {
 		time, calls = 1/time, 1/calls
 	}
-	return calls >= minRatio && time < calls*minRatio
+	return calls >= threshold.SlowerRatio && time < calls*threshold.SlowerRatio
 }
 
 // calls is the number that the mean rank made.
@@ -80,20 +69,20 @@ func (c CallChange) lost() float64 {
 
 func (c CallChange) judge(key rowKey, a, b *row, changed bool) Verdict {
 	difference := math.Abs(c.After.Seconds - c.Before.Seconds)
-	if key.startup && difference < startupSeconds {
+	if key.startup && difference < threshold.StartUpSeconds {
 		return Same
 	}
-	lone := difference >= loneSeconds
+	lone := difference >= threshold.LoneSeconds
 	switch calls := b.calls / a.calls; {
 	case c.Ratio == 0 && a.calls > 0 && b.calls > 0:
 		return Same // polls that succeeded, which are not timed
 	case c.Ratio == 0:
 		return OtherWork
-	case c.Ratio >= minRatio && steadilySlower(a, b, changed), c.Ratio >= loneRatio && lone:
+	case c.Ratio >= threshold.SlowerRatio && steadilySlower(a, b, changed), c.Ratio >= threshold.LoneRatio && lone:
 		return Slower
-	case 1/c.Ratio >= minRatio && steadilySlower(b, a, changed), 1/c.Ratio >= loneRatio && lone:
+	case 1/c.Ratio >= threshold.SlowerRatio && steadilySlower(b, a, changed), 1/c.Ratio >= threshold.LoneRatio && lone:
 		return Faster
-	case key != outside && max(calls, 1/calls) >= minRatio:
+	case key != outside && max(calls, 1/calls) >= threshold.SlowerRatio:
 		return OtherWork
 	}
 	return Same
@@ -110,15 +99,15 @@ func steadilySlower(a, b *row, lenient bool) bool {
 		}
 	}
 	slices.Sort(ratios)
-	if len(ratios) < minStages {
+	if len(ratios) < threshold.LeastStages {
 		return false
 	}
-	large := min(median(ratios), b.perCall()/a.perCall()) >= loneRatio
-	return ratios[1] >= stageRatio && median(ratios) >= minRatio || lenient && large
+	large := min(median(ratios), b.perCall()/a.perCall()) >= threshold.LoneRatio
+	return ratios[1] >= threshold.StageRatio && median(ratios) >= threshold.SlowerRatio || lenient && large
 }
 
 // dismissSmall adds up each function's rows, since a change may be spread over many sizes and sites.
-func dismissSmall(changes []CallChange, floor float64) {
+func dismissSmall(changes []CallChange, run float64, noise threshold.Noise) {
 	type group struct {
 		call    string
 		verdict Verdict
@@ -128,7 +117,7 @@ func dismissSmall(changes []CallChange, floor float64) {
 		total[group{c.Call, c.Verdict}] += c.lost()
 	}
 	for i, c := range changes {
-		if all := math.Abs(total[group{c.Call, c.Verdict}]); all < floor || math.Abs(c.lost()) < all/1000 {
+		if all := math.Abs(total[group{c.Call, c.Verdict}]); !threshold.WorthWarning(all, run, noise) || math.Abs(c.lost()) < all/1000 {
 			changes[i].Verdict = Same
 		}
 	}

@@ -94,11 +94,11 @@ func Runs(runs []*Run) (*Result, error) {
 }
 
 // analyzeCommand returns the command that explains the run by itself.
-func (r *Run) analyzeCommand() string {
+func (r *Run) analyzeCommand() report.Command {
 	if r.job != "" {
-		return "mpitrace analyze --job " + words.Shell(r.job) + " " + words.Shell(r.path)
+		return report.Command("mpitrace analyze --job " + words.Shell(r.job) + " " + words.Shell(r.path))
 	}
-	return "mpitrace analyze " + words.Shell(r.path)
+	return report.Command("mpitrace analyze " + words.Shell(r.path))
 }
 
 func (r *Result) notef(format string, args ...any) {
@@ -146,14 +146,11 @@ func curveOf(rows map[rowKey]*row) []Point {
 }
 
 // describe returns "MPI_Sendrecv of 4 MiB at main (ring.c:20)".
-func describe(call string, bytes int64, site string) string {
+func describe(call string, bytes int64, site string) report.Statement {
 	if call == OutsideMPI {
-		return "the code outside MPI"
+		return report.Text("the code outside MPI")
 	}
-	if bytes > 0 {
-		call += " of " + words.Size(bytes)
-	}
-	return call + " at " + site
+	return report.Say("%s", report.SizedCall{Call: call, Bytes: bytes, Site: site})
 }
 
 // median returns zero for no values.

@@ -8,18 +8,9 @@ import (
 	"strings"
 
 	"mpitrace/analyze/internal/modes"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
-)
-
-const (
-	// The chances of a false claim that are accepted: of two modes, over all measures, and of a
-	// separating fact, over all facts.
-	modeLevel, factLevel = 0.02, 0.05
-	// minModeRatio is how far apart modes must be to matter.
-	minModeRatio = 1.1
-	// enoughRuns is about how many it takes to see two modes without the help of a fact.
-	enoughRuns = 10
 )
 
 // population is the runs that completed.
@@ -42,7 +33,7 @@ func (r *Result) compareMany() {
 		return
 	}
 	if len(unfinished) > 0 {
-		r.notef("left out, as not completed: %s", words.List(unfinished))
+		r.notef("left out, as not completed: %s", report.Names(unfinished))
 		r.explainUnfinished()
 	}
 	measures := measuresOf(p.runs)
@@ -57,8 +48,8 @@ func (r *Result) compareMany() {
 	if f, found := r.shift(p, measures); found {
 		r.Findings = []report.Finding{f}
 	}
-	if len(p.runs) < enoughRuns {
-		r.notef("%s are too few to rule out two modes; that takes %d or more", words.Count(len(p.runs), "run"), enoughRuns)
+	if len(p.runs) < threshold.EnoughRuns {
+		r.notef("%s are too few to rule out two modes; that takes %d or more", report.Count(len(p.runs), "run"), threshold.EnoughRuns)
 	}
 }
 
@@ -69,14 +60,14 @@ func (r *Result) explainUnfinished() {
 		unfinished[i] = run.Outcome != report.Completed
 	}
 	for _, s := range (population{runs: r.Runs}).separators(unfinished) {
-		r.notef("%s goes with that: %s in those runs, and %s in the others", s.Fact, words.List(s.Slow), words.List(s.Fast))
+		r.notef("%s goes with that: %s in those runs, and %s in the others", s.Fact, report.Names(s.Slow), report.Names(s.Fast))
 	}
 }
 
 // distribution tests one of so many measures. A valley that is not deep enough to stand out among all
 // that were tried still counts if a fact marks just that place.
 func (p population) distribution(m measure, measures int) *Distribution {
-	d := &Distribution{Measure: m.name(), Modes: []Mode{}, Separating: []Separator{}}
+	d := &Distribution{Measure: m.name().String(), Modes: []Mode{}, Separating: []Separator{}}
 	var values, logarithms []float64
 	for i, seconds := range m.seconds {
 		var value float64
@@ -88,7 +79,7 @@ func (p population) distribution(m measure, measures int) *Distribution {
 	d.Median, d.Histogram = median(values), histogram(slices.Sorted(slices.Values(values)))
 
 	split := modes.Find(logarithms)
-	if d.P = min(1, split.P*float64(measures)); split.Here >= factLevel {
+	if d.P = min(1, split.P*float64(measures)); split.Here >= threshold.FactLevel {
 		return d
 	}
 	slow := make([]bool, len(p.runs))
@@ -101,7 +92,7 @@ func (p population) distribution(m measure, measures int) *Distribution {
 		return d
 	}
 	separating := p.separators(slow)
-	if d.P < modeLevel || slices.ContainsFunc(separating, func(s Separator) bool { return s.Exceptions == 0 && s.Fact != loadFact }) {
+	if d.P < threshold.ModeLevel || slices.ContainsFunc(separating, func(s Separator) bool { return s.Exceptions == 0 && s.Fact != loadFact }) {
 		d.Modes, d.Separating = []Mode{fastMode, slowMode}, separating
 	}
 	return d
@@ -110,7 +101,7 @@ func (p population) distribution(m measure, measures int) *Distribution {
 // matters reports whether two values of a measure are far enough apart to be worth a finding.
 func (p population) matters(m measure, fast, slow float64) bool {
 	shortest := slices.MinFunc(p.runs, func(a, b *Run) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
-	return slow >= minModeRatio*fast && (slow-fast)*m.weight >= max(minSeconds, minShare*shortest)
+	return slow >= threshold.ModeRatio*fast && threshold.WorthWarning((slow-fast)*m.weight, shortest, threshold.PairedCalls)
 }
 
 // mode returns the fast or the slow runs, and their median in seconds.
@@ -133,18 +124,19 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 	f := report.Finding{
 		Kind: report.Bimodal, Severity: report.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
 		SecondsSaved: (ratio - 1) * m.weight * slices.Min(m.seconds),
-		Summary: report.Say("%s has two modes: %s in %s and %s in %s.", d.Measure,
-			fastMode, words.Count(len(fast.Runs), "run"), slowMode, words.Count(len(slow.Runs), "run")),
-		Evidence: []report.Statement{report.Text("fast: " + r.names(fast.Runs)), report.Text("slow: " + r.names(slow.Runs))},
+		Summary: report.Say("%s has two modes: %s in %s and %s in %s.", m.name(),
+			fastMode, report.Count(len(fast.Runs), "run"), slowMode, report.Count(len(slow.Runs), "run")),
+		Evidence: []report.Statement{report.Say("fast: %s", r.names(fast.Runs)), report.Say("slow: %s", r.names(slow.Runs))},
 	}
-	if d.P < modeLevel {
-		f.Evidence = append(f.Evidence, report.Say("the chance of such a gap in runs with one mode is below %.1g", max(d.P, 1e-9)))
+	if d.P < threshold.ModeLevel {
+		f.Evidence = append(f.Evidence, report.Say("the chance of such a gap in runs with one mode is below %s", report.Chance(d.P)))
 	}
-	var names, lines []string
+	var names []string
+	var lines []report.Statement
 	for _, s := range d.Separating {
-		line := separatorLine(s.Fact, words.List(s.Fast), words.List(s.Slow))
+		line := separatorLine(s.Fact, s.Fast, s.Slow)
 		if s.Exceptions > 0 {
-			line += ", with " + words.Count(s.Exceptions, "exception")
+			line = report.Say("%s, with %s", line, report.Count(s.Exceptions, "exception"))
 		}
 		names, lines = append(names, s.Fact), append(lines, line)
 		if host, ok := strings.CutPrefix(s.Fact, hostPrefix); ok && s.Slow[0] == used {
@@ -152,9 +144,9 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 		}
 	}
 	if len(names) > 0 {
-		f.Summary = f.Summary.Then(report.Text(" What separates them: " + words.List(names) + "."))
-		f.Evidence = append(report.Texts(shortened(lines)), f.Evidence...)
-		f.Advice = report.Texts(holdAdvice(names[0]))
+		f.Summary = f.Summary.Then(report.Say(" What separates them: %s.", report.Names(names)))
+		f.Evidence = append(shortened(lines), f.Evidence...)
+		f.Advice = holdAdvice(names[0])
 		return f
 	}
 	f.Summary = f.Summary.Then(report.Text(" No recorded fact separates them."))
@@ -163,19 +155,19 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 		f.Advice = []report.Statement{report.Text("look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed")}
 	}
 	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
-		f.Advice = append(f.Advice, report.Say("mpitrace compare %s %s   shows which calls differ", words.Shell(a.path), words.Shell(b.path)))
+		f.Advice = append(f.Advice, report.Say("%s   shows which calls differ", report.Command("mpitrace compare "+words.Shell(a.path)+" "+words.Shell(b.path))))
 	} else {
-		f.Advice = append(f.Advice, report.Text(b.analyzeCommand()+"   says where the time of a slow run went"))
+		f.Advice = append(f.Advice, report.Say("%s   says where the time of a slow run went", b.analyzeCommand()))
 	}
 	return f
 }
 
-func separatorLine(fact, fast, slow string) string {
-	return fmt.Sprintf("%s: %s in the fast runs; %s in the slow ones", fact, fast, slow)
+func separatorLine(fact string, fast, slow report.Names) report.Statement {
+	return report.Say("%s: %s in the fast runs; %s in the slow ones", fact, fast, slow)
 }
 
-func holdAdvice(fact string) []string {
-	return []string{"hold " + fact + " at its value in the fast runs, and repeat: what goes with the slow runs need not cause them"}
+func holdAdvice(fact string) []report.Statement {
+	return []report.Statement{report.Say("hold %s at its value in the fast runs, and repeat: what goes with the slow runs need not cause them", fact)}
 }
 
 func (r *Result) names(runs []int) string {

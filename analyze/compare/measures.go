@@ -2,15 +2,18 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
+	"mpitrace/analyze/internal/threshold"
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 )
 
 const (
-	// A row is measured by itself if it takes this share of the typical run; the greatest few are.
-	measuredShare, measuredRows = 0.1, 2
+	// measuredRows is how many of the greatest rows are measured by themselves.
+	measuredRows = 2
 	// ratedFrom is the size from which a call's time is shown as a bandwidth.
 	ratedFrom = 32 << 10
 )
@@ -34,7 +37,7 @@ func measuresOf(runs []*Run) []measure {
 	var measures []measure
 	cost := func(m measure) float64 { return m.weight * median(m.seconds) }
 	for _, key := range slices.SortedFunc(maps.Keys(runs[0].rows), compareKeys) {
-		if m, ok := measureRow(runs, key); ok && cost(m) >= measuredShare*cost(whole) {
+		if m, ok := measureRow(runs, key); ok && cost(m) >= threshold.MeasuredShare*cost(whole) {
 			measures = append(measures, m)
 		}
 	}
@@ -72,9 +75,9 @@ func (r *row) typicalCall() float64 {
 	return cmp.Or(median(times), r.perCall())
 }
 
-func (m measure) name() string {
+func (m measure) name() report.Statement {
 	if m.key.call == "" {
-		return "the run without start-up"
+		return report.Text("the run without start-up")
 	}
 	return describe(m.key.call, m.bytes, m.key.site.text)
 }
@@ -96,11 +99,11 @@ func (u Unit) Format(value float64) string {
 }
 
 // contrast spells two values in this unit so that they differ as printed.
-func (u Unit) contrast(a, b float64) (string, string) {
+func (u Unit) contrast(a, b float64) (fmt.Stringer, fmt.Stringer) {
 	if u == BytesPerSecond {
-		return words.ContrastRates(a, b)
+		return report.ContrastRates(a, b)
 	}
-	return words.ContrastSeconds(a, b)
+	return report.ContrastSeconds(a, b)
 }
 
 // histogram has bins of equal width, but for far outliers, which would squeeze the rest into one bin.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"mpitrace/analyze/internal/modes"
+	"mpitrace/analyze/internal/threshold"
+	"mpitrace/internal/present/words"
 )
 
 // Facts that only many runs are compared by.
@@ -14,8 +16,6 @@ const (
 	used, notUsed = "used", "not used"
 
 	loadFact = "waiting for a core"
-	// loaded is the share of their time from which ranks count as short of cores.
-	loaded = 0.2
 )
 
 // candidates returns the facts that vary, with one for each host that only some runs used.
@@ -35,14 +35,33 @@ func (p population) candidates() []Change {
 			return either(users[host][run], used, notUsed)
 		}))
 	}
-	changes = append(changes, changeOf(loadFact, p.runs, func(run *Run) string {
-		return fmt.Sprintf("%s %.0f%% of the time", either(run.delayShare > loaded, "over", "under"), 100*loaded)
-	}))
+	if boundary, divided := p.loadBoundary(); divided {
+		changes = append(changes, changeOf(loadFact, p.runs, func(run *Run) string {
+			return either(run.delayShare > boundary, "over ", "under ") + words.Percent(boundary, 1) + " of the time"
+		}))
+	}
 	// A value that fewer runs have than make a mode can't stand for one.
 	return slices.DeleteFunc(changes, func(c Change) bool {
 		return len(c.Values) < 2 || len(c.Values) > len(p.runs)/2 ||
-			len(c.Values) == 2 && min(len(c.Values[0].Runs), len(c.Values[1].Runs)) < modes.MinSize
+			len(c.Values) == 2 && min(len(c.Values[0].Runs), len(c.Values[1].Runs)) < threshold.ModeRuns
 	})
+}
+
+// loadBoundary returns the share of run delay that divides loaded runs from calm ones: the middle of
+// the widest gap that leaves enough runs for a mode on each side.
+func (p population) loadBoundary() (boundary float64, divided bool) {
+	shares := make([]float64, len(p.runs))
+	for i, run := range p.runs {
+		shares[i] = run.delayShare
+	}
+	slices.Sort(shares)
+	var widest float64
+	for i := threshold.ModeRuns; i <= len(shares)-threshold.ModeRuns; i++ {
+		if gap := shares[i] - shares[i-1]; gap > widest && median(shares[i:])-median(shares[:i]) >= threshold.MoreRunDelay {
+			widest, boundary = gap, shares[i-1]+gap/2
+		}
+	}
+	return boundary, widest > 0
 }
 
 func either(condition bool, yes, no string) string {
@@ -81,7 +100,7 @@ func (p population) separators(slow []bool) []Separator {
 	for i := range separators {
 		separators[i].P *= float64(len(tested))
 	}
-	separators = slices.DeleteFunc(separators, func(s Separator) bool { return s.P >= factLevel })
+	separators = slices.DeleteFunc(separators, func(s Separator) bool { return s.P >= threshold.FactLevel })
 	slices.SortStableFunc(separators, func(a, b Separator) int { return a.Exceptions - b.Exceptions })
 	return separators
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"mpitrace/analyze/internal/modes"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 )
 
 // shift looks for a fact with two values whose runs differ in time, as when both sides of a change were
@@ -23,7 +23,7 @@ func (r *Result) shift(p population, measures []measure) (f report.Finding, foun
 		}
 		divisions[index[key]] = append(divisions[index[key]], c)
 	}
-	least := factLevel
+	least := threshold.FactLevel
 	for _, changes := range divisions {
 		for _, m := range measures {
 			groups := [2][]float64{m.of(changes[0].Values[0].Runs), m.of(changes[0].Values[1].Runs)}
@@ -34,7 +34,7 @@ func (r *Result) shift(p population, measures []measure) (f report.Finding, foun
 			chance := modes.Shifted(groups[0], groups[1]) * float64(len(divisions)*len(measures))
 			if chance < least && p.matters(m, median(groups[fast]), median(groups[slow])) {
 				least, found, f = chance, true, r.shiftFinding(p, m, changes, fast, slow)
-				f.Evidence = append(f.Evidence, report.Say("the chance of such a difference by accident is below %.1g", max(chance, 1e-9)))
+				f.Evidence = append(f.Evidence, report.Say("the chance of such a difference by accident is below %s", report.Chance(chance)))
 			}
 		}
 	}
@@ -42,14 +42,15 @@ func (r *Result) shift(p population, measures []measure) (f report.Finding, foun
 }
 
 func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, slow int) report.Finding {
-	var names, lines []string
+	var names []string
+	var lines []report.Statement
 	for _, c := range changes {
 		names = append(names, c.Fact)
-		lines = append(lines, separatorLine(c.Fact, c.Values[fast].Value, c.Values[slow].Value))
+		lines = append(lines, separatorLine(c.Fact, report.Names{c.Values[fast].Value}, report.Names{c.Values[slow].Value}))
 	}
 	lines = shortened(lines)
 	var typical, values [2]float64
-	var spelled [2]string
+	var spelled [2]fmt.Stringer
 	var unit Unit
 	for side := range typical {
 		typical[side] = median(m.of(changes[0].Values[side].Runs))
@@ -62,13 +63,13 @@ func (r *Result) shiftFinding(p population, m measure, changes []Change, fast, s
 		for i, run := range runs {
 			indexes[i] = p.indexes[run]
 		}
-		lines = append(lines, fmt.Sprintf("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), spelled[side], r.names(indexes)))
+		lines = append(lines, report.Say("%s, with a median of %s: %s", either(side == fast, "fast", "slow"), spelled[side], r.names(indexes)))
 	}
 	return report.Finding{
 		Kind: report.Regression, Severity: report.Warning, Call: m.key.call, Bytes: m.bytes, Site: m.key.site.text,
-		SecondsSaved: (typical[slow] - typical[fast]) * m.weight, Evidence: report.Texts(lines), Advice: report.Texts(holdAdvice(names[0])),
-		Summary: report.Say("%s takes %.1f times as long in %s as in the others. What differs: %s.",
-			m.name(), typical[slow]/typical[fast], words.Count(len(changes[0].Values[slow].Runs), "run"), words.List(names)),
+		SecondsSaved: (typical[slow] - typical[fast]) * m.weight, Evidence: lines, Advice: holdAdvice(names[0]),
+		Summary: report.Say("%s takes %s as long in %s as in the others. What differs: %s.",
+			m.name(), report.Factor(typical[slow]/typical[fast]), report.Count(len(changes[0].Values[slow].Runs), "run"), report.Names(names)),
 	}
 }
 

@@ -3,10 +3,10 @@
 package netmap
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
 
@@ -154,24 +154,16 @@ func (e End) HostName() string {
 	return e.Host.Name
 }
 
-// Place returns "h1 eth0", or as much of that as is known.
-func (e End) Place() string {
+// Interface returns the end's host and NIC, or as much of that as is known.
+func (e End) Interface() report.Interface {
 	if e.NIC == nil {
-		return e.HostName()
+		return report.Interface{Host: e.HostName()}
 	}
-	return e.HostName() + " " + e.NIC.Name
+	return report.Interface{Host: e.HostName(), Name: e.NIC.Name}
 }
 
-// String returns "rank 0 (h1)".
-func (e End) String() string {
-	switch {
-	case e.Rank >= 0:
-		return fmt.Sprintf("rank %d (%s)", e.Rank, e.HostName())
-	case e.Rank == trace.Launcher:
-		return "the launcher (" + e.HostName() + ")"
-	}
-	return e.HostName()
-}
+// Endpoint returns the end's process and host.
+func (e End) Endpoint() report.Endpoint { return report.Endpoint{Rank: e.Rank, Host: e.HostName()} }
 
 // Stack returns the end's interface and those that it runs on, such as the members of a bond.
 func (e End) Stack() []*trace.NIC {
@@ -189,8 +181,12 @@ func (e End) Stack() []*trace.NIC {
 	return stack
 }
 
-// String returns "rank 0 (h1) → rank 1 (h2)".
-func (r *Route) String() string { return r.From.String() + " → " + r.To.String() }
+// Connection returns the processes at the route's ends.
+func (r *Route) Connection() report.Connection {
+	return report.Connection{From: r.From.Endpoint(), To: r.To.Endpoint()}
+}
+
+func (r *Route) String() string { return r.Connection().String() }
 
 // WithinHost reports whether both ends have one address.
 func (r *Route) WithinHost() bool {

@@ -39,6 +39,8 @@ type Model struct {
 	// the worse. It is nil unless the job is Still and the graph has doubts.
 	Presumed *Model
 	Network  *netmap.Map
+	// Runners has the ranks that can compete for cores, by the kernel that they share.
+	Runners [][]Runner
 
 	Hosts       int
 	Seconds     float64
@@ -55,6 +57,9 @@ type Model struct {
 	MissingRanks []int32
 	// Lacks says how the trace falls short of what was recorded, and Problems what else is amiss with it.
 	Lacks, Problems []string
+
+	lossyRoutes, fullWindows []*netmap.Route
+	localTCP                 *LocalTCP
 
 	clocks   map[*trace.Host]trace.WallClock
 	outdated map[*trace.Host]time.Duration // hosts whose state is older than that of the others
@@ -79,6 +84,8 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.findStuck()
 	m.addTotals()
 	m.addCoverage()
+	m.addConnections()
+	m.Runners = m.runnersByKernel()
 	if opts.ReadHistory(m) {
 		m.addTimeline(opts.Progress)
 	}

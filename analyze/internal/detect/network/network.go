@@ -2,7 +2,7 @@
 package network
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,11 +16,11 @@ import (
 )
 
 // adviceFor returns how to reach a goal with the MPI library of a host.
-func adviceFor(h *trace.Host, goal advice.Goal, argument string) []string {
+func adviceFor(h *trace.Host, goal advice.Goal, argument string) []report.Statement {
 	if len(h.Setups) == 0 {
 		return nil
 	}
-	return advice.For(h.Setups[0].Library, goal, argument)
+	return report.Texts(advice.For(h.Setups[0].Library, goal, argument))
 }
 
 // lossSeverity rates time lost to the network.
@@ -70,48 +70,48 @@ func suspectNames(ends []netmap.End) []string {
 }
 
 // suspectPlace returns "at h1 eth0", or "between h1 eth0 and h2 eth0" where the evidence does not decide.
-func suspectPlace(preposition string, ends []netmap.End) string {
+func suspectPlace(preposition string, ends []netmap.End) report.Statement {
 	if len(ends) == 1 {
-		return preposition + " " + ends[0].Place()
+		return report.Say("%s %s", preposition, ends[0].Interface())
 	}
 	if len(ends) == 2 {
-		return "between " + ends[0].Place() + " and " + ends[1].Place()
+		return report.Say("between %s and %s", ends[0].Interface(), ends[1].Interface())
 	}
-	places := make([]string, len(ends))
+	places := make(report.List, len(ends))
 	for i, end := range ends {
-		places[i] = end.Place()
+		places[i] = report.Say("%s", end.Interface())
 	}
-	return "among " + words.List(places)
+	return report.Say("among %s", places)
 }
 
 // firstRoutes describes a few routes, and counts the rest.
-func firstRoutes[T any](routes []T, describe func(T) string) []string {
+func firstRoutes[T any](routes []T, describe func(T) report.Statement) []report.Statement {
 	const most = 3
-	var lines []string
+	var lines []report.Statement
 	for _, route := range routes[:min(len(routes), most)] {
 		lines = append(lines, describe(route))
 	}
 	if len(routes) > most {
-		lines = append(lines, "likewise on "+words.Count(len(routes)-most, "more connection"))
+		lines = append(lines, report.Say("likewise on %s", report.Count(len(routes)-most, "more connection")))
 	}
 	return lines
 }
 
 // quoteCounters returns "tx_tso_errors rose by 1, rx_dropped by 7".
-func quoteCounters(counters []trace.Counter) string {
-	var parts []string
+func quoteCounters(counters []trace.Counter) report.Statement {
+	var parts []report.Statement
 	for i, c := range counters[:min(len(counters), 4)] {
 		verb := ""
 		if i == 0 {
 			verb = " rose"
 		}
-		part := fmt.Sprintf("%s%s by %s", c.Name, verb, words.Number(c.Step))
+		part := report.Say("%s%s by %s", c.Name, verb, report.Number(c.Step))
 		if c.Rise > c.Step {
-			part += " (" + words.Number(c.Rise) + " in the whole job)"
+			part = report.Say("%s (%s in the whole job)", part, report.Number(c.Rise))
 		}
 		parts = append(parts, part)
 	}
-	return strings.Join(parts, ", ")
+	return report.Join(parts, ", ")
 }
 
 // interfaceArgument returns an end's interface as a word of a command.
@@ -123,26 +123,32 @@ func interfaceArgument(end netmap.End) string {
 }
 
 // offloadAdvice turns segmentation offload off on an end's interface, or on those of its bond.
-func offloadAdvice(end netmap.End) []string {
+func offloadAdvice(end netmap.End) []report.Statement {
 	var commands []string
 	for _, nic := range end.Stack() {
 		commands = append(commands, "ethtool -K "+words.Shell(nic.Name)+" tso off gso off")
 	}
-	return []string{
-		strings.Join(commands, "; ") + "     as root on " + end.HostName() + ", then run again",
-		"If that cures it, update the NIC's driver and firmware and turn offload back on.",
+	return []report.Statement{
+		report.Command(strings.Join(commands, "; ")).With(report.Say("as root on %s, then run again", report.Host(end.HostName()))),
+		report.Text("If that cures it, update the NIC's driver and firmware and turn offload back on."),
 	}
 }
 
 // driverOf returns "h1 eth0: driver mlx5_core 5.8, firmware 22.31, MTU 1500, TSO is on".
-func driverOf(end netmap.End) string {
+func driverOf(end netmap.End) report.Statement {
 	nic := end.Stack()[len(end.Stack())-1]
-	text := end.HostName() + " " + nic.Name + ": "
+	var parts []report.Statement
 	if nic.Driver != "" {
-		text += strings.TrimSpace("driver "+nic.Driver+" "+nic.DriverVersion) + ", "
+		parts = append(parts, report.Say("driver %s", strings.TrimSpace(nic.Driver+" "+nic.DriverVersion)))
 	}
 	if nic.Firmware != "" {
-		text += "firmware " + nic.Firmware + ", "
+		parts = append(parts, report.Say("firmware %s", nic.Firmware))
 	}
-	return fmt.Sprintf("%sMTU %d, TSO is on", text, nic.MTU)
+	parts = append(parts, report.Say("MTU %d, TSO is on", nic.MTU))
+	return report.Say("%s: %s", report.Interface{Host: end.HostName(), Name: nic.Name}, report.Join(parts, ", "))
+}
+
+// distinct drops each line that reads like the one before it.
+func distinct(lines []report.Statement) []report.Statement {
+	return slices.CompactFunc(lines, func(a, b report.Statement) bool { return a.String() == b.String() })
 }

@@ -53,13 +53,13 @@ func mayUseRDMA(m *model.Model, h *trace.Host) bool {
 	return h.Network != nil && len(h.Network.Ports) > 0 && (h.Network.UsesRDMA || !sendsOverTCP(m, h))
 }
 
-// portFault is an RDMA port that explains a stall. Of two, the graver has the lower rank.
+// portFault is an RDMA port that explains a stall. Of two, the graver has the lower order.
 type portFault struct {
 	host     *trace.Host
 	port     *trace.RDMAPort
-	rank     int
+	order    int
 	what     string
-	evidence string
+	evidence report.Statement
 }
 
 func rdmaStall(m *model.Model) *report.Finding {
@@ -72,11 +72,11 @@ func rdmaStall(m *model.Model) *report.Finding {
 	if len(faults) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(faults, func(a, b portFault) int { return cmp.Compare(a.rank, b.rank) })
+	slices.SortStableFunc(faults, func(a, b portFault) int { return cmp.Compare(a.order, b.order) })
 	first := faults[0]
-	f := detect.StuckFinding(m, report.NetworkStall, report.Say("the network, at %s RDMA port %s: %s. %s", first.host.Name, first.port.Name, first.what, callsMatch(m)))
+	f := detect.StuckFinding(m, report.NetworkStall, report.Say("the network, at %s RDMA port %s: %s. %s", report.Host(first.host.Name), first.port.Name, first.what, callsMatch(m)))
 	for _, fault := range faults[:min(len(faults), 4)] {
-		f.Evidence = append(f.Evidence, report.Text(fault.host.Name+" "+fault.port.Name+": "+fault.evidence))
+		f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Interface{Host: fault.host.Name, Name: fault.port.Name}, fault.evidence))
 		if !slices.Contains(f.Hosts, fault.host.Name) {
 			f.Hosts = append(f.Hosts, fault.host.Name)
 		}
@@ -84,8 +84,9 @@ func rdmaStall(m *model.Model) *report.Finding {
 	f.Evidence = append(f.Evidence, report.Text("RDMA bypasses sockets, so the job's own transfers can't be seen; a port's counters include other jobs and storage"))
 	adapter, number, _ := strings.Cut(first.port.Name, ":")
 	f.Advice = []report.Statement{
-		report.Say("ibv_devinfo -d %s -i %s     on %s, then check the cable and the switch port", words.Shell(adapter), words.Shell(number), first.host.Name),
-		report.Text("Run again without " + first.host.Name + ", and give this report to the cluster's support staff."),
+		report.Command(fmt.Sprintf("ibv_devinfo -d %s -i %s", words.Shell(adapter), words.Shell(number))).With(
+			report.Say("on %s, then check the cable and the switch port", report.Host(first.host.Name))),
+		report.Say("Run again without %s, and give this report to the cluster's support staff.", report.Host(first.host.Name)),
 	}
 	return &f
 }
@@ -99,18 +100,18 @@ func portFaults(m *model.Model, h *trace.Host) []portFault {
 		p := &h.Network.Ports[i]
 		risen := slices.DeleteFunc(netfault.Since(p.Errors, since), func(c trace.Counter) bool { return !netfault.OfFabric(c) })
 		ofLink := slices.ContainsFunc(risen, func(c trace.Counter) bool { return strings.Contains(c.Name, "link_") || netfault.OfDamage(c) })
-		ago := words.Duration(time.Duration(h.At - p.Changed))
+		ago := report.Duration(time.Duration(h.At - p.Changed))
 		switch {
 		case !p.Up && p.Changed != 0:
-			faults = append(faults, portFault{h, p, 0, "it is down", fmt.Sprintf("went from ACTIVE to %s %s ago", p.State, ago)})
+			faults = append(faults, portFault{h, p, 0, "it is down", report.Say("went from ACTIVE to %s %s ago", p.State, ago)})
 		case !anyUp && (h.Network.UsesRDMA || othersUseRDMA(m, h)):
-			faults = append(faults, portFault{h, p, 1, "it is down", fmt.Sprintf("has been %s since the job began, and the host has no active port", p.State)})
+			faults = append(faults, portFault{h, p, 1, "it is down", report.Say("has been %s since the job began, and the host has no active port", p.State)})
 		case p.Changed >= since && p.Changed != 0:
-			faults = append(faults, portFault{h, p, 1, "its link was down", "came back " + ago + " ago, during the call"})
+			faults = append(faults, portFault{h, p, 1, "its link was down", report.Say("came back %s ago, during the call", ago)})
 		case ofLink:
-			faults = append(faults, portFault{h, p, 2, "its link errors are rising", "during the call, " + quoteCounters(risen)})
+			faults = append(faults, portFault{h, p, 2, "its link errors are rising", report.Say("during the call, %s", quoteCounters(risen))})
 		case len(risen) > 0:
-			faults = append(faults, portFault{h, p, 3, "its transfers get no answer", "during the call, " + quoteCounters(risen)})
+			faults = append(faults, portFault{h, p, 3, "its transfers get no answer", report.Say("during the call, %s", quoteCounters(risen))})
 		}
 	}
 	return faults
@@ -136,9 +137,9 @@ func offloadCounterStall(m *model.Model) *report.Finding {
 			if len(risen) == 0 {
 				continue
 			}
-			f := detect.StuckFinding(m, report.NetworkStall, report.Text("the network, at "+end.Place()+": its offload engine is suspected. "+callsMatch(m)))
-			f.Hosts, f.Advice = []string{h.Name}, report.Texts(offloadAdvice(end))
-			f.Evidence = append(report.Texts(risenCounters(m, h, end.Stack())), report.Text("that is the only clue: no socket of the job shows a timeout"))
+			f := detect.StuckFinding(m, report.NetworkStall, report.Say("the network, at %s: its offload engine is suspected. %s", end.Interface(), callsMatch(m)))
+			f.Hosts, f.Advice = []string{h.Name}, offloadAdvice(end)
+			f.Evidence = append(risenCounters(m, h, end.Stack()), report.Text("that is the only clue: no socket of the job shows a timeout"))
 			return &f
 		}
 	}
@@ -146,12 +147,12 @@ func offloadCounterStall(m *model.Model) *report.Finding {
 }
 
 // networkCoverage says what was seen of the network under calls that it does not explain.
-func networkCoverage(m *model.Model) []string {
+func networkCoverage(m *model.Model) []report.Statement {
 	hosts := stuckAcrossHosts(m)
 	if len(hosts) == 0 && len(m.Job.Hosts) == 1 && len(m.MissingRanks) == 0 {
-		return []string{"the stuck ranks share one host, so no network lies between them"}
+		return []report.Statement{report.Text("the stuck ranks share one host, so no network lies between them")}
 	}
-	var lines, counters []string
+	var lines, counters []report.Statement
 	var blind, rdma []string
 	for _, h := range m.Job.Hosts {
 		if h.Network == nil || !h.Network.Sources.Sockets {
@@ -170,29 +171,29 @@ func networkCoverage(m *model.Model) []string {
 	}
 	switch {
 	case len(blind) > 0:
-		lines = append(lines, "the sockets of "+words.List(blind)+" were not recorded, so a fault of the network can't be excluded")
+		lines = append(lines, report.Say("the sockets of %s were not recorded, so a fault of the network can't be excluded", report.Hosts(blind)))
 	case tcp:
-		lines = append(lines, "no TCP connection between the stuck ranks is timing out or failing to open")
+		lines = append(lines, report.Text("no TCP connection between the stuck ranks is timing out or failing to open"))
 	case len(hosts) > 0 && len(rdma) == 0:
-		lines = append(lines, "the ranks have no TCP connection to other hosts; traffic that bypasses sockets, such as RDMA, can't be seen")
+		lines = append(lines, report.Text("the ranks have no TCP connection to other hosts; traffic that bypasses sockets, such as RDMA, can't be seen"))
 	}
 	if len(rdma) > 0 {
-		lines = append(lines, "RDMA traffic can't be seen, so the fabric may still be at fault; on "+words.List(rdma)+" no port in use is down and no link or retry error rose")
+		lines = append(lines, report.Say("RDMA traffic can't be seen, so the fabric may still be at fault; on %s no port in use is down and no link or retry error rose", report.Hosts(rdma)))
 	}
-	slices.Sort(counters)
-	counters = slices.Compact(counters)
+	slices.SortFunc(counters, func(a, b report.Statement) int { return cmp.Compare(a.String(), b.String()) })
+	counters = distinct(counters)
 	return slices.Concat(lines, counters[:min(len(counters), 2)], sharedAddress(m, hosts))
 }
 
 // sharedAddress warns of an interface such as docker0, through which a library reaches itself in place of its peer.
-func sharedAddress(m *model.Model, hosts []*trace.Host) []string {
+func sharedAddress(m *model.Model, hosts []*trace.Host) []report.Statement {
 	for _, h := range hosts {
 		for i := range h.Network.NICs {
 			nic := &h.Network.NICs[i]
 			for _, prefix := range nic.Addresses {
 				if owners := m.Network.Owners(prefix.Addr()); len(owners) > 1 {
-					return []string{fmt.Sprintf("%s have the address %s (on %s); a library that tries it reaches the wrong host",
-						words.Count(len(owners), "host"), prefix.Addr(), nic.Name)}
+					return []report.Statement{report.Say("%s have the address %s (on %s); a library that tries it reaches the wrong host",
+						report.Count(len(owners), "host"), prefix.Addr(), nic.Name)}
 				}
 			}
 		}

@@ -9,9 +9,9 @@ import (
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/netfault"
 	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -38,10 +38,10 @@ func networkLoss(m *model.Model) []report.Finding {
 	if !slices.ContainsFunc(lossy, func(r *netmap.Route) bool { return model.IsLossy(r.From.Flow) }) {
 		f.Claim = lostTime(m, report.Dropped, f.YieldsTo...) // the timeouts may be those of the stop itself
 	}
-	if !slices.ContainsFunc(lossy, func(r *netmap.Route) bool { return !overruns(r) }) {
+	if !slices.ContainsFunc(lossy, func(r *netmap.Route) bool { return !overflowsQueue(r) }) {
 		f.Certainty = report.Suspected
 	}
-	f.Evidence = report.Texts(firstRoutes(lossy, describeLoss))
+	f.Evidence = firstRoutes(lossy, describeLoss)
 	for _, r := range lossy {
 		f.Waiting = append(f.Waiting, r.From.Rank)
 		if r.To.Rank >= 0 {
@@ -49,67 +49,58 @@ func networkLoss(m *model.Model) []report.Finding {
 		}
 	}
 	setHeaviestCall(m, &f)
-	share := fmt.Sprintf("%.0f%%", 100*model.LossShare(worst))
+	share := report.Share{Part: model.LossShare(worst), Whole: 1}
 	if from := lossy[0].From; from.Host == end.Host && losesOffloaded(from) {
-		f.Summary = report.Say("the network, at %s: %s of what it sends is lost, and its TCP segmentation offload is suspected.", from.Place(), share)
-		f.Evidence = append(f.Evidence, report.Text(offloadLossEvidence(worst)), report.Text(driverOf(from)))
-		f.Advice = report.Texts(offloadAdvice(from))
+		f.Summary = report.Say("the network, at %s: %s of what it sends is lost, and its TCP segmentation offload is suspected.", from.Interface(), share)
+		f.Evidence = append(f.Evidence, offloadLossEvidence(worst), driverOf(from))
+		f.Advice = offloadAdvice(from)
 	} else {
-		what := share + " of the segments are lost and sent again"
+		what := report.Say("%s of the segments are lost and sent again", share)
 		if !model.IsLossy(worst) {
-			what = "for " + words.Duration(worst.Lossy) + " of the run, segments were lost and timed out"
+			what = report.Say("for %s of the run, segments were lost and timed out", report.Duration(worst.Lossy))
 		}
 		f.Summary = report.Say("the network, %s: %s.", suspectPlace("at", suspects), what)
-		f.Advice = []report.Statement{report.Say("ethtool -S %s     on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion",
-			interfaceArgument(end), end.HostName())}
+		f.Advice = []report.Statement{report.Command(fmt.Sprintf("ethtool -S %s",
+			interfaceArgument(end))).With(
+			report.Say("on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion", report.Host(end.HostName())))}
 	}
 	for _, nic := range end.Stack() {
 		if len(nic.Errors) > 0 {
-			f.Evidence = append(f.Evidence, report.Text(end.HostName()+" "+nic.Name+": "+quoteCounters(nic.Errors)))
+			f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Interface{Host: end.HostName(), Name: nic.Name}, quoteCounters(nic.Errors)))
 		}
 	}
 	if counters := end.Host.Network.Errors; len(counters) > 0 {
-		f.Evidence = append(f.Evidence, report.Text(end.HostName()+": "+quoteCounters(counters)))
+		f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Host(end.HostName()), quoteCounters(counters)))
 	}
-	return []report.Finding{f}
+	return append(fatalLoss(m, f), f)
 }
 
-func init() {
-	detect.Register(detect.Detector{
-		Name: "network-loss-to-the-end", Doc: "the job was ended in transfers that loss had long held up",
-		Class: report.Crawl, Certainty: report.Suspected, Run: fatalCrawl,
-	})
-}
-
-// fatalCrawl finds a job that was ended in calls which loss had held up for much of its life.
-func fatalCrawl(m *model.Model) []report.Finding {
-	if m.Live || m.Completed {
+// fatalLoss makes an error of a loss, if the job was ended in calls which that had held up for much of its life.
+func fatalLoss(m *model.Model, f report.Finding) []report.Finding {
+	if m.Live || m.Completed || m.Stalled || f.SecondsSaved < threshold.FatalLossShare*m.Seconds {
 		return nil
 	}
 	waits := m.InCalls()
-	underWay := slices.ContainsFunc(waits, func(w *waitfor.Wait) bool { return w.State == waitfor.Matched })
-	findings := networkLoss(m)
-	if !underWay || m.Stalled || len(findings) == 0 || findings[0].SecondsSaved < m.Seconds/3 {
+	if !slices.ContainsFunc(waits, func(w *waitfor.Wait) bool { return w.State == waitfor.Matched }) {
 		return nil
 	}
-	f := &findings[0]
-	f.Claim = report.Claim{BesideError: report.Dropped}
+	f.Claim = report.Claim{Class: report.Crawl, Certainty: report.Suspected, BesideError: report.Dropped}
 	f.Severity, f.Waiting = report.Error, model.RanksOf(waits)
 	f.Summary = f.Summary.Then(report.Text(" The job was ended before its transfers got through."))
-	detect.SetCall(m, f, model.MostTelling(waits))
-	return findings
+	detect.SetCall(m, &f, model.MostTelling(waits))
+	return []report.Finding{f}
 }
 
-// overruns reports whether a route's loss may be no more than the overflow of the queue before a slow link.
-func overruns(r *netmap.Route) bool {
+// overflowsQueue reports whether a route's loss may be no more than the overflow of the queue before a slow link.
+func overflowsQueue(r *netmap.Route) bool {
 	f := r.From.Flow
-	return f.Queued > 0 && f.Queued >= f.Limited/2 && model.LossShare(f) < 0.2
+	return f.Queued > 0 && f.Queued >= f.Limited/2 && model.LossShare(f) < threshold.MostResent && !losesOffloaded(r.From)
 }
 
 // weighLoss clears a sender that sends much to a third host without loss, and a receiver that gets much from one.
 func weighLoss(m *model.Model, r *netmap.Route) (route *netmap.Route, sender, receiver int) {
 	clean := func(f *trace.Flow) bool {
-		return f != nil && f.Segments >= 2000 && model.LossShare(f) < model.LossShare(r.From.Flow)/10
+		return f != nil && f.Segments >= threshold.CleanSegments && model.LossShare(f) < model.LossShare(r.From.Flow)/threshold.CleanFactor
 	}
 	sender, receiver = netmap.Suspect+1, netmap.Suspect
 	if losesOffloaded(r.From) {
@@ -132,29 +123,35 @@ func weighLoss(m *model.Model, r *netmap.Route) (route *netmap.Route, sender, re
 // Loss that strikes at random would hit them as often, and so cause timeouts in a row.
 func losesOffloaded(from netmap.End) bool {
 	f := from.Flow
-	if !netfault.Offloading(from.NIC) || model.LossShare(f) < 0.2 {
+	if !netfault.Offloading(from.NIC) {
 		return false
 	}
-	if p := f.Packets; p != nil && p.Offloaded >= 8 {
-		return p.LargestPassed <= uint32(from.NIC.MTU)+64 || p.LargestPassed < p.Largest && f.WorstBackoff <= 1 && model.LossShare(f) >= 0.35
+	mostResent := model.LossShare(f) >= threshold.MostResent
+	if p := f.Packets; p != nil && p.Offloaded >= threshold.OffloadedPackets {
+		const linkHeaders = 64
+		// If none passes, each of them costs a retransmission or more.
+		if p.LargestPassed <= uint32(from.NIC.MTU)+linkHeaders {
+			return mostResent || model.LostSegments(f) >= p.Offloaded
+		}
+		return mostResent && p.LargestPassed < p.Largest && f.WorstBackoff <= 1
 	}
-	return f.WorstBackoff <= 2 && model.LossShare(f) >= 0.35
+	return mostResent && f.WorstBackoff <= 2
 }
 
-func offloadLossEvidence(f *trace.Flow) string {
+func offloadLossEvidence(f *trace.Flow) report.Statement {
 	if p := f.Packets; p != nil && p.Offloaded > 0 && p.LargestPassed > 0 {
-		given, passed := words.ContrastSizes(uint64(p.Largest), uint64(p.LargestPassed))
-		return fmt.Sprintf("the NIC was given %s of up to %s; none above %s passed at the first attempt",
-			words.Count(p.Offloaded, "offloaded packet"), given, passed)
+		given, passed := report.ContrastBytes(uint64(p.Largest), uint64(p.LargestPassed))
+		return report.Say("the NIC was given %s of up to %s; none above %s passed at the first attempt",
+			report.Count(p.Offloaded, "offloaded packet"), given, passed)
 	}
-	return "bursts are lost, while the same data gets through when it is sent again a segment at a time"
+	return report.Text("bursts are lost, while the same data gets through when it is sent again a segment at a time")
 }
 
-func describeLoss(r *netmap.Route) string {
+func describeLoss(r *netmap.Route) report.Statement {
 	f := r.From.Flow
-	text := fmt.Sprintf("%s: %s of %s retransmitted, %s", r, words.Number(f.Retransmitted), words.Count(f.Segments, "segment"), words.Count(f.Timeouts, "timeout"))
+	text := report.Say("%s: %s of %s retransmitted, %s", r.Connection(), report.Number(f.Retransmitted), report.Count(f.Segments, "segment"), report.Count(f.Timeouts, "timeout"))
 	if f.Sending > 0 {
-		text += fmt.Sprintf("; %s in %s (%s)", words.Size(f.Acked), words.Duration(f.Sending), words.Rate(float64(f.Acked)/f.Sending.Seconds()))
+		text = report.Say("%s; %s in %s (%s)", text, report.Bytes(f.Acked), report.Duration(f.Sending), report.Rate(float64(f.Acked)/f.Sending.Seconds()))
 	}
 	return text
 }

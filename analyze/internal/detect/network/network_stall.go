@@ -9,6 +9,7 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/netfault"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/shim/calls"
@@ -33,7 +34,7 @@ func networkStall(m *model.Model) []report.Finding {
 			return []report.Finding{*f}
 		}
 	}
-	return []report.Finding{detect.RuledOut(report.NetworkFault, report.Texts(networkCoverage(m))...)}
+	return []report.Finding{detect.RuledOut(report.NetworkFault, networkCoverage(m)...)}
 }
 
 func init() {
@@ -55,7 +56,7 @@ func networkFailure(m *model.Model) []report.Finding {
 	var dead []netfault.Dead
 	for _, route := range m.Network.Routes {
 		f := route.From.Flow
-		gaveUp := f.Closed && (f.Connecting || f.Error != "") && first.End.At-f.Last < trace.Time(3*time.Second)
+		gaveUp := f.Closed && (f.Connecting || f.Error != "") && first.End.At-f.Last < trace.Time(threshold.EndAfterFailure)
 		own := route.From.Rank == first.Rank || route.From.Rank == trace.UnknownOwner && route.From.Host == m.Job.Host(first.Rank)
 		if own && route.To.Rank >= 0 && gaveUp && isDead(m, route) && !finalizing(m, route.To.Rank) {
 			dead = append(dead, deadRoute(m, route, nil))
@@ -70,7 +71,7 @@ func networkFailure(m *model.Model) []report.Finding {
 			detect.SetSignature(m, &f, t.Open)
 		}
 	}
-	explainFault(m, &f, netfault.Diagnose(dead), fmt.Sprintf("Rank %d ended when its connection failed.", first.Rank))
+	explainFault(m, &f, netfault.Diagnose(dead), report.Say("Rank %d ended when its connection failed.", first.Rank))
 	return []report.Finding{f}
 }
 
@@ -113,19 +114,19 @@ func misdirectedStall(m *model.Model) *report.Finding {
 			continue
 		}
 		f := detect.StuckFinding(m, report.NetworkStall, report.Statement{})
-		f.Evidence = []report.Statement{report.Say("%s tried %s, where %s listens, and reached itself", h.Name, attempt.To.Address, attempt.To)}
-		f.Summary = report.Text("the network, " + explainWrongInterface(m, &f, attempt) + ". " + callsMatch(m))
+		f.Evidence = []report.Statement{report.Say("%s tried %s, where %s listens, and reached itself", report.Host(h.Name), attempt.To.Address, attempt.To.Endpoint())}
+		f.Summary = report.Say("the network, %s. %s", explainWrongInterface(m, &f, attempt), callsMatch(m))
 		return &f
 	}
 	return nil
 }
 
 // callsMatch says why the program is not blamed.
-func callsMatch(m *model.Model) string {
+func callsMatch(m *model.Model) report.Statement {
 	if slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool { return s.Unverified }) {
-		return "The calls match, as far as the trace shows them."
+		return report.Text("The calls match, as far as the trace shows them.")
 	}
-	return "The calls match."
+	return report.Text("The calls match.")
 }
 
 // isDead reports whether a route has long had no answer, and no other has taken its place.
@@ -138,7 +139,7 @@ func isDead(m *model.Model, route *netmap.Route) bool {
 		return f.Backoff > 0 || netfault.Silence(f) >= m.Settle()/2
 	}
 	// Two ranks that connect to each other at once drop one of the attempts, but do so at once.
-	failed := f.Error != "" || f.Backoff > 0 || f.Rank == trace.UnknownOwner || netfault.Silence(f) >= time.Second/2
+	failed := f.Error != "" || f.Backoff > 0 || f.Rank == trace.UnknownOwner || netfault.Silence(f) >= threshold.SimultaneousOpen
 	return failed && (f.Last >= lastProgress(route.From) && f.Backoff > 0 || !connectedOtherwise(m, route))
 }
 
@@ -228,9 +229,10 @@ func unreadStall(m *model.Model) *report.Finding {
 	}
 	f := detect.StuckFinding(m, report.NetworkStall, report.Say("%s not reading from the network, which delivers. %s", report.Subject(readers, "is", "are"), callsMatch(m)))
 	f.Culprits, f.Waiting, f.Hosts = readers, report.Without(f.Waiting, readers), m.HostsOf(readers)
-	f.Evidence = report.Texts(firstRoutes(routes, func(r *netmap.Route) string { return model.DescribeFullWindow(r).String() }))
-	f.Advice = []report.Statement{report.Say("gdb -p %d -batch -ex 'thread apply all bt'     on %s, to see what keeps rank %d from its sockets",
-		m.Job.Rank(readers[0]).PID, f.Hosts[0], readers[0]),
+	f.Evidence = firstRoutes(routes, model.DescribeFullWindow)
+	f.Advice = []report.Statement{report.Command(fmt.Sprintf("gdb -p %d -batch -ex 'thread apply all bt'",
+		m.Job.Rank(readers[0]).PID)).With(
+		report.Say("on %s, to see what keeps %s from its sockets", report.Host(f.Hosts[0]), report.Rank(readers[0]))),
 		report.Text("Look for a signal handler, a callback or a page fault that blocks inside the MPI call.")}
 	return &f
 }

@@ -11,6 +11,7 @@ import (
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
 	"mpitrace/internal/present/words"
@@ -25,9 +26,6 @@ type idleRail struct {
 	limited              time.Duration
 	usable               string // why the idle one is taken to be usable
 }
-
-// idleShare is the part of the busy rail's bytes below which another counts as idle.
-const idleShare = 20
 
 func init() {
 	detect.Register(detect.Detector{
@@ -57,28 +55,28 @@ func railImbalance(m *model.Model) []report.Finding {
 			f.Hosts = append(f.Hosts, r.host.Name)
 		}
 	}
-	f.Summary = report.Say("%s is idle while %s limits the job, on %s.", first.idle, first.busy, words.List(f.Hosts))
+	f.Summary = report.Say("%s is idle while %s limits the job, on %s.", first.idle, first.busy, report.Hosts(f.Hosts))
 	for _, r := range rails[:min(len(rails), 2)] {
-		f.Evidence = append(f.Evidence, report.Say("%s: %s sent %s and was the limit for %s; %s sent %s", r.host.Name,
-			r.busy, words.Size(r.busyBytes), words.Duration(r.limited), r.idle, words.Size(r.idleBytes)))
+		f.Evidence = append(f.Evidence, report.Say("%s: %s sent %s and was the limit for %s; %s sent %s", report.Host(r.host.Name),
+			r.busy, report.Bytes(r.busyBytes), report.Duration(r.limited), r.idle, report.Bytes(r.idleBytes)))
 	}
-	f.Evidence = append(f.Evidence, report.Text(first.idle+" is up, and "+first.usable))
+	f.Evidence = append(f.Evidence, report.Say("%s is up, and %s", first.idle, first.usable))
 	if settings := railSettings(first.host); len(settings) > 0 {
-		f.Evidence = append(f.Evidence, report.Text("settings that steer rails: "+strings.Join(settings, " ")))
+		f.Evidence = append(f.Evidence, report.Say("settings that steer rails: %s", report.Join(settings, " ")))
 	}
-	f.Advice = report.Texts(adviceFor(first.host, advice.UseAllRails, words.Shell(first.busy+","+first.idle)))
+	f.Advice = adviceFor(first.host, advice.UseAllRails, words.Shell(first.busy+","+first.idle))
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }
 
 var railSetting = regexp.MustCompile(`(?i)rail|tcp_bandwidth|tcp_latency|MAX_NICS|MULTI_NIC|NIC_POLICY`)
 
-func railSettings(h *trace.Host) []string {
-	var settings []string
+func railSettings(h *trace.Host) []report.Statement {
+	var settings []report.Statement
 	for _, setup := range h.Setups[:min(len(h.Setups), 1)] {
 		for _, name := range slices.Sorted(maps.Keys(setup.Settings)) {
 			if railSetting.MatchString(name) {
-				settings = append(settings, name+"="+setup.Settings[name])
+				settings = append(settings, report.Say("%s", report.Variable{Name: name, Value: setup.Settings[name]}))
 			}
 		}
 	}
@@ -96,7 +94,7 @@ type railUse struct {
 // limitedFor returns how long the network held a flow back. Samples miss the end of each message,
 // when the rest of it queues at the NIC; but a flow that never has data waiting is merely unacknowledged.
 func limitedFor(f *trace.Flow) time.Duration {
-	if f.Limited >= f.Sending/5 {
+	if f.Limited.Seconds() >= threshold.BackloggedShare*f.Sending.Seconds() {
 		return f.Sending
 	}
 	return f.Limited
@@ -119,7 +117,7 @@ func idleNICs(m *model.Model, h *trace.Host) []idleRail {
 	var rails []idleRail
 	for i := range h.Network.NICs {
 		idle := &h.Network.NICs[i]
-		if busy == nil || idle == busy || !idle.Up || idle.Mbps*2 < busy.Mbps || uses[idle].sent > uses[busy].sent/idleShare {
+		if busy == nil || idle == busy || !idle.Up || idle.Mbps*2 < busy.Mbps || uses[idle].sent > uses[busy].sent/threshold.IdleRailFactor {
 			continue
 		}
 		if usable := usableNIC(h, busy, idle, uses); usable != "" && reaches(idle, uses[busy].peers[0]) {
@@ -189,7 +187,7 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	var rails []idleRail
 	for _, idle := range h.Network.Ports {
 		if idle.Name != busy.Name && idle.Up && idle.LinkLayer == busy.LinkLayer && idle.Mbps >= busy.Mbps &&
-			idle.Sent+idle.Received <= (busy.Sent+busy.Received)/idleShare {
+			idle.Sent+idle.Received <= (busy.Sent+busy.Received)/threshold.IdleRailFactor {
 			rails = append(rails, idleRail{h, busy.Name, idle.Name, busy.Sent, idle.Sent, busy.Saturated,
 				"has the same link layer and rate; the counters of a port include other jobs and storage"})
 		}

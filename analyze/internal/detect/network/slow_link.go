@@ -8,9 +8,9 @@ import (
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -29,8 +29,7 @@ func (p *hostPath) limit() float64 { return float64(p.limitedBytes) / p.limited.
 
 // achieved is a rate that the path has at least.
 func (p *hostPath) achieved() float64 {
-	const tick = 10 * time.Millisecond // of the kernel's accounting
-	return float64(p.acked) / (p.sending + tick).Seconds()
+	return float64(p.acked) / (p.sending + threshold.KernelTick).Seconds()
 }
 
 func hostPaths(m *model.Model) []*hostPath {
@@ -64,7 +63,7 @@ func init() {
 // slowLink finds a path that holds data back and is far slower than the job's other paths, or an
 // RDMA port in use that has come up at a lower rate than its peers.
 func slowLink(m *model.Model) []report.Finding {
-	slowedByLoss := slices.ContainsFunc(m.LossyRoutes(), func(r *netmap.Route) bool { return !overruns(r) })
+	slowedByLoss := slices.ContainsFunc(m.LossyRoutes(), func(r *netmap.Route) bool { return !overflowsQueue(r) })
 	if slowedByLoss {
 		return nil
 	}
@@ -72,8 +71,7 @@ func slowLink(m *model.Model) []report.Finding {
 }
 
 func slowPaths(m *model.Model) []report.Finding {
-	const bulk, factor = 2 << 20, 4
-	paths := slices.DeleteFunc(hostPaths(m), func(p *hostPath) bool { return p.acked < bulk })
+	paths := slices.DeleteFunc(hostPaths(m), func(p *hostPath) bool { return p.acked < threshold.BulkBytes })
 	if len(paths) < 2 {
 		return nil
 	}
@@ -81,7 +79,8 @@ func slowPaths(m *model.Model) []report.Finding {
 	usual, shared := paths[(len(paths)-1)/4], throughBusiestEnd(paths)
 	slow := slices.DeleteFunc(slices.Clone(paths), func(p *hostPath) bool {
 		// A receiver that lacks CPU makes a path slow in fits; a slow link holds it back throughout.
-		return p.limited < time.Second/2 || p.limitedBytes < p.acked/3 || shared(p)*factor > usual.achieved()
+		return p.limited < threshold.LimitedTime || float64(p.limitedBytes) < threshold.LimitedByteShare*float64(p.acked) ||
+			shared(p)*threshold.SlowPathFactor > usual.achieved()
 	})
 	if len(slow) == 0 {
 		return nil
@@ -89,7 +88,7 @@ func slowPaths(m *model.Model) []report.Finding {
 	slices.SortStableFunc(slow, func(a, b *hostPath) int { return cmp.Compare(b.limited, a.limited) })
 	fast := map[*trace.NIC]bool{}
 	for _, p := range paths {
-		if p.achieved() >= factor*slow[0].limit() {
+		if p.achieved() >= threshold.SlowPathFactor*slow[0].limit() {
 			fast[p.From.NIC], fast[p.To.NIC] = true, true
 		}
 	}
@@ -104,16 +103,17 @@ func slowPaths(m *model.Model) []report.Finding {
 	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
 	f := report.Finding{Kind: report.SlowLink, Severity: lossSeverity(m, lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
 	f.Claim = lostTime(m, report.KeptAsNote, report.NetworkLoss)
-	carried, elsewhere := words.ContrastRates(slow[0].limit(), usual.achieved())
+	carried, elsewhere := report.ContrastRates(slow[0].limit(), usual.achieved())
 	f.Summary = report.Say("a slow link %s: it carries %s, where other paths carry %s or more.",
 		suspectPlace("at", suspects), carried, elsewhere)
-	f.Evidence = append(report.Texts(firstRoutes(slow, func(p *hostPath) string {
-		return fmt.Sprintf("%s → %s: data waited for the network for %s, and moved at %s", p.From.Place(), p.To.Place(), words.Duration(p.limited), words.Rate(p.limit()))
-	})), report.Say("%s → %s: %s at %s", usual.From.Place(), usual.To.Place(), words.Size(usual.acked), words.Rate(usual.achieved())))
+	f.Evidence = append(firstRoutes(slow, func(p *hostPath) report.Statement {
+		return report.Say("%s → %s: data waited for the network for %s, and moved at %s", p.From.Interface(), p.To.Interface(), report.Duration(p.limited), report.Rate(p.limit()))
+	}), report.Say("%s → %s: %s at %s", usual.From.Interface(), usual.To.Interface(), report.Bytes(usual.acked), report.Rate(usual.achieved())))
 	if end.NIC.Mbps > 0 && end.NIC.Mbps < usual.From.NIC.Mbps {
-		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", end.Place(), linkRate(end.NIC.Mbps), usual.From.Place(), linkRate(usual.From.NIC.Mbps)))
+		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", end.Interface(), report.LinkSpeed(end.NIC.Mbps), usual.From.Interface(), report.LinkSpeed(usual.From.NIC.Mbps)))
 	}
-	f.Advice = []report.Statement{report.Say("ethtool %[1]s; tc qdisc show dev %[1]s     on %s, then check its cable and switch port", interfaceArgument(end), end.HostName())}
+	f.Advice = []report.Statement{report.Command(fmt.Sprintf("ethtool %[1]s; tc qdisc show dev %[1]s", interfaceArgument(end))).With(
+		report.Say("on %s, then check its cable and switch port", report.Host(end.HostName())))}
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }
@@ -131,15 +131,7 @@ func throughBusiestEnd(paths []*hostPath) func(*hostPath) float64 {
 	}
 }
 
-func linkRate(mbps int64) string {
-	if mbps < 1000 {
-		return fmt.Sprint(mbps, " Mb/s")
-	}
-	return fmt.Sprint(float64(mbps)/1000, " Gb/s")
-}
-
 func slowPorts(m *model.Model) []report.Finding {
-	const inUse = 64 << 20
 	type hostPort struct {
 		host *trace.Host
 		*trace.RDMAPort
@@ -151,7 +143,7 @@ func slowPorts(m *model.Model) []report.Finding {
 			continue
 		}
 		for i := range h.Network.Ports {
-			if p := (hostPort{h, &h.Network.Ports[i]}); p.Mbps > 0 && p.Sent+p.Received >= inUse {
+			if p := (hostPort{h, &h.Network.Ports[i]}); p.Mbps > 0 && p.Sent+p.Received >= threshold.PortInUseBytes {
 				ports, byName[p.Name] = append(ports, p), append(byName[p.Name], p)
 			}
 		}
@@ -160,7 +152,7 @@ func slowPorts(m *model.Model) []report.Finding {
 		slices.SortStableFunc(peers, func(a, b hostPort) int { return cmp.Compare(b.Mbps, a.Mbps) })
 	}
 	usual := func(p hostPort) hostPort { return byName[p.Name][(len(byName[p.Name])-1)/2] }
-	slow := slices.DeleteFunc(ports, func(p hostPort) bool { return p.Mbps*3 > usual(p).Mbps*2 })
+	slow := slices.DeleteFunc(ports, func(p hostPort) bool { return float64(p.Mbps) > threshold.SlowPortShare*float64(usual(p).Mbps) })
 	if len(slow) == 0 {
 		return nil
 	}
@@ -169,13 +161,15 @@ func slowPorts(m *model.Model) []report.Finding {
 	lost := time.Duration(float64(first.Saturated) * (1 - float64(first.Mbps)/float64(usual(first).Mbps)))
 	f := report.Finding{Kind: report.SlowLink, Severity: lossSeverity(m, lost), SecondsSaved: lost.Seconds()}
 	f.Claim = lostTime(m, report.KeptAsNote, report.NetworkLoss)
-	f.Summary = report.Say("a slow link at %s RDMA port %s: it runs at %s, and that of other hosts at %s.", first.host.Name, first.Name, linkRate(first.Mbps), linkRate(usual(first).Mbps))
+	f.Summary = report.Say("a slow link at %s RDMA port %s: it runs at %s, and that of other hosts at %s.", report.Host(first.host.Name), first.Name, report.LinkSpeed(first.Mbps), report.LinkSpeed(usual(first).Mbps))
 	for _, p := range slow[:min(len(slow), 3)] {
 		f.Hosts = append(f.Hosts, p.host.Name)
-		f.Evidence = append(f.Evidence, report.Say("%s %s: %s, and near that rate for %s (with the traffic of other jobs and storage)", p.host.Name, p.Name, linkRate(p.Mbps), words.Duration(p.Saturated)))
+		f.Evidence = append(f.Evidence, report.Say("%s: %s, and near that rate for %s (with the traffic of other jobs and storage)",
+			report.Interface{Host: p.host.Name, Name: p.Name}, report.LinkSpeed(p.Mbps), report.Duration(p.Saturated)))
 	}
 	f.Hosts = slices.Compact(f.Hosts)
-	f.Advice = []report.Statement{report.Text("ibv_devinfo     on " + first.host.Name + "; a link that trains at a lower width or speed usually has a bad cable")}
+	f.Advice = []report.Statement{report.Command("ibv_devinfo").With(
+		report.Say("on %s; a link that trains at a lower width or speed usually has a bad cable", report.Host(first.host.Name)))}
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }

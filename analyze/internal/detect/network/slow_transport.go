@@ -8,9 +8,9 @@ import (
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
-	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 
@@ -39,18 +39,18 @@ func slowTransport(m *model.Model) []report.Finding {
 	lost := time.Duration(share * float64(transferTime(m, ranks)) / 2)
 	hosts := m.HostsOf(ranks)
 	f := report.Finding{Kind: report.SlowTransport, Severity: report.Note, Waiting: ranks, Hosts: hosts, SecondsSaved: lost.Seconds()}
-	if !m.Still() && lost.Seconds() >= m.Seconds/50 {
+	if !m.Still() && threshold.WorthWarning(lost.Seconds(), m.Seconds, threshold.CallTimes) {
 		f.Severity = report.Warning
 	}
-	f.Summary = report.Text("ranks of one host talk over TCP, not through shared memory, on " + words.List(hosts) + ".")
-	f.Evidence = []report.Statement{report.Say("%s sent %s in %s to ranks of the same host", words.Ranks(ranks), words.Size(bytes), words.Count(segments, "TCP segment"))}
+	f.Summary = report.Say("ranks of one host talk over TCP, not through shared memory, on %s.", report.Hosts(hosts))
+	f.Evidence = []report.Statement{report.Say("%s sent %s in %s to ranks of the same host", report.Ranks(ranks), report.Bytes(bytes), report.Count(segments, "TCP segment"))}
 	settings := m.Job.Setup(ranks[0]).Settings
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if transportSetting.MatchString(name) {
-			f.Evidence = append(f.Evidence, report.Text("the job has "+name+"="+settings[name]))
+			f.Evidence = append(f.Evidence, report.Say("the job has %s", report.Variable{Name: name, Value: settings[name]}))
 		}
 	}
-	f.Advice = report.Texts(adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory, ""))
+	f.Advice = adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory, "")
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }

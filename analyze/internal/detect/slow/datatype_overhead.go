@@ -2,32 +2,17 @@ package slow
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
-)
-
-const (
-	// Below this size class a call's time is latency, and says nothing about packing.
-	packedSizeClass = 15
-	// packingFactor is how much slower than contiguous data a type must be.
-	packingFactor = 2.5
-	// Rates are those of the quickest quarter of the calls. Where ranks lack cores, only the very
-	// quickest are undisturbed, and any transfer in pieces crawls, also that of long blocks.
-	undisturbed, undisturbedIfStarved = 0.25, 0.02
-	longBlock                         = 4096
-	// Where the run has nothing to compare with, blocks of at most smallBlock bytes are held against
-	// the least that a core copies, that a host's memory carries, or that a cluster's network does,
-	// in bytes per second.
-	smallBlock                        = 1024
-	coreRate, memoryRate, networkRate = 3e9, 30e9, 1e8
 )
 
 // packing is calls with a derived type, and the rate that they could have had.
@@ -52,7 +37,7 @@ func init() {
 func datatypeOverhead(m *model.Model) []report.Finding {
 	var slow []packing
 	var lost, run float64
-	starved := meanStarvation(m)
+	starved := m.MeanStarvation()
 	for _, c := range m.History.Cells {
 		if p := judgePacking(m, c, starved); p.lost > 0 {
 			slow, lost = append(slow, p), lost+p.lost
@@ -72,7 +57,7 @@ func datatypeOverhead(m *model.Model) []report.Finding {
 	if m.HistoryCut {
 		saved = lostOverall(m, slow) / float64(max(len(ranks), 1))
 	}
-	if saved < realSeconds/5 || share < realShare/2 {
+	if !threshold.WorthWarning(saved, saved/share, threshold.CallTimes) { // as if the whole run were like its history
 		return nil
 	}
 	f := report.Finding{
@@ -91,13 +76,13 @@ func datatypeOverhead(m *model.Model) []report.Finding {
 		verb = "probably goes"
 	}
 	f.Summary = report.Say("about %s of %s %s to packing a derived datatype, in %s.",
-		words.Percent(share, 1), m.Stretch(), verb, m.CallAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
-	if worst.twin == nil && worst.Calls < 3 {
+		report.Share{Part: share, Whole: 1}, m.Stretch(), verb, m.CallAt(&trace.Signature{Func: worst.Func, Site: worst.Site}))
+	if worst.twin == nil && worst.Calls < threshold.RepeatedCalls {
 		f.Severity = report.Note // one slow call can have any cause
 	}
-	f.Evidence = report.Texts(packingEvidence(m, worst))
+	f.Evidence = packingEvidence(m, worst)
 	for _, p := range slow[1:min(len(slow), 3)] {
-		f.Evidence = append(f.Evidence, report.Text("also "+rateOfCell(m, p.Cell, p.share)+" with "+p.Type.Constructor))
+		f.Evidence = append(f.Evidence, report.Say("also %s with %s", rateOfCell(m, p.Cell, p.share), p.Type.Constructor))
 	}
 	return []report.Finding{f}
 }
@@ -115,31 +100,66 @@ func lostOverall(m *model.Model, slow []packing) (lost float64) {
 }
 
 func judgePacking(m *model.Model, c *history.Cell, starved float64) packing {
-	p := packing{Cell: c, share: undisturbed}
+	p := packing{Cell: c, share: threshold.QuickestShare}
 	info := c.Func.Info()
-	if c.Type == nil || c.SizeClass < packedSizeClass || info.Class == calls.FileIO || onFile(m, c) {
+	if c.Type == nil || c.SizeClass < threshold.PackedSizeClass || info.Class == calls.FileIO || onFile(m, c) {
 		return p
 	}
 	block := history.BlockSize(c.Type)
-	if starved >= competing {
-		if p.share = undisturbedIfStarved; block >= longBlock {
+	if starved >= threshold.CompetingShare {
+		if p.share = threshold.QuickestShareIfStarved; block >= threshold.LongBlock {
 			return p
 		}
 	}
 	switch p.twin = contiguousTwin(m, c); {
 	case p.twin != nil:
 		p.reference = model.CellRate(p.twin, p.share)
-	case block > smallBlock || c.Type.Blocks == 0:
+	case block > threshold.ShortBlock || c.Type.Blocks == 0:
 		return p
 	case m.Hosts == 1 && m.LocalTCP() == nil:
-		p.reference = min(coreRate, memoryRate/float64(m.Job.Size)) * (1 - starved)
-	case block <= smallBlock/16:
-		p.reference, p.overNetwork = networkRate*(1-starved), true
+		p.reference = min(min(threshold.CoreRate, threshold.MemoryRate/float64(m.Job.Size))*(1-starved), contiguousRate(m, c, p.share))
+	case block <= threshold.ShortBlockOnNetwork:
+		p.reference, p.overNetwork = min(linkShare(m)*(1-starved), contiguousRate(m, c, p.share)), true
 	}
-	if rate := model.CellRate(c, p.share); rate*packingFactor < p.reference {
+	if rate := model.CellRate(c, p.share); rate*threshold.PackingFactor < p.reference {
 		p.lost = model.InSeconds(c.Time-c.Waiting) * (1 - rate/p.reference)
 	}
 	return p
+}
+
+// contiguousRate returns the best rate that the run shows for contiguous data, in repeated calls of
+// the same class and of about that size or more. It is infinite where there are none.
+func contiguousRate(m *model.Model, c *history.Cell, share float64) float64 {
+	var best float64
+	for _, other := range m.History.Cells {
+		if other.Type == nil && model.WholeTransfer(other.Func) && other.Func.Info().Class == c.Func.Info().Class &&
+			other.SizeClass >= c.SizeClass-1 && other.Calls >= threshold.RepeatedCalls {
+			best = max(best, model.CellRate(other, share))
+		}
+	}
+	return cmp.Or(best, math.Inf(1))
+}
+
+// linkShare returns the rate that each rank can count on when all ranks of a host send at once
+// through its fastest link.
+func linkShare(m *model.Model) float64 {
+	rate := threshold.NetworkRate
+	for _, h := range m.Job.Hosts {
+		if h.Network == nil || m.Hosts == 1 {
+			continue
+		}
+		var mbps int64
+		for i := range h.Network.NICs {
+			mbps = max(mbps, h.Network.NICs[i].Mbps)
+		}
+		for i := range h.Network.Ports {
+			mbps = max(mbps, h.Network.Ports[i].Mbps)
+		}
+		if mbps > 0 {
+			rate = min(rate, float64(mbps)*1e6/8/float64(max(len(h.Ranks), 1)))
+		}
+	}
+	return rate
 }
 
 func onFile(m *model.Model, c *history.Cell) bool {
@@ -185,21 +205,21 @@ func callersOf(m *model.Model, c *history.Cell) []int32 {
 	return ranks
 }
 
-func rateOfCell(m *model.Model, c *history.Cell, share float64) string {
-	return fmt.Sprintf("%s moves %s at %s", m.CallAt(&trace.Signature{Func: c.Func, Site: c.Site}),
-		words.Size(c.Bytes/c.Calls), words.Rate(model.CellRate(c, share)))
+func rateOfCell(m *model.Model, c *history.Cell, share float64) report.Statement {
+	return report.Say("%s moves %s at %s", m.CallAt(&trace.Signature{Func: c.Func, Site: c.Site}),
+		report.Bytes(c.Bytes/c.Calls), report.Rate(model.CellRate(c, share)))
 }
 
-func packingEvidence(m *model.Model, p packing) []string {
-	shape := fmt.Sprintf("the type is %s: %s in an extent of %s", p.Type.Constructor, words.Size(p.Type.Size), words.Size(max(p.Type.Extent, 0)))
+func packingEvidence(m *model.Model, p packing) []report.Statement {
+	shape := report.Say("the type is %s: %s in an extent of %s", p.Type.Constructor, report.Bytes(p.Type.Size), report.Bytes(max(p.Type.Extent, 0)))
 	if p.Type.Blocks > 0 {
-		shape += fmt.Sprintf(", in %s of %s", words.Count(p.Type.Blocks, "block"), words.Size(history.BlockSize(p.Type)))
+		shape = report.Say("%s, in %s of %s", shape, report.Count(p.Type.Blocks, "block"), report.Bytes(history.BlockSize(p.Type)))
 	}
-	rate := fmt.Sprintf("%s (%s%s, with waiting taken out)", rateOfCell(m, p.Cell, p.share),
-		words.Agree(p.Calls, "", "the quickest of "), words.Count(p.Calls, "call"))
-	beside := "inferred: no like call of this run has contiguous data, which should move at " + words.Rate(p.reference) + " or more"
+	rate := report.Say("%s (%s%s, with waiting taken out)", rateOfCell(m, p.Cell, p.share),
+		words.Agree(p.Calls, "", "the quickest of "), report.Count(p.Calls, "call"))
+	beside := report.Say("inferred: no like call of this run has contiguous data, which should move at %s or more", report.Rate(p.reference))
 	if p.twin != nil {
-		beside = fmt.Sprintf("with contiguous data, %s: %.1f times as fast", rateOfCell(m, p.twin, p.share), p.reference/model.CellRate(p.Cell, p.share))
+		beside = report.Say("with contiguous data, %s: %s as fast", rateOfCell(m, p.twin, p.share), report.Factor(p.reference/model.CellRate(p.Cell, p.share)))
 	}
-	return []string{rate, beside, shape}
+	return []report.Statement{rate, beside, shape}
 }

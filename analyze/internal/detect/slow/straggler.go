@@ -8,18 +8,11 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
-
-// A loss is worth a warning from this share of the run on, if it is also so many seconds.
-const (
-	realShare   = 0.15
-	realSeconds = 0.1
-)
-
-func lostRealTime(saved, run float64) bool { return saved >= max(realSeconds, realShare*run) }
 
 // workload is one rank's time, in seconds.
 type workload struct {
@@ -105,7 +98,7 @@ func (im *imbalance) split() {
 	}
 	var others []workload
 	for _, w := range loads {
-		if w.delayed > most/8 && w.delayed > 1.5*w.waiting {
+		if w.delayed > threshold.DelayOfWorst*most && w.delayed > threshold.DelayOverWaiting*w.waiting {
 			im.slow, busiest = append(im.slow, w), max(busiest, w.busy)
 		} else {
 			others = append(others, w)
@@ -118,7 +111,7 @@ func (im *imbalance) split() {
 	slices.SortStableFunc(others, func(a, b workload) int { return cmp.Compare(work(a), work(b)) })
 	usual := min(work(others[len(others)/2]), meanOf(others, work))
 	for _, w := range others {
-		if work(w) > usual+0.55*(busiest-usual) {
+		if work(w) > usual+threshold.NearlyAsBusy*(busiest-usual) {
 			im.slow = append(im.slow, w)
 		} else {
 			im.rest = append(im.rest, w)
@@ -142,7 +135,7 @@ func starvedLonger(m *model.Model, slow, others []int32) float64 {
 
 // yieldToLackOfCores has a straggler give way if most of its delay was spent without a core.
 func yieldToLackOfCores(f *report.Finding, starved float64) {
-	if starved > 0.75*f.SecondsSaved {
+	if starved > threshold.RunDelayExplains*f.SecondsSaved {
 		f.YieldsTo = []report.Kind{report.CPUOversubscribed}
 	}
 }
@@ -157,14 +150,14 @@ func (im *imbalance) findings() []report.Finding {
 	each := min(delayed/float64(len(im.rest)), meanOf(im.rest, func(w workload) float64 { return w.waiting }))
 	var others []int32
 	for _, w := range im.rest {
-		if others = append(others, w.Rank); w.waiting >= each/4 {
+		if others = append(others, w.Rank); w.waiting >= threshold.HeldUpShare*each {
 			f.Waiting, restBusiest = append(f.Waiting, w.Rank), max(restBusiest, w.busy)
 		}
 	}
 	// Were they as quick as the next busiest, that one would set the pace.
 	restBusy := meanOf(im.rest, func(w workload) float64 { return w.busy })
 	f.SecondsSaved = min(each, max(busiest-restBusiest, (busiest-restBusy)/2))
-	if f.SecondsSaved < realShare*run {
+	if f.SecondsSaved < threshold.Scheduling.Share*run {
 		return nil
 	}
 	longer, overall := longerOutside(im.m, f.Culprits, others)
@@ -174,22 +167,22 @@ func (im *imbalance) findings() []report.Finding {
 		f.SecondsSaved = max(f.SecondsSaved, min(longer, f.SecondsSaved*whole/run))
 	}
 	starved := starvedLonger(im.m, f.Culprits, others)
-	if f.SecondsSaved < realSeconds {
+	if !threshold.WorthWarning(f.SecondsSaved, run, threshold.Scheduling) {
 		return nil
 	}
 	yieldToLackOfCores(&f, starved)
 	codes := im.worstCodes()
 	f.Hosts, f.Call, f.Site = im.m.HostsOf(f.Culprits), codes[0].Call, codes[0].Site
 	f.Summary = report.Say("%s the others waiting for %s of %s, %sin %s.", report.Subject(f.Culprits, "keeps", "keep"),
-		words.Percent(each, run), im.m.Stretch(), words.Agree(len(codes), "", "most of all "), codes[0].Code())
-	theirs, usual := words.ContrastSeconds(busiest, restBusy)
+		report.Share{Part: each, Whole: run}, im.m.Stretch(), words.Agree(len(codes), "", "most of all "), report.Code(codes[0].Cause))
+	theirs, usual := report.ContrastSeconds(busiest, restBusy)
 	f.Evidence = []report.Statement{report.Say("%s busy for %s%s; the others for %s on average",
 		report.Subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, usual)}
 	if im.m.HistoryCut {
-		f.Evidence = []report.Statement{report.Text(overall), report.Text("the history is cut, and the figures below are of what it holds"), f.Evidence[0]}
+		f.Evidence = []report.Statement{overall, report.Text("the history is cut, and the figures below are of what it holds"), f.Evidence[0]}
 	}
 	for _, c := range codes {
-		f.Evidence = append(f.Evidence, report.Say("other ranks waited %s in all for %s, on %s", words.Seconds(c.Seconds), c.Code(), words.Ranks(c.ranks)))
+		f.Evidence = append(f.Evidence, report.Say("other ranks waited %s in all for %s, on %s", report.Seconds(c.Seconds), report.Code(c.Cause), report.Ranks(c.ranks)))
 	}
 	if im.inferring {
 		f.Severity = report.Note
@@ -197,7 +190,7 @@ func (im *imbalance) findings() []report.Finding {
 	} else {
 		waitedIn := slices.MaxFunc(im.m.Timeline.Sites, func(a, b report.SiteTime) int { return cmp.Compare(a.Waiting, b.Waiting) })
 		f.Evidence = append(f.Evidence, report.Say("a profile would blame %s, but %s of its time is waiting",
-			report.Cause{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}.Code(), words.Percent(waitedIn.Waiting, waitedIn.HeldSeconds)))
+			report.Code{Call: waitedIn.Call, Site: waitedIn.Site, Inside: true}, report.Share{Part: waitedIn.Waiting, Whole: waitedIn.HeldSeconds}))
 	}
 	im.addContext(&f, starved)
 	return []report.Finding{f}
@@ -235,23 +228,23 @@ func (im *imbalance) worstCodes() []slowCode {
 }
 
 func (im *imbalance) addContext(f *report.Finding, starved float64) {
-	ranks := words.Ranks(f.Culprits)
+	ranks := report.Ranks(f.Culprits)
 	var path float64
 	for _, r := range im.m.Timeline.Ranks {
 		path += r.Critical
 	}
 	critical := meanOf(im.slow, func(w workload) float64 { return model.InSeconds(w.Critical) }) * float64(len(im.slow))
-	f.Evidence = append(f.Evidence, report.Say("%s of the critical path runs on %s", words.Percent(critical, path), ranks))
-	if starved > f.SecondsSaved/4 {
-		f.Evidence = append(f.Evidence, report.Say("%s also lacked a core for %s longer than the others", ranks, words.Seconds(starved)))
+	f.Evidence = append(f.Evidence, report.Say("%s of the critical path runs on %s", report.Share{Part: critical, Whole: path}, ranks))
+	if starved > threshold.RunDelayMentioned*f.SecondsSaved {
+		f.Evidence = append(f.Evidence, report.Say("%s also lacked a core for %s longer than the others", ranks, report.Seconds(starved)))
 	}
 	adviseOnStraggler(im.m, f)
 }
 
 func adviseOnStraggler(m *model.Model, f *report.Finding) {
 	f.Advice = []report.Statement{report.Say("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
-		words.Ranks(f.Culprits), words.Seconds(f.SecondsSaved))}
+		report.Ranks(f.Culprits), report.Seconds(f.SecondsSaved))}
 	if len(f.Hosts) < m.Hosts {
-		f.Advice = append(f.Advice, report.Say("If all ranks have the same work, run once without %s: the host may be slow.", words.List(f.Hosts)))
+		f.Advice = append(f.Advice, report.Say("If all ranks have the same work, run once without %s: the host may be slow.", report.Hosts(f.Hosts)))
 	}
 }

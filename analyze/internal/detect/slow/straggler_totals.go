@@ -2,11 +2,11 @@ package slow
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
@@ -48,14 +48,14 @@ func totalsOf(r *trace.Rank) rankTotals {
 
 // longerOutside returns how much longer than the others some ranks were outside MPI over the whole
 // run, and a line that says so.
-func longerOutside(m *model.Model, slow, others []int32) (float64, string) {
+func longerOutside(m *model.Model, slow, others []int32) (float64, report.Statement) {
 	outside := func(rank int32) float64 { return totalsOf(m.Job.Rank(rank)).outside }
 	most, usual := 0.0, meanOf(others, outside)
 	for _, rank := range slow {
 		most = max(most, outside(rank))
 	}
-	theirs, mean := words.ContrastSeconds(most, usual)
-	return most - usual, fmt.Sprintf("over the whole run, %s outside MPI for %s%s; the others for %s on average",
+	theirs, mean := report.ContrastSeconds(most, usual)
+	return most - usual, report.Say("over the whole run, %s outside MPI for %s%s; the others for %s on average",
 		report.Subject(slow, "was", "were"), words.Agree(len(slow), "", "up to "), theirs, mean)
 }
 
@@ -81,23 +81,23 @@ func stragglersByTotals(m *model.Model) []report.Finding {
 	}
 	var others []int32
 	for _, t := range rest {
-		if others = append(others, t.rank); t.meeting-busiest.meeting >= waited/4 {
+		if others = append(others, t.rank); t.meeting-busiest.meeting >= threshold.HeldUpShare*waited {
 			f.Waiting = append(f.Waiting, t.rank)
 		}
 	}
 	longer, evidence := longerOutside(m, f.Culprits, others)
 	f.SecondsSaved = min(waited, longer)
-	if !lostRealTime(f.SecondsSaved, busiest.run) {
+	if !threshold.WorthWarning(f.SecondsSaved, busiest.run, threshold.Scheduling) {
 		return nil
 	}
 	yieldToLackOfCores(&f, starvedLonger(m, f.Culprits, others))
 	worst := costliestMeeting(rest, busiest)
 	f.Hosts, f.Call, f.Site = m.HostsOf(f.Culprits), worst.Func.String(), m.Site(worst.Site).String()
 	f.Summary = report.Say("%s the others waiting for %s of the run, most of all in %s.",
-		report.Subject(f.Culprits, "keeps", "keep"), words.Percent(f.SecondsSaved, busiest.run), m.CallAt(worst))
+		report.Subject(f.Culprits, "keeps", "keep"), report.Share{Part: f.SecondsSaved, Whole: busiest.run}, m.CallAt(worst))
 	f.Evidence = []report.Statement{
-		report.Text(evidence), report.Say("the others spent %s longer in MPI calls on average", words.Seconds(waited)),
-		report.Text("inferred from the totals, which are exact; the history holds " + m.Stretch().String()),
+		evidence, report.Say("the others spent %s longer in MPI calls on average", report.Seconds(waited)),
+		report.Say("inferred from the totals, which are exact; the history holds %s", m.Stretch()),
 	}
 	adviseOnStraggler(m, &f)
 	return []report.Finding{f}
