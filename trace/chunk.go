@@ -12,11 +12,11 @@ import (
 )
 
 // Preamble begins every file of chunks. Its last two bytes are the version of the format.
-const Preamble = signature + "\x01\x00"
+const Preamble = signature + "\x02\x00"
 
 const (
 	signature  = layout.Magic
-	version    = 1
+	version    = 2
 	marker     = "\x8cMTc"
 	headerSize = 60
 )
@@ -64,6 +64,7 @@ type header struct {
 	checksum uint32 // of the stored payload
 	kind     kind
 	flags    uint8
+	format1  bool // merging decodes nothing, so each chunk keeps its version
 }
 
 var (
@@ -77,6 +78,9 @@ func (h *header) put(b []byte) {
 	copy(b, marker)
 	b[4], b[5] = byte(h.kind), h.flags
 	le.PutUint16(b[6:], version)
+	if h.format1 {
+		le.PutUint16(b[6:], 1)
+	}
 	le.PutUint64(b[8:], uint64(h.part))
 	le.PutUint32(b[16:], uint32(h.rank))
 	le.PutUint32(b[20:], h.serial)
@@ -89,14 +93,26 @@ func (h *header) put(b []byte) {
 	le.PutUint32(b[56:], checksum(b[:56]))
 }
 
-// parseHeader reports false unless b begins with an intact header of this version.
+func knownVersion(b []byte) bool { return le.Uint16(b) >= 1 && le.Uint16(b) <= version }
+
+// hasPreamble reports whether b begins with the Preamble of this or an earlier version.
+func hasPreamble(b []byte) bool {
+	return len(b) >= len(Preamble) && string(b[:len(signature)]) == signature && knownVersion(b[len(signature):])
+}
+
+// reader reads a part of the payload by the rules of the chunk's version.
+func (h *header) reader(data []byte) dictionaryReader {
+	return dictionaryReader{varints: varints{data: data}, format1: h.format1}
+}
+
+// parseHeader reports false unless b begins with an intact header of a known version.
 func parseHeader(b []byte) (header, bool) {
 	if len(b) < headerSize || string(b[:len(marker)]) != marker ||
-		le.Uint16(b[6:]) != version || le.Uint32(b[56:]) != checksum(b[:56]) {
+		!knownVersion(b[6:]) || le.Uint32(b[56:]) != checksum(b[:56]) {
 		return header{}, false
 	}
 	return header{
-		kind: kind(b[4]), flags: b[5],
+		kind: kind(b[4]), flags: b[5], format1: le.Uint16(b[6:]) == 1,
 		part: PartID(le.Uint64(b[8:])), rank: int32(le.Uint32(b[16:])), serial: le.Uint32(b[20:]),
 		from: Time(le.Uint64(b[24:])), to: Time(le.Uint64(b[32:])), events: le.Uint32(b[40:]),
 		stored: le.Uint32(b[44:]), size: le.Uint32(b[48:]), checksum: le.Uint32(b[52:]),

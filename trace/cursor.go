@@ -40,13 +40,13 @@ const batchSize = 128
 
 // Cursor streams the history of one rank. Different cursors may be used at once.
 type Cursor struct {
-	history history
-	valid   validator
-	next    int  // index of the next chunk
-	reached Time // the end of what has been read
-	broken  bool // the last chunk could not be read to its end
-	adrift  bool // the last gap came without counts
-	err     error
+	history   history
+	valid     validator
+	next      int  // index of the next chunk
+	reached   Time // the end of what has been read
+	broken    bool // the last chunk could not be read to its end
+	uncounted bool // the last gap came without counts
+	err       error
 
 	payload []byte
 	reader  columnReader
@@ -149,7 +149,7 @@ func (c *Cursor) load(i int) error {
 	payload := varints{data: c.payload}
 	callCount := payload.unsigned()
 	var checkpoint []byte
-	var dictionary dictionaryReader
+	dictionary := chunk.reader(nil)
 	var columns columns
 	all := columns.sections()
 	payload.sections(append([]*[]byte{&checkpoint, &dictionary.data}, all[:]...))
@@ -161,9 +161,9 @@ func (c *Cursor) load(i int) error {
 		return errMalformed
 	}
 	c.valid.calls(calls, dictionary.signatures)
-	if c.broken || !c.history.follows(i) || c.adrift && chunk.flags&flagCheckpoint != 0 {
+	if c.broken || !c.history.follows(i) || c.uncounted && chunk.flags&flagCheckpoint != 0 {
 		c.batch.Gap = c.gapBefore(chunk, checkpoint)
-		c.broken, c.adrift = false, !c.batch.Gap.Synchronised
+		c.broken, c.uncounted = false, !c.batch.Gap.Synchronised
 	}
 	c.batch.Calls, c.batch.NewCalls = calls, true
 	c.left, c.latest = int(chunk.events), 0
@@ -176,7 +176,7 @@ func (c *Cursor) gapBefore(chunk *chunk, checkpoint []byte) *Gap {
 	if chunk.flags&flagCheckpoint == 0 {
 		return gap
 	}
-	r := dictionaryReader{varints: varints{data: checkpoint}}
+	r := chunk.reader(checkpoint)
 	if counts := r.commUses(); !r.failed {
 		c.valid.calls(nil, r.signatures)
 		c.valid.commUses(counts)

@@ -88,7 +88,7 @@ func TestOtherFilesAreNamed(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		save(t, nil): "is empty", save(t, []byte("rank 0: hello\n")): "is not a trace", save(t, zipped.Bytes()): "gunzip",
-		save(t, newer): "version 2", t.TempDir(): "is a folder", pipe: "is a pipe", "/dev/zero": "device",
+		save(t, newer): "version 3", t.TempDir(): "is a folder", pipe: "is a pipe", "/dev/zero": "device",
 		save(t, bytes.ReplaceAll(sealed, []byte("\n"), []byte("\r\n"))):        "text mode",
 		save(t, bytes.ReplaceAll(sealed, []byte("\r\n"), []byte("\n"))):        "text mode",
 		save(t, slices.Concat(make([]byte, 257), []byte("ustar\x00"), sealed)): "tar -xf",

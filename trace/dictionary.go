@@ -92,6 +92,7 @@ func (w *dictionaryWriter) call(c *Call) {
 	w.unsigned(uint64(c.Thread)<<1 | flag(c.Folded, 1))
 	w.signed(int64(c.Result))
 	writeList(w, c.Ops, (*dictionaryWriter).op)
+	w.endRow()
 }
 
 func (w *dictionaryWriter) op(op *Op) {
@@ -100,6 +101,7 @@ func (w *dictionaryWriter) op(op *Op) {
 		flag(op.Cancelled, opCancelled)|flag(op.Freed, opFreed), uint64(op.Request))
 	w.signature(origin)
 	w.signed(int64(op.Peer-origin.Peer), int64(op.Tag-origin.Tag), op.Bytes-origin.Bytes)
+	w.endRow()
 }
 
 var unknownSignature = Signature{Peer: NoPeer}
@@ -143,11 +145,13 @@ func (w *dictionaryWriter) signature(s *Signature) {
 			w.signed(int64(stride.First), int64(stride.Step), int64(stride.Count))
 		}
 	}
+	w.endRow()
 }
 
 // dictionaryReader leaves to a validator what depends on the size of the job.
 type dictionaryReader struct {
 	varints
+	format1    bool
 	names      []string
 	ids        []uint64
 	signatures []*Signature
@@ -183,6 +187,7 @@ func (r *dictionaryReader) calls(n int) []*Call {
 		thread := r.unsigned()
 		c.Thread, c.Folded, c.Result = uint16(thread>>1), thread&1 != 0, r.int32()
 		c.Ops = readList(r, 6, (*dictionaryReader).op)
+		r.skipFields()
 	}
 	return list
 }
@@ -194,6 +199,7 @@ func (r *dictionaryReader) op(op *Op) {
 	op.Request, op.Origin = uint32(r.unsigned()), r.signature()
 	op.Peer, op.Tag, op.Bytes = op.Origin.Peer+r.int32(), op.Origin.Tag+r.int32(), op.Origin.Bytes+r.signed()
 	validSize(&op.Bytes)
+	r.skipFields()
 }
 
 func (r *dictionaryReader) newSignature() *Signature {
@@ -221,6 +227,7 @@ func (r *dictionaryReader) newSignature() *Signature {
 			s.Group[i] = Stride{First: r.int32(), Step: r.int32(), Count: r.int32()}
 		}
 	}
+	r.skipFields()
 	return s
 }
 

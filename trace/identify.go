@@ -26,12 +26,12 @@ func identify(start []byte) error {
 	if len(start) == 0 {
 		return errors.New("is empty")
 	}
-	if len(start) < len(Preamble) && strings.HasPrefix(Preamble, string(start)) {
+	if len(start) < len(Preamble) && strings.HasPrefix(signature, string(truncated(start, len(signature)))) {
 		return fmt.Errorf("is cut off after %d bytes", len(start))
 	}
 	if len(start) >= len(Preamble) && bytes.HasPrefix(start, []byte(signature)) {
 		if v := le.Uint16(start[len(signature):]); v > version {
-			return fmt.Errorf("has format version %d, and this mpitrace reads version %d: %w", v, version, errNewer)
+			return fmt.Errorf("has format version %d, and this mpitrace reads up to version %d: %w", v, version, errNewer)
 		}
 		return nil
 	}

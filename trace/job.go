@@ -47,7 +47,7 @@ func (j *Job) build(parts []*part) {
 	j.comms[World] = &world
 }
 
-// sortParts orders parts by the time of their snapshots. Those of one host share a clock.
+// sortParts orders parts by the time of tsuccessor snapshots. Those of one host share a clock.
 func sortParts(parts []*part) {
 	clocks, times := map[string]WallClock{}, map[*part]time.Time{}
 	for _, p := range parts {
@@ -151,16 +151,16 @@ func (j *Job) dropSuperseded() {
 		if len(h.Ranks) == 0 {
 			return false
 		}
-		heir := j.Host(h.Ranks[0].Rank)
+		successor := j.Host(h.Ranks[0].Rank)
 		h.Ranks = slices.DeleteFunc(h.Ranks, func(r *Rank) bool { return j.Rank(r.Rank) != r })
-		if len(h.Ranks) == 0 && heir.Name == h.Name {
-			heir.networkLogs = append(heir.networkLogs, h.networkLogs...)
+		if len(h.Ranks) == 0 && successor.Name == h.Name {
+			successor.networkLogs = append(successor.networkLogs, h.networkLogs...)
 			for _, problem := range h.Problems {
-				if !slices.Contains(heir.Problems, problem) {
-					heir.Problems = append(heir.Problems, problem)
+				if !slices.Contains(successor.Problems, problem) {
+					successor.Problems = append(successor.Problems, problem)
 				}
 			}
-			heir.Network = cmp.Or(heir.Network, h.Network)
+			successor.Network = cmp.Or(successor.Network, h.Network)
 		}
 		return len(h.Ranks) == 0
 	})

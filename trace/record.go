@@ -48,7 +48,6 @@ func AppendRecord(dst []byte, record Record, part PartID, serial uint32) ([]byte
 				tables.tables(r)
 			}
 		}
-		tables.uncounted(host.Ranks)
 	}
 	return appendChunk(dst, h, 0, append(binary.AppendUvarint(nil, uint64(len(payload))), payload...), tables.data)
 }
@@ -75,7 +74,7 @@ func (c *chunk) decode(record Record) error {
 	defer scratch.Put(buf)
 	var err error
 	if *buf, err = c.read(*buf); err == nil {
-		err = decodeRecord(*buf, record)
+		err = decodeRecord(c.reader(*buf), record)
 	}
 	if err != nil {
 		return c.unreadable(err)
@@ -83,8 +82,7 @@ func (c *chunk) decode(record Record) error {
 	return nil
 }
 
-func decodeRecord(payload []byte, record Record) error {
-	r := dictionaryReader{varints: varints{data: payload}}
+func decodeRecord(r dictionaryReader, record Record) error {
 	data := r.bytes(r.length(1))
 	if err := screen(data); err != nil {
 		return err
@@ -97,7 +95,6 @@ func decodeRecord(payload []byte, record Record) error {
 		for _, rank := range host.Ranks {
 			r.tables(rank)
 		}
-		r.uncounted(host.Ranks)
 		host.signatures = r.signatures
 	}
 	if r.failed {

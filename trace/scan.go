@@ -174,7 +174,7 @@ func (s *scanner) scan(f *os.File) error {
 	if err := identify(start); err != nil {
 		return fmt.Errorf("%s %w", s.file.name(), err)
 	}
-	if bytes.HasPrefix(start, []byte(Preamble)) {
+	if hasPreamble(start) {
 		s.skip(len(Preamble))
 	}
 	if err := s.scanChunks(); err != nil {
@@ -203,7 +203,7 @@ func (s *scanner) scanChunks() error {
 		}
 		h, ok := parseHeader(b)
 		switch {
-		case bytes.HasPrefix(b, []byte(Preamble)): // traces were joined end to end
+		case hasPreamble(b): // traces were joined end to end
 			s.skip(len(Preamble))
 		case len(b) < headerSize && b[0] == marker[0], ok && int64(h.stored) > s.size-s.offset-headerSize:
 			s.torn = true

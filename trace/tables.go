@@ -29,6 +29,9 @@ func readList[T any](r *dictionaryReader, elementSize int, read func(*dictionary
 	return list
 }
 
+// The keys of the added fields of tables.
+const keyUncounted = 1
+
 func (w *dictionaryWriter) tables(r *Rank) {
 	l := &r.Ledger
 	writeList(w, r.Requests, (*dictionaryWriter).request)
@@ -37,6 +40,10 @@ func (w *dictionaryWriter) tables(r *Rank) {
 	writeList(w, l.Comms, (*dictionaryWriter).commUse)
 	writeList(w, l.Rejected, (*dictionaryWriter).rejected)
 	w.unsigned(l.Lost, flag(l.Inexact, 1), uint64(l.Chunks))
+	if u := &l.Uncounted; u.flags() != 0 || u.Requests > 0 || len(u.Abandoned) > 0 {
+		w.field(keyUncounted, func(value *dictionaryWriter) { value.uncounted(u) })
+	}
+	w.endRow()
 }
 
 func (r *dictionaryReader) tables(rank *Rank) {
@@ -48,16 +55,23 @@ func (r *dictionaryReader) tables(rank *Rank) {
 		Rejected: readList(r, 3, (*dictionaryReader).rejected),
 		Lost:     r.unsigned(), Inexact: r.unsigned() != 0, Chunks: uint32(r.unsigned()),
 	}
+	r.fields(func(key uint64, value *dictionaryReader) {
+		if key == keyUncounted {
+			rank.Ledger.Uncounted = value.uncounted()
+		}
+	})
 }
 
 func (w *dictionaryWriter) request(q *Request) {
 	w.op(&q.Op)
 	w.unsigned(uint64(q.Since), q.Place, flag(q.Cancelling, 1))
+	w.endRow()
 }
 
 func (r *dictionaryReader) request(q *Request) {
 	r.op(&q.Op)
 	q.Since, q.Place, q.Cancelling = r.time(), r.count(), r.unsigned() != 0
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) total(t *Total) {
@@ -65,21 +79,25 @@ func (w *dictionaryWriter) total(t *Total) {
 	w.id(uint64(t.Site))
 	w.id(uint64(t.Comm))
 	w.unsigned(uint64(t.SizeClass), t.Calls, t.Polls, t.Bytes, uint64(t.Time))
+	w.endRow()
 }
 
 func (r *dictionaryReader) total(t *Total) {
 	t.Func, t.Site, t.Comm = calls.Lookup(r.name()), SiteID(r.id()), CommID(r.id())
 	t.SizeClass, t.Calls = uint8(min(r.unsigned(), 63)), r.count()
 	t.Polls, t.Bytes, t.Time = min(r.unsigned(), t.Calls), r.unsigned(), time.Duration(r.time())
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) traffic(t *Traffic) {
 	w.signed(int64(t.Peer))
 	w.unsigned(t.Messages, t.Bytes)
+	w.endRow()
 }
 
 func (r *dictionaryReader) traffic(t *Traffic) {
 	*t = Traffic{Peer: r.int32(), Messages: r.count(), Bytes: r.unsigned()}
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) commUse(use *CommUse) {
@@ -91,6 +109,7 @@ func (w *dictionaryWriter) commUse(use *CommUse) {
 	writeList(w, use.Received, (*dictionaryWriter).channel)
 	writeList(w, use.Sources, (*dictionaryWriter).peer)
 	writeList(w, use.Destinations, (*dictionaryWriter).peer)
+	w.endRow()
 }
 
 func (r *dictionaryReader) commUses() []CommUse { return readList(r, 9, (*dictionaryReader).commUse) }
@@ -106,6 +125,7 @@ func (r *dictionaryReader) commUse(use *CommUse) {
 		Destinations: readList(r, 1, (*dictionaryReader).peer),
 	}
 	use.Recent = use.Recent[uint64(len(use.Recent))-min(use.Collectives, uint64(len(use.Recent))):]
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) peer(peer *int32) { w.signed(int64(*peer)) }
@@ -115,16 +135,19 @@ func (r *dictionaryReader) peer(peer *int32) { *peer = r.int32() }
 func (w *dictionaryWriter) callCount(c *CallCount) {
 	w.signature(c.Last)
 	w.unsigned(uint64(c.At), c.Count)
+	w.endRow()
 }
 
 func (r *dictionaryReader) callCount(c *CallCount) {
 	*c = CallCount{Last: r.signature(), At: r.time(), Count: r.count()}
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) channel(c *Channel) {
 	w.signed(int64(c.Peer), int64(c.Tag))
 	w.unsigned(flag(c.Folded, 1), c.Messages, uint64(c.Largest), uint64(c.At))
 	w.signature(c.Last)
+	w.endRow()
 }
 
 func (r *dictionaryReader) channel(c *Channel) {
@@ -132,16 +155,19 @@ func (r *dictionaryReader) channel(c *Channel) {
 		Peer: r.int32(), Tag: r.int32(), Folded: r.unsigned() != 0, Messages: r.count(),
 		Largest: int64(min(r.unsigned(), maxBytes)), At: r.time(), Last: r.signature(),
 	}
+	r.skipFields()
 }
 
 func (w *dictionaryWriter) rejected(c *Rejected) {
 	w.signature(c.Call)
 	w.signed(int64(c.Result))
 	w.unsigned(uint64(c.At))
+	w.endRow()
 }
 
 func (r *dictionaryReader) rejected(c *Rejected) {
 	*c = Rejected{Call: r.signature(), Result: r.int32(), At: r.time()}
+	r.skipFields()
 }
 
 const (
@@ -150,34 +176,26 @@ const (
 	requestsOpen
 )
 
-// uncounted follows the tables of all ranks, since traces of the first release end there.
-func (w *dictionaryWriter) uncounted(ranks []*Rank) {
-	for _, rank := range ranks {
-		if rank == nil {
-			continue
-		}
-		u := &rank.Ledger.Uncounted
-		w.unsigned(flag(u.SendsExact, sendsExact)|flag(u.ReceivesExact, receivesExact)|flag(u.RequestsOpen, requestsOpen), u.Requests)
-		writeList(w, u.Abandoned, func(w *dictionaryWriter, a *Abandoned) {
-			w.id(uint64(a.Comm))
-			w.signed(int64(a.Peer), int64(a.TagGroup))
-			w.unsigned(a.Messages)
-		})
-	}
+func (u *Uncounted) flags() uint64 {
+	return flag(u.SendsExact, sendsExact) | flag(u.ReceivesExact, receivesExact) | flag(u.RequestsOpen, requestsOpen)
 }
 
-func (r *dictionaryReader) uncounted(ranks []*Rank) {
-	if len(r.data) == 0 {
-		return
-	}
-	for _, rank := range ranks {
-		flags := r.unsigned()
-		rank.Ledger.Uncounted = Uncounted{
-			SendsExact: flags&sendsExact != 0, ReceivesExact: flags&receivesExact != 0, RequestsOpen: flags&requestsOpen != 0,
-			Requests: r.count(),
-			Abandoned: readList(r, 4, func(r *dictionaryReader, a *Abandoned) {
-				*a = Abandoned{Comm: CommID(r.id()), Peer: r.int32(), TagGroup: r.int32(), Messages: r.count()}
-			}),
-		}
+func (w *dictionaryWriter) uncounted(u *Uncounted) {
+	w.unsigned(u.flags(), u.Requests)
+	writeList(w, u.Abandoned, func(w *dictionaryWriter, a *Abandoned) {
+		w.id(uint64(a.Comm))
+		w.signed(int64(a.Peer), int64(a.TagGroup))
+		w.unsigned(a.Messages)
+	})
+}
+
+func (r *dictionaryReader) uncounted() Uncounted {
+	flags := r.unsigned()
+	return Uncounted{
+		SendsExact: flags&sendsExact != 0, ReceivesExact: flags&receivesExact != 0, RequestsOpen: flags&requestsOpen != 0,
+		Requests: r.count(),
+		Abandoned: readList(r, 4, func(r *dictionaryReader, a *Abandoned) {
+			*a = Abandoned{Comm: CommID(r.id()), Peer: r.int32(), TagGroup: r.int32(), Messages: r.count()}
+		}),
 	}
 }

@@ -42,16 +42,16 @@ func contentOf(t *testing.T, name string) []byte {
 func TestEveryCommandNamesWhatIsNoTrace(t *testing.T) {
 	sound := contentOf(t, "hang")
 	newer := slices.Clone(sound)
-	newer[len(trace.Preamble)-2]++
+	newer[len(trace.Preamble)-2] = 99
 	files := map[string]string{
-		"is empty":         saved(t, nil),
-		"not a trace":      saved(t, []byte("Dear support, my job hangs.\n")),
-		"format version 2": saved(t, newer),
-		"gzip":             saved(t, []byte(mpitest.Command("gzip", "-c", kept("hang")).OK(t).Stdout)),
-		"text mode":        saved(t, bytes.ReplaceAll(sound, []byte("\n"), []byte("\r\n"))),
-		"cut off":          saved(t, sound[:100]),
-		"folder":           mpitest.Dir(t),
-		"does not exist":   filepath.Join(mpitest.Dir(t), "run.trace"),
+		"is empty":          saved(t, nil),
+		"not a trace":       saved(t, []byte("Dear support, my job hangs.\n")),
+		"format version 99": saved(t, newer),
+		"gzip":              saved(t, []byte(mpitest.Command("gzip", "-c", kept("hang")).OK(t).Stdout)),
+		"text mode":         saved(t, bytes.ReplaceAll(sound, []byte("\n"), []byte("\r\n"))),
+		"cut off":           saved(t, sound[:100]),
+		"folder":            mpitest.Dir(t),
+		"does not exist":    filepath.Join(mpitest.Dir(t), "run.trace"),
 	}
 	for _, cause := range slices.Sorted(maps.Keys(files)) {
 		for _, command := range readers(t, files[cause]) {
