@@ -26,31 +26,41 @@ import (
 type Supervisor func(recording config.Recording, job string, rank0PID int, hostDone <-chan struct{})
 
 const (
-	// firstRankPatience bounds the wait for the rank that started the agent.
-	firstRankPatience = 30 * time.Second
-	maxCores          = 4
-	memoryTarget      = 40 << 20
+	// firstRankTimeout bounds the wait for the rank that started the agent.
+	firstRankTimeout = 30 * time.Second
+	maxCores         = 4
+	memoryTarget     = 40 << 20
 )
 
 type agent struct {
 	recording config.Recording
 	supervise Supervisor
 	adopting  bool
-	arrivals  chan arrival
-	requests  chan request
-	inspected chan inspection
+	// These are set by Observe.
+	pulseLimit, givenSize int
 
-	// These are set when the first rank arrives.
-	job     string
-	clock   *ring.Clock
-	store   *parts.Store
-	network *sockets.Watcher
-	machine trace.Machine
+	arrivals chan arrival
+	requests chan request
+	gathered chan *runner
+	wrote    chan func()   // what follows a write
+	done     chan struct{} // closed when the loop has ended
+
+	// These are set once the job is known.
+	job        string
+	clock      *ring.Clock
+	store      store
+	history    *historyQueue
+	sockets    *sockets.Watcher
+	machine    trace.Machine
+	sources    []*runner
+	symbolizer *runner
 
 	ranks    []*rank
+	network  *trace.Network
 	problems []string
 	sites    symbols
 	progress progress
+	ending   ending
 	written  written
 
 	stopListening func()
@@ -75,12 +85,8 @@ func Main(args []string, supervise Supervisor) error {
 	debug.SetMemoryLimit(memoryTarget)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGXFSZ)
 
-	a := &agent{
-		recording: recording, supervise: supervise, adopting: args[0] == shm.Adopt,
-		arrivals: make(chan arrival), requests: make(chan request, 1024), hostDone: make(chan struct{}),
-		inspected: make(chan inspection), sites: newSymbols(recording.Agent),
-		continues: map[int32]uint32{}, stopListening: func() {},
-	}
+	a := newAgent(recording)
+	a.supervise, a.adopting = supervise, args[0] == shm.Adopt
 	if args[0] == takeOver {
 		err = a.succeed(args[1])
 	} else {
@@ -89,13 +95,29 @@ func Main(args []string, supervise Supervisor) error {
 	if err != nil {
 		return err
 	}
-	a.run()
-	a.standby.dismiss()
-	a.stopListening()
-	a.network.Close()
-	err = a.store.Close()
+	// A batch system sends SIGTERM to all, and SIGKILL later. The ranks' ends are worth staying for.
+	terminate := make(chan os.Signal, 1)
+	signal.Notify(terminate, syscall.SIGTERM)
+	a.run(terminate)
+	err = a.close()
 	a.awaitSupervisor()
 	return err
+}
+
+func newAgent(recording config.Recording) *agent {
+	return &agent{
+		recording: recording, sites: newSymbols(recording.Agent), continues: map[int32]uint32{}, stopListening: func() {},
+		arrivals: make(chan arrival), requests: make(chan request, 1024), gathered: make(chan *runner), wrote: make(chan func()),
+		done: make(chan struct{}), hostDone: make(chan struct{}),
+	}
+}
+
+func (a *agent) close() error {
+	a.standby.dismiss()
+	a.stopListening()
+	go a.sockets.Close() // it waits for a sample under way, which may be blocked
+	a.history.flush()
+	return a.store.Close()
 }
 
 // begin waits for the first rank, which tells the job.
@@ -108,70 +130,30 @@ func (a *agent) begin() (err error) {
 		host, _ := os.Hostname()
 		a.job = parts.JobName(a.recording.Parts, first.memory.Hello.Job, host, a.adopting)
 		a.clock = ring.NewClock(first.memory.UsesCounter())
-		a.start()
+		a.start(a.createStore())
 		a.admit(first)
 		return nil
-	case <-time.After(firstRankPatience):
+	case <-time.After(firstRankTimeout):
 		return errors.New("no rank came")
 	}
 }
 
-func (a *agent) start() {
+func (a *agent) createStore() store {
 	host, _ := os.Hostname() // a part without a name is better than none
-	a.store = parts.Create(a.recording.Parts, parts.Options{
+	return parts.Create(a.recording.Parts, parts.Options{
 		Job: a.job, Host: host, MaxSize: a.recording.MaxSize, MaxTotalSize: a.recording.MaxTotalSize,
 		KeepFree: a.recording.KeepFree, MakeFolders: a.recording.PartsApart(),
 	})
-	a.network = sockets.Start(sockets.Options{BPF: a.recording.BPF, Now: a.clock.Now})
+}
+
+func (a *agent) start(s store) {
+	a.store, a.history = s, &historyQueue{store: s}
+	a.sockets = sockets.Start(sockets.Options{BPF: a.recording.BPF, Now: a.clock.Now})
 	a.machine = process.Machine()
 	a.progress.moved = a.clock.Now()
+	a.addHostSources()
 	if a.adopting {
 		a.problem("the agent was killed, so later calls were only counted")
-	}
-}
-
-func (a *agent) run() {
-	// A batch system sends SIGTERM to all, and SIGKILL later. The ranks' ends are worth staying for.
-	terminate := make(chan os.Signal, 1)
-	signal.Notify(terminate, syscall.SIGTERM)
-	pulse := time.NewTimer(0)
-	for !a.allRanks(func(r *rank) bool { return r.gone }) {
-		select {
-		case next := <-a.arrivals:
-			if a.allRanks(func(r *rank) bool { return a.reap(r, a.clock.Now()) }) {
-				_ = next.connection.Close() // a later job of the same name, which starts its own agent
-				break
-			}
-			a.admit(next)
-		case first := <-a.requests:
-			a.serve(first)
-		case resolved := <-a.sites.results:
-			a.sites.finish(resolved)
-			a.noteEvidence()
-		case result := <-a.inspected:
-			a.collectStacks(result)
-			a.noteEvidence()
-		case <-a.standby.due:
-			a.renewStandby()
-		case <-terminate:
-			a.save(true)
-		case <-pulse.C:
-			a.beat()
-			pulse.Reset(a.interval())
-		}
-	}
-	if a.resolveSites(symbolPatience) || a.written.outdated {
-		a.save(true)
-	}
-}
-
-// noteEvidence saves new stacks and lines with the next pulse, or at once if a stall waits for them.
-func (a *agent) noteEvidence() {
-	a.written.outdated = true
-	if a.progress.stalled {
-		if a.sites.resolve(true); !a.gathering() {
-			a.save(true)
-		}
 	}
 }
 
@@ -182,41 +164,6 @@ func (a *agent) allRanks(holds func(*rank) bool) bool {
 		}
 	}
 	return true
-}
-
-// serve answers a request, together with those that wait behind it: ranks tend to end at once.
-func (a *agent) serve(first request) {
-	batch := []request{first}
-	for len(a.requests) > 0 {
-		batch = append(batch, <-a.requests)
-	}
-	var flushing []*rank
-	for _, req := range batch {
-		switch req.kind {
-		case shm.Flush:
-			flushing = append(flushing, req.rank)
-			req.rank.sampleProcess(a.clock.Now())
-			req.rank.noteLeaving()
-			a.written.outdated = true
-		case shm.Ending:
-			req.rank.sampleProcess(a.clock.Now())
-			a.network.Sample() // while its sockets are open
-		case disconnected:
-			a.checkEnd(req.rank, req.at)
-		}
-	}
-	// The state must not wait long for its symbols, and is saved again when they come.
-	a.resolveSites(0)
-	if a.written.outdated {
-		a.resolveSites(50 * time.Millisecond)
-		a.save(true)
-	}
-	if flushing != nil && a.resolveSites(symbolPatience) {
-		a.save(true)
-	}
-	for _, r := range flushing {
-		r.answerFlush(a.supervised)
-	}
 }
 
 // superviseIfFirst starts the Supervisor under "mpitrace exec", in the agent that has rank 0.

@@ -7,67 +7,53 @@ import (
 	"mpitrace/trace"
 )
 
-const (
-	// looksPerStall is how often the files of quiet ranks are looked at within the stall threshold.
-	looksPerStall = 20
-	// filePatience is how long a pulse waits for a look, which a file server may hold up for ever.
-	filePatience = 100 * time.Millisecond
-)
+// samplesPerStall is how often the files of quiet ranks are sampled within the stall threshold.
+const samplesPerStall = 20
 
-// fileWatch follows the file I/O of a host's ranks, while none of them gets on in MPI.
-type fileWatch struct {
-	ranks    map[*rank]*process.FileIO
-	lastLook trace.Time
-	underWay chan []*rank // gives those that have moved data
+// fileIO is the source that notes which ranks read or write files in bulk, while none gets on in MPI.
+type fileIO struct {
+	ranks   map[*rank]*process.FileIO
+	sampled trace.Time
+	moved   []*rank
 }
 
-// watchFiles notes which ranks read or write files in bulk.
-func (a *agent) watchFiles(now trace.Time) {
-	w := &a.progress.files
-	if w.underWay != nil && !a.collectFileIO(0) {
-		return
+func (f *fileIO) prepare(a *agent, why occasion) bool {
+	if why&onPulse == 0 {
+		return false
 	}
-	period := a.recording.StallAfter/looksPerStall - a.interval()
+	now, period := a.clock.Now(), a.recording.StallAfter/samplesPerStall-a.interval()
 	if !a.allRanks(func(r *rank) bool { return time.Duration(now-r.activity.Progress) >= period }) {
-		w.ranks = nil
-		return
+		f.ranks = nil
+		return false
 	}
-	if time.Duration(now-w.lastLook) < period {
-		return
+	if time.Duration(now-f.sampled) < period {
+		return false
 	}
-	watched, result := map[*rank]*process.FileIO{}, make(chan []*rank, 1)
+	watched := map[*rank]*process.FileIO{}
 	for _, r := range a.ranks {
 		if r.gone {
 			continue
 		}
 		// A file that is read again after a call has returned is no longer being polled.
-		if watched[r] = w.ranks[r]; watched[r] == nil || r.activity.Progress > w.lastLook {
+		if watched[r] = f.ranks[r]; watched[r] == nil || r.activity.Progress > f.sampled {
 			watched[r] = process.WatchFileIO(r.hello.PID)
 		}
 	}
-	w.ranks, w.lastLook, w.underWay = watched, now, result
-	go func() {
-		var moved []*rank
-		for r, files := range watched {
-			if files.Moved() {
-				moved = append(moved, r)
-			}
-		}
-		result <- moved
-	}()
-	a.collectFileIO(filePatience)
+	f.ranks, f.sampled, f.moved = watched, now, nil
+	return len(watched) > 0
 }
 
-func (a *agent) collectFileIO(patience time.Duration) (done bool) {
-	w := &a.progress.files
-	select {
-	case moved := <-w.underWay:
-		for _, r := range moved {
-			r.process.FileIO, a.written.outdated = a.clock.Now(), true
+func (f *fileIO) gather() {
+	for r, files := range f.ranks {
+		if files.Moved() {
+			f.moved = append(f.moved, r)
 		}
-		w.underWay = nil
-		return true
-	case <-time.After(max(patience, time.Millisecond)):
-		return false
+	}
+}
+
+func (f *fileIO) report(a *agent) {
+	for _, r := range f.moved {
+		r.process.FileIO, a.written.outdated = a.clock.Now(), true
+		a.progress.moved = r.process.FileIO
 	}
 }

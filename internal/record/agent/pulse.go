@@ -14,24 +14,29 @@ const (
 	longestInterval  = 5 * time.Second
 	// intervalPerHost holds a job's writes to a shared file system to a fixed rate.
 	intervalPerHost = 2 * time.Millisecond
-	// processesPerPulse bounds the reading of /proc, which goes round the ranks.
-	processesPerPulse = 8
+	// sourcesTimeout bounds how long a pulse waits for the sources. A late one counts for the next.
+	sourcesTimeout = 100 * time.Millisecond
+	maxListedRanks = 32 // keeps a pulse small
 )
 
 // progress follows whether the job moves on this host.
 type progress struct {
-	moved    trace.Time // the last progress, or the end of a suspension
-	lastBeat trace.Time
-	stalled  bool
-	nextRank int
-	stopped  int // ranks that a signal or a debugger holds
-	files    fileWatch
+	moved   trace.Time // the last progress, or the end of a suspension
+	awake   trace.Time // when the loop last ran
+	stalled bool
+	stopped int // ranks that a signal or a debugger holds
+
+	begun  bool      // a pulse waits for its sources
+	due    time.Time // the end of that wait, or else the next pulse
+	pulses int
+
 	// frozen is when the job was found to be given up by --kill-on-stall.
 	frozen     trace.Time
 	terminated bool
 }
 
 func (a *agent) jobSize() (size int) {
+	size = a.givenSize
 	for _, r := range a.ranks {
 		size = max(size, r.size)
 	}
@@ -39,67 +44,92 @@ func (a *agent) jobSize() (size int) {
 }
 
 func (a *agent) interval() time.Duration {
-	hosts := a.jobSize() / len(a.ranks)
+	hosts := a.jobSize() / max(len(a.ranks), 1)
 	wanted := min(max(shortestInterval, a.recording.StallAfter/10), usualInterval)
 	return min(max(wanted, time.Duration(hosts)*intervalPerHost), longestInterval)
 }
 
-// beat looks at the ranks and the host, and saves what is new.
-func (a *agent) beat() {
+func (a *agent) quiet() time.Duration { return time.Duration(max(a.clock.Now()-a.progress.moved, 0)) }
+
+// noteAwake keeps the time for which the agent itself was suspended out of the quiet.
+func (a *agent) noteAwake() {
 	p, now := &a.progress, a.clock.Now()
-	for range min(len(a.ranks), processesPerPulse) {
-		p.nextRank = (p.nextRank + 1) % len(a.ranks)
-		a.ranks[p.nextRank].sampleProcess(now)
-	}
-	agentResumed := p.lastBeat != 0 && time.Duration(now-p.lastBeat) > a.interval()+2*time.Second
-	stoppedBefore := p.stopped
-	p.lastBeat, p.stopped = now, 0
-	for _, r := range a.ranks {
-		if a.reap(r, now) {
-			continue
-		}
-		before := r.activity.Changes
-		a.observe(r)
-		a.tendStacks(r, now)
-		a.written.outdated = a.written.outdated || r.activity.Changes != before
-		p.moved = max(p.moved, r.activity.Progress)
-		if r.process.Stopped {
-			p.stopped++
-		}
-	}
-	a.watchFiles(now)
-	for _, r := range a.ranks {
-		p.moved = max(p.moved, r.process.FileIO)
-	}
-	if a.network.Sample() || agentResumed || p.stopped < stoppedBefore {
+	if p.awake != 0 && time.Duration(now-p.awake) > a.interval()+2*time.Second {
 		p.moved = now
 	}
-	if time.Duration(now-p.moved) >= a.recording.StallAfter/2 {
-		a.network.ClaimAttempts(a.jobListens)
-	}
-	if p.stopped != stoppedBefore || a.network.Changed() {
-		a.written.outdated = true
-	}
+	p.awake = now
+}
 
-	quiet := time.Duration(now - p.moved)
-	stalled := quiet >= a.recording.StallAfter
+// advancePulse begins a pulse that is due, and ends one whose sources are done or overdue.
+func (a *agent) advancePulse(now time.Time) {
+	p := &a.progress
+	if !p.begun {
+		if now.Before(p.due) {
+			return
+		}
+		if a.over() {
+			p.due = now.Add(a.interval())
+			return
+		}
+		p.begun, p.due = true, now.Add(sourcesTimeout)
+		a.beginPulse()
+	}
+	if !a.awaitsSources(false) || !now.Before(p.due) {
+		p.begun, p.due = false, now.Add(a.interval())
+		a.endPulse()
+	}
+}
+
+func (a *agent) beginPulse() {
+	now := a.clock.Now()
+	for _, r := range a.ranks {
+		if !a.reap(r, now) {
+			a.observe(r)
+		}
+	}
+	a.runSources(onPulse)
+}
+
+// endPulse judges whether the host has stalled, and saves what is new.
+func (a *agent) endPulse() {
+	p, stopped := &a.progress, 0
+	for _, r := range a.ranks {
+		if r.process.Stopped {
+			stopped++
+		}
+	}
+	if stopped < p.stopped {
+		p.moved = a.clock.Now()
+	}
+	if stopped != p.stopped {
+		p.stopped, a.written.outdated = stopped, true
+	}
+	stalled := a.quiet() >= a.recording.StallAfter
 	if stalled && !p.stalled {
-		a.store.MarkStall()
+		a.history.markStall()
 	}
 	p.stalled = stalled
-	a.endIfFrozen(now)
-	a.sites.resolve(quiet >= shortestInterval/2)
+	a.endIfFrozen(a.clock.Now())
 	a.save(a.written.outdated || time.Now().After(a.written.refreshDue))
+	if p.pulses++; p.pulses == a.pulseLimit {
+		a.ending.noted = true
+	}
 }
 
 func (a *agent) pulse(now trace.Time) *trace.Pulse {
+	w := &a.written
 	pulse := &trace.Pulse{
-		At: now, Interval: a.interval(), Snapshot: a.written.at, JobSize: a.jobSize(), Ranks: len(a.ranks),
-		Suspended: a.progress.stopped > 0, Final: a.final(),
+		At: now, Interval: a.interval(), JobSize: a.jobSize(), Ranks: len(a.ranks) + a.inherited.Ended,
+		Quiet: a.quiet(), Suspended: a.progress.stopped > 0, Gathering: a.gathering() || w.snapshotWanted,
+		Final: w.final && a.final() && !w.snapshotWanted, Uptime: trace.Uptime(), Replaces: a.inherited.Parts,
 	}
-	moved := a.progress.moved
+	if !w.outdated {
+		pulse.Snapshot = w.at
+	}
 	for _, r := range a.ranks {
-		moved = max(moved, r.activity.Progress)
+		if !r.gone && len(pulse.RankPIDs) < maxListedRanks {
+			pulse.RankPIDs = append(pulse.RankPIDs, r.hello.PID)
+		}
 		if r.end != nil {
 			continue
 		}
@@ -108,12 +138,5 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 			pulse.LongestWait = max(pulse.LongestWait, time.Duration(now-since))
 		}
 	}
-	pulse.Quiet = time.Duration(max(now-moved, 0))
-	pulse.Gathering = a.gathering()
 	return pulse
-}
-
-// gathering reports whether stacks or source lines are still to come.
-func (a *agent) gathering() bool {
-	return !a.sites.idle() || !a.allRanks(func(r *rank) bool { return !r.stacks.underWay })
 }

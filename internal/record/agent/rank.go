@@ -19,20 +19,21 @@ import (
 // behind a lock. All else belongs to the agent's main loop.
 type rank struct {
 	hello      fingerprint.Process
-	connection net.Conn
+	connection net.Conn // nil if it has no shim
 	watcher    *process.Watcher
 	supervises bool
 
 	lock   sync.Mutex
-	reader *ring.Reader // nil once the rank is gone
+	reader *ring.Reader // nil once the rank is gone, or if it has no shim
 
 	bookmarks *os.File // of the reader, or nil
 
-	activity ring.Activity
-	process  trace.Process
-	stacks   stacks
-	end      *trace.End
-	gone     bool
+	activity  ring.Activity
+	process   trace.Process
+	sampleDue bool // of process
+	stacks    stacks
+	end       *trace.End
+	gone      bool
 
 	// As of the last snapshot.
 	state *trace.Rank
@@ -52,9 +53,9 @@ const disconnected = 0
 func (a *agent) admit(arrived arrival) {
 	hello := arrived.memory.Hello
 	r := &rank{hello: hello, connection: arrived.connection, watcher: process.Watch(hello.PID), size: hello.Size}
-	r.reader = ring.NewReader(arrived.memory, a.clock, a.store.Recorder(int32(hello.Rank)))
+	r.reader = ring.NewReader(arrived.memory, a.clock, trace.NewRecorder(a.store.Part(), int32(hello.Rank), a.history))
 	r.stacks.ownThreads = programThreads(hello.PID)
-	a.network.AddRank(int32(hello.Rank), hello.PID)
+	a.addRank(r)
 	switch {
 	case a.adopting:
 		r.reader.Adopt(a.savedLedger(hello.PID))
@@ -67,11 +68,15 @@ func (a *agent) admit(arrived arrival) {
 		a.standby.outdate()
 		_, _ = fmt.Fprintf(r.connection, shm.Welcome, anchor()) // if it is gone, that is seen below
 	}
-	r.sampleProcess(a.clock.Now())
-	a.ranks = append(a.ranks, r)
-	a.written.outdated = true
 	a.superviseIfFirst(r)
-	go a.attend(r)
+	go a.readRequests(r)
+}
+
+func (a *agent) addRank(r *rank) {
+	r.stacks.rank, r.sampleDue = r, true
+	a.sockets.AddRank(int32(r.hello.Rank), r.hello.PID)
+	a.addRankSources(r)
+	a.ranks, a.written.outdated = append(a.ranks, r), true
 }
 
 // savedLedger finds what a killed agent last knew of a process.
@@ -94,8 +99,8 @@ func (a *agent) savedLedger(pid int) trace.Ledger {
 	return trace.Ledger{}
 }
 
-// attend reads a rank's requests until its connection ends.
-func (a *agent) attend(r *rank) {
+// readRequests drains a rank when it asks, and passes on its other requests, until its connection ends.
+func (a *agent) readRequests(r *rank) {
 	received := make([]byte, 64)
 	for {
 		n, err := r.connection.Read(received)
@@ -118,32 +123,7 @@ func (r *rank) withReader(use func(*ring.Reader)) {
 	}
 }
 
-// answerFlush lets the rank go on. Rank 0 of "mpitrace exec" is held until the trace is sealed,
-// because a batch system ends the agent with the last rank.
-func (r *rank) answerFlush(supervised <-chan struct{}) {
-	hold := r.supervises && r.end != nil && r.end.Kind == trace.Exited && r.state.Finalized
-	go func() {
-		if hold {
-			select {
-			case <-supervised:
-			case <-time.After(5 * time.Second):
-			}
-		}
-		_, _ = r.connection.Write([]byte{shm.Flush}) // it may have given up
-	}()
-}
-
-func (r *rank) sampleProcess(now trace.Time) {
-	if r.gone || r.stacks.underWay { // our own ptrace stop must not pass for a suspension
-		return
-	}
-	if process, err := process.Process(r.hello.PID, r.activity.Threads); err == nil {
-		process.At, process.FileIO = now, r.process.FileIO
-		r.process = process
-	}
-}
-
-func (r *rank) noteLeaving() {
+func (r *rank) noteExit() {
 	if r.end == nil {
 		r.withReader(func(reader *ring.Reader) { r.end = reader.Leaving() })
 	}
@@ -167,16 +147,13 @@ func (a *agent) reap(r *rank, at trace.Time) (gone bool) {
 		return false
 	}
 	announced := r.end != nil
-	if r.noteLeaving(); r.end == nil {
+	if r.noteExit(); r.end == nil {
 		r.end = end
 	}
 	if !announced {
 		r.end.At = at
 	}
-	before := r.activity.Changes
-	if a.observe(r); !announced || r.activity.Changes != before {
-		a.written.outdated = true
-	}
+	a.observe(r)
 	a.refresh(r)
 	r.withReader(func(reader *ring.Reader) {
 		reader.Close()
@@ -184,15 +161,22 @@ func (a *agent) reap(r *rank, at trace.Time) (gone bool) {
 	})
 	r.gone = true
 	r.process.Stopped = false
-	_, _ = r.connection.Close(), r.bookmarks.Close()
-	a.standby.outdate() // it must not keep the rank's memory
+	if r.connection != nil {
+		_, _ = r.connection.Close(), r.bookmarks.Close()
+		a.standby.outdate() // it must not keep the rank's memory
+	}
+	a.written.outdated = a.written.outdated || !announced
+	a.ending.noted = a.ending.noted || a.written.outdated || !a.sites.idle()
 	return true
 }
 
 // observe drains a rank and takes its new call sites.
 func (a *agent) observe(r *rank) {
 	r.withReader(func(reader *ring.Reader) {
+		before := r.activity.Changes
 		r.activity = reader.Activity()
+		a.written.outdated = a.written.outdated || r.activity.Changes != before
+		a.progress.moved = max(a.progress.moved, r.activity.Progress)
 		_, r.size = reader.Identity()
 		a.sites.add(reader.TakeSites())
 	})

@@ -13,8 +13,8 @@ import (
 const (
 	// jobMark parts the address of a recording's socket from what a job's socket adds to it.
 	jobMark = "/"
-	// referralPatience is how long an agent without a job waits for one more rank to refer.
-	referralPatience = 100 * time.Millisecond
+	// referralTimeout is how long an agent without a job waits for one more rank to refer.
+	referralTimeout = 100 * time.Millisecond
 )
 
 func isJobAddress(address string) bool { return strings.Contains(address, jobMark) }
@@ -23,7 +23,7 @@ func isJobAddress(address string) bool { return strings.Contains(address, jobMar
 // shows to prepare.
 func refer(connection *net.UnixConn, prepare func(address string)) {
 	defer connection.Close()
-	_ = connection.SetDeadline(time.Now().Add(firstRankPatience))
+	_ = connection.SetDeadline(time.Now().Add(firstRankTimeout))
 	memory, err := receiveMemory(connection)
 	if err != nil {
 		_, _ = fmt.Fprint(connection, err)
@@ -37,8 +37,8 @@ func refer(connection *net.UnixConn, prepare func(address string)) {
 
 // claimJob refers ranks until one's job has no agent yet, and returns the socket of that job.
 func claimJob(ofRecording *net.UnixListener) (ofJob net.Listener, err error) {
-	for patience := firstRankPatience; ofJob == nil; patience = referralPatience {
-		_ = ofRecording.SetDeadline(time.Now().Add(patience))
+	for timeout := firstRankTimeout; ofJob == nil; timeout = referralTimeout {
+		_ = ofRecording.SetDeadline(time.Now().Add(timeout))
 		connection, err := ofRecording.AcceptUnix()
 		if err != nil {
 			return nil, fmt.Errorf("no rank came that needs an agent: %w", err)

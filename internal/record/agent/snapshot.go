@@ -7,25 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"mpitrace/trace"
 )
 
-const (
-	// idleShare is how many times a snapshot's cost passes before one is taken with no news, just
-	// to refresh CPU times and counters.
-	idleShare       = 1000
-	maxClockSamples = 64
-	maxListedRanks  = 32 // keeps a pulse small
-)
-
-// written is what the agent knows of its last snapshot.
-type written struct {
-	at         trace.Time
-	outdated   bool
-	refreshDue time.Time
-	clock      []trace.ClockSample
-	clockStep  trace.Time // between kept samples
-}
+const maxClockSamples = 64
 
 func (a *agent) problem(text string) {
 	if !slices.Contains(a.problems, text) {
@@ -33,45 +20,19 @@ func (a *agent) problem(text string) {
 	}
 }
 
-// final reports whether every rank has ended or said that it will, with all sites resolved.
+// final reports whether the part is complete: every rank has ended or said that it will, or the
+// observation is over, and the sources are done.
 func (a *agent) final() bool {
+	if !a.written.final && (a.ending.noted || !a.ending.deadline.IsZero()) {
+		return false
+	}
+	if a.pulseLimit > 0 {
+		return a.over()
+	}
 	return a.allRanks(func(r *rank) bool { return r.end != nil }) && a.sites.idle()
 }
 
-// save writes a pulse, after a snapshot if one is wanted.
-func (a *agent) save(snapshot bool) {
-	if a.complete {
-		return
-	}
-	if snapshot {
-		start := time.Now()
-		host := a.snapshot()
-		a.store.WriteNetwork(a.network.TakeLog())
-		a.written.refreshDue = time.Now().Add(min(idleShare*time.Since(start), 10*time.Second))
-		// The store reports its own failures, and the next pulse tries again.
-		if a.written.outdated = a.store.WriteState(host) != nil; !a.written.outdated {
-			a.written.at = host.At
-		}
-	}
-	pulse := a.pulse(a.clock.Now())
-	if a.written.outdated {
-		pulse.Snapshot = 0 // the last one no longer holds
-	}
-	pulse.Uptime, pulse.Replaces = trace.Uptime(), a.inherited.Parts
-	pulse.Ranks += a.inherited.Ended
-	for _, r := range a.ranks {
-		if !r.gone && len(pulse.RankPIDs) < maxListedRanks {
-			pulse.RankPIDs = append(pulse.RankPIDs, r.hello.PID)
-		}
-	}
-	_ = a.store.WritePulse(pulse)
-	if pulse.Final && a.supervised != nil {
-		a.complete = true
-		a.standby.dismiss()
-		close(a.hostDone)
-	}
-}
-
+// snapshot shares nothing that the loop changes while it is written.
 func (a *agent) snapshot() *trace.Host {
 	host := &trace.Host{Machine: a.machine, StallAfter: a.recording.StallAfter, Continues: a.continues}
 	comms := map[trace.CommID]*trace.Comm{}
@@ -96,11 +57,14 @@ func (a *agent) snapshot() *trace.Host {
 	}
 	slices.SortFunc(host.Ranks, func(x, y *trace.Rank) int { return cmp.Compare(x.Rank, y.Rank) })
 	host.Comms = slices.SortedFunc(maps.Values(comms), func(x, y *trace.Comm) int { return cmp.Compare(x.ID, y.ID) })
-	host.JobSize, host.Sites, host.Problems, host.Final = a.jobSize(), a.sites.all, a.problems, a.final()
-	if host.Final {
-		a.network.Sample()
+	if calls := a.history.lostCalls.Load(); calls > 0 {
+		host.Problems = append(host.Problems, "the disk was too slow for the history: "+humanize.Comma(int64(calls))+" calls are in the totals only")
 	}
-	host.Network = a.network.State()
+	if a.history.lostLogs.Load() > 0 {
+		host.Problems = append(host.Problems, "the disk was too slow for the history: part of the network's is lost")
+	}
+	host.Problems = slices.Concat(a.problems, host.Problems, a.blockedSources())
+	host.JobSize, host.Sites, host.Network, host.Final = a.jobSize(), slices.Clone(a.sites.all), a.network, a.final()
 	host.At = a.clock.Now()
 	host.Clock = a.written.sampleClock(a.clock.Now)
 	return host

@@ -11,19 +11,24 @@ import (
 	"mpitrace/trace"
 )
 
-// stacks holds what a quiet rank's threads were found doing.
+// stacks is the source of what a quiet rank's threads are doing.
 type stacks struct {
+	rank       *rank
 	ownThreads []int // the program's, before MPI started
 	tasks      []trace.Task
 	progress   trace.Time // the rank's when they were taken; they hold while it stays so
 	taken      trace.Time
 	underWay   bool
+
+	inspection inspection
 }
 
+// inspection is the part of stacks that gather uses.
 type inspection struct {
-	rank  *rank
-	tasks []trace.Task
-	sites []trace.Site
+	before         processSample
+	library, inMPI []int // threads
+	tasks          []trace.Task
+	sites          []trace.Site
 }
 
 // inspecting bounds how many ranks are stopped for their stacks at once.
@@ -37,19 +42,19 @@ func programThreads(pid int) (tids []int) {
 	return tids
 }
 
-// tendStacks inspects a rank shortly before its quiet could count as a stall, and again whenever
-// the quiet has doubled.
-func (a *agent) tendStacks(r *rank, now trace.Time) {
-	s := &r.stacks
+// prepare picks a rank shortly before its quiet could count as a stall, or at once if it has no
+// shim, and again whenever the quiet has doubled.
+func (s *stacks) prepare(a *agent, why occasion) bool {
+	r, now := s.rank, a.clock.Now()
 	quiet := time.Duration(now - r.activity.Progress)
-	threshold := max(a.recording.StallAfter-2*a.interval(), a.recording.StallAfter/2)
-	if s.underWay || r.end != nil || quiet < threshold || (s.progress == r.activity.Progress && quiet < 2*time.Duration(s.taken-s.progress)) {
-		return
+	early := r.connection != nil && quiet < max(a.recording.StallAfter-2*a.interval(), a.recording.StallAfter/2)
+	current := s.progress == r.activity.Progress && quiet < 2*time.Duration(s.taken-s.progress)
+	if why&onPulse == 0 || r.end != nil || early || current {
+		return false
 	}
 	if s.progress != r.activity.Progress {
 		s.tasks = nil
 	}
-	r.sampleProcess(now)
 	s.progress, s.taken, s.underWay = r.activity.Progress, now, true
 
 	var library []int
@@ -57,20 +62,24 @@ func (a *agent) tendStacks(r *rank, now trace.Time) {
 	library = slices.DeleteFunc(library, func(tid int) bool {
 		return slices.Contains(s.ownThreads, tid) || slices.Contains(r.activity.Threads, tid)
 	})
-	go func(pid int, inMPI []int) {
-		inspecting <- struct{}{}
-		defer func() { <-inspecting }()
-		tasks, sites := process.Tasks(pid, library, inMPI)
-		a.inspected <- inspection{r, tasks, sites}
-	}(r.hello.PID, r.activity.InMPI)
+	s.inspection = inspection{before: r.newProcessSample(now), library: library, inMPI: r.activity.InMPI}
+	return true
 }
 
-func (a *agent) collectStacks(result inspection) {
-	s := &result.rank.stacks
-	for i := range result.tasks {
-		result.tasks[i].At = s.taken
+func (s *stacks) gather() {
+	inspecting <- struct{}{}
+	defer func() { <-inspecting }()
+	i := &s.inspection
+	i.before.take()
+	i.tasks, i.sites = process.Tasks(i.before.pid, i.library, i.inMPI)
+}
+
+func (s *stacks) report(a *agent) {
+	s.inspection.before.keep()
+	s.tasks, s.underWay = s.inspection.tasks, false
+	for i := range s.tasks {
+		s.tasks[i].At = s.taken
 	}
-	s.tasks, s.underWay = result.tasks, false
-	a.sites.add(result.sites)
-	a.sites.resolve(true)
+	a.sites.add(s.inspection.sites)
+	a.runSource(a.symbolizer, onRequest)
 }

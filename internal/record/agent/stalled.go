@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"net/netip"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,10 +15,7 @@ const terminateAfter, killAfter = 3 * time.Second, 7 * time.Second
 // their launcher, or that may leave them running.
 func (a *agent) endIfFrozen(now trace.Time) {
 	p := &a.progress
-	if p.frozen == 0 {
-		if p.stalled && a.store.Frozen() {
-			p.frozen = now
-		}
+	if p.frozen == 0 || a.pulseLimit > 0 {
 		return
 	}
 	signal := unix.SIGTERM
@@ -35,22 +31,4 @@ func (a *agent) endIfFrozen(now trace.Time) {
 			_ = unix.Kill(r.hello.PID, signal) // it may have ended just now
 		}
 	}
-}
-
-// jobListens returns a test for the ports on which the job's ranks listen, on any host.
-func (a *agent) jobListens() func(netip.AddrPort) bool {
-	ports := map[uint16]bool{}
-	if saved, err := trace.OpenSaved(a.recording.Parts); err == nil {
-		defer saved.Close()
-		for _, job := range saved.Jobs {
-			for _, host := range job.Hosts {
-				if job.ID == a.job && host.Network != nil {
-					for _, listener := range host.Network.Listeners {
-						ports[listener.Address.Port()] = true
-					}
-				}
-			}
-		}
-	}
-	return func(remote netip.AddrPort) bool { return ports[remote.Port()] }
 }

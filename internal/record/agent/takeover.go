@@ -114,7 +114,7 @@ func (a *agent) succeed(text string) error {
 		return errors.New("the job has ended with its agent")
 	}
 	a.job, a.clock, a.written.clock = a.inherited.Job, a.inherited.Clock, a.inherited.Samples
-	a.start()
+	a.start(a.createStore())
 	a.problem("the agent was killed, so the recording stopped until a new one took over")
 	for _, arrived := range arrivals {
 		a.admit(arrived)

@@ -3,6 +3,7 @@ package ring
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"mpitrace/internal/record/stacks/symbolize"
@@ -44,8 +45,8 @@ func (r *Reader) TakeSites() []trace.Site {
 	r.sites.fresh = nil
 	for i := range sites {
 		if path := sites[i].Module; !filepath.IsAbs(path) {
-			// A library found through a relative search path.
-			folder, _ := filepath.EvalSymlinks(fmt.Sprintf("/proc/%d/cwd", r.Hello.PID))
+			// A library found through a relative search path. Readlink asks no file server.
+			folder, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", r.Hello.PID))
 			sites[i].Module = filepath.Join(folder, path)
 		}
 	}

@@ -61,12 +61,15 @@ func (t *sockets) doWithoutProbes() {
 // port of the job are the job's, and the others are forgotten. It asks for the ports only if need be.
 func (w *Watcher) ClaimAttempts(jobListens func() func(netip.AddrPort) bool) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
 	t := w.sockets
-	if len(t.held) == 0 {
+	none := len(t.held) == 0
+	w.mu.Unlock()
+	if none {
 		return
 	}
-	listens := jobListens()
+	listens := jobListens() // without the lock, since it may wait for a disk
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	t.held = slices.DeleteFunc(t.held, func(a attempt) bool {
 		ours := listens(a.ends.remote)
 		if ours {
