@@ -8,15 +8,17 @@ import (
 	"syscall"
 	"unsafe"
 
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 )
 
 // Constants of linux/inet_diag.h and linux/sock_diag.h.
 const (
-	tcpDiagGetSock = 18 // the older request, which covers IPv4 and IPv6 in one walk of the table
-	inetDiagInfo   = 2
-	probeTimer     = 4
-	destroyGroups  = 1<<0 | 1<<2 // SKNLGRP_INET_TCP_DESTROY and SKNLGRP_INET6_TCP_DESTROY
+	tcpDiagGetSock   = 18 // the older request, which covers IPv4 and IPv6 in one walk of the table
+	inetDiagInfo     = 2
+	probeTimer       = 4
+	tcpDestroyGroup  = 1 // SKNLGRP_INET_TCP_DESTROY
+	tcp6DestroyGroup = 3 // SKNLGRP_INET6_TCP_DESTROY
 )
 
 // diagID is struct inet_diag_sockid.
@@ -27,9 +29,8 @@ type diagID struct {
 	cookie                [2]uint32
 }
 
-// diagRequest is struct inet_diag_req in its netlink message.
+// diagRequest is struct inet_diag_req.
 type diagRequest struct {
-	header     unix.NlMsghdr
 	_          [3]uint8
 	extensions uint8
 	_          diagID
@@ -68,43 +69,44 @@ func (s *socket) ends() ends {
 
 // diag reads the TCP sockets of this network namespace. It needs no privilege.
 type diag struct {
-	queries, obituaries int
-	buffer              []byte
+	queries map[int]*nl.SocketHandle
+	// destroys has the kernel's notices of freed sockets. If it is nil, a closed flow's totals merely
+	// lack its last half second.
+	destroys *nl.NetlinkSocket
+	buffer   []byte
 }
 
 func openDiag() (*diag, error) {
-	const kind = unix.SOCK_RAW | unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
-	queries, err := unix.Socket(unix.AF_NETLINK, kind, unix.NETLINK_SOCK_DIAG)
+	queries, err := nl.Subscribe(unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return nil, fmt.Errorf("open sock_diag: %w", err)
 	}
-	obituaries, err := unix.Socket(unix.AF_NETLINK, kind, unix.NETLINK_SOCK_DIAG)
-	if err != nil {
-		_ = unix.Close(queries)
-		return nil, fmt.Errorf("open sock_diag: %w", err)
+	d := &diag{queries: map[int]*nl.SocketHandle{unix.NETLINK_SOCK_DIAG: {Socket: queries}}, buffer: make([]byte, 8<<10)}
+	if d.destroys, err = nl.Subscribe(unix.NETLINK_SOCK_DIAG, tcpDestroyGroup, tcp6DestroyGroup); err == nil {
+		_ = d.destroys.SetReceiveBufferSize(1<<20, false) // a smaller one loses more in a burst
 	}
-	// Without these a closed flow's totals merely lack its last half second.
-	_ = unix.SetsockoptInt(obituaries, unix.SOL_SOCKET, unix.SO_RCVBUF, 1<<20)
-	_ = unix.Bind(obituaries, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: destroyGroups})
-	return &diag{queries, obituaries, make([]byte, 32<<10)}, nil
+	return d, nil
 }
 
 func (d *diag) close() {
-	_ = unix.Close(d.queries)
-	_ = unix.Close(d.obituaries)
+	d.queries[unix.NETLINK_SOCK_DIAG].Close()
+	if d.destroys != nil {
+		d.destroys.Close()
+	}
 }
 
 // dump visits every socket that a process may hold. The argument of visit is reused.
 func (d *diag) dump(visit func(*socket)) error {
 	const unowned = 1<<unix.BPF_TCP_TIME_WAIT | 1<<unix.BPF_TCP_SYN_RECV | 1<<unix.BPF_TCP_CLOSE
-	request := diagRequest{extensions: 1 << (inetDiagInfo - 1), states: (1<<unix.BPF_TCP_NEW_SYN_RECV - 1) &^ unowned}
-	request.header = unix.NlMsghdr{
-		Len: uint32(unsafe.Sizeof(request)), Type: tcpDiagGetSock, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
-	}
-	_, err := unix.Write(d.queries, bytesOf(&request))
-	for done := false; err == nil && !done; {
-		done, err = d.receive(d.queries, visit)
-	}
+	request := nl.NewNetlinkRequest(tcpDiagGetSock, unix.NLM_F_DUMP)
+	request.Sockets = d.queries
+	request.AddRawData(bytesOf(&diagRequest{extensions: 1 << (inetDiagInfo - 1), states: (1<<unix.BPF_TCP_NEW_SYN_RECV - 1) &^ unowned}))
+	var s socket
+	err := request.ExecuteIter(unix.NETLINK_SOCK_DIAG, 0, func(message []byte) bool {
+		s.parse(message)
+		visit(&s)
+		return true
+	})
 	if err != nil {
 		return fmt.Errorf("list sockets with sock_diag: %w", err)
 	}
@@ -113,46 +115,32 @@ func (d *diag) dump(visit func(*socket)) error {
 
 // destroyed visits the last report of each socket that the kernel has freed since the last call.
 func (d *diag) destroyed(visit func(*socket)) {
-	for range 4 * itemsPerSample {
-		if _, err := d.receive(d.obituaries, visit); err != nil && !errors.Is(err, unix.ENOBUFS) {
+	var s socket
+	for i := 0; d.destroys != nil && i < 4*itemsPerSample; i++ {
+		// The library's Receive would wait, and take 64 KiB for each notice.
+		n, err := unix.Read(d.destroys.GetFd(), d.buffer)
+		if errors.Is(err, unix.ENOBUFS) {
+			continue
+		}
+		if err != nil {
 			return
 		}
-	}
-}
-
-func (d *diag) receive(fd int, visit func(*socket)) (done bool, err error) {
-	n, err := unix.Read(fd, d.buffer)
-	if err != nil {
-		return false, err
-	}
-	messages, err := syscall.ParseNetlinkMessage(d.buffer[:n])
-	var s socket
-	for _, message := range messages {
-		switch message.Header.Type {
-		case unix.NLMSG_DONE:
-			return true, nil
-		case unix.NLMSG_ERROR:
-			return true, unix.Errno(-int32(binary.NativeEndian.Uint32(message.Data)))
+		messages, _ := syscall.ParseNetlinkMessage(d.buffer[:n]) // none, if it is cut off
+		for _, message := range messages {
+			s.parse(message.Data)
+			visit(&s)
 		}
-		s.parse(message.Data)
-		visit(&s)
 	}
-	return false, err
 }
 
 func (s *socket) parse(data []byte) {
 	*s = socket{}
-	data = data[copy(bytesOf(&s.diagHeader), data):]
-	for len(data) >= unix.SizeofRtAttr {
-		size, kind := int(binary.NativeEndian.Uint16(data)), binary.NativeEndian.Uint16(data[2:])
-		if size < unix.SizeofRtAttr || size > len(data) {
-			return
-		}
-		if kind == inetDiagInfo {
-			n := copy(bytesOf(&s.info), data[unix.SizeofRtAttr:size])
+	attributes, _ := nl.ParseRouteAttr(data[copy(bytesOf(&s.diagHeader), data):]) // none, if they are malformed
+	for _, attribute := range attributes {
+		if attribute.Attr.Type == inetDiagInfo {
+			n := copy(bytesOf(&s.info), attribute.Value) // an old kernel's is shorter, and a new one's longer
 			s.knowsWindow = uintptr(n) > unsafe.Offsetof(s.info.Snd_wnd)
 		}
-		data = data[min((size+3)&^3, len(data)):]
 	}
 }
 
