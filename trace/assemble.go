@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // part is all that an archive has from one agent.
@@ -70,16 +70,15 @@ func assemble(a *archive, stateOnly bool) *Trace {
 }
 
 func inParallel[T any](items []T, work func(T)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(items), 8) {
-		workers.Go(func() {
-			for i := next.Add(1); i <= int64(len(items)); i = next.Add(1) {
-				work(items[i-1])
-			}
+	var workers errgroup.Group
+	workers.SetLimit(min(runtime.GOMAXPROCS(0), 8))
+	for _, item := range items {
+		workers.Go(func() error {
+			work(item)
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait() // none fails
 }
 
 func (a *archive) run() *Run {

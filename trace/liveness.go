@@ -24,9 +24,9 @@ const (
 // Runs reports whether ranks are known to run.
 func (l Liveness) Runs() bool { return l == Recording || l == Unrecorded }
 
-// Patience is how long a host may go without a new pulse before its state is out of date. It
+// SilentAfter is how long a host may go without a new pulse before its state is out of date. It
 // allows for a busy host or file system. p may be nil.
-func (p *Pulse) Patience() time.Duration {
+func (p *Pulse) SilentAfter() time.Duration {
 	const least, longestInterval = 5 * time.Second, 10 * time.Second
 	if p == nil {
 		return least

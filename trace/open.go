@@ -13,7 +13,7 @@ import (
 // input. If there is nothing at path, it opens path.parts in its place.
 //
 // The result shows one moment: open it again for a later one. To tell whether a host on another
-// machine is alive, Open waits for its next pulse, at most for the Patience of the last.
+// machine is alive, Open waits for its next pulse, at most for the SilentAfter of the last.
 func Open(path string) (*Trace, error) { return open(false, path) }
 
 // OpenState is Open without history, and so takes the same time however long the job has run.

@@ -18,7 +18,7 @@ import (
 
 // Whether a host is alive never goes by file times, nor by two clocks. On this machine its
 // processes tell. Elsewhere only a pulse that changes between two looks does, or one that stays
-// the same for its Patience. Looks are remembered, so that a reader that asks again need not wait.
+// the same for its SilentAfter. Looks are remembered, so that a reader that asks again need not wait.
 
 // observation says that a pulse was written between two looks. after is zero if there was only one.
 type observation struct {
@@ -81,16 +81,16 @@ func (b Heartbeat) liveness() (_ Liveness, sure bool) {
 		return Ended, true
 	case b.Boot != "" && b.Boot == pidNamespace():
 		return b.localLiveness(), true
-	case b.seen.last.Sub(b.seen.after) <= b.Patience():
+	case b.seen.last.Sub(b.seen.after) <= b.SilentAfter():
 		return Recording, true
 	}
-	return Silent, b.seen.last.Sub(b.seen.before) > b.Patience()
+	return Silent, b.seen.last.Sub(b.seen.before) > b.SilentAfter()
 }
 
 func (b Heartbeat) localLiveness() Liveness {
 	agent := b.alive(b.AgentPID)
 	switch {
-	case agent && (b.Uptime == 0 || Uptime()-b.Uptime <= b.Patience()):
+	case agent && (b.Uptime == 0 || Uptime()-b.Uptime <= b.SilentAfter()):
 		return Recording
 	case agent || slices.ContainsFunc(b.RankPIDs, b.alive):
 		return Unrecorded

@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"mpitrace/analyze/compare"
 	"mpitrace/export/html"
@@ -78,20 +79,18 @@ func runCompare(paths []string, asJSON bool, page string) error {
 func readTraces(paths []string) ([][]*compare.Run, error) {
 	const mostAtOnce = 8
 	runs, errs := make([][]*compare.Run, len(paths)), make([]error, len(paths))
-	slots, done := make(chan struct{}, min(runtime.NumCPU(), mostAtOnce)), make(chan struct{}, len(paths))
-	for i, path := range paths {
-		go func() {
-			slots <- struct{}{}
-			runs[i], errs[i] = readJobs(path)
-			done <- <-slots
-		}()
-	}
 	progress := term.NewProgress(os.Stderr, "reading")
 	defer progress.Done()
-	for i := range paths {
-		<-done
-		progress.Update(int64(i+1), int64(len(paths)))
+	var readers errgroup.Group
+	readers.SetLimit(min(runtime.NumCPU(), mostAtOnce))
+	for i, path := range paths {
+		readers.Go(func() error {
+			runs[i], errs[i] = readJobs(path)
+			return nil
+		})
+		progress.Update(int64(i), int64(len(paths)))
 	}
+	_ = readers.Wait() // errs has the failure of each, and not only the first
 	return runs, errors.Join(errs...)
 }
 

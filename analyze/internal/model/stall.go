@@ -20,7 +20,7 @@ func (m *Model) findOutdated() {
 	for _, h := range m.Job.Hosts {
 		lag := min(time.Duration(latest-m.clocks[h].Nanos(h.At)), time.Duration(longest-(h.At-m.clocks[h].At)))
 		alive := slices.ContainsFunc(h.Ranks, func(r *trace.Rank) bool { return r.End == nil && !r.Finalized })
-		if alive && lag > h.Pulse.Patience() {
+		if alive && lag > h.Pulse.SilentAfter() {
 			m.outdated[h] = lag
 		}
 	}

@@ -125,7 +125,7 @@ func (r *rank) withReader(use func(*ring.Reader)) {
 
 func (r *rank) noteExit() {
 	if r.end == nil {
-		r.withReader(func(reader *ring.Reader) { r.end = reader.Leaving() })
+		r.withReader(func(reader *ring.Reader) { r.end = reader.AnnouncedEnd() })
 	}
 }
 

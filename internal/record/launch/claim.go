@@ -26,7 +26,7 @@ type claim struct {
 
 	// renamedFrom is the name that was claimed, if the job has taken it since.
 	renamedFrom string
-	keeper      keeper
+	folderWatch folderWatch
 }
 
 // takenError says why a name can't be had, though another may.
@@ -136,8 +136,8 @@ func (c *claim) vacate(keep string, messages io.Writer) error {
 			return takenError("would need the name of " + filepath.Base(c.folder()) + ", which is no part of a trace")
 		}
 		// A job runs on if its mpitrace is killed, and then holds no lock.
-		beats, _ := trace.Pulses(c.folder())
-		if !c.locked || slices.ContainsFunc(beats, trace.Heartbeat.Running) {
+		heartbeats, _ := trace.Pulses(c.folder())
+		if !c.locked || slices.ContainsFunc(heartbeats, trace.Heartbeat.Running) {
 			return errInUse
 		}
 		suffixes = append(suffixes, layout.Suffix)

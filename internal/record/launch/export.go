@@ -18,7 +18,7 @@ func (s *session) export() {
 	done := make(chan error, 1)
 	go func() {
 		defer close(done)
-		defer s.survive()
+		defer s.recoverPanic()
 		t, err := trace.Open(s.output)
 		if err == nil {
 			defer t.Close()

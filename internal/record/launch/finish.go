@@ -21,12 +21,12 @@ const sealLimit = 2 << 30
 
 // finish seals and sums up what was recorded, once the job has ended.
 func (s *session) finish() {
-	defer s.survive()
+	defer s.recoverPanic()
 	moved, deleted := s.followMoves()
 	active := s.awaitAgents()
 	s.run.End = time.Now().UnixNano()
 	_ = parts.WriteRun(s.recording.Parts, &s.run) // sealing reports a disk that takes nothing
-	if s.trim(); s.keeper.gaveBack {
+	if s.trim(); s.folderWatch.gaveBack {
 		say(s.messages, "history was deleted to leave %s free for the job (--keep-free); totals are exact", words.Size(s.recording.KeepFree))
 	}
 	folders := append(moved, s.recording.Parts)
@@ -60,7 +60,7 @@ func (s *session) finish() {
 // trace, and stay where the script put them. But if no job ran after the last move, the recording
 // itself goes on there, so that nothing is made where the script has left nothing.
 func (s *session) followMoves() (moved []string, deleted bool) {
-	moved, deleted = s.keeper.end(s.recording.Parts)
+	moved, deleted = s.folderWatch.end(s.recording.Parts)
 	if deleted {
 		say(s.messages, "warning: %s was deleted during the run, or moved to another disk: the trace lacks what it held", display(s.recording.Parts))
 	}
@@ -84,8 +84,8 @@ func (s *session) awaitAgents() (active []string) {
 	var start time.Time
 	midway := map[trace.PartID]trace.Time{}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		beats, _ := trace.Pulses(s.recording.Parts)
-		running := slices.DeleteFunc(beats, func(b trace.Heartbeat) bool { return !b.Running() })
+		heartbeats, _ := trace.Pulses(s.recording.Parts)
+		running := slices.DeleteFunc(heartbeats, func(b trace.Heartbeat) bool { return !b.Running() })
 		if len(running) == 0 {
 			return nil
 		}
@@ -95,13 +95,13 @@ func (s *session) awaitAgents() (active []string) {
 		half := 500*time.Millisecond + 2*min(running[0].Interval, 5*time.Second)
 		switch waited := time.Since(start); {
 		case waited < half:
-			for _, beat := range running {
-				midway[beat.Part] = beat.At
+			for _, heartbeat := range running {
+				midway[heartbeat.Part] = heartbeat.At
 			}
 		case waited > 2*half:
-			for _, beat := range running {
-				if beat.At != midway[beat.Part] {
-					active = append(active, beat.Host)
+			for _, heartbeat := range running {
+				if heartbeat.At != midway[heartbeat.Part] {
+					active = append(active, heartbeat.Host)
 				}
 			}
 			return active

@@ -31,13 +31,13 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reas
 	}
 	table := readProcessTable()
 	targets := map[string]target{job.ID: table.targetOf(w.recording, states[job.ID], len(w.jobs) == 1)}
-	doomed := table.withDescendants(targets[job.ID].roots)
+	descendants := table.withDescendants(targets[job.ID].roots)
 	for _, other := range all {
 		state := states[other.ID]
 		if other == job || state == nil || w.killed[other.ID] {
 			continue
 		}
-		below := slices.ContainsFunc(table.ranksOf(w.recording, state), func(p process) bool { return slices.Contains(doomed, p) })
+		below := slices.ContainsFunc(table.ranksOf(w.recording, state), func(p process) bool { return slices.Contains(descendants, p) })
 		if !below && (!reachesOtherJobs(state) || !reachesOtherJobs(states[job.ID])) {
 			continue
 		}

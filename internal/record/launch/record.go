@@ -117,8 +117,8 @@ func newSession(recording config.Recording, output, program string, messages io.
 	return s, nil
 }
 
-// survive is deferred around analysis, so that a defect in it can't change how the job ends.
-func (s *session) survive() {
+// recoverPanic is deferred around analysis, so that a defect in it can't change how the job ends.
+func (s *session) recoverPanic() {
 	if p := recover(); p != nil {
 		say(s.messages, "warning: internal error, which does not affect the job: %v", p)
 	}

@@ -16,7 +16,7 @@ import (
 
 // summarize prints a few lines, from totals alone.
 func (s *session) summarize(t *trace.Trace) {
-	defer s.survive()
+	defer s.recoverPanic()
 	r, err := analyze.Trace(t, "", analyze.Options{StateOnly: true})
 	if err != nil {
 		say(s.messages, "warning: %v", err)

@@ -44,11 +44,11 @@ type watched struct {
 // watch diagnoses stalls until the function that it returns is called. That also waits for the
 // jobs that are being ended. beforeKill is called when a job has been frozen, and is about to be ended.
 func (s *session) watch(beforeKill func()) (stop func()) {
-	s.startKeeper()
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer s.survive()
+	s.watchFolder()
+	stopping := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer s.recoverPanic()
 		w := &watcher{
 			session: s, jobs: map[string]*watched{}, worthAfter: map[cause]time.Duration{}, silent: map[string]bool{},
 			beforeKill: beforeKill, killed: map[string]bool{},
@@ -57,31 +57,31 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 		tracker := stall.NewTracker(s.recording.StallAfter, time.Now())
 		for {
 			jobs, pause := tracker.Look(s.pulses(), time.Now())
-			w.attend(slices.DeleteFunc(jobs, func(job *stall.Job) bool { return w.killed[job.ID] }))
+			w.review(slices.DeleteFunc(jobs, func(job *stall.Job) bool { return w.killed[job.ID] }))
 			select {
 			case <-stopping:
 				return
-			case <-time.After(max(pause, w.leisure())):
+			case <-time.After(max(pause, w.backoff())):
 			}
 		}
-	}()
+	})
 	return func() {
 		close(stopping)
-		<-stopped
+		watching.Wait()
 	}
 }
 
 func (s *session) pulses() []trace.Pulse {
-	beats, _ := trace.Pulses(s.recording.Parts) // hosts that can't be read fall silent
-	pulses := make([]trace.Pulse, len(beats))
-	for i, beat := range beats {
-		pulses[i] = beat.Pulse
+	heartbeats, _ := trace.Pulses(s.recording.Parts) // hosts that can't be read fall silent
+	pulses := make([]trace.Pulse, len(heartbeats))
+	for i, heartbeat := range heartbeats {
+		pulses[i] = heartbeat.Pulse
 	}
 	return pulses
 }
 
-// leisure is how long the next look can wait because every job is in a stall that was reported.
-func (w *watcher) leisure() time.Duration {
+// backoff is how long the next look can wait because every job is in a stall that was reported.
+func (w *watcher) backoff() time.Duration {
 	if len(w.jobs) == 0 {
 		return 0
 	}
@@ -92,8 +92,8 @@ func (w *watcher) leisure() time.Duration {
 	return pause
 }
 
-// attend says what is new, and ends the jobs that are to be ended.
-func (w *watcher) attend(jobs []*stall.Job) {
+// review says what is new, and ends the jobs that are to be ended.
+func (w *watcher) review(jobs []*stall.Job) {
 	w.reportSilence(jobs)
 	earlier := w.jobs
 	w.jobs = map[string]*watched{}

@@ -53,7 +53,7 @@ func (t *thread) runningStack(rank *target, task *trace.Task, now stat) ([]unwin
 	}
 	for deadline := time.Now().Add(observation); time.Now().Before(deadline); time.Sleep(observation / 50) {
 		if w, _ := t.dir.wait(); w != nil {
-			if t.dozes() {
+			if t.sleepsInLoop() {
 				rank.describeWait(task, w)
 			}
 			if frames, err := t.waitingStack(rank, w, true); len(frames) > 0 {

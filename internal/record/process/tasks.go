@@ -16,9 +16,9 @@ import (
 
 const (
 	// observation is how long running threads are watched before one is stopped. On a crowded host
-	// it is repeated until they have had a core for glimpse, or have waited.
+	// it is repeated until they have had a core for leastRunTime, or have waited.
 	observation, mostObservations = 25 * time.Millisecond, 8
-	glimpse                       = time.Millisecond
+	leastRunTime                  = time.Millisecond
 	// leastWork is the CPU time between two waits below which a thread only wakes to wait again.
 	leastWork = 200 * time.Microsecond
 )
@@ -103,11 +103,11 @@ func (t *thread) since() (ran time.Duration, waits int64) {
 
 func (t *thread) unseen() bool {
 	ran, waits := t.since()
-	return t.ran > 0 && ran < glimpse && waits == 0 // some kernels do not count CPU time
+	return t.ran > 0 && ran < leastRunTime && waits == 0 // some kernels do not count CPU time
 }
 
-// dozes tells a loop of short sleeps, which may be caught awake, from work with waits between.
-func (t *thread) dozes() bool {
+// sleepsInLoop tells a loop of short sleeps, which may be caught awake, from work with waits between.
+func (t *thread) sleepsInLoop() bool {
 	ran, waits := t.since()
 	return t.ran > 0 && ran < time.Duration(waits)*leastWork
 }
@@ -142,7 +142,7 @@ func (t *thread) examine(rank *target, task *trace.Task, now stat, suspended boo
 		task.Activity = trace.Computing
 		return t.runningStack(rank, task, now)
 	}
-	if t.before.state == running && t.countWaits() > t.waits+1 && now.user > t.before.user && !t.dozes() {
+	if t.before.state == running && t.countWaits() > t.waits+1 && now.user > t.before.user && !t.sleepsInLoop() {
 		task.Activity = trace.Computing // with short waits between
 	} else {
 		rank.describeWait(task, w)

@@ -49,7 +49,7 @@ func surviveStrayWrites(t *testing.T, writes []byte) {
 	w.scribble(writes)
 
 	w.reader.Activity()
-	w.reader.Leaving()
+	w.reader.AnnouncedEnd()
 	w.reader.TasksAtStart()
 	job := w.saved(t)
 	if job.Size != jobSize || job.Rank(1) == nil {

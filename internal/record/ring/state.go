@@ -218,8 +218,8 @@ func (t *thread) awaits(pending []pendingRequest) (numbers []uint32) {
 	return numbers
 }
 
-// Leaving returns the end that the rank has announced by calling exit or MPI_Abort, or nil.
-func (r *Reader) Leaving() *trace.End {
+// AnnouncedEnd returns the end that the rank has announced by calling exit or MPI_Abort, or nil.
+func (r *Reader) AnnouncedEnd() *trace.End {
 	end := &trace.End{Kind: trace.Exited, At: r.clock.Now(), Status: int(atomic.LoadInt32(&r.header.Status))}
 	if atomic.LoadUint32(&r.header.Aborted) != 0 {
 		end.Kind = trace.Aborted

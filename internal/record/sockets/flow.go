@@ -36,7 +36,7 @@ func (f *flow) carriesMPI() bool {
 	return f.Rank != trace.Launcher && (f.joinsRanks || !f.ends().withinHost())
 }
 
-func (f *flow) troubled() bool { return f.Connecting || f.Backoff > 0 || f.ZeroWindow }
+func (f *flow) blocked() bool { return f.Connecting || f.Backoff > 0 || f.ZeroWindow }
 
 // observe takes in a report on the open socket, and reports whether payload has moved.
 func (f *flow) observe(s *socket, now trace.Time) (moved bool) {

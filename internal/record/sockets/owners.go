@@ -44,7 +44,7 @@ type claim struct {
 }
 
 // A socket appears in the kernel's table just before its descriptor does, so one miss proves nothing.
-const missesOfStranger = 2
+const missesOfOtherProcess = 2
 
 func newOwners() *owners {
 	return &owners{arrivals: map[int]int32{}, processes: map[int]*process{}, sockets: map[uint32]*claim{}}
@@ -125,7 +125,7 @@ func (o *owners) list(inode uint32) *claim {
 }
 
 // undecided reports whether the socket is the job's or may yet turn out to be.
-func (c *claim) undecided() bool { return c.holder != nil || c.misses < missesOfStranger }
+func (c *claim) undecided() bool { return c.holder != nil || c.misses < missesOfOtherProcess }
 
 // resolve forgets the sockets that were not listed since the last call, and seeks the holders of new ones.
 func (o *owners) resolve() {

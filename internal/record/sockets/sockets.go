@@ -188,12 +188,12 @@ func (t *sockets) pairWithinHost() {
 }
 
 func (t *sockets) observe(f *flow, s *socket, now trace.Time) {
-	before, wasTroubled, heardBefore := f.Flow, f.troubled(), f.segmentsIn
+	before, wasBlocked, heardBefore := f.Flow, f.blocked(), f.segmentsIn
 	if f.observe(s, now) && f.carriesMPI() {
 		t.moved = true
 	}
 	// The age of a flow that gets no answer is itself news.
-	if f.troubled() != wasTroubled || f.Backoff > 0 || f.Connecting || f.segmentsIn != heardBefore && !f.ends().withinHost() {
+	if f.blocked() != wasBlocked || f.Backoff > 0 || f.Connecting || f.segmentsIn != heardBefore && !f.ends().withinHost() {
 		t.journal.changed = true
 	}
 	if resent := f.Retransmitted - before.Retransmitted; resent > 0 {
@@ -250,7 +250,7 @@ func byInterest(a, b *flow) int {
 		switch {
 		case !f.reported():
 			return 0
-		case f.troubled():
+		case f.blocked():
 			return 3
 		case f.Unread > 0 && !f.Closed:
 			return 2

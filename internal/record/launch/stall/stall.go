@@ -104,7 +104,7 @@ func (t *Tracker) add(job *Job, h *host, pace time.Duration) {
 	job.size, job.ranks = max(job.size, h.JobSize), job.ranks+h.Ranks
 	switch {
 	case h.Final:
-	case t.lastLook.Sub(h.before) > h.Patience():
+	case t.lastLook.Sub(h.before) > h.SilentAfter():
 		job.Silent = append(job.Silent, h.Host)
 	default:
 		if !job.Heard || h.Quiet < job.Quiet {
