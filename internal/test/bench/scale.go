@@ -69,7 +69,7 @@ func benchCluster(b *bench) {
 	lab, lib := mpitest.NewLab(b, hosts, 1), mpitest.OpenMPI4
 	ring := lab.Mpirun(b, lib, ranks, lib.Compile(b, "examples/sendrecv.c"), "16", "200").Within(3 * time.Minute)
 	untraced, traced := ring.OK(b), ring.Traced(b).OK(b)
-	report := traced.Analyze(b).WantHealthy(b)
+	report := traced.Analyze(b).WantHealthy(b, mpitest.UnderLoad()...)
 	whole := report.Ranks == ranks && report.Function("MPI_Sendrecv").Calls == ranks*201 && report.Lost == 0
 	b.row(whole, "a ring", "every call of every rank", "%d calls of %d ranks, %d lost; %.1f s untraced, %.1f traced",
 		report.Calls, report.Ranks, report.Lost, untraced.Elapsed.Seconds(), traced.Elapsed.Seconds())
