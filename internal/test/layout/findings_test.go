@@ -32,7 +32,7 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 func TestEveryKindOfFindingHasOneEntryInTheManual(t *testing.T) {
 	const home = "docs/findings.md"
 	entries := map[string]int{}
-	for _, source := range readAll(t, "analyze/*.go", "analyze/report/*.go") {
+	for _, source := range readAll(t, "analyze/*.go", "analyze/report/*.go", "analyze/internal/detect/*/*.go") {
 		for _, match := range kindInCode.FindAllStringSubmatch(source, -1) {
 			entries[match[1]] = 0
 		}
