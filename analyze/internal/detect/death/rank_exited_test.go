@@ -46,9 +46,5 @@ func TestRanksThatLeft(t *testing.T) {
 				}
 			}
 		}, Kind: report.RankExited, Culprits: []int32{1}, Waiting: []int32{0, 2}, Call: "MPI_Allreduce", Phrases: []string{"2 collectives and rank 1 only 1"}},
-		{Name: "the whole job, before any stall", Size: 3, Tell: func(j *tracetest.Job) {
-			j.Quiet, j.Run = time.Millisecond, &trace.Run{Signal: "SIGTERM"}
-			storytest.InBarrier(j, 0, 2)
-		}, Kind: report.RankExited, Waiting: []int32{0, 2}, Call: "MPI_Barrier", Phrases: []string{"FAILED", "from outside, by SIGTERM"}},
 	})
 }

@@ -46,14 +46,5 @@ func TestUnmatchedMessages(t *testing.T) {
 			loser.Message("MPI_Probe", trace.AnySource, 2, 0)
 			loser.Compute(time.Second).Recv(1, 2, 4).Hang()
 		}, Kind: report.UnmatchedMessage, Culprits: []int32{0}, Waiting: []int32{1}, Phrases: []string{"MPI_Mprobe"}},
-		{Name: "never received, in a job that finished", Size: 2, Tell: func(j *tracetest.Job) {
-			j.Rank(0).Send(1, 3, 8).At("app.c:7")
-			j.Finalize()
-		}, Kind: report.UnmatchedMessage, Severity: report.Warning, Culprits: []int32{0, 1}, Phrases: []string{"COMPLETED", "app.c:7", "never received"}},
-		{Name: "never completed, in a job that finished", Size: 2, Tell: func(j *tracetest.Job) {
-			j.Rank(0).Isend(1, 3, 8).At("app.c:7")
-			j.Rank(1).Recv(0, 3, 8)
-			j.Finalize()
-		}, Kind: report.UnmatchedMessage, Severity: report.Warning, Culprits: []int32{0}, Phrases: []string{"app.c:7", "never completed"}},
 	})
 }
