@@ -28,3 +28,18 @@ func TestPartitionsAreFollowedThroughRangesListsAndRestarts(t *testing.T) {
 	run.WantStatus(t, 124).WantOutput(t, "partition 2 ready").Analyze(t).WantFirst(t, "deadlock").WantCulprits(t, 0)
 	lib.Mpirun(t, 2, program, "healthy").Traced(t).OK(t).Analyze(t).WantOutcome(t, "completed")
 }
+
+func TestACallFromAWorkerNeedsMoreThanFunneled(t *testing.T) {
+	t.Parallel()
+	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.MPICH4} {
+		t.Run(lib.Name, func(t *testing.T) {
+			program := lib.Compile(t, programs+"thread_level.c", "-pthread")
+			analyze := func(args ...string) *mpitest.Report {
+				return lib.Mpirun(t, 2, program).Arg(args...).Traced(t).OK(t).Analyze(t)
+			}
+			analyze("funneled").Want(t, "thread-misuse").WantCulprits(t, 0, 1).WantText(t, "thread_level.c:14")
+			analyze("funneled", "only-asks").WantNone(t, "thread-misuse")
+			analyze("serialized").WantNone(t, "thread-misuse")
+		})
+	}
+}
