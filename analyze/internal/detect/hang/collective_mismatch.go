@@ -1,16 +1,13 @@
 package hang
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
@@ -101,7 +98,7 @@ func endedInCollective(m *model.Model, id trace.CommID) *trace.Rank {
 func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) report.Finding {
 	mismatch := order.Mismatch
 	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
-	f := report.Finding{Kind: report.CollectiveMismatch, Severity: report.Error, Summary: report.Text(disagreement(m, mismatch)), Advice: report.Texts(mismatchCures[mismatch.Aspect])}
+	f := report.Finding{Kind: report.CollectiveMismatch, Severity: report.Error, Summary: disagreement(mismatch), Advice: mismatchCures[mismatch.Aspect]}
 	if mismatch.Aspect == ledger.Root && len(order.Comm.Remote) > 0 {
 		f.Advice = []report.Statement{report.Text("On an intercommunicator the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank.")}
 	}
@@ -111,12 +108,12 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 			culprits = append(culprits, side.Ranks...)
 		}
 		if i < detect.MostLines {
-			f.Evidence = append(f.Evidence, report.Say("%s: %s", words.Ranks(side.Ranks), m.InFull(side.Call)))
+			f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Ranks(side.Ranks), m.InFull(side.Call)))
 		}
 	}
 	f.Evidence = append(f.Evidence, report.Say("these calls pair up: each is its rank's %s collective on %s",
-		words.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
-	f.Evidence = append(f.Evidence, report.Texts(divergence(m, order, mismatch.Place, odd.Ranks[0], usual.Ranks[0]))...)
+		report.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
+	f.Evidence = append(f.Evidence, divergence(m, order, mismatch.Place, odd.Ranks[0], usual.Ranks[0])...)
 	detect.Blame(m, &f, culprits, heldUp)
 	detect.SetSignature(m, &f, usual.Call)
 	if !slices.ContainsFunc(heldUp, func(w *waitfor.Wait) bool { return w.Call.Func == usual.Call.Func }) {
@@ -125,41 +122,42 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 	return f
 }
 
-func disagreement(m *model.Model, mismatch *ledger.Mismatch) string {
+func disagreement(mismatch *ledger.Mismatch) report.Statement {
 	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
-	contrast := func(one, many string, what func(ledger.Side) string) string {
-		return fmt.Sprintf("%s %s where %s %s", report.Subject(odd.Ranks, one, many), what(odd), report.Subject(usual.Ranks, one, many), what(usual))
+	contrast := func(one, many string, what func(ledger.Side) any) report.Statement {
+		return report.Say("%s %s where %s %s.", report.Subject(odd.Ranks, one, many), what(odd), report.Subject(usual.Ranks, one, many), what(usual))
 	}
-	in := fmt.Sprintf("in %s, ", usual.Call.Func)
+	in := report.Say("in %s, ", usual.Call.Func)
 	switch mismatch.Aspect {
 	case ledger.Kind:
-		return contrast("calls", "call", func(s ledger.Side) string { return s.Call.Func.String() }) + "."
+		return contrast("calls", "call", func(s ledger.Side) any { return s.Call.Func })
 	case ledger.Root:
-		return in + contrast("names", "name", func(s ledger.Side) string {
-			switch s.Call.Peer {
-			case trace.IsRoot:
-				return "itself as root"
-			case trace.ProcNull:
-				return "MPI_PROC_NULL as root"
-			}
-			return fmt.Sprint("root ", s.Call.Peer)
-		}) + "."
+		return in.Then(contrast("names", "name", func(s ledger.Side) any { return namedRoot(s.Call.Peer) }))
 	case ledger.Operation:
-		return in + contrast("passes", "pass", func(s ledger.Side) string { return strings.Replace(s.Call.Op, "user", "a user's operation", 1) }) + "."
+		return in.Then(contrast("passes", "pass", func(s ledger.Side) any { return report.Op(s.Call.Op) }))
 	case ledger.Size:
-		return in + contrast("passes", "pass", func(s ledger.Side) string { return words.Count(s.Bytes, "byte") }) + "."
-	default:
-		return fmt.Sprintf("%srank %d provides %s where rank %d expects %s.", in, usual.Ranks[0], words.Count(usual.Bytes, "byte"),
-			odd.Ranks[0], words.Count(odd.Bytes, "byte"))
+		return in.Then(contrast("passes", "pass", func(s ledger.Side) any { return report.Count(s.Bytes, "byte") }))
 	}
+	return in.Then(report.Say("%s provides %s where %s expects %s.", report.Rank(usual.Ranks[0]), report.Count(usual.Bytes, "byte"),
+		report.Rank(odd.Ranks[0]), report.Count(odd.Bytes, "byte")))
 }
 
-const sameCollectives = "All members of a communicator must call the same collectives in the same order."
+func namedRoot(peer int32) report.Statement {
+	switch peer {
+	case trace.IsRoot:
+		return report.Text("itself as root")
+	case trace.ProcNull:
+		return report.Text("MPI_PROC_NULL as root")
+	}
+	return report.Say("%s", report.Root(peer))
+}
 
-var mismatchCures = map[ledger.Aspect][]string{
-	ledger.Kind:      {"Look for a branch, an early return or a loop count that differs between these ranks.", sameCollectives},
-	ledger.Root:      {"Compute the root from values that all ranks share: it must be the same on each."},
-	ledger.Operation: {"Pass the same reduction operation on every rank."},
-	ledger.Size:      {"Check the count and the datatype on each rank. If only one rank knows the size, broadcast that first."},
-	ledger.PairSize:  {"Exchange the counts first, with MPI_Alltoall or MPI_Gather, so that each receive count is its sender's."},
+var sameCollectives = report.Text("All members of a communicator must call the same collectives in the same order.")
+
+var mismatchCures = map[ledger.Aspect][]report.Statement{
+	ledger.Kind:      {report.Text("Look for a branch, an early return or a loop count that differs between these ranks."), sameCollectives},
+	ledger.Root:      {report.Text("Compute the root from values that all ranks share: it must be the same on each.")},
+	ledger.Operation: {report.Text("Pass the same reduction operation on every rank.")},
+	ledger.Size:      {report.Text("Check the count and the datatype on each rank. If only one rank knows the size, broadcast that first.")},
+	ledger.PairSize:  {report.Text("Exchange the counts first, with MPI_Alltoall or MPI_Gather, so that each receive count is its sender's.")},
 }

@@ -10,6 +10,7 @@ import (
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
 	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -46,7 +47,7 @@ func setupOfAllRanks(m *model.Model) []report.Finding {
 	if d.Weight < facts.Local {
 		return nil
 	}
-	f := report.Finding{Kind: report.ConfigMismatch, Severity: report.Note, Summary: report.Text("ranks differ in " + words.List(d.Names) + ".")}
+	f := report.Finding{Kind: report.ConfigMismatch, Severity: report.Note, Summary: report.Say("ranks differ in %s.", differences(d))}
 	f.Claim = report.Claim{Class: report.Circumstance, Certainty: report.Proven, YieldsTo: []report.Kind{report.ConfigMismatch}}
 	f.Evidence, f.Hosts = describeGroups(d)
 	if m.Completed {
@@ -86,7 +87,7 @@ func describeGroups(d facts.Division) (lines []report.Statement, suspects []stri
 		for n, name := range d.Names {
 			phrases[n] = group.Facts.Phrase(name)
 		}
-		lines = append(lines, report.Say("%s (%s): %s", words.List(group.Hosts), words.Ranks(group.Ranks), words.List(phrases)))
+		lines = append(lines, report.Say("%s (%s): %s", report.Hosts(group.Hosts), report.Ranks(group.Ranks), report.List(report.Texts(phrases))))
 	}
 	if more := len(d.Groups) - mostGroups; more > 0 {
 		lines = append(lines, report.Say("and %s", report.Count(more, "more group")))
@@ -98,13 +99,13 @@ func describeGroups(d facts.Division) (lines []report.Statement, suspects []stri
 }
 
 func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
-	f := detect.StuckFinding(m, report.ConfigMismatch, report.Say("not certain. The suspect is that the hosts differ in %s.", words.List(d.Names)))
+	f := detect.StuckFinding(m, report.ConfigMismatch, report.Say("not certain. The suspect is that the hosts differ in %s.", differences(d)))
 	f.Evidence, f.Hosts = describeGroups(d)
 	seen := "the calls match, and no network fault was seen"
 	if slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool { return s.Unverified }) {
 		seen = "no fault was seen, but the trace can't show that all their partners have arrived"
 	} else if d.Weight == facts.Decisive {
-		f.Summary = report.Text("probably the set-up: ranks that must agree differ in " + words.List(d.Names) + ".")
+		f.Summary = report.Say("probably the set-up: ranks that must agree differ in %s.", differences(d))
 		for _, group := range d.Groups[1:] {
 			f.Culprits = append(f.Culprits, group.Ranks...)
 		}
@@ -114,16 +115,7 @@ func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
 		_, odd := slices.BinarySearch(f.Culprits, rank)
 		return odd
 	})
-	byCall := map[string][]int32{}
-	for _, s := range m.Stuck {
-		byCall[s.Call.Func.String()] = append(byCall[s.Call.Func.String()], s.Rank)
-	}
-	var places []string
-	for call, ranks := range byCall {
-		places = append(places, words.Ranks(ranks)+" in "+call)
-	}
-	slices.Sort(places)
-	f.Evidence = append(f.Evidence, report.Text("stuck: "+words.List(places)+"; "+seen))
+	f.Evidence = append(f.Evidence, report.Say("stuck: %s; %s", stuckByCall(m), seen))
 	f.Advice = report.Texts(mismatchAdvice(d, m.Job.Setup(m.Stuck[0].Rank).Library))
 	return f
 }
@@ -153,4 +145,20 @@ func mismatchAdvice(d facts.Division, library string) []string {
 		lines = append(lines, advice.For(library, advice.ShowSettings)...)
 	}
 	return lines
+}
+
+func differences(d facts.Division) report.List { return report.Texts(d.Names) }
+
+// stuckByCall reads "rank 2 in MPI_Init and ranks 0-1 in MPI_Barrier".
+func stuckByCall(m *model.Model) report.List {
+	byCall := map[calls.Func][]int32{}
+	for _, s := range m.Stuck {
+		byCall[s.Call.Func] = append(byCall[s.Call.Func], s.Rank)
+	}
+	var list report.List
+	for call, ranks := range byCall {
+		list = append(list, report.Say("%s in %s", report.Ranks(ranks), call))
+	}
+	slices.SortFunc(list, func(a, b report.Statement) int { return cmp.Compare(a.String(), b.String()) })
+	return list
 }

@@ -1,7 +1,6 @@
 package hang
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -61,37 +60,37 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 	first, waiters := model.Commonest(waits), model.RanksOf(waits)
 	f := report.Finding{
 		Kind: report.RankExited, Evidence: m.WaitLines(waits, 2),
-		Summary: report.Say("%s called MPI_Finalize while %s for %s in %s.", words.Ranks(finished), report.Subject(waiters, "waits", "wait"),
+		Summary: report.Say("%s called MPI_Finalize while %s for %s in %s.", report.Ranks(finished), report.Subject(waiters, "waits", "wait"),
 			words.Agree(len(finished), "it", "them"), first.Call.Func),
-		Advice: []report.Statement{report.Say("Find why rank %d finished early: an error path, an early return, or fewer turns of a loop.", finished[0])},
+		Advice: []report.Statement{report.Say("Find why %s finished early: an error path, an early return, or fewer turns of a loop.", report.Rank(finished[0]))},
 	}
 	r, culprits := m.Job.Rank(finished[0]), finished
-	state := fmt.Sprintf("rank %d %s", r.Rank, m.WhereIs(r.Rank))
+	state := report.Say("%s %s", report.Rank(r.Rank), m.WhereIs(r.Rank))
 	if last := model.LastCall(r); last != nil && last.Func.Info().Class != calls.Finalize {
-		state += "; its call before that was " + m.CallAt(last).String()
+		state = state.Then(report.Say("; its call before that was %s", m.CallAt(last)))
 	}
-	f.Evidence = append(f.Evidence, report.Text(state))
+	f.Evidence = append(f.Evidence, state)
 	if need := model.NeedOf(first, r.Rank); need.Reason == waitfor.Arrival && m.Orders[need.Comm.ID] != nil {
-		f.Evidence = append(f.Evidence, report.Texts(collectiveCounts(m, need.Comm.ID, r.Rank, first.Rank))...)
+		f.Evidence = append(f.Evidence, collectiveCounts(m, need.Comm.ID, r.Rank, first.Rank)...)
 		if len(waiters) < len(finished) {
 			f.Kind, culprits = report.CollectiveMismatch, waiters
 			f.Summary = report.Say("%s %s that %s never called: they went on to MPI_Finalize.", report.Subject(waiters, "calls", "call"),
-				m.CallAt(need.Origin), words.Ranks(finished))
-			f.Advice = report.Texts(mismatchCures[ledger.Kind])
+				m.CallAt(need.Origin), report.Ranks(finished))
+			f.Advice = mismatchCures[ledger.Kind]
 		}
 	}
 	if call := model.OpenCall(r); f.Kind == report.RankExited && call != nil && calledFromPython(m, r, call) {
-		f.Advice = []report.Statement{report.Say("Look for a traceback from rank %d: after an uncaught exception, mpi4py waits in MPI_Finalize.", r.Rank),
-			report.Text("python -m mpi4py script.py     makes an uncaught exception end the job")}
+		f.Advice = []report.Statement{report.Say("Look for a traceback from %s: after an uncaught exception, mpi4py waits in MPI_Finalize.", report.Rank(r.Rank)),
+			report.Command("python -m mpi4py script.py").With(report.Text("makes an uncaught exception end the job"))}
 	}
-	f.Evidence = append(f.Evidence, report.Texts(messageHints(m, waits))...)
+	f.Evidence = append(f.Evidence, messageHints(m, waits)...)
 	blameStuck(m, &f, culprits, waits)
 	detect.SetCall(m, &f, first)
 	return f
 }
 
 // collectiveCounts says how far two members have come on a communicator, of which the first is behind.
-func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []string {
+func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []report.Statement {
 	order, begun := m.Orders[id], map[int32]uint64{}
 	for _, member := range order.Members {
 		if member.Rank == behind || member.Rank == ahead {
@@ -101,8 +100,8 @@ func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []st
 	if begun[behind] == 0 || begun[behind] >= begun[ahead] {
 		return nil
 	}
-	return append([]string{fmt.Sprintf("on %s, rank %d has begun %s and rank %d only %s", m.Comm(id), ahead,
-		words.Count(begun[ahead], "collective"), behind, words.Number(begun[behind]))}, divergence(m, order, begun[behind], behind, ahead)...)
+	return append([]report.Statement{report.Say("on %s, %s has begun %s and %s only %s", m.Comm(id), report.Rank(ahead),
+		report.Count(begun[ahead], "collective"), report.Rank(behind), report.Number(begun[behind]))}, divergence(m, order, begun[behind], behind, ahead)...)
 }
 
 func calledFromPython(m *model.Model, r *trace.Rank, call *trace.Signature) bool {

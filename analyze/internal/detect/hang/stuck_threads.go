@@ -57,3 +57,7 @@ func doubtBriefPolling(m *model.Model, f *report.Finding, waits []*waitfor.Wait)
 		f.Kind, f.Summary = report.UnexplainedStall, report.Say("not certain, since some ranks only look for messages now and then. If they never give up: %s", f.Summary)
 	}
 }
+
+func having(waits []*waitfor.Wait, reason waitfor.Reason) []*waitfor.Wait {
+	return model.Those(waits, func(w *waitfor.Wait) bool { return w.Has(reason) })
+}

@@ -1,7 +1,6 @@
 package hang
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 )
 
@@ -48,12 +46,12 @@ func unexplainedStall(m *model.Model) []report.Finding {
 	_, unknown := m.Graph.Ahead(waits)
 	switch {
 	case len(unknown) > 0:
-		f.Summary = report.Say("not visible. The wait leads to %s, whose present state the trace lacks.", words.Ranks(unknown))
+		f.Summary = report.Say("not visible. The wait leads to %s, whose present state the trace lacks.", report.Ranks(unknown))
 		f.Hosts = m.HostsOf(unknown)
 		f.Advice = []report.Statement{report.Text("Check that the hosts of those ranks are up, that the ranks started, and that they can write to the trace's folder."),
-			report.Text("mpitrace merge     joins parts that hosts wrote to their own disks")}
+			report.Command("mpitrace merge").With(report.Text("joins parts that hosts wrote to their own disks"))}
 	case first.State == waitfor.Opaque:
-		f.Summary = report.Say("not visible. %s does not return on %s, and waits for no rank that the trace can name.", first.Call.Func, words.Ranks(model.RanksOf(roots)))
+		f.Summary = report.Say("not visible. %s does not return on %s, and waits for no rank that the trace can name.", first.Call.Func, report.Ranks(model.RanksOf(roots)))
 		f.Advice = []report.Statement{report.Text("Look at what that call needs from outside the job: a file system, a port, or another job.")}
 		if first.Call.Func.Info().Has(calls.Bridges) && strings.HasPrefix(first.Call.Func.String(), "MPI_Intercomm") {
 			f.Advice = []report.Statement{report.Text("Check that both groups call it, name each other's leader, and pass the same tag and peer communicator.")}
@@ -66,15 +64,15 @@ func unexplainedStall(m *model.Model) []report.Finding {
 	if info := model.OperationOf(first).Func.Info(); info.Class == calls.FileIO || slices.Contains(info.Params, "file") || slices.Contains(info.Params, "newfile") {
 		f.Advice = []report.Statement{report.Text("Check that the file system answers on every host. If the I/O may only be slow, raise --stall-after.")}
 	}
-	f.Evidence = slices.Concat(f.Evidence, report.Texts(cutShort(m)))
+	f.Evidence = slices.Concat(f.Evidence, cutShort(m))
 	return []report.Finding{f}
 }
 
 // cutShort says so if the job was ended before its wait had become a stall.
-func cutShort(m *model.Model) []string {
+func cutShort(m *model.Model) []report.Statement {
 	if m.Stalled {
 		return nil
 	}
-	return []string{fmt.Sprintf("the job was ended after %s without progress, short of the stall threshold of %s, so it might have gone on",
-		words.Duration(m.Quiet), words.Duration(m.StallAfter))}
+	return []report.Statement{report.Say("the job was ended after %s without progress, short of the stall threshold of %s, so it might have gone on",
+		report.Duration(m.Quiet), report.Duration(m.StallAfter))}
 }

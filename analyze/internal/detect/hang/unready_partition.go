@@ -1,14 +1,12 @@
 package hang
 
 import (
-	"fmt"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
-	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -55,13 +53,13 @@ func unreadyPartitions(m *model.Model) []report.Finding {
 	first := sends[0]
 	f := report.Finding{
 		Kind:    report.Deadlock,
-		Summary: report.Say("rank %d never marked %s ready, so its %s cannot end.", first.rank, unreadyOf(first.request), m.CallAt(first.request.Origin)),
+		Summary: report.Say("%s never marked %s ready, so its %s cannot end.", report.Rank(first.rank), unreadyOf(first.request), m.CallAt(first.request.Origin)),
 		Advice:  []report.Statement{report.Text("After each MPI_Start, mark every partition with MPI_Pready, MPI_Pready_range or MPI_Pready_list. Check the bounds of the loop that does it.")},
 	}
 	var culprits []int32
 	for i, s := range sends {
 		if culprits = append(culprits, s.rank); i < detect.MostLines {
-			f.Evidence = append(f.Evidence, report.Say("rank %d started %s, and has not marked %s ready since", s.rank, m.InFull(s.request.Origin), unreadyOf(s.request)))
+			f.Evidence = append(f.Evidence, report.Say("%s started %s, and has not marked %s ready since", report.Rank(s.rank), m.InFull(s.request.Origin), unreadyOf(s.request)))
 		}
 	}
 	if !slices.Contains(held, first.wait) {
@@ -85,10 +83,10 @@ func leadsBack(w *waitfor.Wait, rank int32) bool {
 }
 
 // unreadyOf returns "partition 3", or "partition 3 and 2 later ones".
-func unreadyOf(q *trace.Request) string {
+func unreadyOf(q *trace.Request) report.Statement {
 	count, first := q.Unready()
 	if count == 1 {
-		return fmt.Sprint("partition ", first)
+		return report.Say("partition %d", first)
 	}
-	return fmt.Sprintf("partition %d and %s", first, words.Count(count-1, "later one"))
+	return report.Say("partition %d and %s", first, report.Count(count-1, "later one"))
 }
