@@ -23,7 +23,7 @@ func heldLock(m *model.Model, f *cycleFinding) bool {
 	}
 	f.start, f.Culprits = locked[0], model.RanksOf(f.waits)
 	holder := m.Graph.Holders(f.start.Rank, f.start.Call)[0]
-	f.Summary = report.Say("%s waits for a window lock that %s holds, and %s can'f go on to release it.", report.Rank(f.start.Rank), report.Rank(holder.Rank), report.Rank(holder.Rank))
+	f.Summary = report.Say("%s waits for a window lock that %s holds, and %s can't go on to release it.", report.Rank(f.start.Rank), report.Rank(holder.Rank), report.Rank(holder.Rank))
 	f.Evidence = []report.Statement{report.Say("%s took the lock with %s", report.Rank(holder.Rank), m.InFull(holder.Call))}
 	f.Advice = []report.Statement{report.Text("Unlock the window before waiting for another rank, and take several locks in the same order on all ranks.")}
 	return true
