@@ -21,7 +21,10 @@ func rank(findings []report.Finding) []report.Finding {
 			ruledOut = append(ruledOut, f.Evidence...)
 			continue
 		case yields, explained.hasAll(f.Symptoms), besideError && f.BesideError == report.Dropped:
-			continue
+			if f.Otherwise == nil {
+				continue
+			}
+			f = *f.Otherwise
 		case besideError && f.BesideError == report.KeptAsNote:
 			f.Severity = report.Note
 		}

@@ -36,6 +36,9 @@ func TestRankingPolicy(t *testing.T) {
 	unknown := claiming("unknown", report.Error, report.NoVisibleCause, report.Suspected, func(f *report.Finding) {
 		f.Waiting, f.BesideError = []int32{1, 2}, report.Dropped
 	})
+	earlier := claiming("suspect", report.Error, report.EarlierFault, report.Suspected, func(f *report.Finding) {
+		f.BesideError, f.Otherwise = report.Dropped, &report.Finding{Kind: "plain", Severity: report.Error}
+	})
 	ruledOut := detect.RuledOut(report.Setup, report.Text("not the set-up"))
 	slow := func(kind report.Kind, class report.Class, saved float64, yieldsTo ...report.Kind) report.Finding {
 		return claiming(kind, report.Warning, class, report.Inferred, func(f *report.Finding) {
@@ -55,6 +58,7 @@ func TestRankingPolicy(t *testing.T) {
 		"what is partly explained stays":        {findings{cycle(report.Proven, 1, 2), died}, "died error, cycle error"},
 		"an error ends the search for a cause":  {findings{unknown, network, died, ruledOut}, "died error"},
 		"a warning leaves it the other waits":   {findings{unknown, away}, "unknown error [2], away warning"},
+		"a dropped suspect may leave its fact":  {findings{earlier, died}, "died error, plain error"},
 		"what was ruled out becomes evidence":   {findings{ruledOut, unknown}, "unknown error [1 2] not the set-up"},
 		"lost time is context beside an error":  {findings{slow("link", report.SlowNetwork, 1), died}, "died error, link note"},
 		"warnings go by the time saved":         {findings{slow("link", report.SlowNetwork, 1), slow("work", report.SlowProgram, 2)}, "work warning, link warning"},
@@ -85,7 +89,7 @@ func manyFaults(random *rand.Rand) *tracetest.Job {
 	job := tracetest.New(6).OnHosts(1 + random.IntN(3))
 	for first := 0; first < 6; first += 2 {
 		a, b, pair := job.Rank(first), job.Rank(first+1), job.Comm("", first, first+1)
-		a.Compute(time.Duration(random.IntN(2))*time.Second).Allreduce(8).On(pair)
+		a.Compute(time.Duration(random.IntN(2)) * time.Second).Allreduce(8).On(pair)
 		b.Allreduce(8 << (random.IntN(6) / 5)).On(pair)
 		if random.IntN(3) == 0 {
 			a.Send(b.ID, -3, 8).Fails(4)

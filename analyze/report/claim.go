@@ -13,6 +13,8 @@ type Claim struct {
 	// YieldsTo has the kinds beside which, if they are the stronger, this finding would mislead.
 	YieldsTo    []Kind
 	BesideError Treatment
+	// Otherwise, if set, stands in its place when it is dropped: what holds even if it is not the cause.
+	Otherwise *Finding
 
 	// Hint becomes evidence of a leading error that shares a culprit with this finding.
 	Hint Statement

@@ -65,15 +65,16 @@ func fatalMismatch(m *model.Model, order *ledger.Order, held []*waitfor.Wait, vi
 
 // passedMismatch is a disagreement that the job got past. It may still be why the job hangs later on.
 func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
-	var heldUp []*waitfor.Wait
-	if m.Still() {
-		heldUp = m.InCalls()
-	}
-	f := mismatch(m, order, heldUp)
-	f.Class, f.Certainty = report.EarlierFault, report.Suspected
+	plain := mismatch(m, order, nil)
+	plain.Class, plain.Certainty = report.EarlierFault, report.Suspected
 	if m.Completed {
-		f.Summary = report.Say("%s The job finished by luck, and its results may be wrong.", f.Summary)
+		plain.Summary = report.Say("%s The job finished by luck, and its results may be wrong.", plain.Summary)
 	}
+	if !m.Still() {
+		return plain
+	}
+	f := mismatch(m, order, m.InCalls())
+	f.Class, f.Certainty, f.BesideError, f.Otherwise = plain.Class, plain.Certainty, report.Dropped, &plain
 	return f
 }
 

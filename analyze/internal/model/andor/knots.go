@@ -9,7 +9,7 @@ func (g *Graph) Knots(keep func(Node) bool) [][]Node {
 		graph: g,
 		keep:  func(n Node) bool { return g.Stuck(n) && keep(n) },
 		order: make([]int32, g.Len()), low: make([]int32, g.Len()),
-		done: make([]bool, g.Len()), tangled: make([]bool, g.Len()),
+		done: make([]bool, g.Len()), knotted: make([]bool, g.Len()),
 	}
 	for n := range Node(g.Len()) {
 		if t.order[n] == 0 && t.keep(n) {
@@ -27,7 +27,7 @@ type tarjan struct {
 	visited    int32
 	stack      []Node
 	done       []bool
-	tangled    []bool // the node is in a knot or waits for one
+	knotted    []bool // the node is in a knot or waits for one
 	knots      [][]Node
 }
 
@@ -70,10 +70,10 @@ func (t *tarjan) search(root Node) {
 
 func (t *tarjan) close(component []Node) {
 	queued := slices.ContainsFunc(component, func(n Node) bool {
-		return slices.ContainsFunc(t.graph.Targets(n), func(to Node) bool { return t.tangled[to] })
+		return slices.ContainsFunc(t.graph.Targets(n), func(to Node) bool { return t.knotted[to] })
 	})
 	for _, n := range component {
-		t.done[n], t.tangled[n] = true, queued || len(component) > 1
+		t.done[n], t.knotted[n] = true, queued || len(component) > 1
 	}
 	if len(component) > 1 && !queued {
 		t.knots = append(t.knots, slices.Sorted(slices.Values(component)))
