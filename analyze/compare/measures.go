@@ -11,12 +11,8 @@ import (
 	"mpitrace/internal/present/words"
 )
 
-const (
-	// measuredRows is how many of the greatest rows are measured by themselves.
-	measuredRows = 2
-	// ratedFrom is the size from which a call's time is shown as a bandwidth.
-	ratedFrom = 32 << 10
-)
+// measuredRows is how many of the greatest rows are measured by themselves.
+const measuredRows = 2
 
 // measure is a time that every run has.
 type measure struct {
@@ -84,7 +80,7 @@ func (m measure) name() report.Statement {
 
 // shown returns a time in the unit in which the measure is shown.
 func (m measure) shown(seconds float64) (float64, Unit) {
-	if m.bytes >= ratedFrom {
+	if m.bytes >= threshold.LargeMessage {
 		return float64(m.bytes) / seconds, BytesPerSecond
 	}
 	return seconds, Seconds

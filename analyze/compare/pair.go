@@ -91,7 +91,7 @@ func (c CallChange) evidence() report.Statement {
 		return report.Say("%s a rank", line)
 	}
 	line = line.Then(report.Text(" a call"))
-	if bytes := float64(c.Bytes); bytes >= ratedFrom {
+	if bytes := float64(c.Bytes); bytes >= threshold.LargeMessage {
 		before, after := report.ContrastRates(bytes/c.Before.PerCall, bytes/c.After.PerCall)
 		line = report.Say("%s (%s → %s)", line, before, after)
 	}

@@ -5,19 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
 // When one rank dies, the launcher kills the rest, and when the user ends the job it kills them
 // all. This file tells the rank that left by itself from those that were ended with the job.
-
-const (
-	// together is how close the ends of ranks are that one signal or one statement has ended.
-	together = 250 * time.Millisecond
-	// KillGrace is longer than launchers wait between a polite signal and SIGKILL.
-	KillGrace = 3500 * time.Millisecond
-)
 
 var crashSignals = []string{"SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS", "SIGXFSZ", "SIGPIPE"}
 
@@ -82,25 +76,26 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 		return slices.DeleteFunc(slices.Clone(ends), func(e ending) bool { return !pick(e) })
 	}
 	alike := func(to ending) []ending {
-		return Those(func(e ending) bool { return sameEnd(e.Rank, to.Rank) && (e.at-to.at).Abs() <= together })
+		return Those(func(e ending) bool { return sameEnd(e.Rank, to.Rank) && (e.at-to.at).Abs() <= threshold.EndedTogether })
 	}
 	if !EndedItself(first.Rank) && m.hungBefore(first) {
 		return nil
 	}
 	// The job went on without it.
-	if last-first.at > KillGrace || m.Live && last-first.at > together && !m.Signalled() || !m.Job.Frozen.IsZero() && last-first.at > together {
+	if last-first.at > threshold.KillGrace || m.Live && last-first.at > threshold.EndedTogether && !m.Signalled() ||
+		!m.Job.Frozen.IsZero() && last-first.at > threshold.EndedTogether {
 		return alike(first)
 	}
 	if m.Signalled() {
 		return Those(func(e ending) bool {
-			return EndedItself(e.Rank) && e.at < first.at+together && last-e.at > 2*time.Second
+			return EndedItself(e.Rank) && e.at < first.at+threshold.EndedTogether && last-e.at > threshold.BeforeSignal
 		})
 	}
 	// The clocks of different hosts may disagree, so a rank's own act outranks an earlier kill. An
 	// exit from within a call may be the library's answer to the death of a peer.
 	for _, e := range ends {
 		if Aborts(e.Rank) || EndedItself(e.Rank) && (Crashed(e.End) || OpenCall(e.Rank) == nil) {
-			if sameHost := m.Job.Host(e.Rank.Rank) == m.Job.Host(first.Rank.Rank); EndedItself(first.Rank) || !sameHost || e.at-first.at < together {
+			if sameHost := m.Job.Host(e.Rank.Rank) == m.Job.Host(first.Rank.Rank); EndedItself(first.Rank) || !sameHost || e.at-first.at < threshold.EndedTogether {
 				return alike(e)
 			}
 		}
@@ -123,7 +118,7 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 // is the end of a hang, as by a watchdog or the user's kill, and not the cause.
 func (m *Model) hungBefore(e ending) bool {
 	for rank, p := range m.Processes {
-		if p.Rank != nil && e.at-time.Duration(m.wall(int32(rank), max(p.Progress, p.Start))) < min(m.StallAfter, KillGrace) {
+		if p.Rank != nil && e.at-time.Duration(m.wall(int32(rank), max(p.Progress, p.Start))) < min(m.StallAfter, threshold.KillGrace) {
 			return false
 		}
 	}
@@ -144,26 +139,25 @@ func sameEnd(a, b *trace.Rank) bool {
 }
 
 func (m *Model) waitedLong(r *trace.Rank) bool {
-	return time.Duration(m.Processes[r.Rank].Now-max(r.Progress, r.Start)) > KillGrace
+	return time.Duration(m.Processes[r.Rank].Now-max(r.Progress, r.Start)) > threshold.KillGrace
 }
 
 // singledOut reports whether the first ranks to be killed were killed apart from the job: they are
 // few, and died well before the others or of something else. Launchers start with SIGTERM.
 func (m *Model) singledOut(group, ends []ending, last time.Duration) bool {
 	first := group[0]
-	if 2*len(group) > len(m.Processes) || len(group) == len(ends) && last-first.at <= together {
+	if 2*len(group) > len(m.Processes) || len(group) == len(ends) && last-first.at <= threshold.EndedTogether {
 		return false
 	}
 	if first.End.Signal == "SIGKILL" && slices.ContainsFunc(ends, func(e ending) bool { return e.End != nil && e.End.Signal == "SIGTERM" }) {
 		return true
 	}
-	return len(group) == len(ends) || ends[len(group)].at-first.at > together || EndedItself(ends[len(group)].Rank)
+	return len(group) == len(ends) || ends[len(group)].at-first.at > threshold.EndedTogether || EndedItself(ends[len(group)].Rank)
 }
 
 // missed covers a launcher that kills the rest in the same way and at once. The evidence is then
 // that one rank died first and outside MPI, and that all others had only just come to wait.
 func (m *Model) missed(ends []ending) []ending {
-	const instant = 2 * time.Millisecond
 	var outside []ending
 	for _, e := range ends {
 		if !slices.ContainsFunc(e.Threads, InMPI) {
@@ -175,8 +169,8 @@ func (m *Model) missed(ends []ending) []ending {
 		return nil
 	}
 	e := outside[0]
-	sudden := time.Duration(m.Processes[e.Rank.Rank].Now-e.Progress) < together
-	if sudden && e.at-ends[0].at < instant || e == ends[0] && ends[1].at-e.at > instant && m.Job.Run != nil {
+	sudden := time.Duration(m.Processes[e.Rank.Rank].Now-e.Progress) < threshold.EndedTogether
+	if sudden && e.at-ends[0].at < threshold.KillLoop || e == ends[0] && ends[1].at-e.at > threshold.KillLoop && m.Job.Run != nil {
 		return outside
 	}
 	return nil

@@ -1,13 +1,8 @@
 package model
 
 import (
-	"time"
-
 	"mpitrace/shim/calls"
 )
-
-// setUpGrace is what MPI gets to start up or shut down, however low the threshold.
-const setUpGrace = 5 * time.Second
 
 // settingUp reports whether every rank that has not finalized is starting or ending MPI or a session.
 func (m *Model) settingUp() bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/trace"
 )
 
@@ -59,15 +60,15 @@ func (m *Model) measureStall() {
 		m.Quiet = max(min(calls, payload), 0)
 	}
 	killed := m.Job.Run != nil && m.Job.Run.KilledOnStall && !m.Job.Frozen.IsZero()
-	threshold := m.StallAfter
+	stallAfter := m.StallAfter
 	if len(m.FirstEnded) > 0 {
-		threshold = max(threshold, KillGrace) // the launcher is probably ending the job
+		stallAfter = max(stallAfter, threshold.KillGrace) // the launcher is probably ending the job
 	}
 	if m.settingUp() {
-		threshold = max(threshold, setUpGrace)
+		stallAfter = max(stallAfter, threshold.SetUpGrace)
 	}
 	m.KilledOnStall = killed
-	m.Stalled = waits && (m.Quiet >= threshold || killed)
+	m.Stalled = waits && (m.Quiet >= stallAfter || killed)
 }
 
 func InMPI(t trace.Thread) bool { return t.Open != nil || len(t.Polling) > 0 }
@@ -92,9 +93,9 @@ func (m *Model) payloadQuiet(h *trace.Host, now trace.Time) time.Duration {
 // ranks run on, it must also span the time between the snapshots of different hosts.
 func (m *Model) Settle() time.Duration {
 	if !m.Live || m.Stalled {
-		return min(m.StallAfter/2, time.Second)
+		return min(m.StallAfter/2, threshold.SettleStopped)
 	}
-	settle := min(m.StallAfter, 5*time.Second)
+	settle := min(m.StallAfter, threshold.SettleRunning)
 	for _, h := range m.Job.Hosts {
 		settle = max(settle, 3*pulseInterval(h))
 	}

@@ -7,6 +7,7 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/shim/calls"
 )
@@ -29,7 +30,7 @@ func unexplainedStall(m *model.Model) []report.Finding {
 		roots = waits
 	}
 	first := model.MostTelling(roots)
-	if model.InFinalize(first) && m.Signalled() && !m.Stalled && m.Quiet < model.KillGrace {
+	if model.InFinalize(first) && m.Signalled() && !m.Stalled && m.Quiet < threshold.KillGrace {
 		return nil // MPI_Finalize needs the launcher, which was busy ending the job
 	}
 	f := report.Finding{

@@ -17,13 +17,13 @@ import (
 
 // networkCauses has the words for each cause. They return what follows "the network, ".
 var networkCauses = map[netfault.Cause]func(m *model.Model, f *report.Finding, fault netfault.Fault) report.Statement{
-	netfault.LinkDown:    explainLinkDown,
-	netfault.Unreachable: explainUnreachable,
-	netfault.NeverOpened: explainNeverOpened,
-	netfault.Offload:     explainOffload,
-	netfault.BlackHole:   explainBlackHole,
-	netfault.Silent:      explainUnreachable,
-	netfault.Severed:     explainSevered,
+	netfault.LinkDown:          explainLinkDown,
+	netfault.Unreachable:       explainUnreachable,
+	netfault.NeverOpened:       explainNeverOpened,
+	netfault.Offload:           explainOffload,
+	netfault.BlackHole:         explainBlackHole,
+	netfault.Silent:            explainUnreachable,
+	netfault.ConnectionBlocked: explainBlocked,
 }
 
 func explainFault(m *model.Model, f *report.Finding, fault netfault.Fault, context report.Statement) {
@@ -49,7 +49,7 @@ func describeDead(d netfault.Dead) report.Statement {
 		return report.Say("%s: the connection to %s failed after %s", d.Connection(), f.Remote, silence)
 	case f.Connecting:
 		return report.Say("%s: no answer from %s in %s, after %s", d.Connection(), f.Remote, silence, report.Count(int(f.Backoff)+1, "attempt"))
-	case netfault.Held(f) && f.Backoff == 0:
+	case netfault.StuckInHost(f) && f.Backoff == 0:
 		return report.Say("%s: %s queued for %s, of which %s itself lets nothing out", d.Connection(), report.Bytes(f.Unsent), silence, report.Host(d.From.HostName()))
 	case f.InFlight == 0:
 		return report.Say("%s: no answer for %s, %s queued, %s", d.Connection(), silence, report.Bytes(f.Unsent), report.Count(int(f.Backoff), "probe"))
@@ -107,11 +107,11 @@ func explainNeverOpened(m *model.Model, f *report.Finding, fault netfault.Fault)
 	if nic != nil && (len(owners) > 1 || nic.Kind == "bridge" && len(d.From.Stack()) == 1) {
 		return explainWrongInterface(m, f, d.Route)
 	}
-	switch life := d.SignOfLife(); {
+	switch through := d.HeardThrough(); {
 	case d.Neighbour().Failed:
 		f.Evidence = append(f.Evidence, report.Say("%s gets no answer to ARP for %s: that address is unreachable on this interface", d.From.Interface(), address))
-	case life != "":
-		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s, which points at a firewall", report.Host(d.From.HostName()), report.Host(d.To.HostName()), life))
+	case through != "":
+		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s, which points at a firewall", report.Host(d.From.HostName()), report.Host(d.To.HostName()), through))
 	}
 	f.Advice = []report.Statement{
 		report.Say("%s. If it answers, a firewall blocks the port:", ping(fault, "")),
@@ -164,8 +164,8 @@ func explainOffload(_ *model.Model, f *report.Finding, fault netfault.Fault) rep
 	} else {
 		f.Evidence = append(f.Evidence, report.Say("%s passed; the connection died in a burst large enough to be offloaded", report.Bytes(flow.Acked)))
 	}
-	if life := d.SignOfLife(); life != "" {
-		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", report.Host(d.From.HostName()), report.Host(d.To.HostName()), life))
+	if through := d.HeardThrough(); through != "" {
+		f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", report.Host(d.From.HostName()), report.Host(d.To.HostName()), through))
 	}
 	f.Evidence = append(f.Evidence, driverOf(end))
 	f.Advice = offloadAdvice(end)
@@ -204,9 +204,9 @@ func explainBlackHole(_ *model.Model, f *report.Finding, fault netfault.Fault) r
 	return report.Say("%s: an MTU black hole toward %s", suspectPlace("toward", fault.Suspects), report.Host(d.To.HostName()))
 }
 
-func explainSevered(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
+func explainBlocked(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
 	d := routeAt(fault)
-	f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", report.Host(d.From.HostName()), report.Host(d.To.HostName()), d.SignOfLife()))
+	f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", report.Host(d.From.HostName()), report.Host(d.To.HostName()), d.HeardThrough()))
 	f.Advice = []report.Statement{report.Say("Look for a firewall that has forgotten or blocks %s to %s, or a dead member of a bond on that path.", d.From.Address, d.To.Address)}
 	return report.Say("%s: the hosts reach each other, but a connection passes nothing", suspectPlace("at", fault.Suspects))
 }

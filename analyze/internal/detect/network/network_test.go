@@ -337,3 +337,14 @@ func TestAnyStateOfTheNetwork(t *testing.T) {
 		}
 	}
 }
+
+func TestOffloadIsSuspectedIfTheLossMatchesTheOffloadedPackets(t *testing.T) {
+	losing := func(offloaded uint64) wired {
+		w := transferring(2)
+		f := w.connect(0, 1, trace.FlowTotals{Acked: 1 << 30, Segments: 700_000, Retransmitted: 70_000, Sending: 9 * time.Second, Lossy: 8 * time.Second})
+		f.Packets = &trace.FlowPackets{Offloaded: offloaded, Largest: 64 << 10, LargestPassed: 1514}
+		return w
+	}
+	losing(2000).want(t, report.NetworkLoss, "h1", "10% of what it sends", "tso off")
+	losing(200_000).want(t, report.NetworkLoss, "h1 h2", "10% of the segments")
+}

@@ -191,3 +191,37 @@ func TestDatatypeOverhead(t *testing.T) {
 		})
 	}
 }
+
+func TestADatatypeIsHeldAgainstWhatTheMachineShows(t *testing.T) {
+	const bytes = 4 << 20
+	for name, c := range map[string]struct {
+		hosts               int
+		mbps                int64
+		strided, contiguous time.Duration
+		slow                bool
+	}{
+		"a quick host":   {hosts: 1, strided: 20 * time.Millisecond, contiguous: time.Millisecond, slow: true},
+		"a slow host":    {hosts: 1, strided: 20 * time.Millisecond, contiguous: 15 * time.Millisecond},
+		"a quick link":   {hosts: 2, mbps: 10_000, strided: 400 * time.Millisecond, slow: true},
+		"a 100 Mb/s one": {hosts: 2, mbps: 100, strided: 400 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := tracetest.New(2).OnHosts(c.hosts)
+			vector := &trace.Datatype{Constructor: "vector", Size: bytes, Extent: 2 * bytes, Blocks: bytes / 8}
+			for r := range job.All {
+				r.Host.Network = &trace.Network{NICs: []trace.NIC{{Device: trace.Device{Name: "eth0", Mbps: c.mbps, Up: true}}}}
+				for range 20 {
+					r.Collective("MPI_Alltoall", trace.NoPeer, bytes).Takes(c.strided).Type = vector
+					if c.contiguous > 0 {
+						r.Collective("MPI_Allgather", trace.NoPeer, bytes).Takes(c.contiguous)
+					}
+				}
+			}
+			if analysis := storytest.Played(t, job); c.slow {
+				storytest.WantKinds(t, analysis, report.DatatypeOverhead)
+			} else {
+				storytest.WantKinds(t, analysis)
+			}
+		})
+	}
+}

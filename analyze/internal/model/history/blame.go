@@ -3,6 +3,7 @@ package history
 import (
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 )
 
@@ -45,7 +46,7 @@ func (w *wait) consider(r, peer *rank, s *stamp, base *baseline, kind WaitKind, 
 		work = &peer.earlier
 	}
 	if work.to > w.until && 4*(r.exit-work.to) < work.to-w.until && work.to <= r.exit && work.code%2 == 0 &&
-		work.from <= w.until+(work.to-w.until)/4 && (op.Bytes > eagerMessage || op.traits&calls.Synchronous != 0) {
+		work.from <= w.until+(work.to-w.until)/4 && (op.Bytes > threshold.EagerMessage || op.traits&calls.Synchronous != 0) {
 		back := stamp{at: work.to, waited: min(s.waited, peer.waited), code: work.code}
 		taken = w.take(r, peer, &back, base, kind) || taken
 		w.channel = nil

@@ -6,19 +6,9 @@ import (
 	"time"
 
 	"mpitrace/analyze/internal/model/unbuffered"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
-)
-
-const (
-	// largeMessage is the size from which a transfer takes long enough to give a rate.
-	largeMessage = 32 << 10
-	// eagerMessage is a size that every library sends without the help of the receiver.
-	eagerMessage = 1 << 10
-	// bestLatency is the time, beside that of its bytes at slowByte each, in which a network delivers a
-	// message at least once in a run.
-	bestLatency = int64(time.Millisecond)
-	slowByte    = 10
 )
 
 // message is a send and its receive, for as long as one of them has not ended.
@@ -207,7 +197,7 @@ func (p *pass) endSend(r *rank, t *transfer, w *wait) {
 	if m.state&recvBegun != 0 {
 		until = m.recv.index
 		// A small send that ends along with other operations was done long before them.
-		done := len(r.ending) > 1 && t.op.Bytes <= eagerMessage && traits&calls.Synchronous == 0
+		done := len(r.ending) > 1 && t.op.Bytes <= threshold.EagerMessage && traits&calls.Synchronous == 0
 		if m.state&overtaken == 0 && traits&calls.Buffered == 0 && !t.op.Freed && !done && w.mayBeFor(r, &m.recv) {
 			w.consider(r, c.to, &m.recv, c.back, LateReceiver, t.op)
 		}
@@ -272,7 +262,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 	if r.plan.awaitsAll && !c.loose && !c.from.threaded && r.adaptiveFrom > r.index && p.replay.Lags(c.from.Rank, m.send.index) {
 		p.replay.Add(r.Rank, unbuffered.Need{Call: r.index, Peer: c.from.Rank, Until: m.send.index, Origin: t.op.Origin})
 	}
-	if t.op.Bytes >= largeMessage {
+	if t.op.Bytes >= threshold.LargeMessage {
 		p.addToLink(r, c, m, t.op.Bytes)
 	}
 	if p.visit != nil {
@@ -286,7 +276,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 // allowance returns how soon the head must have returned after its partner arrived, if it was open
 // so long that it surely waited for that. Otherwise it returns zero.
 func (r *rank) allowance(bytes int64) int64 {
-	if allowance := bestLatency + max(bytes, 0)*slowByte; r.exit-r.enter > 2*allowance {
+	if allowance := threshold.BestLatency + max(bytes, 0)*threshold.SlowByte; r.exit-r.enter > 2*allowance {
 		return allowance
 	}
 	return 0

@@ -6,6 +6,7 @@ import (
 	"mpitrace/analyze/internal/model/clock"
 	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/internal/model/unbuffered"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/trace"
 )
 
@@ -107,7 +108,7 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 		}
 		if pl := r.plan; p.unheld(r.exit) && !pl.starts {
 			r.passOver()
-		} else if pl.cell != nil && r.exit-r.enter < briefCall {
+		} else if pl.cell != nil && r.exit-r.enter < threshold.BriefCall {
 			r.accountBrief(pl)
 		} else {
 			r.account(0)

@@ -4,11 +4,9 @@ import (
 	"math"
 
 	"mpitrace/analyze/internal/model/clock"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/trace"
 )
-
-// densePoll is the most CPU time for each poll, in nanoseconds, of a loop that does little but poll.
-const densePoll = 5000
 
 // rank is where the pass stands in one rank.
 type rank struct {
@@ -46,7 +44,7 @@ type rank struct {
 	channels  []*channel
 	uses      []trace.CommUse
 	wildcards int   // receives from any source that are pending
-	pollTime  int64 // densePoll, stretched by the rank's lack of a core
+	pollTime  int64 // threshold.DensePoll, stretched by the rank's lack of a core
 	election  election
 	windows   map[trace.CommID]*epochs
 
@@ -77,7 +75,7 @@ func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *ran
 	slowdown := 1 + state.Process.RunDelay.Seconds()/max(state.Process.CPUTime.Seconds(), 0.01)
 	return &rank{
 		election: election{lead: firstLead},
-		pollTime: int64(densePoll * min(max(slowdown, 1), 20)),
+		pollTime: int64(threshold.DensePoll * min(max(slowdown, 1), 20)),
 		plan:     new(plan), RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
 		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: longAgo,
 	}
@@ -135,9 +133,6 @@ func (r *rank) passOver() {
 		r.left, r.pollingSince = r.exit, never
 	}
 }
-
-// briefCall is a time, in nanoseconds, too short for a call to take the blame for a wait.
-const briefCall = 1000
 
 // accountBrief is account for the most common case: a brief call of the main thread that did not wait.
 func (r *rank) accountBrief(pl *plan) {

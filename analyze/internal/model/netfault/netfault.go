@@ -20,9 +20,9 @@ const (
 	Unreachable       // nothing passes between the hosts, small packets included
 	NeverOpened
 	Offload
-	BlackHole // full-size frames are lost
-	Silent    // nothing passes, and only large packets were tried
-	Severed   // the hosts reach each other, and this connection does not
+	BlackHole         // full-size frames are lost
+	Silent            // nothing passes, and only large packets were tried
+	ConnectionBlocked // the hosts reach each other, and this connection does not
 )
 
 // Dead is a route that gets no answer, with what the calls add to it.
@@ -50,21 +50,21 @@ const (
 
 // Silence returns for how long a flow has waited for an answer that never came.
 func Silence(f *trace.Flow) time.Duration {
-	if f.Waiting == 0 || f.Backoff == 0 && !f.Connecting && !Held(f) {
+	if f.Waiting == 0 || f.Backoff == 0 && !f.Connecting && !StuckInHost(f) {
 		return 0
 	}
 	return time.Duration(f.Last - f.Waiting)
 }
 
-// Held reports whether a flow's data does not leave its own host, though the peer has room for it.
-func Held(f *trace.Flow) bool {
+// StuckInHost reports whether a flow's data does not leave its own host, though the peer has room for it.
+func StuckInHost(f *trace.Flow) bool {
 	return f.Unsent > 0 && f.InFlight == 0 && !f.ZeroWindow && !f.Connecting
 }
 
 // Diagnose needs at least one route.
 func Diagnose(dead []Dead) Fault {
 	dead = withoutLostAcks(dead)
-	fault := Fault{Cause: Severed}
+	fault := Fault{Cause: ConnectionBlocked}
 	for _, d := range dead {
 		switch cause := d.cause(); {
 		case cause < fault.Cause:
@@ -111,12 +111,12 @@ func (d Dead) cause() Cause {
 		return Unreachable
 	}
 	tried := f.InFlight
-	if Held(f) {
+	if StuckInHost(f) {
 		tried = f.Unsent
 	}
 	large := tried > threshold.SmallPacket && (d.Message > threshold.SmallPacket || d.Message == trace.UnknownSize) && !d.arrives()
 	offloaded := large && tried > f.MSS && Offloading(d.From.NIC)
-	alive := d.SignOfLife() != ""
+	alive := d.HeardThrough() != ""
 	switch {
 	case offloaded && len(OffloadErrors(d.From, f.Waiting)) > 0:
 		return Offload
@@ -127,7 +127,7 @@ func (d Dead) cause() Cause {
 		case offloaded:
 			return Offload
 		}
-		return Severed
+		return ConnectionBlocked
 	case !d.FullSizeHasPassed() && (f.MSS > standardMTU || f.Overtaken > 0):
 		return BlackHole
 	case !alive && f.Waiting > f.Answered+delayedAck: // the path may have died in the pause before
@@ -174,8 +174,8 @@ func (d Dead) Neighbour() trace.Neighbour {
 	return trace.Neighbour{}
 }
 
-// SignOfLife names what the sender has heard from the receiver's address since the route died.
-func (d Dead) SignOfLife() string {
+// HeardThrough names what the sender has heard from the receiver's address since the route died.
+func (d Dead) HeardThrough() string {
 	dead := d.From.Flow
 	for i := range d.From.Host.Network.Flows {
 		if f := &d.From.Host.Network.Flows[i]; f != dead && f.Remote.Addr() == dead.Remote.Addr() && f.Heard > dead.Waiting+delayedAck {

@@ -9,7 +9,7 @@ import (
 // weigh says how much a route speaks against its sender and against its receiver.
 func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 	sender, receiver = netmap.Suspect, netmap.Suspect+1
-	if Held(d.From.Flow) && f.Cause != LinkDown && !d.Neighbour().Failed {
+	if StuckInHost(d.From.Flow) && f.Cause != LinkDown && !d.Neighbour().Failed {
 		return d.Route, sender, 0
 	}
 	switch f.Cause {
@@ -29,7 +29,7 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 		if passesFullSize(d.To, d.From, d.From.Flow.MSS) {
 			receiver = netmap.Cleared
 		}
-	case Unreachable, Silent, NeverOpened, Severed:
+	case Unreachable, Silent, NeverOpened, ConnectionBlocked:
 		if f.Cause != NeverOpened && fellSilentFirst(d.From, d.To) {
 			sender, receiver = receiver, sender
 		}
@@ -43,10 +43,10 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 		}
 		// A network is seldom quiet for long, so a NIC that alone hears nothing at all is the one cut off.
 		if d.From.NIC != nil && d.To.NIC != nil && recently > trace.Time(threshold.SnapshotSkew) {
-			deaf := func(e netmap.End) bool { return e.Host.At-e.NIC.Heard > recently }
-			if deaf(d.From) && !deaf(d.To) {
+			receivesNothing := func(e netmap.End) bool { return e.Host.At-e.NIC.Heard > recently }
+			if receivesNothing(d.From) && !receivesNothing(d.To) {
 				sender, receiver = netmap.Suspect, netmap.Cleared
-			} else if deaf(d.To) && !deaf(d.From) {
+			} else if receivesNothing(d.To) && !receivesNothing(d.From) {
 				sender, receiver = netmap.Cleared, netmap.Suspect
 			}
 		}

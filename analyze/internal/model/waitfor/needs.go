@@ -6,6 +6,7 @@ import (
 
 	"mpitrace/analyze/internal/model/andor"
 	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
@@ -227,7 +228,6 @@ func (w *Wait) needsOne() bool {
 
 // surelyDone reports whether a matched transfer can't be what a thread has long been waiting for.
 func (g *Graph) surelyDone(rank int32, need *Need) bool {
-	const instant = 1 << 20 // bytes that cross a host in no time
 	t := need.Transfer
 	if t == nil {
 		return false
@@ -236,5 +236,5 @@ func (g *Graph) surelyDone(rank int32, need *Need) bool {
 		return true
 	}
 	sameHost := g.in.Processes[rank].Host == g.in.Processes[need.Peer].Host
-	return sameHost && (t.Match == ledger.Settled || t.Bytes <= instant)
+	return sameHost && (t.Match == ledger.Settled || t.Bytes <= threshold.InstantMessage)
 }

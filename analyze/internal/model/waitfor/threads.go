@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
@@ -107,26 +108,19 @@ func (p *Process) waitOf(t *trace.Thread) Wait {
 	return w
 }
 
-const (
-	// pollGap is how long after its last poll a thread still counts as polling.
-	pollGap = 2500 * time.Millisecond
-	// workPerPoll is the CPU time between polls from which a thread counts as computing.
-	workPerPoll = 50 * time.Microsecond
-)
-
 // activePoll returns the poll that a thread repeats most, unless it has stopped or works in between.
 func activePoll(p *Process, w *Wait) *trace.Signature {
 	var most trace.Polling
 	var polls uint64
 	for _, poll := range w.Thread.Polling {
-		if poll.Call != nil && poll.Count > 1 && time.Duration(p.Now-poll.Seen) <= min(pollGap, max(w.For/2, time.Second)) {
+		if poll.Call != nil && poll.Count > 1 && time.Duration(p.Now-poll.Seen) <= min(threshold.PollGap, max(w.For/2, time.Second)) {
 			polls += poll.Count
 			if poll.Count > most.Count {
 				most = poll
 			}
 		}
 	}
-	if w.Task != nil && w.Task.Activity == trace.Computing && polls < uint64(p.cpuWithin(w.For)/workPerPoll) {
+	if w.Task != nil && w.Task.Activity == trace.Computing && polls < uint64(p.cpuWithin(w.For)/threshold.WorkPerPoll) {
 		return nil
 	}
 	return most.Call
