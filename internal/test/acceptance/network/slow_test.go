@@ -13,14 +13,15 @@ import (
 
 const patience = 40 * time.Second
 
-// awaitCrawl waits until loss has cost the running job some seconds and half of its life.
+// awaitCrawl waits until loss has cost the running job half of its life, and so long that a kill
+// counts as the end of the crawl and not as its cause.
 func (s *scene) awaitCrawl(job *mpitest.Process) (report *mpitest.Report) {
 	s.Helper()
 	job.WaitFor(s, "small ok")
 	mpitest.Eventually(s, patience, "the job to crawl", func() bool {
 		report = job.Analyze(s)
 		loss := report.Find("network-loss")
-		return loss != nil && loss.SecondsSaved > max(3, report.Seconds/2)
+		return loss != nil && loss.SecondsSaved > max(5, report.Seconds/2)
 	})
 	return report
 }
