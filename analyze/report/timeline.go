@@ -51,6 +51,8 @@ type SiteTime struct {
 	Calls   uint64  `json:"calls"`
 	Bytes   uint64  `json:"bytes"`
 	Seconds float64 `json:"seconds"`
+	// OpenSeconds is the part of Seconds in calls that had not returned.
+	OpenSeconds float64 `json:"open_seconds"`
 	// HeldSeconds is the part of Seconds that the history covers, and Waiting is a part of that.
 	HeldSeconds float64 `json:"held_seconds"`
 	Waiting     float64 `json:"waiting"`
@@ -109,6 +111,14 @@ type Cause struct {
 
 // Code names the code, as in "the code before MPI_Allreduce at main (app.c:12)".
 func (c Cause) Code() string {
+	if c.Inside {
+		return c.Name()
+	}
+	return "the " + c.Name()
+}
+
+// Name is Code without an article, for a table.
+func (c Cause) Name() string {
 	name := c.Call
 	if c.Site != "" {
 		name += " at " + c.Site
@@ -116,7 +126,7 @@ func (c Cause) Code() string {
 	if c.Inside {
 		return name
 	}
-	return "the code before " + name
+	return "code before " + name
 }
 
 // CodeTime is the waiting that one piece of code caused on all ranks. Its Cause is the rank that caused most.

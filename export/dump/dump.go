@@ -48,8 +48,12 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	}
 	for _, job := range selected {
 		p.state(job)
-		p.unreadable(job, options.Warn)
-		if err := cmp.Or(p.networkHistory(job), p.calls(job)); err != nil {
+		for _, warning := range append(p.networkHistory(job), unreadable(job)...) {
+			if p.record("warning", field("text", warning)); options.Warn != nil {
+				options.Warn(warning)
+			}
+		}
+		if err := p.calls(job); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"mpitrace/trace"
 )
 
-func (p *printer) networkHistory(job *digest.Job) error {
+func (p *printer) networkHistory(job *digest.Job) (warnings []string) {
 	return job.NetworkLogs(func(h *trace.Host, log *trace.NetworkLog) {
 		span := func(from, to trace.Time) (f fields, selected bool) {
 			start, end := job.Clocks.Since(h, from), job.Clocks.Since(h, to)
@@ -127,15 +127,14 @@ func describe(job *digest.Job, c *trace.Call) fields {
 }
 
 // unreadable says which of the selected ranks' calls can't be decoded.
-func (p *printer) unreadable(job *digest.Job, warn func(string)) {
+func unreadable(job *digest.Job) (warnings []string) {
 	for _, r := range job.Ranks {
 		cursor := job.Job.Events(r.Rank)
 		for cursor.Next() != nil {
 		}
 		if err := cursor.Err(); err != nil {
-			if p.record("warning", field("text", err.Error())); warn != nil {
-				warn(err.Error())
-			}
+			warnings = append(warnings, err.Error())
 		}
 	}
+	return warnings
 }

@@ -9,10 +9,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"io"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"mpitrace/analyze/report"
@@ -20,6 +20,9 @@ import (
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/version"
 )
+
+// mostLines bounds a list of evidence, advice or notices.
+const mostLines = 24
 
 //go:embed assets/*.js assets/*.css assets/*.tmpl
 var assets embed.FS
@@ -47,11 +50,10 @@ func render(w io.Writer, name string, data any) error {
 		"style":      func() template.CSS { return template.CSS(join("assets/*.css")) },
 		"version":    version.String,
 		"pack":       pack,
-		"text":       digest.Text,
-		"sentence":   sentence,
-		"advice":     splitAdvice,
-		"few":        func(lines []string) []string { return lines[:min(len(lines), 24)] },
-		"lines":      report.Lines,
+		"text":       func(value any) string { return digest.Text(fmt.Sprint(value)) },
+		"few":        func(lines []report.Statement) []report.Statement { return lines[:min(len(lines), mostLines)] },
+		"lines":      report.Texts,
+		"advice":     adviceOf,
 		"ranks":      words.Ranks,
 		"seconds":    words.Seconds,
 		"duration":   words.Duration,
@@ -73,22 +75,12 @@ func pack(value any) (template.HTMLAttr, error) {
 	return template.HTMLAttr(`data-packed="` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"`), err
 }
 
-// sentence gives a capital to a text that begins with an ordinary word, and not with a name like h1.
-func sentence(text string) string {
-	word, _, _ := strings.Cut(text, " ")
-	if slices.Contains([]string{"a", "all", "an", "job", "no", "one", "rank", "ranks", "some", "the", "two", "waiting"}, word) {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	return digest.Text(text)
-}
+// advice is a line of advice, whose command the page sets off for copying.
+type advice struct{ Command, Remark string }
 
-// splitAdvice parts a command from its remark, which the text report sets off with a run of spaces.
-func splitAdvice(line string) (advice struct{ Command, Remark string }) {
-	advice.Remark = digest.Text(line)
-	if command, remark, found := strings.Cut(advice.Remark, "   "); found {
-		advice.Command, advice.Remark = command, strings.TrimSpace(remark)
-	}
-	return advice
+func adviceOf(line report.Statement) advice {
+	command, remark := line.Command()
+	return advice{digest.Text(string(command)), digest.Text(remark.String())}
 }
 
 // figure is a labelled number under the verdict.

@@ -14,8 +14,6 @@ import (
 	"mpitrace/export/internal/digest"
 	text "mpitrace/internal/present/textreport"
 	"mpitrace/internal/present/words"
-	"mpitrace/shim/calls"
-	"mpitrace/trace"
 )
 
 // DefaultBudget is how many calls the timeline draws singly. With the other limits here it keeps
@@ -60,10 +58,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	network, err := job.Network(mostNetworkEvents)
-	if err != nil {
-		return nil, err
-	}
+	network := job.Network(mostNetworkEvents)
 	totals := job.Totals(true)
 	kept, err := job.Pick(cmp.Or(source.Budget, DefaultBudget), network, totals.Add)
 	if err != nil {
@@ -73,12 +68,10 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
 		Stretch: job.Report.Stretch(), HistoryCut: job.Report.HistoryCut,
 		Selection: job.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
-		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.Sizes)),
+		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.TransfersBySize())),
 	}
 	notices = job.Replay(kept, page.Timeline).Notices("the timeline's shading", network)
-	if err := page.Timeline.finish(network); err != nil {
-		return nil, err
-	}
+	page.Timeline.finish(network)
 	sites := siteRows(job, totals)
 	page.Sites, page.OmittedSites = sites[:min(len(sites), mostSites)], max(len(sites)-mostSites, 0)
 	page.Notices = slices.Concat(notices, job.Report.Problems)
@@ -145,16 +138,14 @@ type siteRow struct {
 }
 
 func siteRows(job *digest.Job, totals *digest.Totals) []siteRow {
-	type place struct {
-		function calls.Func
-		site     trace.SiteID
-	}
-	byPlace := map[place]siteRow{}
+	// Sites that read the same are copies that a compiler made, and share a row.
+	byPlace := map[[2]string]siteRow{}
 	for key, sum := range totals.Sums {
-		t := byPlace[place{key.Func, key.Site}].Total
+		place := [2]string{key.Func.String(), job.SiteName(key.Site)}
+		t := byPlace[place].Total
 		t.Calls, t.Bytes, t.Time = t.Calls+sum.Calls, t.Bytes+sum.Bytes, t.Time+sum.Time
 		t.Waiting, t.Caused = t.Waiting+sum.Waiting, t.Caused+sum.Caused
-		byPlace[place{key.Func, key.Site}] = siteRow{Call: key.Func.String(), Site: job.SiteName(key.Site), Total: t}
+		byPlace[place] = siteRow{Call: place[0], Site: place[1], Total: t}
 	}
 	rows := slices.SortedFunc(maps.Values(byPlace), func(a, b siteRow) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Site, b.Site), cmp.Compare(a.Call, b.Call))
@@ -165,22 +156,23 @@ func siteRows(job *digest.Job, totals *digest.Totals) []siteRow {
 	return rows
 }
 
-// bandwidths has a curve for each of the functions that moved the most bytes. Of the sites that
-// call one with one size, the busiest speaks for all.
-func bandwidths(sizes []report.SizeTime) (curves []sizeCurve, legend []string) {
-	sizes = slices.DeleteFunc(slices.Clone(sizes), func(s report.SizeTime) bool { return s.Bandwidth <= 0 || s.Bytes < s.Calls })
-	slices.SortFunc(sizes, func(a, b report.SizeTime) int {
-		return cmp.Or(cmp.Compare(a.Call, b.Call), a.SizeClass-b.SizeClass, cmp.Compare(b.Calls, a.Calls))
-	})
+// bandwidths has a curve for each of the functions and datatypes that moved the most bytes.
+func bandwidths(transfers []report.Transfers) (curves []sizeCurve, legend []string) {
 	moved := map[string]uint64{}
-	for i, s := range sizes {
-		if moved[s.Call] += s.Bytes; i == 0 || sizes[i-1].Call != s.Call {
-			curves = append(curves, sizeCurve{name: s.Call})
-		} else if sizes[i-1].SizeClass == s.SizeClass {
+	for _, s := range transfers {
+		if s.Bandwidth == 0 {
 			continue
 		}
-		last := &curves[len(curves)-1]
-		last.points = append(last.points, sizePoint{float64(s.Bytes / s.Calls), s.Bandwidth})
+		name := s.Call
+		if s.Datatype != "" {
+			name += " with " + digest.Text(s.Datatype)
+		}
+		i := slices.IndexFunc(curves, func(c sizeCurve) bool { return c.name == name })
+		if i < 0 {
+			i, curves = len(curves), append(curves, sizeCurve{name: name})
+		}
+		moved[name] += s.Bytes
+		curves[i].points = append(curves[i].points, sizePoint{float64(s.Bytes / s.Calls), s.Bandwidth})
 	}
 	slices.SortStableFunc(curves, func(a, b sizeCurve) int { return cmp.Compare(moved[b.name], moved[a.name]) })
 	curves = curves[:min(len(curves), seriesColours)]

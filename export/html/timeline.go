@@ -208,7 +208,7 @@ func (t *timeline) EndRank(_ *trace.Rank, hole digest.Hole) {
 }
 
 // finish adds what needs all calls to be there, and the network.
-func (t *timeline) finish(network *digest.Network) error {
+func (t *timeline) finish(network *digest.Network) {
 	slices.SortStableFunc(t.Calls, func(a, b *call) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Thread, b.Thread), cmp.Compare(a.Start, b.Start))
 	})
@@ -227,7 +227,7 @@ func (t *timeline) finish(network *digest.Network) error {
 	for _, e := range network.Events {
 		t.Marks = append(t.Marks, mark{e.Moment, e.Title(), readable(e.Facts()), e.Gravity == digest.Fault})
 	}
-	return t.addRates()
+	t.addRates()
 }
 
 func (t *timeline) addCriticalPath() {
@@ -240,11 +240,11 @@ func (t *timeline) addCriticalPath() {
 }
 
 // addRates sums what all hosts sent, in steps of equal length.
-func (t *timeline) addRates() error {
+func (t *timeline) addRates() {
 	step := (t.To-t.From)/rateSteps + 1
 	edge := func(i int) time.Duration { return t.From + time.Duration(i)*step }
 	var sums [rateSteps]float64
-	err := t.job.Rates(func(r digest.Rate) {
+	t.job.Rates(func(r digest.Rate) {
 		for i := int(max(r.From-t.From, 0) / step); i < rateSteps && edge(i) < r.To; i++ {
 			sums[i] += r.Sent * (min(r.To, edge(i+1)) - max(r.From, edge(i))).Seconds() / step.Seconds()
 		}
@@ -254,5 +254,4 @@ func (t *timeline) addRates() error {
 			t.Rates = append(t.Rates, rate{edge(i), edge(i + 1), math.Round(sum)})
 		}
 	}
-	return err
 }

@@ -42,10 +42,7 @@ type builder struct {
 }
 
 func addSpans(tracer api.Tracer, job *digest.Job) (notices []string, err error) {
-	network, err := job.Network(mostNetworkEvents)
-	if err != nil {
-		return nil, err
-	}
+	network := job.Network(mostNetworkEvents)
 	b := &builder{plan: newPlan(job, cmp.Or(job.Budget, DefaultBudget)), tracer: tracer, job: job, single: map[digest.ID]*span{}}
 	kept, err := job.Pick(b.calls, network, nil)
 	if err != nil {

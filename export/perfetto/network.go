@@ -6,7 +6,7 @@ import (
 )
 
 // network writes a process for each host, with its events and two counters for each device.
-func (p *writer) network(network *digest.Network) error {
+func (p *writer) network(network *digest.Network) {
 	tracks := map[*trace.Host]event{}
 	trackOf := func(host *trace.Host) event {
 		on, named := tracks[host]
@@ -35,7 +35,7 @@ func (p *writer) network(network *digest.Network) error {
 		name string
 	}
 	idle := map[device]digest.Rate{}
-	err := p.job.Rates(func(r digest.Rate) {
+	p.job.Rates(func(r digest.Rate) {
 		key := device{r.Host, r.Device}
 		if last, ok := idle[key]; ok && last.From < r.From {
 			counters(last)
@@ -46,5 +46,4 @@ func (p *writer) network(network *digest.Network) error {
 	for _, last := range idle {
 		counters(last)
 	}
-	return err
 }

@@ -55,10 +55,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	network, err := job.Network(mostNetworkEvents)
-	if err != nil {
-		return nil, err
-	}
+	network := job.Network(mostNetworkEvents)
 	p := &writer{job: job, out: bufio.NewWriterSize(w, 1<<16), tracks: map[[2]int]int{}, threads: map[uint16]*digest.Summary{}}
 	p.encoder = json.NewEncoder(p.out)
 	if p.kept, err = job.Pick(cmp.Or(source.Budget, DefaultBudget), network, nil); err != nil {
@@ -66,9 +63,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	}
 	_, _ = p.out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[` + "\n")
 	notices = job.Replay(p.kept, p).Notices("slices that count them", network)
-	if err := p.network(network); err != nil {
-		return nil, err
-	}
+	p.network(network)
 	_, _ = p.out.WriteString(`],"metadata":`)
 	_ = p.encoder.Encode(map[string]any{"verdict": job.Verdict(), "start": job.Wall(0).UTC(), "notices": notices})
 	_, _ = p.out.WriteString("}\n")

@@ -99,20 +99,12 @@ func (m *Model) addProcesses() {
 		m.clocks[h] = h.WallClock()
 		m.StallAfter = max(m.StallAfter, h.StallAfter)
 		for _, r := range h.Ranks {
-			m.Processes[r.Rank] = waitfor.Process{Rank: r, Host: h, Now: stateTime(h, r)}
+			m.Processes[r.Rank] = waitfor.Process{Rank: r, Host: h, Now: m.Job.StateTime(r)}
 			m.Completed = m.Completed && r.Finalized
 			m.Program = cmp.Or(m.Program, path.Base(r.Program))
 		}
 	}
 	m.StallAfter = cmp.Or(m.StallAfter, time.Minute)
-}
-
-// stateTime returns the moment at which the state of a rank holds.
-func stateTime(h *trace.Host, r *trace.Rank) trace.Time {
-	if r.End != nil && !r.End.Later {
-		return r.End.At
-	}
-	return h.At
 }
 
 func (m *Model) matchLedgers() {

@@ -100,11 +100,14 @@ func (m *Model) siteTimes() []report.SiteTime {
 		return byID[id]
 	}
 	for r := range m.Job.Ranks {
-		for _, total := range r.Ledger.Totals {
+		for total, returned := range m.Job.Totals(r) {
 			s := row(total.Func, total.Site)
 			s.Calls += total.Calls
 			s.Bytes += total.Bytes
 			s.Seconds += total.Time.Seconds()
+			if !returned {
+				s.OpenSeconds += total.Time.Seconds()
+			}
 		}
 	}
 	for _, c := range m.History.Cells {

@@ -15,22 +15,11 @@ import (
 // addTotals sums the ledgers, and the calls that have not returned.
 func (m *Model) addTotals() {
 	sums := make([]report.Function, len(calls.All())+1)
-	add := func(f calls.Func, count, bytes uint64, spent time.Duration) {
-		sum := &sums[f]
-		sum.Calls, sum.Bytes, sum.Seconds = sum.Calls+count, sum.Bytes+bytes, sum.Seconds+spent.Seconds()
-	}
 	for r := range m.Job.Ranks {
 		m.Lost += r.Ledger.Lost
-		for _, t := range r.Ledger.Totals {
-			add(t.Func, t.Calls, t.Bytes, t.Time)
-		}
-		for _, t := range r.Threads {
-			if t.Open != nil {
-				add(t.Open.Func, 1, uint64(m.Job.OpenCall(r, t.Open).Moved()), max(time.Duration(m.Processes[r.Rank].Now-t.Since), 0))
-			}
-			for _, poll := range t.Polling {
-				add(poll.Call.Func, poll.Count, 0, 0)
-			}
+		for t := range m.Job.Totals(r) {
+			sum := &sums[t.Func]
+			sum.Calls, sum.Bytes, sum.Seconds = sum.Calls+t.Calls, sum.Bytes+t.Bytes, sum.Seconds+t.Time.Seconds()
 		}
 	}
 	m.Functions = []report.Function{}

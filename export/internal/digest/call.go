@@ -53,7 +53,7 @@ func (j *Job) Time(c *Call) time.Duration {
 // OpenCalls returns the calls and runs of polls that a rank had not finished, if their time is selected.
 func (j *Job) OpenCalls(r *trace.Rank) []Call {
 	var open []Call
-	analysis, now := j.Report, j.stateTime(r)
+	analysis, now := j.Report, j.Job.StateTime(r)
 	doomed := analysis.Outcome == report.Hung || analysis.Outcome == report.Failed
 	add := func(t *trace.Thread, s *trace.Signature, until trace.Time, polls uint64) {
 		c := Call{

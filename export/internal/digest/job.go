@@ -86,14 +86,7 @@ func (j *Job) Life(r *trace.Rank) (start, end time.Duration) {
 }
 
 func (j *Job) life(r *trace.Rank) (start, end time.Duration) {
-	return j.Since(r.Rank, r.Start), j.Since(r.Rank, max(r.Start, j.stateTime(r)))
-}
-
-func (j *Job) stateTime(r *trace.Rank) trace.Time {
-	if r.End != nil && !r.End.Later {
-		return r.End.At
-	}
-	return j.Job.Host(r.Rank).At
+	return j.Since(r.Rank, r.Start), j.Since(r.Rank, max(r.Start, j.Job.StateTime(r)))
 }
 
 // Absence is the time from a rank's last call on, in a job that did not complete.

@@ -2,11 +2,13 @@ package digest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"mpitrace/analyze"
 	"mpitrace/analyze/netmap"
+	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -61,21 +63,30 @@ type Network struct {
 	Events []NetworkEvent // in order of time
 	// Omitted counts the rest, with those that the recording lost.
 	Omitted uint64
+	// Warnings says which logs could not be read.
+	Warnings []string
 
 	troubled map[int32][]time.Duration // by rank, the moments of events that are not Routine
 }
 
-// NetworkLogs visits the logs of the selected hosts.
-func (j *Job) NetworkLogs(visit func(*trace.Host, *trace.NetworkLog)) error {
+// NetworkLogs visits the logs of the selected hosts. It returns a warning for each host with logs
+// that can't be read.
+func (j *Job) NetworkLogs(visit func(*trace.Host, *trace.NetworkLog)) (warnings []string) {
 	for _, host := range j.Hosts {
+		var first error
+		unreadable := 0
 		for log, err := range host.NetworkLogs() {
-			if err != nil {
-				return err
+			if err == nil {
+				visit(host, log)
+			} else {
+				first, unreadable = cmp.Or(first, err), unreadable+1
 			}
-			visit(host, log)
+		}
+		if first != nil {
+			warnings = append(warnings, Text(fmt.Sprintf("left out %s of the network history of %q: %v", words.Count(unreadable, "part"), host.Name, first)))
 		}
 	}
-	return nil
+	return warnings
 }
 
 // EventsOf returns the selected events of a log.
@@ -94,9 +105,9 @@ func (j *Job) EventsOf(host *trace.Host, log *trace.NetworkLog) []NetworkEvent {
 }
 
 // Network returns at most limit events: the gravest, and of those the latest.
-func (j *Job) Network(limit int) (*Network, error) {
+func (j *Job) Network(limit int) *Network {
 	n, chosen := &Network{troubled: map[int32][]time.Duration{}}, top[NetworkEvent]{size: limit}
-	err := j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
+	n.Warnings = j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
 		if j.Overlaps(j.Clocks.Since(host, log.From), j.Clocks.Since(host, log.To)) {
 			n.Omitted += log.Lost
 		}
@@ -117,7 +128,7 @@ func (j *Job) Network(limit int) (*Network, error) {
 			}
 		}
 	}
-	return n, err
+	return n
 }
 
 // troubles reports whether an event that is not Routine hit a call.
@@ -135,9 +146,9 @@ type Rate struct {
 	Sent, Received float64
 }
 
-// Rates visits the selected traffic, host by host in order of time.
-func (j *Job) Rates(visit func(Rate)) error {
-	return j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
+// Rates visits the selected traffic, host by host in order of time. Network tells of unreadable logs.
+func (j *Job) Rates(visit func(Rate)) {
+	j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
 		for _, t := range log.Traffic {
 			from, to := j.Clocks.Since(host, t.From), j.Clocks.Since(host, t.To)
 			if seconds := (to - from).Seconds(); seconds > 0 && j.Overlaps(from, to) {

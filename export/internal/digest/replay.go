@@ -117,5 +117,5 @@ func (t Tally) Notices(into string, network *Network) []string {
 	if network.Omitted > 0 {
 		notices = append(notices, "left out "+words.Count(network.Omitted, "network event")+", the least telling first")
 	}
-	return notices
+	return append(notices, network.Warnings...)
 }

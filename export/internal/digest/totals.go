@@ -49,19 +49,27 @@ type Totals struct {
 func (j *Job) Totals(merged bool) *Totals {
 	t := &Totals{Sums: map[Key]*Total{}, job: j, merged: merged}
 	for _, r := range j.Ranks {
-		for _, c := range j.OpenCalls(r) {
-			// The operations that it awaits are in the ledger already.
-			bytes := uint64(j.Job.OpenCall(r, c.Signature).Moved())
-			t.of(Key{c.Site, c.Comm, r.Rank, c.Func, Open}).add(c.Count, bytes, j.Time(&c))
-		}
 		if j.Timed() {
+			t.addOpen(r)
 			continue
 		}
-		for _, sum := range r.Ledger.Totals {
-			t.of(Key{sum.Site, sum.Comm, r.Rank, sum.Func, Returned}).add(sum.Calls, sum.Bytes, sum.Time)
+		for sum, returned := range j.Job.Totals(r) {
+			key := Key{sum.Site, sum.Comm, r.Rank, sum.Func, Open}
+			if returned {
+				key.Part = Returned
+			}
+			t.of(key).add(sum.Calls, sum.Bytes, sum.Time)
 		}
 	}
 	return t
+}
+
+// addOpen adds the selected part of a rank's open calls.
+func (t *Totals) addOpen(r *trace.Rank) {
+	for _, c := range t.job.OpenCalls(r) {
+		bytes := uint64(t.job.Job.OpenCall(r, c.Signature).Moved())
+		t.of(Key{c.Site, c.Comm, r.Rank, c.Func, Open}).add(c.Count, bytes, t.job.Time(&c))
+	}
 }
 
 func (t *Totals) of(key Key) *Total {

@@ -128,7 +128,11 @@ func (p *page) coverage(r *report.Report) {
 			lacked = append(lacked, "no "+source.name)
 		}
 	}
-	item(strings.TrimSuffix("sources: "+strings.Join(had, ", ")+"; "+strings.Join(lacked, ", "), "; "))
+	sources := "sources: " + strings.Join(had, ", ")
+	if len(lacked) > 0 {
+		sources += "; " + strings.Join(lacked, ", ")
+	}
+	item(sources)
 	if r.Lost > 0 {
 		item(lost(r))
 	}

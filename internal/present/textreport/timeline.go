@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
 )
 
 const (
@@ -115,7 +115,7 @@ func (p *page) section(title, align string, rows [][]string) {
 
 func (p *page) siteTimes(r *report.Report) {
 	sites := slices.DeleteFunc(slices.Clone(r.Timeline.Sites), func(s report.SiteTime) bool {
-		return strings.HasPrefix(s.Call, "MPI_Init") || s.Call == "MPI_Session_init"
+		return calls.Lookup(s.Call).Info().Class == calls.Init
 	})
 	sites, _ = greatest(sites, mostTimeRows, func(s report.SiteTime) float64 { return s.Seconds })
 	rows := [][]string{{"time", "waiting", "calls", "bytes", "call"}}
@@ -134,7 +134,10 @@ func (p *page) siteTimes(r *report.Report) {
 	}
 	title := "Call sites with the most time"
 	if r.HistoryCut {
-		title += "; waiting is its share of their time" + strings.TrimPrefix(Within(r), ",")
+		title += "; waiting is its share of their time in " + r.Stretch()
+	}
+	if slices.ContainsFunc(sites, func(s report.SiteTime) bool { return s.OpenSeconds > 0 }) {
+		title += "; open calls count in time, and not in waiting"
 	}
 	p.section(title, "rrrrl", rows)
 }
@@ -159,7 +162,7 @@ func (p *page) causesOfWaiting(t *report.Timeline, within string) {
 		case c.Seconds < (1-leastShare)*c.Total:
 			who += fmt.Sprintf(" (%s) and %s more", words.Percent(c.Seconds, c.Total), words.Number(c.Ranks-1))
 		}
-		add(c.Total, who, strings.TrimPrefix(c.Code(), "the "))
+		add(c.Total, who, c.Name())
 	}
 	add(t.Waiting.Unblamed, "no one", "start-up, or less than the error of the clocks")
 	p.section("What the waiting was for"+within, "rrll", rows)

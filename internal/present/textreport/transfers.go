@@ -1,7 +1,6 @@
 package textreport
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,51 +8,23 @@ import (
 	"mpitrace/internal/present/words"
 )
 
-// transfers is the calls of one function and datatype, of about one size, from all sites.
-type transfers struct {
-	call, datatype string
-	sizeClass      int
-	calls, bytes   uint64
-	seconds        float64 // without waiting
-	typical        float64 // the same, were each call the median of its site
-	whole          bool    // the calls begin and end their transfers, and so have a bandwidth
-}
-
-func transfersBySize(sizes []report.SizeTime) []transfers {
-	var sums []transfers
-	places := map[transfers]int{}
-	for _, s := range sizes {
-		if s.Bytes == 0 {
-			continue
-		}
-		key := transfers{call: s.Call, datatype: s.Datatype, sizeClass: s.SizeClass, whole: s.Bandwidth > 0}
-		if _, known := places[key]; !known {
-			places[key], sums = len(sums), append(sums, key)
-		}
-		sum := &sums[places[key]]
-		sum.calls += s.Calls
-		sum.bytes += s.Bytes
-		sum.seconds += s.Seconds - s.Waiting
-		sum.typical += s.Transfer.Median * float64(s.Calls)
-	}
-	return sums
-}
-
 func (p *page) bandwidths(t *report.Timeline, within string) {
-	sums, _ := greatest(transfersBySize(t.Sizes), mostTimeRows, func(s transfers) float64 { return s.seconds })
-	slices.SortStableFunc(sums, func(a, b transfers) int { return cmp.Or(cmp.Compare(a.call, b.call), a.sizeClass-b.sizeClass) })
+	sums := t.TransfersBySize()
+	shown, _ := greatest(sums, mostTimeRows, func(s report.Transfers) float64 { return s.Seconds })
 	rows := [][]string{{"function", "size", "calls", "time", "median", "bandwidth", ""}}
 	for _, s := range sums {
-		rate := "-"
-		if s.whole && s.typical > 0 {
-			rate = words.Rate(float64(s.bytes) / s.typical)
+		if !slices.Contains(shown, s) {
+			continue
 		}
-		if s.datatype != "" {
+		rate := "-"
+		if s.Bandwidth > 0 {
+			rate = words.Rate(s.Bandwidth)
+		}
+		if s.Datatype != "" {
 			rows[0][6] = "datatype"
 		}
 		rows = append(rows, []string{
-			s.call, words.Size(s.bytes / s.calls), words.Number(s.calls), words.Seconds(s.seconds),
-			words.Seconds(s.typical / float64(s.calls)), rate, s.datatype,
+			s.Call, words.Size(s.Bytes / s.Calls), words.Number(s.Calls), words.Seconds(s.Seconds), words.Seconds(s.Median), rate, s.Datatype,
 		})
 	}
 	p.section("Transfers by size, with waiting taken out"+within, "lrrrrrl", rows)

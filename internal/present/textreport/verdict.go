@@ -159,10 +159,13 @@ func Where(place *report.Place) string {
 
 // Details returns "150 MiB from root 0 on MPI_COMM_WORLD, at load_mesh (solver.c:118)".
 func Details(place *report.Place) string {
-	if place.Site == "" {
+	switch {
+	case place.Site == "":
 		return place.Detail
+	case place.Detail == "":
+		return "at " + place.Site
 	}
-	return strings.TrimPrefix(place.Detail+", at "+place.Site, ", ")
+	return place.Detail + ", at " + place.Site
 }
 
 func (p *page) finding(f *report.Finding, cause bool) {

@@ -92,7 +92,7 @@ func lostOverall(m *model.Model, slow []packing) (lost float64) {
 	for _, p := range slow {
 		for _, s := range m.Timeline.Sites {
 			if s.Call == p.Func.String() && s.Site == m.Site(p.Site).String() {
-				lost += p.lost * s.Seconds / s.HeldSeconds
+				lost += p.lost * (s.Seconds - s.OpenSeconds) / s.HeldSeconds
 			}
 		}
 	}

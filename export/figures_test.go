@@ -1,0 +1,185 @@
+package export_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"mpitrace/export"
+	"mpitrace/export/html"
+	"mpitrace/export/internal/exporttest"
+	"mpitrace/export/otlp"
+	"mpitrace/export/perfetto"
+	"mpitrace/export/pprof"
+	"mpitrace/internal/present/textreport"
+	"mpitrace/internal/present/words"
+	"mpitrace/internal/test/randomjob"
+	"mpitrace/internal/test/tracetest"
+	"mpitrace/trace"
+)
+
+const mebibyte = 1 << 20
+
+// halos has each MPI_Waitall end a send and a receive of 1 MiB. Two sites broadcast the same size at
+// different speeds, and rank 1 is late.
+func halos() *tracetest.Job {
+	job := tracetest.New(2).OnHosts(2)
+	for r := range job.All {
+		for range 5 {
+			r.Compute(time.Duration(1+r.ID) * 300 * time.Millisecond)
+			r.Wait(r.Irecv(1-r.ID, 0, 4*mebibyte).At("halo app.c:10"), r.Isend(1-r.ID, 0, mebibyte).At("halo app.c:11")).At("halo app.c:12")
+			r.Bcast(0, mebibyte).At("near app.c:20").Takes(20 * time.Millisecond)
+			r.Bcast(0, mebibyte).At("far app.c:21").Takes(80 * time.Millisecond)
+			r.Allreduce(8).At("norm app.c:30")
+		}
+	}
+	return job
+}
+
+func stories() map[string]*tracetest.Job {
+	hung, polling := halos(), halos()
+	hung.Rank(0).Bcast(0, 150*mebibyte).At("near app.c:20").Hang()
+	hung.Rank(1).Doing(trace.Computing, "solve app.c:50")
+	polling.Rank(0).OnRequests("MPI_Test", polling.Rank(0).Irecv(1, 1, 8)).At("poll app.c:40").Hang()
+	polling.Rank(1).Recv(0, 1, 8).At("listen app.c:41").Hang()
+	return map[string]*tracetest.Job{
+		"completed": halos().Finalize(), "hung": hung, "polling": polling,
+		"random": randomjob.New(1, 100, true).Run().Story().Finalize(),
+	}
+}
+
+// summed adds up calls by function and site, after a change that blanks what is not compared.
+func summed(calls []call, blank func(*call)) map[[2]string]call {
+	sums := map[[2]string]call{}
+	for _, c := range calls {
+		blank(&c)
+		sum := sums[[2]string{c.name, c.site}]
+		sums[[2]string{c.name, c.site}] = call{c.name, c.site, sum.calls + c.calls, sum.bytes + c.bytes, sum.time + c.time, sum.waiting + c.waiting}
+	}
+	return sums
+}
+
+func wantSame(t *testing.T, output string, gotCalls, wantCalls []call, blank func(*call)) {
+	t.Helper()
+	got, want := summed(gotCalls, blank), summed(wantCalls, blank)
+	if len(got) != len(want) || len(want) == 0 {
+		t.Errorf("%s has %d sums, want %d", output, len(got), len(want))
+	}
+	for key, w := range want {
+		// Outputs round each call's times to nanoseconds.
+		g, rounding := got[key], time.Duration(2*min(w.calls, 100))
+		if g.calls != w.calls || g.bytes != w.bytes || (g.time-w.time).Abs() > rounding || (g.waiting-w.waiting).Abs() > rounding {
+			t.Errorf("%s has %+v, want %+v", output, g, w)
+		}
+	}
+}
+
+func wantIn(t *testing.T, output, text, phrase string) {
+	t.Helper()
+	if !strings.Contains(text, oneLine(phrase)) {
+		t.Errorf("%s lacks %q", output, phrase)
+	}
+}
+
+func fullText(w io.Writer, source export.Source) ([]string, error) {
+	return nil, textreport.Full(w, source.Report)
+}
+
+func TestAllOutputsGiveTheSameFigures(t *testing.T) {
+	for name, story := range stories() {
+		t.Run(name, func(t *testing.T) {
+			opened := story.Open(t)
+			source := exporttest.Source(t, opened.Jobs[0])
+			of := func(write func(io.Writer, export.Source) ([]string, error)) string {
+				output, _ := written(t, write, source)
+				return output
+			}
+			analysis := decode[jsonReport](string(must(json.Marshal(source.Report))))
+			text, page, spans := oneLine(of(fullText)), of(html.Write), of(otlp.Write)
+			sites, dumped, drawn := fromJSON(analysis.Timeline.Sites), dumpedCalls(of(dumper(opened))), perfettoCalls(of(perfetto.Write))
+
+			whole := func(*call) {}
+			wantSame(t, "the page's table", htmlSums(page), sites, whole)
+			wantSame(t, "pprof", pprofSums(of(pprof.Write)), sites, whole)
+			wantSame(t, "JSON's functions", fromJSON(analysis.Functions), sites, func(c *call) { c.site, c.waiting = "", 0 })
+			// A wait has the bytes of its operations, which sums count under the calls that described them.
+			wantSame(t, "Perfetto", drawn, sites, func(c *call) { c.bytes = 0 })
+			wantSame(t, "OTLP", otlpCalls(spans), drawn, whole)
+			wantSame(t, "the dump", dumped, drawn, func(c *call) { c.waiting = 0 })
+
+			for _, f := range analysis.Functions {
+				wantIn(t, "the text", text, fmt.Sprint(f.Name, " ", words.Number(f.Calls), " ", words.Size(f.Bytes), " ", words.Seconds(f.Seconds)))
+			}
+			for _, f := range analysis.Findings {
+				for _, line := range append(append(f.Evidence, f.Advice...), f.Summary) {
+					wantIn(t, "the text", text, line)
+					wantIn(t, "the page", strings.ToLower(htmlText(page)), strings.ToLower(line))
+					wantIn(t, "OTLP", oneLine(fmt.Sprint(decode[any](spans))), line)
+				}
+			}
+			if name != "random" {
+				checkHalos(t, analysis, text, page, dumped)
+			}
+		})
+	}
+}
+
+// checkHalos holds the outputs to figures that follow from the story.
+func checkHalos(t *testing.T, analysis jsonReport, text, page string, dumped []call) {
+	t.Helper()
+	for output, calls := range map[string][]call{"the dump": dumped, "JSON's sizes": fromJSON(analysis.Timeline.Sizes)} {
+		if got := summed(calls, func(*call) {})[[2]string{"MPI_Waitall", "halo (app.c:12)"}]; got.calls != 10 || got.bytes != 10*mebibyte {
+			t.Errorf("%s has %+v, want 10 calls of 1 MiB", output, got)
+		}
+	}
+	if got := htmlSizes(page, "MPI_Waitall"); !slices.Equal(got, []string{"1 MiB"}) {
+		t.Errorf("the page's timeline has waits of %q, want 1 MiB", got)
+	}
+	sums := summed(fromJSON(analysis.Timeline.Sites), func(c *call) { c.site = "" })
+	for name, want := range map[string]int64{"MPI_Irecv": 10 * mebibyte, "MPI_Isend": 10 * mebibyte, "MPI_Waitall": 0} {
+		if got := sums[[2]string{name, ""}].bytes; got != want {
+			t.Errorf("the sites of %s have %d bytes, want %d", name, got, want)
+		}
+	}
+	rate := words.Rate(mebibyte / (50 * time.Millisecond).Seconds())
+	wantIn(t, "the text", text, "50ms "+rate)
+	wantIn(t, "the page", htmlText(page), "MPI_Bcast: "+rate+" at 1 MiB")
+}
+
+func TestAnUnreadableNetworkLogIsReportedAndPassedOver(t *testing.T) {
+	story := exporttest.Story()
+	host := story.Host(0)
+	spoiled := &trace.NetworkLog{From: host.Time(0), To: host.Time(time.Second), Lost: 12345}
+	host.NetworkLogs = slices.Insert(host.NetworkLogs, 0, spoiled)
+	path := story.Write(t)
+	opened := must(trace.Open(path))
+	defer func() { _ = opened.Close() }()
+	// Checksums are tested on opening, so the damage comes after that.
+	file, chunk := must(os.ReadFile(path)), must(trace.AppendRecord(nil, spoiled, opened.Jobs[0].Hosts[0].Part, 0))
+	at := bytes.Index(file, chunk)
+	if at < 0 {
+		t.Fatal("the trace lacks the log")
+	}
+	file[at+len(chunk)-1]++
+	if err := os.WriteFile(path, file, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	source := exporttest.Source(t, opened.Jobs[0])
+	for name, write := range map[string]func(io.Writer, export.Source) ([]string, error){
+		"HTML": html.Write, "OTLP": otlp.Write, "Perfetto": perfetto.Write, "dump": dumper(opened),
+	} {
+		output, notices := written(t, write, source)
+		if told := strings.Join(notices, "\n"); strings.Count(told, "is unreadable") != 1 || !strings.Contains(told, "h1") {
+			t.Errorf("%s tells the user %q", name, notices)
+		}
+		if !strings.Contains(output, "is unreadable") || !strings.Contains(output, "MPI_Bcast") || name != "HTML" && !strings.Contains(output, "timeout") {
+			t.Errorf("%s lacks the warning, the calls or the next log", name)
+		}
+	}
+}
