@@ -63,6 +63,9 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	if r.Merged {
 		r.Problems = append(r.Problems, "this trace was merged while the job ran, and shows it as of that moment")
 	}
+	if !m.Job.HasRanks() {
+		r.Problems = append(r.Problems, "no MPI rank was recorded, only the state of the hosts")
+	}
 	r.MarkPartial(m.Lacks...)
 	r.Outcome = outcome(m, r.HasError())
 	addPlaces(m, r)
@@ -77,6 +80,8 @@ func outcome(m *model.Model, hasError bool) report.Outcome {
 		return report.Hung
 	case m.Live:
 		return report.Running
+	case !m.Job.HasRanks() && !hasError:
+		return report.Unknown
 	case m.Completed && len(m.FirstEnded) == 0:
 		return report.Completed
 	case m.EndUnknown():

@@ -8,7 +8,7 @@ import (
 
 // addScope says what the detectors could look at, so that no finding is not taken for no fault.
 func addScope(m *model.Model, r *report.Report) {
-	r.Checked = []string{"how the ranks ended", "the matching of messages and collectives", "the ranks' set-up and cores"}
+	r.Checked = []string{}
 	add := func(checked bool, what string) {
 		if checked {
 			r.Checked = append(r.Checked, what)
@@ -16,12 +16,15 @@ func addScope(m *model.Model, r *report.Report) {
 			r.NotChecked = append(r.NotChecked, what)
 		}
 	}
+	for _, what := range []string{"how the ranks ended", "the matching of messages and collectives", "the ranks' set-up and cores"} {
+		add(m.Job.HasRanks(), what)
+	}
 	const fromHistory = "waiting and unsafe sends"
 	if r.HistoryCut && len(r.Held) > 0 {
 		add(true, fromHistory+" in "+r.Stretch())
 		add(false, "those in the rest of the run")
 	} else {
-		add(r.Timeline != nil && !r.HistoryCut, fromHistory)
+		add(m.Job.HasRanks() && r.Timeline != nil && !r.HistoryCut, fromHistory)
 	}
 	add(r.Sources.Sockets || r.Sources.BPF, "TCP connections")
 	add(r.Sources.NIC, "NIC counters")

@@ -58,6 +58,14 @@ func (j *Job) placed(rank int32) placedRank {
 // Rank returns the state of a rank, or nil if the trace lacks it.
 func (j *Job) Rank(rank int32) *Rank { return j.placed(rank).Rank }
 
+// HasRanks reports whether the trace holds any rank of the job. It may hold only hosts.
+func (j *Job) HasRanks() bool {
+	for range j.Ranks {
+		return true
+	}
+	return false
+}
+
 // Ranks yields the ranks that the trace has, in order.
 func (j *Job) Ranks(yield func(*Rank) bool) {
 	for _, r := range j.ranks {

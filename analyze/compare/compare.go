@@ -17,7 +17,7 @@ import (
 // Summarize reads each job of a trace once and keeps only what a comparison needs, so that the trace
 // can be closed. It returns one Run at least. If there are more, the name of each has its job's ID.
 func Summarize(name string, t *trace.Trace) ([]*Run, error) {
-	if len(t.Jobs) == 0 {
+	if !slices.ContainsFunc(t.Jobs, (*trace.Job).HasRanks) {
 		return nil, errors.New("the trace holds no MPI rank")
 	}
 	var runs []*Run

@@ -33,6 +33,9 @@ type Job struct {
 
 // New applies a source's selection, and refuses one that holds nothing.
 func New(source export.Source) (*Job, error) {
+	if !source.Job.HasRanks() {
+		return nil, fmt.Errorf("job %s holds no MPI rank, so it has no calls to show", source.Job.ID)
+	}
 	j := &Job{Source: source, Clocks: source.Report.Clocks(), connections: netmap.New(source.Job.Hosts)}
 	j.polling, j.outside = map[int32]bool{}, map[int32]*report.Place{}
 	if j.Clocks == nil {

@@ -2,6 +2,7 @@
 package textreport
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -68,7 +69,7 @@ func rest(r *report.Report) []report.Finding { return r.Findings[min(len(r.Findi
 
 // overview returns "solver, 3 ranks on 2 hosts, 42s, 1,204 MPI calls, 12% of the time in MPI".
 func overview(r *report.Report) string {
-	text := fmt.Sprintf("%s, %s on %s, %s, %s", r.Program, words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"),
+	text := fmt.Sprintf("%s, %s on %s, %s, %s", cmp.Or(r.Program, "unknown program"), words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"),
 		words.Seconds(r.Seconds), words.Count(r.Calls, "MPI call"))
 	if total := r.Seconds * float64(r.Ranks-len(r.MissingRanks)); total > 0 {
 		text += fmt.Sprintf(", %.0f%% of the time in MPI", min(100*secondsInMPI(r)/total, 100))
