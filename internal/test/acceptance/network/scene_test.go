@@ -74,19 +74,6 @@ func (s *scene) job(source, args string, flags ...string) mpitest.Cmd {
 	return s.untraced(source, args, flags...).Traced(s, "--stall-after", "3s", "--kill-on-stall")
 }
 
-// runToStall runs a job that will be ended as stalled. On a busy machine MPI_Init alone may take
-// longer than the limit, which says nothing of the fault, so then it tries again.
-func (s *scene) runToStall(job mpitest.Cmd) (run *mpitest.Result) {
-	s.Helper()
-	for range 3 {
-		run = job.Run(s).WantStatus(s, killedOnStall)
-		if !strings.Contains(run.Stderr, "in MPI_Init") || strings.Contains(run.Stderr, "[network-stall]") {
-			break
-		}
-	}
-	return run
-}
-
 // report analyses a run, and checks that it had the sources that its privileges give.
 func (s *scene) report(run *mpitest.Result) *mpitest.Report {
 	s.Helper()

@@ -12,7 +12,7 @@ import (
 func TestOffloadFaultAndItsCure(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("offload", "h1", 0)
-		f := s.stall(s.runToStall(s.job(bcast, "")), "h1", "h1 eth0", "ethtool -K eth0 tso off gso off", "rank 0 (h1) → rank ")
+		f := s.stall(s.job(bcast, "").Run(s), "h1", "h1 eth0", "ethtool -K eth0 tso off gso off", "rank 0 (h1) → rank ")
 		if f.Call != "MPI_Bcast" || f.Bytes != 150<<20 || !slices.Equal(f.Waiting, []int{0, 1, 2}) {
 			s.Errorf("want all ranks in a 150 MiB MPI_Bcast, got %v", f)
 		}
@@ -27,7 +27,7 @@ func TestOffloadFaultAndItsCure(t *testing.T) {
 func TestMTUBlackHole(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("mtu", "h2", 1)
-		s.wantNoOffloadBlame(s.stall(s.runToStall(s.job(bcast, "")), "h2", "MTU black hole", "h2 eth1", "MSS 8948"))
+		s.wantNoOffloadBlame(s.stall(s.job(bcast, "").Run(s), "h2", "MTU black hole", "h2 eth1", "MSS 8948"))
 	})
 }
 
@@ -57,7 +57,7 @@ func TestBlockedConnection(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.rails = "eth1"
 		s.Filter(s, "h2", "input", "iifname eth1 tcp flags syn drop")
-		s.wantNoOffloadBlame(s.stall(s.runToStall(s.job(bcast, "")), "h2", "a connection never opens", "h2 eth1", "firewall"))
+		s.wantNoOffloadBlame(s.stall(s.job(bcast, "").Run(s), "h2", "a connection never opens", "h2 eth1", "firewall"))
 	})
 }
 
@@ -65,7 +65,7 @@ func TestRefusedConnection(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.rails = "eth1"
 		s.Filter(s, "h3", "input", "iifname eth1 tcp flags syn reject with tcp reset")
-		s.stall(s.runToStall(s.job(bcast, "")), "h3", "a connection never opens", "h3 eth1", "firewall")
+		s.stall(s.job(bcast, "").Run(s), "h3", "a connection never opens", "h3 eth1", "firewall")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestInterfaceThatLeadsNowhere(t *testing.T) {
 			for i, address := range addresses {
 				s.Exec(fmt.Sprint("h", i+1), "sh", "-c", "ip link add docker0 up type bridge && ip address add "+address+"/16 dev docker0").OK(s)
 			}
-			s.stall(s.runToStall(s.job(bcast, "")), "h1", "h1 docker0", "a connection never opens", "btl_tcp_if_include eth0")
+			s.stall(s.job(bcast, "").Run(s), "h1", "h1 docker0", "a connection never opens", "btl_tcp_if_include eth0")
 		})
 	}
 }
@@ -112,7 +112,7 @@ func TestTheFaultIsFoundWhereverItIs(t *testing.T) {
 			s := newScene(t)
 			s.lib = c.lib
 			s.fault(c.fault, c.host, c.rail)
-			s.stall(s.runToStall(s.job(sendrecv, "")), c.host, c.host+" "+s.rails, c.phrase)
+			s.stall(s.job(sendrecv, "").Run(s), c.host, c.host+" "+s.rails, c.phrase)
 		})
 	}
 }
@@ -120,7 +120,7 @@ func TestTheFaultIsFoundWhereverItIs(t *testing.T) {
 func TestABugOnANoisyNetworkIsStillABug(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("loss", "h1", 1, "5")
-		report := s.report(s.runToStall(s.job(traffic, "deadlock 4096 8"))).WantNone(s, "network-stall")
+		report := s.report(s.job(traffic, "deadlock 4096 8").Run(s).WantStatus(s, killedOnStall)).WantNone(s, "network-stall")
 		report.WantFirst(s, "deadlock").WantCulprits(s, 0, 1)
 		if noise := report.Want(s, "network-loss"); noise.Severity != "note" {
 			s.Errorf("the loss did not stop the job, but got %v", noise)
@@ -132,6 +132,6 @@ func TestAReceiverThatIsNotReading(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.ranks = 2
-	report := s.report(s.runToStall(s.job(traffic, "deaf 16 100000"))).WantNone(s, networkKinds...)
+	report := s.report(s.job(traffic, "deaf 16 100000").Run(s).WantStatus(s, killedOnStall)).WantNone(s, networkKinds...)
 	report.WantFirst(s, "rank-outside-mpi").WantCulprits(s, 1).WantText(s, "the receiver is not reading", "zero window")
 }
