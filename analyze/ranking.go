@@ -12,7 +12,7 @@ import (
 func rank(findings []report.Finding) []report.Finding {
 	var standing []report.Finding
 	var ruledOut []report.Statement
-	explained := rankMarks{}
+	var explained rankMarks
 	for _, f := range slices.SortedStableFunc(slices.Values(findings), byStrength) {
 		besideError := slices.ContainsFunc(standing, func(s report.Finding) bool { return s.Severity == report.Error })
 		yields := slices.ContainsFunc(standing, func(s report.Finding) bool { return slices.Contains(f.YieldsTo, s.Kind) })
@@ -31,7 +31,7 @@ func rank(findings []report.Finding) []report.Finding {
 		if f.Certainty == report.Suspected && f.Class.Stops() { // it may claim only the waits that are left
 			f.Waiting = slices.DeleteFunc(slices.Clone(f.Waiting), explained.has)
 		}
-		explained.add(f.Explains)
+		explained = explained.with(f.Explains)
 		standing = append(standing, f)
 	}
 	fold(standing, ruledOut)
@@ -66,17 +66,24 @@ func fold(standing []report.Finding, ruledOut []report.Statement) {
 	}
 }
 
-type rankMarks map[int32]bool
+// rankMarks is indexed by rank.
+type rankMarks []bool
 
-func (m rankMarks) has(rank int32) bool { return m[rank] }
+func (m rankMarks) has(rank int32) bool { return rank >= 0 && int(rank) < len(m) && m[rank] }
 
 // hasAll is false for no ranks.
 func (m rankMarks) hasAll(ranks []int32) bool {
-	return len(ranks) > 0 && !slices.ContainsFunc(ranks, func(rank int32) bool { return !m[rank] })
+	return len(ranks) > 0 && !slices.ContainsFunc(ranks, func(rank int32) bool { return !m.has(rank) })
 }
 
-func (m rankMarks) add(ranks []int32) {
+func (m rankMarks) with(ranks []int32) rankMarks {
 	for _, rank := range ranks {
-		m[rank] = true
+		for int(rank) >= len(m) {
+			m = append(m, false)
+		}
+		if rank >= 0 {
+			m[rank] = true
+		}
 	}
+	return m
 }

@@ -27,7 +27,7 @@ func rankOutside(m *model.Model) []report.Finding {
 	if !m.Still() {
 		return nil
 	}
-	ahead, _ := m.Graph.Ahead(model.Those(m.InCalls(), func(w *waitfor.Wait) bool { return w.Firm && !m.Graph.Stuck(w) }))
+	ahead, _ := m.Graph.Ahead(m.Graph.Select(func(w *waitfor.Wait) bool { return w.Call != nil && w.Firm && !m.Graph.Stuck(w) }))
 	absent := model.Those(ahead, func(w *waitfor.Wait) bool {
 		return w.Call == nil && !m.Graph.Finished(w.Rank) && !m.IsHelperThread(w)
 	})
