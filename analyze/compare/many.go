@@ -155,9 +155,9 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 		f.Advice = []report.Statement{report.Text("look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed")}
 	}
 	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
-		f.Advice = append(f.Advice, report.Say("%s   shows which calls differ", report.Command("mpitrace compare "+words.Shell(a.path)+" "+words.Shell(b.path))))
+		f.Advice = append(f.Advice, report.Command("mpitrace compare "+words.Shell(a.path)+" "+words.Shell(b.path)).With(report.Text("shows which calls differ")))
 	} else {
-		f.Advice = append(f.Advice, report.Say("%s   says where the time of a slow run went", b.analyzeCommand()))
+		f.Advice = append(f.Advice, b.analyzeCommand().With(report.Text("says where the time of a slow run went")))
 	}
 	return f
 }

@@ -118,7 +118,7 @@ func (r *Result) addRegression(f report.Finding) {
 		f.Advice = append(f.Advice, report.Text("undo what changed, one thing at a time, and compare again"))
 	}
 	if f.Severity != report.Error {
-		f.Advice = append(f.Advice, report.Say("%s   says where the time went", r.Runs[1].analyzeCommand()))
+		f.Advice = append(f.Advice, r.Runs[1].analyzeCommand().With(report.Text("says where the time went")))
 	}
 	f.Evidence = append(f.Evidence, shortened(lines)...)
 	r.Findings = append(r.Findings, f)
