@@ -1,6 +1,8 @@
 package threshold
 
-import "time"
+import (
+	"time"
+)
 
 // The ends of ranks.
 const (
@@ -23,6 +25,8 @@ const (
 	SettleStopped, SettleRunning = time.Second, 5 * time.Second
 	// PollGap is how long after its last poll a thread still counts as polling.
 	PollGap = 2500 * time.Millisecond
+	// EndlessPolls in a row are more than a program makes that only looks for messages now and then.
+	EndlessPolls = 100_000
 	// WorkPerPoll is the CPU time between polls from which a thread counts as computing.
 	WorkPerPoll = 50 * time.Microsecond
 	// DensePoll is the most CPU time for each poll, in nanoseconds, of a loop that does little but poll.

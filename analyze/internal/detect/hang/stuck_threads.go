@@ -7,6 +7,7 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
@@ -49,9 +50,8 @@ func blameStuck(m *model.Model, f *report.Finding, culprits []int32, waits []*wa
 // doubtBriefPolling keeps a running job from being accused on a short run of polls. Programs look for messages
 // between pauses or small pieces of work, and on a starved host even a few of those take seconds.
 func doubtBriefPolling(m *model.Model, f *report.Finding, waits []*waitfor.Wait) {
-	const endless = 100_000
 	brief := func(w *waitfor.Wait) bool {
-		return w.Polls && !slices.ContainsFunc(w.Thread.Polling, func(p trace.Polling) bool { return p.Count >= endless })
+		return w.Polls && !slices.ContainsFunc(w.Thread.Polling, func(p trace.Polling) bool { return p.Count >= threshold.EndlessPolls })
 	}
 	if m.Live && m.Job.Frozen.IsZero() && slices.ContainsFunc(waits, brief) {
 		f.Kind, f.Summary = report.UnexplainedStall, report.Say("not certain, since some ranks only look for messages now and then. If they never give up: %s", f.Summary)
