@@ -132,3 +132,22 @@ func TestObserveAHostWithNoRanks(t *testing.T) {
 		t.Errorf("the host is %+v", host)
 	}
 }
+
+func TestTheLastEndGivesTheSourcesTheirWholeTime(t *testing.T) {
+	slow := &testSource{gate: make(chan struct{})}
+	a := newAgent(newRecording(t, time.Hour))
+	defer close(a.done)
+	defer close(slow.gate)
+	last := &rank{}
+	a.ranks, a.sources = []*rank{last}, []*runner{{source: slow, slow: true}}
+	first := time.Now()
+	a.ending.noted = true
+	a.advanceEnding(first)
+
+	second := first.Add(endSourcesTimeout / 2)
+	last.gone, a.ending.noted = true, true
+	a.advanceEnding(second)
+	if want := second.Add(endSourcesTimeout); !a.ending.deadline.Equal(want) {
+		t.Errorf("the sources have %v after the last end", a.ending.deadline.Sub(second))
+	}
+}

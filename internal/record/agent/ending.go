@@ -55,6 +55,9 @@ func (a *agent) advanceEnding(now time.Time) {
 			}
 		}
 		a.runSources(onEnd)
+		if a.over() {
+			e.deadline = time.Time{} // no rank waits any more, and no later save would bring what is late
+		}
 		e.noted, e.saveBy, e.deadline = false, earliest(e.saveBy, now.Add(endStateTimeout)), earliest(e.deadline, now.Add(endSourcesTimeout))
 	}
 	switch {
