@@ -26,7 +26,7 @@ type places struct {
 	m        *model.Model
 	culprits []int32
 	index    map[placeKey]int
-	lines    map[trace.Site]trace.SiteID
+	lines    map[trace.LineKey]trace.SiteID
 	list     []report.Place
 	samples  []*trace.Signature // by place: an operation of it
 	varied   []bool             // by place: its operations differ in their arguments
@@ -39,7 +39,7 @@ func addPlaces(m *model.Model, r *report.Report) {
 	if r.Outcome == report.Completed {
 		return
 	}
-	p := places{m: m, index: map[placeKey]int{}, lines: map[trace.Site]trace.SiteID{}, uneven: map[int]bool{}}
+	p := places{m: m, index: map[placeKey]int{}, lines: map[trace.LineKey]trace.SiteID{}, uneven: map[int]bool{}}
 	if len(r.Findings) > 0 && r.Findings[0].Severity == report.Error || r.Stalled && len(r.Findings) > 0 {
 		p.culprits = r.Findings[0].Culprits
 	}
@@ -75,7 +75,7 @@ func (p *places) sameLine(id trace.SiteID) trace.SiteID {
 	if site == nil || site.Line == 0 {
 		return id
 	}
-	line := trace.Site{Function: site.Function, File: site.File, Line: site.Line}
+	line := site.LineKey()
 	p.lines[line] = cmp.Or(p.lines[line], id)
 	return p.lines[line]
 }

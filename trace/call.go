@@ -6,20 +6,6 @@ import "mpitrace/shim/calls"
 // a host share it. Times of different hosts compare only through their Clock samples.
 type Time int64
 
-// SiteID names a place in the program, and is the same on every host. Zero is an unknown place.
-type SiteID uint64
-
-// Site is a place in the program. Function, File and Line are empty where it has no symbols.
-type Site struct {
-	ID       SiteID `json:"id"`
-	Module   string `json:"module"` // path of the executable or library
-	Offset   uint64 `json:"offset"` // the return address as the module's ELF file numbers it
-	Function string `json:"function,omitempty"`
-	Within   uint64 `json:"within,omitempty"` // bytes from the start of Function, where Line is unknown
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-}
-
 // Values of a peer that are not ranks. Every other peer in a trace is a rank of MPI_COMM_WORLD.
 const (
 	NoPeer      = -1 // the call has no peer or root

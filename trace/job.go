@@ -37,6 +37,7 @@ func (j *Job) build(parts []*part) {
 		}
 	}
 	j.breakParentCycles()
+	j.breakCallerCycles()
 	world := Comm{ID: World, Kind: Communicator, Name: "MPI_COMM_WORLD"}
 	if recorded := j.comms[World]; recorded != nil {
 		world.Name = cmp.Or(recorded.Name, world.Name)

@@ -7,8 +7,10 @@ type Rank struct {
 	Rank    int32  `json:"rank"`
 	PID     int    `json:"pid"`
 	Program string `json:"program"`
-	Setup   int    `json:"setup"` // index into its host's Setups
-	Start   Time   `json:"start"` // its first MPI call
+	// Script is the file or module that Program runs, where that is an interpreter.
+	Script string `json:"script,omitempty"`
+	Setup  int    `json:"setup"` // index into its host's Setups
+	Start  Time   `json:"start"` // its first MPI call
 	// Threading is "single", "funneled", "serialized" or "multiple"; empty until MPI has started.
 	Threading string `json:"threading,omitempty"`
 	// Progress is when a call last returned, polls that took nothing aside.

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -17,16 +16,7 @@ import (
 func (m *Model) Site(id trace.SiteID) report.Site { return report.Site{Site: m.Job.Site(id)} }
 
 // Line returns what all sites within one line of the source have in common, as a key.
-func (m *Model) Line(id trace.SiteID) trace.Site {
-	switch site := m.Job.Site(id); {
-	case site == nil:
-		return trace.Site{}
-	case site.Line == 0:
-		return trace.Site{Function: site.Function, Module: path.Base(site.Module), Offset: site.Offset}
-	default:
-		return trace.Site{Function: site.Function, File: path.Base(site.File), Line: site.Line}
-	}
-}
+func (m *Model) Line(id trace.SiteID) trace.LineKey { return m.Job.Site(id).LineKey() }
 
 // At reads " at load_mesh (solver.c:118)", or nothing where the place is unknown.
 func (m *Model) At(call *trace.Signature) report.Statement {

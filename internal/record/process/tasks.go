@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"mpitrace/internal/record/stacks/symbolize"
 	"mpitrace/internal/record/stacks/unwind"
 	"mpitrace/trace"
 )
@@ -52,9 +51,9 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 				task.Stack, task.LeftOut = append(task.Stack, 0), frame.LeftOut
 				continue
 			}
-			site := trace.Site{ID: symbolize.ID(frame.Module, frame.Offset), Module: frame.Module, Offset: frame.Offset}
+			site := trace.NativeSite(frame.Module, frame.Offset)
 			task.Stack = append(task.Stack, site.ID)
-			if !slices.Contains(sites, site) {
+			if !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
 				sites = append(sites, site)
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"mpitrace/internal/record/stacks/symbolize"
 	"mpitrace/trace"
 )
 
@@ -29,8 +28,7 @@ func (t *siteTable) id(address uint64) trace.SiteID {
 	}
 	for _, m := range t.modules {
 		if address >= m.start && address < m.end {
-			site := trace.Site{Module: cmp.Or(m.path, t.program), Offset: address - m.bias}
-			site.ID = symbolize.ID(site.Module, site.Offset)
+			site := trace.NativeSite(cmp.Or(m.path, t.program), address-m.bias)
 			t.byAddress[address] = site.ID
 			t.fresh = append(t.fresh, site)
 			return site.ID

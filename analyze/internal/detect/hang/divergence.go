@@ -78,7 +78,7 @@ func collectivesBefore(m *model.Model, order *ledger.Order, place uint64, rank i
 // callLine is a function and the line that calls it, which may have several addresses.
 type callLine struct {
 	function calls.Func
-	line     trace.Site
+	line     trace.LineKey
 }
 
 func lineOf(m *model.Model, call *trace.Signature) callLine {

@@ -86,7 +86,7 @@ func describeActivity(m *model.Model, w *waitfor.Wait) report.Statement {
 func sameActivity(m *model.Model, waits []*waitfor.Wait) [][]*waitfor.Wait {
 	type key struct {
 		what string
-		line trace.Site
+		line trace.LineKey
 	}
 	return model.GroupBy(waits, func(w *waitfor.Wait) key {
 		activity := m.ActivityOf(w)

@@ -32,7 +32,7 @@ type pass struct {
 	comms      map[trace.CommID]*comm
 	cells      map[cellKey]*Cell
 	codes      map[Code]int32
-	lines      map[trace.Site]trace.SiteID
+	lines      map[trace.LineKey]trace.SiteID
 	spareBytes int // what rings may still grow by
 	meetings   uint64
 	hopAfter   int64
@@ -54,7 +54,7 @@ func newPass(job *trace.Job, clocks *clock.Set, survey *clock.Survey) *pass {
 		job: job, ranks: make([]*rank, job.Size), survey: survey, replay: unbuffered.New(job.Size),
 		channels: map[channelKey]*channel{}, pairs: map[[2]int32]*[2]baseline{}, sweepAt: channelLimit(job.Size),
 		comms: map[trace.CommID]*comm{}, cells: map[cellKey]*Cell{}, codes: map[Code]int32{}, spareBytes: ringBudget,
-		lines: map[trace.Site]trace.SiteID{},
+		lines: map[trace.LineKey]trace.SiteID{},
 	}
 	p.origin, _ = clocks.Origin()
 	var longest trace.Time

@@ -157,7 +157,7 @@ func (p *pass) line(id trace.SiteID) trace.SiteID {
 	if site == nil || site.Line == 0 {
 		return id
 	}
-	key := trace.Site{Function: site.Function, File: site.File, Line: site.Line}
+	key := site.LineKey()
 	if _, known := p.lines[key]; !known {
 		p.lines[key] = id
 	}

@@ -4,8 +4,6 @@ package symbolize
 
 import (
 	"cmp"
-	"encoding/binary"
-	"hash/fnv"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
@@ -14,13 +12,6 @@ import (
 
 	"mpitrace/trace"
 )
-
-// ID names a place by its module's base name, since hosts may keep the module in different folders.
-func ID(module string, offset uint64) trace.SiteID {
-	hash := fnv.New64a()
-	hash.Write(binary.LittleEndian.AppendUint64([]byte(filepath.Base(module)), offset))
-	return trace.SiteID(max(hash.Sum64(), 1))
-}
 
 // Resolve fills each site's Function with File and Line, or with Within, from its Module and Offset.
 // A site in a module that is missing, damaged or stripped stays as it is.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -136,19 +137,13 @@ func TestInChild(t *testing.T) {
 	Resolve(want)
 	self, err := filepath.Abs(os.Args[0])
 	mpitest.Must(t, err)
-	if got, err := InChild(t.Context(), self, bare); err != nil || !slices.Equal(got, want) {
+	if got, err := InChild(t.Context(), self, bare); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v\nwant %v", got, err, want)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got, err := InChild(ended, self, bare); err == nil || !slices.Equal(got, bare) {
+	if got, err := InChild(ended, self, bare); err == nil || !reflect.DeepEqual(got, bare) {
 		t.Errorf("want an error and the bare sites, got %v, %v", got, err)
-	}
-}
-
-func TestIDIgnoresTheFolder(t *testing.T) {
-	if id := ID("/a/app", 5); id != ID("/b/app", 5) || id == ID("/a/app", 6) || id == ID("/a/lib.so", 5) {
-		t.Error("an ID depends on the base name and the offset alone")
 	}
 }
 
