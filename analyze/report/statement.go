@@ -95,6 +95,12 @@ func (s Statement) String() string { return fmt.Sprintf(s.pattern, s.values...) 
 // MarshalText makes a Statement a string in JSON.
 func (s Statement) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+// UnmarshalText reads a report's JSON back. The values are then only words.
+func (s *Statement) UnmarshalText(text []byte) error {
+	*s = Text(string(text))
+	return nil
+}
+
 // Lines puts each statement into words.
 func Lines(statements []Statement) []string {
 	lines := make([]string, len(statements))
