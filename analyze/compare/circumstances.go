@@ -31,6 +31,8 @@ const (
 type circumstances struct {
 	facts facts.Set
 	hosts []string
+	// tcpBetweenHosts says that some of its data went that way.
+	tcpBetweenHosts bool
 	// delay is how long ranks were runnable and had no core, and delayShare that as a share of their lives.
 	delay, delayShare float64
 }
@@ -77,7 +79,7 @@ func circumstancesOf(job *trace.Job, lifetime float64) circumstances {
 	for name, values := range byRank {
 		c.facts[name] = spell(name, values, traced)
 	}
-	maps.Copy(c.facts, networkFacts(job))
+	maps.Copy(c.facts, c.networkFacts(job))
 	if lifetime > 0 {
 		c.delayShare = c.delay / lifetime
 	}
@@ -114,7 +116,7 @@ func spell(name string, values map[string][]int32, traced int) string {
 }
 
 // networkFacts says which way the job's data went, and how those interfaces were set.
-func networkFacts(job *trace.Job) facts.Set {
+func (c *circumstances) networkFacts(job *trace.Job) facts.Set {
 	var transports []string
 	byDevice, settings := map[string]uint64{}, map[string][]string{}
 	for _, host := range job.Hosts {
@@ -133,7 +135,7 @@ func networkFacts(job *trace.Job) facts.Set {
 					transports = append(transports, "TCP within a host")
 				}
 			case nic != nil:
-				transports = append(transports, "TCP between hosts")
+				transports, c.tcpBetweenHosts = append(transports, "TCP between hosts"), true
 				byDevice[nic.Name] += flow.Acked + flow.Received
 				settings[nic.Name] = append(settings[nic.Name], fmt.Sprintf("MTU %d, offloads [%s]", nic.MTU, strings.Join(nic.Offloads, " ")))
 			}

@@ -151,7 +151,7 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 	}
 	f.Summary = f.Summary.Then(report.Text(" No recorded fact separates them."))
 	f.Evidence = append(f.Evidence, report.Text("compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport and load"))
-	if strings.Contains(r.Runs[slow.Runs[0]].facts[transportFact], "between hosts") {
+	if r.Runs[slow.Runs[0]].tcpBetweenHosts {
 		f.Advice = []report.Statement{report.Text("look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed")}
 	}
 	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
