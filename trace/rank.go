@@ -121,6 +121,8 @@ type Task struct {
 	On       string   `json:"on,omitempty"`      // the file, pipe or socket of that system call
 	HeldBy   int      `json:"held_by,omitempty"` // the process that holds the file lock that it wants
 	Stack    []SiteID `json:"stack,omitempty"`   // innermost first
+	// MPIFrames counts the innermost frames that lie inside an MPI call: Stack[MPIFrames] made the call.
+	MPIFrames int `json:"mpi_frames,omitempty"`
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
 	LeftOut int    `json:"left_out,omitempty"`
 	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames

@@ -165,6 +165,7 @@ func (v validator) rank(r *Rank) {
 		task := &r.Process.Tasks[i]
 		validTime(&task.At)
 		task.Stack = truncated(task.Stack, maxStack)
+		task.MPIFrames = min(max(task.MPIFrames, 0), len(task.Stack))
 	}
 	r.Ledger.Traffic = slices.DeleteFunc(r.Ledger.Traffic, func(t Traffic) bool { return !v.isRank(t.Peer) })
 	v.commUses(r.Ledger.Comms)

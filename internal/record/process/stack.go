@@ -64,6 +64,24 @@ func (t *thread) runningStack(rank *target, task *trace.Task, now stat) ([]unwin
 	return nil, errors.New("the thread is busy with system calls, which a stop could cut short")
 }
 
+// stackInMPI stops a thread that spins, even through the kernel: a call that never waits, such as
+// sched_yield or a poll, can't be cut short.
+func (t *thread) stackInMPI(rank *target, mayWake bool) (frames []unwind.Frame, err error) {
+	if rank.err != nil {
+		return nil, rank.err
+	}
+	w, err := t.dir.wait()
+	switch {
+	case err != nil:
+		return nil, denied(err)
+	case w != nil:
+		if frames, err = t.waitingStack(rank, w, mayWake); err == nil || !mayWake || !rank.resumes(w) {
+			return frames, err
+		}
+	}
+	return t.stoppedStack(rank)
+}
+
 func (t *thread) stoppedStack(rank *target) ([]unwind.Frame, error) {
 	c, err := captureThread(t.tid, rank.Memory)
 	if err != nil {

@@ -23,19 +23,19 @@ const (
 )
 
 // Tasks says what each thread of a rank is doing, without At. It leaves out skipTIDs and the helper
-// threads of MPI libraries. Of inMPITIDs it gives only the TID, and whether they are suspended. The
+// threads of MPI libraries. Those of inMPITIDs have no activity, unless they are suspended. The
 // sites of the stacks have no symbols yet.
 //
-// It takes about 25 ms, mostly asleep, if a thread outside MPI is computing.
+// It takes about 25 ms, mostly asleep, if a thread is running.
 func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 	threads := listThreads(pid, skipTIDs, inMPITIDs)
-	var rank *target
-	if i := slices.IndexFunc(threads, func(t *thread) bool { return !t.inMPI }); i >= 0 {
-		rank = openTarget(pid, threads[i].tid)
-		defer rank.close()
+	if len(threads) == 0 {
+		return nil, nil
 	}
+	rank := openTarget(pid, threads[0].tid)
+	defer rank.close()
 	for i := 0; i < mostObservations && slices.ContainsFunc(threads, func(t *thread) bool {
-		return !t.inMPI && t.before.state == running && (i == 0 || t.unseen())
+		return t.before.state == running && (i == 0 || !t.inMPI && t.unseen())
 	}); i++ {
 		time.Sleep(observation)
 	}
@@ -43,23 +43,49 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 	var sites []trace.Site
 	for _, t := range threads {
 		task, frames, alive := t.inspect(rank)
-		if !alive || t.tid != pid && isHelper(frames) {
+		if !alive || t.tid != pid && !t.inMPI && isHelper(frames) {
 			continue
 		}
-		for _, frame := range frames {
-			if frame.LeftOut > 0 {
-				task.Stack, task.LeftOut = append(task.Stack, 0), frame.LeftOut
-				continue
-			}
-			site := trace.NativeSite(frame.Module, frame.Offset)
+		inside, outside := splitAtShim(frames)
+		stack := append(nativeSites(inside), nativeSites(outside)...) // Python's frames belong among those outside
+		for _, site := range stack {
 			task.Stack = append(task.Stack, site.ID)
-			if !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
+			if site.ID != 0 && !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
 				sites = append(sites, site)
 			}
+		}
+		task.MPIFrames = len(inside)
+		for _, frame := range frames {
+			task.LeftOut += frame.LeftOut
 		}
 		tasks = append(tasks, task)
 	}
 	return tasks, sites
+}
+
+// splitAtShim parts a stack where the program calls MPI, and drops mpitrace's own frames.
+func splitAtShim(frames []unwind.Frame) (inside, outside []unwind.Frame) {
+	for i, frame := range slices.Backward(frames) {
+		if isOurs(frame) {
+			return slices.DeleteFunc(slices.Clone(frames[:i]), isOurs), frames[i+1:]
+		}
+	}
+	return nil, frames
+}
+
+func isOurs(frame unwind.Frame) bool {
+	return strings.HasPrefix(filepath.Base(frame.Module), "libmpitrace-")
+}
+
+// nativeSites has a zero site where frames are left out.
+func nativeSites(frames []unwind.Frame) []trace.Site {
+	sites := make([]trace.Site, len(frames))
+	for i, frame := range frames {
+		if frame.LeftOut == 0 {
+			sites[i] = trace.NativeSite(frame.Module, frame.Offset)
+		}
+	}
+	return sites
 }
 
 // thread holds how a thread stood when the observation began.
@@ -118,10 +144,13 @@ func (t *thread) inspect(rank *target) (task trace.Task, frames []unwind.Frame, 
 	}
 	task.TID = t.tid
 	suspended := t.dir.suspended(now.state)
-	if !t.inMPI {
-		if frames, err = t.examine(rank, &task, now, suspended); err != nil {
-			task.NoStack = err.Error()
-		}
+	if t.inMPI {
+		frames, err = t.stackInMPI(rank, now.state == interruptible && !suspended)
+	} else {
+		frames, err = t.examine(rank, &task, now, suspended)
+	}
+	if err != nil {
+		task.NoStack = err.Error()
 	}
 	if suspended {
 		task.Activity = trace.Suspended

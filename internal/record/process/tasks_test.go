@@ -167,8 +167,8 @@ func TestThreadsToLeaveAlone(t *testing.T) {
 	s := start(t, compile(t, "-O2"), "join")
 	worker := s.await(t, trace.Computing, "spin", "worker")
 	tasks, sites := Tasks(s.pid, []int{worker.TID}, []int{s.pid})
-	if len(tasks) != 1 || tasks[0].TID != s.pid || tasks[0].Activity != "" || len(sites) != 0 {
-		t.Errorf("want only the TID of the thread in MPI: %+v", tasks)
+	if len(tasks) != 1 || tasks[0].TID != s.pid || tasks[0].Activity != "" || len(sites) == 0 {
+		t.Errorf("want only the thread in MPI, with a stack and no activity: %+v", tasks)
 	}
 	libc, mpi, program := unwind.Frame{Module: "/lib/libc.so.6"}, unwind.Frame{Module: "/lib/libopen-pal.so.40"}, unwind.Frame{Module: "/a.out"}
 	if !isHelper([]unwind.Frame{libc, mpi, libc}) || isHelper([]unwind.Frame{libc, mpi, program, libc}) {

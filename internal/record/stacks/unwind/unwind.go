@@ -32,6 +32,8 @@ type Mapping struct {
 type Frame struct {
 	Module string
 	Offset uint64
+	// The frame's part of the stack is from SP up to CFA. Either is zero if it is unknown.
+	SP, CFA uint64
 	// LeftOut, unless zero, says that this is no frame, and stands for so many.
 	LeftOut int
 }
@@ -86,6 +88,9 @@ func (p Process) walk(pc uint64, registers Registers, visit func(Frame)) (whole 
 				at.row = row
 			}
 			places[pc] = at
+		}
+		if at.frame.SP = registers[StackPointer]; at.row != nil {
+			at.frame.CFA, _ = p.value(at.row.cfa, 0, registers)
 		}
 		if visit(at.frame); at.row == nil {
 			return false
