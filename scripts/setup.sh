@@ -41,7 +41,7 @@ choose() {
 		jaeger=true
 		;;
 	lint)
-		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
+		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang dwz llvm libbpf-dev shellcheck node-typescript)
 		debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 		conda+=(lint:golangci-lint=2.12)
 		;;

@@ -33,6 +33,8 @@ type runner struct {
 	source
 	// slow says that a pulse does not wait for the source, but tells that it is still gathering.
 	slow bool
+	// optional says that no verdict waits for a slow source either.
+	optional bool
 	// subject is what any other source reads, to tell users if it is blocked.
 	subject string
 
@@ -47,6 +49,7 @@ func (r *runner) blocked() bool { return r.busy() && time.Since(r.started) >= bl
 func (a *agent) addHostSources() {
 	a.symbolizer = &runner{source: &a.sites, slow: true}
 	a.sources = append(a.sources, a.symbolizer,
+		&runner{source: &a.sites.libraries, slow: true, optional: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},
 		&runner{source: &network{watcher: a.sockets}, subject: "sockets and NICs"},
@@ -109,7 +112,7 @@ func (a *agent) awaitsSources(slowToo bool) bool {
 
 // gathering reports whether evidence, such as stacks or source lines, is still to come.
 func (a *agent) gathering() bool {
-	return !a.sites.idle() || slices.ContainsFunc(a.sources, func(r *runner) bool { return r.slow && r.busy() })
+	return !a.sites.idle() || slices.ContainsFunc(a.sources, func(r *runner) bool { return r.slow && !r.optional && r.busy() })
 }
 
 // blockedSources returns a problem for each source whose evidence is out of date.

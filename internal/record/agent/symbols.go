@@ -18,6 +18,8 @@ type symbols struct {
 	index      map[trace.SiteID]int
 	unresolved []trace.Site
 	batch      []trace.Site // being looked up
+	postponed  []trace.Site // of the batch
+	libraries  libraryLines
 	took       time.Duration
 	busy       bool
 	notBefore  time.Time
@@ -52,13 +54,45 @@ func (s *symbols) prepare(a *agent, why occasion) bool {
 func (s *symbols) gather() {
 	start := time.Now()
 	// After an error, a site still has its module and offset.
-	s.batch, _ = symbolize.InChild(context.Background(), s.executable, s.batch)
+	s.batch, s.postponed, _ = symbolize.InHurry(context.Background(), s.executable, s.batch)
 	s.took = time.Since(start)
 }
 
 func (s *symbols) report(*agent) {
-	for _, site := range s.batch {
+	s.update(s.batch)
+	s.libraries.waiting = append(s.libraries.waiting, s.postponed...)
+	s.batch, s.busy, s.notBefore = nil, false, nextLookUp(s.took)
+}
+
+func (s *symbols) update(sites []trace.Site) {
+	for _, site := range sites {
 		s.all[s.index[site.ID]] = site
 	}
-	s.batch, s.busy, s.notBefore = nil, false, time.Now().Add(min(symbolShare*s.took, time.Minute))
 }
+
+func nextLookUp(took time.Duration) time.Time {
+	return time.Now().Add(min(symbolShare*took, time.Minute))
+}
+
+// libraryLines is the source of lines in libraries with much debug information. No verdict waits for it.
+type libraryLines struct {
+	executable     string
+	waiting, batch []trace.Site
+	notBefore      time.Time
+}
+
+func (l *libraryLines) prepare(a *agent, why occasion) bool {
+	if len(l.waiting) == 0 || why == onPulse && !a.progress.stalled && time.Now().Before(l.notBefore) {
+		return false
+	}
+	l.executable, l.batch, l.waiting = a.sites.executable, l.waiting, nil
+	return true
+}
+
+func (l *libraryLines) gather() {
+	start := time.Now()
+	l.batch, _ = symbolize.InChild(context.Background(), l.executable, l.batch) // they have their symbols anyway
+	l.notBefore = nextLookUp(time.Since(start))
+}
+
+func (l *libraryLines) report(a *agent) { a.sites.update(l.batch) }

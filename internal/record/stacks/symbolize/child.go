@@ -19,55 +19,83 @@ import (
 
 const childTimeLimit = 60 * time.Second
 
+type request struct {
+	Sites []trace.Site
+	Hurry bool
+}
+
+// An answer has the sites of one module by their index.
+type answer struct {
+	Sites     map[int]trace.Site
+	Postponed bool
+}
+
 // InChild resolves sites in a short-lived "mpitrace symbolize", so that the memory that it takes goes
 // back to the system. It returns all the sites in their order, also with an error: then those of the
 // modules that were done in time are resolved.
 func InChild(ctx context.Context, executable string, sites []trace.Site) ([]trace.Site, error) {
-	sites = slices.Clone(sites)
-	var request bytes.Buffer // not JSON, which would change a path that is not UTF-8
-	if err := gob.NewEncoder(&request).Encode(sites); err != nil {
-		return sites, err
+	sites, _, err := ask(ctx, executable, request{Sites: sites})
+	return sites, err
+}
+
+// InHurry is InChild, but gives only symbols where a library's lines would take long. It returns
+// those sites a second time, for InChild.
+func InHurry(ctx context.Context, executable string, sites []trace.Site) (all, postponed []trace.Site, err error) {
+	return ask(ctx, executable, request{Sites: sites, Hurry: true})
+}
+
+func ask(ctx context.Context, executable string, r request) (sites, postponed []trace.Site, err error) {
+	sites = slices.Clone(r.Sites)
+	if len(byModule(sites)) == 0 {
+		return sites, nil, nil
+	}
+	var input bytes.Buffer // not JSON, which would change a path that is not UTF-8
+	if err := gob.NewEncoder(&input).Encode(r); err != nil {
+		return sites, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, childTimeLimit)
 	defer cancel()
 	child := exec.CommandContext(ctx, executable, "symbolize")
-	child.Stdin = &request
+	child.Stdin = &input
 	child.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	runtime.LockOSThread() // the child dies with the thread that started it
 	defer runtime.UnlockOSThread()
 	reply, err := child.Output()
 
 	decoder := gob.NewDecoder(bytes.NewReader(reply))
-	for done := map[int]trace.Site{}; decoder.Decode(&done) == nil; clear(done) {
-		for i, site := range done {
-			sites[i] = site
+	for done := (answer{}); decoder.Decode(&done) == nil; done = (answer{}) {
+		for i, site := range done.Sites {
+			if sites[i] = site; done.Postponed {
+				postponed = append(postponed, site)
+			}
 		}
 	}
 	if err != nil {
-		return sites, fmt.Errorf("looking up source lines: %w", cmp.Or(ctx.Err(), err))
+		err = fmt.Errorf("looking up source lines: %w", cmp.Or(ctx.Err(), err))
 	}
-	return sites, nil
+	return sites, postponed, err
 }
 
-// Serve is the child's side of InChild. It answers module by module, with the sites by their index.
-func Serve(request io.Reader, reply io.Writer) error {
-	var sites []trace.Site
-	if err := gob.NewDecoder(request).Decode(&sites); err != nil {
+// Serve is the child's side of InChild. It answers module by module, the program's own first.
+func Serve(input io.Reader, reply io.Writer) error {
+	var r request
+	if err := gob.NewDecoder(input).Decode(&r); err != nil {
 		return fmt.Errorf("reading the list of sites: %w", err)
 	}
-	byModule := map[string][]int{}
-	for i, site := range sites {
-		byModule[site.Module] = append(byModule[site.Module], i)
+	indexes := byModule(r.Sites)
+	var modules []string
+	for module := range indexes {
+		if ownProgram(module) {
+			modules = slices.Insert(modules, 0, module)
+		} else {
+			modules = append(modules, module)
+		}
 	}
 	encoder := gob.NewEncoder(reply)
-	for _, indexes := range byModule {
-		batch, done := make([]trace.Site, len(indexes)), map[int]trace.Site{}
-		for n, i := range indexes {
-			batch[n] = sites[i]
-		}
-		Resolve(batch)
-		for n, i := range indexes {
-			done[i] = batch[n]
+	for _, module := range modules {
+		done := answer{Sites: map[int]trace.Site{}, Postponed: resolveModule(module, r.Sites, indexes[module], r.Hurry)}
+		for _, i := range indexes[module] {
+			done.Sites[i] = r.Sites[i]
 		}
 		if err := encoder.Encode(done); err != nil {
 			return err

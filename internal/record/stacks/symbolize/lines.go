@@ -21,7 +21,7 @@ func (d *debugInfo) searchUnit(start int, all queries) {
 	if lines == nil {
 		return
 	}
-	folder, _ := root.Val(dwarf.AttrCompDir).(string)
+	folder := u.text(root, dwarf.AttrCompDir)
 	locate := func(file *dwarf.LineFile, line int) place {
 		switch {
 		case file == nil:
@@ -91,14 +91,13 @@ const attrOldLinkageName dwarf.Attr = 0x2007
 func (u *unit) names(entry *dwarf.Entry) (plain, symbol string) {
 	const maxReferences = 8
 	for range maxReferences {
-		name, _ := entry.Val(dwarf.AttrName).(string)
-		linkage, _ := cmp.Or(entry.Val(dwarf.AttrLinkageName), entry.Val(attrOldLinkageName)).(string)
-		plain, symbol = cmp.Or(plain, name), cmp.Or(symbol, linkage)
-		next, ok := cmp.Or(entry.Val(dwarf.AttrAbstractOrigin), entry.Val(dwarf.AttrSpecification)).(dwarf.Offset)
-		if !ok {
+		plain = cmp.Or(plain, u.text(entry, dwarf.AttrName))
+		symbol = cmp.Or(symbol, u.text(entry, dwarf.AttrLinkageName), u.text(entry, attrOldLinkageName))
+		next := cmp.Or(entry.AttrField(dwarf.AttrAbstractOrigin), entry.AttrField(dwarf.AttrSpecification))
+		if next == nil {
 			break
 		}
-		if u, entry = u.entry(next); entry == nil {
+		if u, entry = u.follow(next); entry == nil {
 			break
 		}
 	}

@@ -3,11 +3,8 @@ package symbolize
 import (
 	"bytes"
 	"debug/elf"
-	"encoding/hex"
 	"fmt"
-	"hash/crc32"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +13,6 @@ import (
 // inflateLimit bounds the compressed sections of one file, which unlike the others must be held in
 // memory. Past it, sites get symbols and no lines.
 const inflateLimit = 256 << 20
-
-// debugRoot is where distributions install separate debug files.
-const debugRoot = "/usr/lib/debug"
 
 // object is a 64-bit ELF file, mapped privately: writes never reach the file.
 type object struct {
@@ -51,6 +45,18 @@ func openObject(path string) (*object, error) {
 }
 
 func (o *object) close() { _ = unix.Munmap(o.image) }
+
+func (o *object) hasDWARF() bool { return o.Section(".debug_info") != nil }
+
+// compressedSize is how much must be inflated to find a line.
+func (o *object) compressedSize() (size uint64) {
+	for _, name := range lineSections {
+		if s := o.Section(name); s != nil && s.Flags&elf.SHF_COMPRESSED != 0 {
+			size += s.Size
+		}
+	}
+	return size
+}
 
 // section returns the contents of a section, or nil.
 func (o *object) section(name string) []byte {
@@ -90,38 +96,4 @@ func (o *object) findSymbols(all queries) {
 // betterAlias prefers "nanosleep" to "__nanosleep".
 func betterAlias(name, old string) bool {
 	return old == "" || strings.HasPrefix(old, "_") && !strings.HasPrefix(name, "_")
-}
-
-func (o *object) buildID() []byte {
-	const noteHeader = 16
-	if note := o.section(".note.gnu.build-id"); len(note) > noteHeader {
-		return note[noteHeader:]
-	}
-	return nil
-}
-
-// debugFile finds the separate debug file of this very build, or returns nil.
-func (o *object) debugFile() *object {
-	var paths []string
-	id, link := o.buildID(), o.section(".gnu_debuglink")
-	if id != nil {
-		paths = append(paths, filepath.Join(debugRoot, ".build-id", hex.EncodeToString(id[:1]), hex.EncodeToString(id[1:])+".debug"))
-	}
-	if real, err := filepath.EvalSymlinks(o.path); err == nil && len(link) > crc32.Size {
-		dir, name := filepath.Dir(real), unix.ByteSliceToString(link)
-		paths = append(paths, filepath.Join(dir, name), filepath.Join(dir, ".debug", name), filepath.Join(debugRoot, dir, name))
-	}
-	for _, path := range paths {
-		file, err := openObject(path)
-		if err != nil {
-			continue
-		}
-		sameBuild := id != nil && bytes.Equal(id, file.buildID()) ||
-			id == nil && crc32.ChecksumIEEE(file.image) == o.ByteOrder.Uint32(link[len(link)-crc32.Size:])
-		if sameBuild && file.Section(".debug_info") != nil {
-			return file
-		}
-		file.close()
-	}
-	return nil
 }

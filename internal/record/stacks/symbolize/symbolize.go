@@ -13,23 +13,42 @@ import (
 	"mpitrace/trace"
 )
 
-// Resolve fills each site's Function with File and Line, or with Within, from its Module and Offset.
-// A site in a module that is missing, damaged or stripped stays as it is.
+// Resolve fills each site's Function with File, Line and InlinedInto, or with Within, from its Module
+// and Offset. A Python site, or one in a module that is missing, damaged or stripped, stays as it is.
 func Resolve(sites []trace.Site) {
-	byModule := map[string]queries{}
-	for i := range sites {
-		if site := &sites[i]; site.Module != "" && site.Offset > 0 {
-			byModule[site.Module] = append(byModule[site.Module], &query{site: site, pc: site.Offset - 1})
-		}
-	}
-	for module, all := range byModule {
-		slices.SortFunc(all, func(a, b *query) int { return cmp.Compare(a.pc, b.pc) })
-		search(module, all)
-		for _, q := range all {
-			q.answer()
-		}
+	for module, indexes := range byModule(sites) {
+		resolveModule(module, sites, indexes, false)
 	}
 }
+
+// byModule returns the indexes of the sites that need a look-up.
+func byModule(sites []trace.Site) map[string][]int {
+	indexes := map[string][]int{}
+	for i, site := range sites {
+		if site.Module != "" && site.Offset > 0 && !site.Python {
+			indexes[site.Module] = append(indexes[site.Module], i)
+		}
+	}
+	return indexes
+}
+
+func resolveModule(module string, sites []trace.Site, indexes []int, hurry bool) (postponed bool) {
+	all := make(queries, len(indexes))
+	for n, i := range indexes {
+		all[n] = &query{site: &sites[i], pc: sites[i].Offset - 1}
+	}
+	slices.SortFunc(all, func(a, b *query) int { return cmp.Compare(a.pc, b.pc) })
+	postponed = search(module, all, hurry && !ownProgram(module))
+	for _, q := range all {
+		q.answer()
+	}
+	return postponed
+}
+
+var libraryPath = regexp.MustCompile(`^/usr/|\.so(\.[0-9.]+)?$|/python[0-9.]*$`)
+
+// ownProgram reports whether a module's lines are worth any wait.
+func ownProgram(module string) bool { return !libraryPath.MatchString(module) }
 
 // query gathers what is known about one address.
 type query struct {
@@ -71,7 +90,14 @@ func (all queries) within(low, high uint64) queries {
 // cLibrary is in every stack. Its lines help nobody, and reading them would delay the program's own.
 var cLibrary = regexp.MustCompile(`^(libc|libm|libmvec|libpthread|ld-linux[^.]*)(\.so|-2\.)`)
 
-func search(module string, all queries) {
+// In a hurry, lines are left out if they take more than this, which is about 0.1 s each.
+const (
+	hurriedInflation = 8 << 20
+	hurriedUnits     = 4 << 20
+)
+
+// search reports whether it has left out lines because of the hurry.
+func search(module string, all queries, hurry bool) (postponed bool) {
 	// A damaged file makes the parsers panic, and one that shrinks while it is mapped faults.
 	// What was found until then still holds.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -79,38 +105,66 @@ func search(module string, all queries) {
 
 	file, err := openObject(module)
 	if err != nil {
-		return
+		return false
 	}
 	defer file.close()
 	file.findSymbols(all)
 	if cLibrary.MatchString(filepath.Base(module)) {
-		return
+		return false
 	}
-	if file.Section(".debug_info") == nil {
+	if !file.hasDWARF() {
 		if file = file.debugFile(); file == nil {
-			return
+			return false
 		}
 		defer file.close()
 		file.findSymbols(all)
 	}
-	newDebugInfo(file).findLines(all)
+	compressed, shared := file.compressedSize(), file.sharedFile()
+	if shared != nil {
+		defer shared.close()
+		compressed += shared.compressedSize()
+	}
+	if hurry && compressed > hurriedInflation {
+		return true
+	}
+	info := newDebugInfo(file)
+	if hurry && info.unitsSize(all) > hurriedUnits {
+		return true
+	}
+	if shared != nil {
+		info.shared = newDebugInfo(shared)
+	}
+	info.findLines(all)
+	return false
 }
 
-// answer gives the innermost frame that is the user's own: an inlined function of a system header,
-// such as a C++ binding of MPI, says less than the line that called it.
+// answer starts at the innermost frame outside system headers: an inlined function of those, such as
+// a C++ binding of MPI, says less than the line that called it.
 func (q *query) answer() {
-	at, function := q.place, ""
+	site, symbol := q.site, pythonName(demangled(q.symbol), q.site.Module)
+	if len(q.frames) == 0 {
+		q.frames = []frame{{}}
+	}
+	q.frames[0].function = cmp.Or(q.frames[0].function, symbol)
+
+	var lines []trace.SourceLine
+	at := q.place
 	for i, f := range slices.Backward(q.frames) {
-		if function = f.function; i == 0 || !inSystemHeader(at.file) {
-			break
+		name := pythonName(f.function, site.Module)
+		cythonWrapper := name != f.function && lines != nil && lines[len(lines)-1].Function == name
+		if !cythonWrapper && (lines != nil || i == 0 || !inSystemHeader(at.file)) {
+			lines = append(lines, trace.SourceLine{Function: name, File: at.file, Line: at.line})
 		}
 		at = f.calledFrom
 	}
-	q.site.Function = cmp.Or(function, demangled(q.symbol))
-	if at.line > 0 && at.file != "" {
-		q.site.File, q.site.Line = at.file, at.line
-	} else if q.symbol != "" {
-		q.site.Function, q.site.Within = demangled(q.symbol), q.site.Offset-q.start
+	switch first := lines[0]; {
+	case first.Line > 0 && first.File != "":
+		site.Function, site.File, site.Line, site.Within = first.Function, first.File, first.Line, 0
+		site.InlinedInto = append([]trace.SourceLine(nil), lines[1:]...)
+	case symbol != "":
+		site.Function, site.Within = symbol, site.Offset-q.start
+	default:
+		site.Function = first.Function
 	}
 }
 

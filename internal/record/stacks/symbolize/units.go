@@ -4,6 +4,8 @@ import (
 	"debug/dwarf"
 	"encoding/binary"
 	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // debugInfo is the DWARF of one file, opened one compilation unit at a time.
@@ -11,17 +13,30 @@ type debugInfo struct {
 	order    binary.ByteOrder
 	sections map[string][]byte
 	info     []byte
-	starts   []int // of all units; read only when needed
+	starts   []int      // of all units; read only when needed
+	shared   *debugInfo // see sharedFile; may be nil
 }
 
-var dwarf5Sections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
+var (
+	dwarf5Sections = []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"}
+	lineSections   = append([]string{".debug_info", ".debug_abbrev", ".debug_aranges", ".debug_line", ".debug_ranges", ".debug_str"}, dwarf5Sections...)
+)
 
 func newDebugInfo(file *object) *debugInfo {
-	d := &debugInfo{order: file.ByteOrder, sections: map[string][]byte{}, info: file.section(".debug_info")}
-	for _, name := range append([]string{".debug_abbrev", ".debug_aranges", ".debug_line", ".debug_ranges", ".debug_str"}, dwarf5Sections...) {
+	d := &debugInfo{order: file.ByteOrder, sections: map[string][]byte{}}
+	for _, name := range lineSections {
 		d.sections[name] = file.section(name)
 	}
+	d.info = d.sections[".debug_info"]
 	return d
+}
+
+// unitsSize is how much findLines reads, as far as the index tells.
+func (d *debugInfo) unitsSize(all queries) (size int) {
+	for _, start := range d.indexedUnits(all) {
+		size += d.unitEnd(start) - start
+	}
+	return size
 }
 
 // findLines searches the units that the file's index names, and then, since some compilers write no
@@ -40,7 +55,7 @@ func (d *debugInfo) findLines(all queries) {
 	}
 	known := d.indexEntries(func(int, uint64, uint64) {})
 	for _, start := range d.unitStarts() {
-		if !known[start] {
+		if !known[start] && !d.partial(start) {
 			d.searchUnit(start, open)
 		}
 	}
@@ -77,6 +92,12 @@ func (d *debugInfo) indexEntries(visit func(unit int, low, high uint64)) map[int
 }
 
 func (d *debugInfo) unitEnd(start int) int { return start + 4 + int(d.order.Uint32(d.info[start:])) }
+
+// partial reports whether a unit only holds declarations for others, as thousands do after dwz.
+func (d *debugInfo) partial(start int) bool {
+	const partialUnit = 3
+	return d.order.Uint16(d.info[start+4:]) >= 5 && d.info[start+6] == partialUnit
+}
 
 func (d *debugInfo) unitStarts() []int {
 	if d.starts == nil {
@@ -133,17 +154,43 @@ func (u *unit) root() *dwarf.Reader {
 	return reader
 }
 
-// entry follows a reference, which after link-time optimisation leads into another unit.
-func (u *unit) entry(offset dwarf.Offset) (*unit, *dwarf.Entry) {
-	if int(offset) < u.start || int(offset) >= u.end {
-		starts := u.file.unitStarts()
-		next, _ := slices.BinarySearch(starts, int(offset)+1)
-		if u = u.file.openUnit(starts[next-1]); u == nil {
-			return nil, nil
-		}
+// follow returns the entry that a field refers to, or nil. After link-time optimisation it lies in
+// another unit, and after dwz in another file.
+func (u *unit) follow(field *dwarf.Field) (*unit, *dwarf.Entry) {
+	offset, local := field.Val.(dwarf.Offset)
+	if far, ok := field.Val.(int64); ok && field.Class == dwarf.ClassReferenceAlt && u.file.shared != nil {
+		offset = dwarf.Offset(far)
+		u = u.file.shared.unitAt(offset)
+	} else if !local {
+		return nil, nil
+	} else if int(offset) < u.start || int(offset) >= u.end {
+		u = u.file.unitAt(offset)
+	}
+	if u == nil {
+		return nil, nil
 	}
 	reader := u.Reader()
 	reader.Seek(offset)
 	entry, _ := reader.Next() // nil if damaged
 	return u, entry
+}
+
+func (d *debugInfo) unitAt(offset dwarf.Offset) *unit {
+	starts := d.unitStarts()
+	next, _ := slices.BinarySearch(starts, int(offset)+1)
+	if next == 0 {
+		return nil
+	}
+	return d.openUnit(starts[next-1])
+}
+
+// text returns a string of an entry, which dwz may have moved to the shared file.
+func (u *unit) text(entry *dwarf.Entry, attr dwarf.Attr) string {
+	if field := entry.AttrField(attr); field != nil && field.Class == dwarf.ClassStringAlt && u.file.shared != nil {
+		offset, _ := field.Val.(int64)
+		all := u.file.shared.sections[".debug_str"]
+		return unix.ByteSliceToString(all[min(int(offset), len(all)):])
+	}
+	text, _ := entry.Val(attr).(string)
+	return text
 }
