@@ -29,6 +29,8 @@ type Options struct {
 	SkipLargeHistory bool
 	// Progress, if set, is called now and then while history is read.
 	Progress func(done, total int64)
+	// Code overrides which code is taken for the user's.
+	Code report.CodeRules
 }
 
 // manyRanks is the size of job from which reading the history takes more than a few seconds.
@@ -39,7 +41,7 @@ func Job(job *trace.Job, opts Options) (*report.Report, error) {
 	if len(job.Hosts) == 0 {
 		return nil, fmt.Errorf("job %s has no host", job.ID)
 	}
-	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory})
+	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code})
 	r := newReport(m, rank(detect.Run(m, detect.All())))
 	if m.History == nil && !opts.StateOnly {
 		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")

@@ -90,6 +90,7 @@ func (s Site) String() string { return words.Site(s.Site) }
 type Call struct {
 	Func      calls.Func
 	Arguments Statement
+	In        Entry // the library's function that Site called, if the call is that library's own
 	Site      Site
 }
 
@@ -97,6 +98,9 @@ func (c Call) String() string {
 	text := c.Func.String()
 	if !c.Arguments.IsZero() {
 		text += " (" + c.Arguments.String() + ")"
+	}
+	if c.In != (Entry{}) {
+		text += " in " + c.In.String()
 	}
 	if c.Site.Site != nil {
 		text += " at " + c.Site.String()

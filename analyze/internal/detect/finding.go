@@ -3,6 +3,7 @@ package detect
 import (
 	"slices"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
@@ -30,8 +31,17 @@ func SetCall(m *model.Model, f *report.Finding, w *waitfor.Wait) {
 // SetSignature makes a call that of a finding.
 func SetSignature(m *model.Model, f *report.Finding, call *trace.Signature) {
 	f.Call, f.Bytes, f.Site = call.Func.String(), max(call.Bytes, 0), ""
-	if site := m.Site(call.Site); site.Site != nil {
-		f.Site = site.String()
+	if callers := m.Frames.OfSite(call.Site); len(callers) > 0 {
+		f.Site = callers[0].String()
+	}
+	SetUserSite(f, m.FramesOfCall(call))
+}
+
+// SetUserSite makes the user's frame of a stack that of a finding.
+func SetUserSite(f *report.Finding, stack frames.Stack) {
+	f.UserSite = ""
+	if user := stack.User(); user != nil {
+		f.UserSite = user.String()
 	}
 }
 

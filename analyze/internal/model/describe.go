@@ -12,28 +12,30 @@ import (
 
 // This file turns what a trace has by number into the values of a report.
 
-// Site reads "load_mesh (solver.c:118)".
-func (m *Model) Site(id trace.SiteID) report.Site { return report.Site{Site: m.Job.Site(id)} }
+// Site reads "load_mesh (solver.c:118)". It is the user's line, where the site leads to one.
+func (m *Model) Site(id trace.SiteID) report.Site { return m.Frames.Site(id) }
 
 // Line returns what all sites within one line of the source have in common, as a key.
 func (m *Model) Line(id trace.SiteID) trace.LineKey { return m.Job.Site(id).LineKey() }
 
 // At reads " at load_mesh (solver.c:118)", or nothing where the place is unknown.
 func (m *Model) At(call *trace.Signature) report.Statement {
-	if call == nil || m.Job.Site(call.Site) == nil {
+	if len(m.FramesOfCall(call)) == 0 {
 		return report.Statement{}
 	}
-	return report.Say(" at %s", m.Site(call.Site))
+	return report.Say(" at %s", m.CallAt(call).Site)
 }
 
-// CallAt reads "MPI_Bcast at load_mesh (solver.c:118)".
+// CallAt reads "MPI_Bcast at load_mesh (solver.c:118)" or "MPI_Allreduce in PETSc VecNorm at main (app.c:9)".
 func (m *Model) CallAt(call *trace.Signature) report.Call {
-	return report.Call{Func: call.Func, Site: m.Site(call.Site)}
+	return m.FramesOfCall(call).Call(call.Func)
 }
 
 // InFull reads "MPI_Bcast (150 MiB from root 0 on MPI_COMM_WORLD) at load_mesh (solver.c:118)".
 func (m *Model) InFull(call *trace.Signature) report.Call {
-	return report.Call{Func: call.Func, Arguments: m.Arguments(call), Site: m.Site(call.Site)}
+	full := m.CallAt(call)
+	full.Arguments = m.Arguments(call)
+	return full
 }
 
 // RankOn reads "rank 0 (h1)".

@@ -8,7 +8,6 @@ import (
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
-	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -35,11 +34,7 @@ func (m *Model) WaitingIn(w *waitfor.Wait, need *waitfor.Need) report.Statement 
 
 // WaitLines describes threads, with a line for all that are at one place.
 func (m *Model) WaitLines(waits []*waitfor.Wait, most int) []report.Statement {
-	type line struct {
-		function calls.Func
-		site     trace.SiteID
-	}
-	groups := GroupBy(waits, func(w *waitfor.Wait) line { return line{w.Call.Func, w.Call.Site} })
+	groups := GroupBy(waits, func(w *waitfor.Wait) CallLine { return m.LineOf(w.Call) })
 	var lines []report.Statement
 	for _, group := range groups[:min(len(groups), most)] {
 		first, others := group[0], RanksOf(group)[1:]

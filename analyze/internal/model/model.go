@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model/history"
 	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/internal/model/waitfor"
@@ -19,6 +20,7 @@ import (
 type Model struct {
 	Job       *trace.Job
 	Program   string
+	Frames    *frames.Index
 	Processes []waitfor.Process // by rank
 
 	Live, Stalled, KilledOnStall bool
@@ -61,8 +63,9 @@ type Model struct {
 	lossyRoutes, fullWindows []*netmap.Route
 	localTCP                 *LocalTCP
 
-	clocks   map[*trace.Host]trace.WallClock
-	outdated map[*trace.Host]time.Duration // hosts whose state is older than that of the others
+	callFrames map[*trace.Signature]frames.Stack
+	clocks     map[*trace.Host]trace.WallClock
+	outdated   map[*trace.Host]time.Duration // hosts whose state is older than that of the others
 }
 
 // Options says whether and how the history is read.
@@ -70,11 +73,14 @@ type Options struct {
 	// ReadHistory is asked once the state has shown how the job fared.
 	ReadHistory func(*Model) bool
 	Progress    func(done, total int64)
+	Code        report.CodeRules
 }
 
 // Build returns the model of a job that has a host.
 func Build(job *trace.Job, opts Options) *Model {
 	m := &Model{Job: job, Live: job.Running, Completed: true, Network: netmap.New(job.Hosts)}
+	m.Frames = frames.New(job, opts.Code)
+	m.addCallFrames()
 	m.addProcesses()
 	m.findOutdated()
 	m.matchLedgers()

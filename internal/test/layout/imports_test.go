@@ -27,8 +27,8 @@ var allowed = map[string][]string{
 
 	"analyze":                 {"trace", "shim/calls", words, "internal/present/advice"},
 	"analyze/report":          {"trace", "shim/calls", words, "analyze/internal/model/clock"},
-	"analyze/internal/model":  {"trace", "shim/calls", words, "analyze/report", "analyze/netmap", "analyze/internal/threshold"},
-	"analyze/internal/detect": {"trace", "shim/calls", words, "internal/present/advice", "analyze/report", "analyze/netmap", "analyze/internal"},
+	"analyze/internal/model":  {"trace", "shim/calls", words, "analyze/report", "analyze/netmap", "analyze/frames", "analyze/internal/threshold"},
+	"analyze/internal/detect": {"trace", "shim/calls", words, "internal/present/advice", "analyze/report", "analyze/netmap", "analyze/frames", "analyze/internal"},
 
 	"internal/present":     {"trace", "shim/calls", "analyze"},
 	"internal/present/top": {"trace", "analyze", "internal/present", "internal/record/parts"},

@@ -163,22 +163,47 @@ func Members(ranks ...int) trace.Members {
 	return trace.MembersOf(list...)
 }
 
-// Site returns the ID of a place written as "function file:line", "file:line" or "function".
+// Site returns the ID of a place written as "function file:line", "file:line" or "function". A file
+// that ends in .py makes it Python's. Code outside the program ends with " in " and its module's path.
+// " < " joins a function to the one that it is inlined into, and " <- " a site to its Caller.
 func (j *Job) Site(place string) trace.SiteID {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(place))
 	id := trace.SiteID(hash.Sum64())
-	site := trace.Site{ID: id, Module: "/opt/app/app", Offset: uint64(id) & 0xffff, Function: place}
+	place, caller, called := strings.Cut(place, " <- ")
+	hash.Reset()
+	_, _ = hash.Write([]byte(place))
+	site := trace.Site{ID: id, Module: "/opt/app/app", Offset: hash.Sum64() & 0xffff}
+	if called {
+		site.Caller = j.Site(caller)
+	}
+	if inner, module, ok := strings.Cut(place, " in "); ok {
+		place, site.Module = inner, module
+	}
+	for i, part := range strings.Split(place, " < ") {
+		if line := sourceLine(part); i == 0 {
+			site.Function, site.File, site.Line = line.Function, line.File, line.Line
+		} else {
+			site.InlinedInto = append(site.InlinedInto, line)
+		}
+	}
+	if strings.HasSuffix(site.File, ".py") {
+		site.Module, site.Python = site.File, true
+	}
+	j.sites[id] = site
+	return id
+}
+
+func sourceLine(place string) trace.SourceLine {
 	function, position := "main", place
 	if space := strings.LastIndex(place, " "); space >= 0 {
 		function, position = place[:space], place[space+1:]
 	}
 	file, number, _ := strings.Cut(position, ":")
 	if line, err := strconv.Atoi(number); err == nil {
-		site.Function, site.File, site.Line = function, file, line
+		return trace.SourceLine{Function: function, File: file, Line: line}
 	}
-	j.sites[id] = site
-	return id
+	return trace.SourceLine{Function: place}
 }
 
 // Write writes the story as run.trace in a temporary folder, and returns that path. For a Running
