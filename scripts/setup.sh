@@ -34,14 +34,14 @@ choose() {
 	bench) debian+=("${openmpi[@]}" "${lab[@]}" "${programs[@]}" eztrace) ;;
 	dist) conda+=(sysroot:sysroot_linux-64=2.28) ;;
 	test)
-		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py valgrind)
+		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py valgrind dwz)
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
 		;;
 	lint)
-		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang dwz llvm libbpf-dev shellcheck node-typescript)
+		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
 		debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 		conda+=(lint:golangci-lint=2.12)
 		;;
