@@ -1,0 +1,65 @@
+package python
+
+import (
+	"slices"
+
+	"mpitrace/internal/record/stacks/unwind"
+	"mpitrace/trace"
+)
+
+// Merge puts a thread's Python frames in place of the interpreter's among its native ones, which
+// must be uncut, and cuts the result. Python frames beyond the last native one come at the end.
+func (in *Interpreter) Merge(native []unwind.Frame, frames []Frame) []unwind.Frame {
+	if len(frames) == 0 {
+		return unwind.Cut(native) // the interpreter's are all that tell what it does
+	}
+	evaluates := in.evaluators(native, len(frames))
+	merged := make([]unwind.Frame, 0, len(frames))
+	var places []int // of frames in merged
+	place := func() {
+		places, merged = append(places, len(merged)), append(merged, unwind.Frame{})
+	}
+	for _, frame := range native {
+		before := len(places)
+		for frame.Module == in.module && len(places) < len(frames) {
+			if anchor := frames[len(places)].anchor; anchor >= frame.CFA || anchor == 0 && (len(places) > before || !evaluates(frame)) {
+				break
+			}
+			place()
+		}
+		if len(places) == before && !in.isInternal(frame) {
+			merged = append(merged, frame)
+		}
+	}
+	for len(places) < len(frames) {
+		place()
+	}
+	for i, at := range places {
+		if unwind.Keeps(at, len(merged)) {
+			site := trace.PythonSite(frames[i].Code.File, frames[i].Code.Function, frames[i].Line())
+			merged[at] = unwind.Frame{Module: site.Module, Python: &site}
+		}
+	}
+	return unwind.Cut(merged)
+}
+
+func (s symbol) holds(frame unwind.Frame) bool { return s.start < frame.Offset && frame.Offset <= s.end }
+
+func (in *Interpreter) isInternal(frame unwind.Frame) bool {
+	return frame.Module == in.module && !in.shared && !slices.ContainsFunc(in.landmarks, func(s symbol) bool { return s.holds(frame) })
+}
+
+// evaluators tells which of the interpreter's native frames run a Python frame that has no anchor. The
+// compiler moves the evaluator's rare paths out of its symbol, and there the size of a frame betrays it.
+func (in *Interpreter) evaluators(native []unwind.Frame, want int) func(unwind.Frame) bool {
+	var size uint64
+	count := 0
+	for _, frame := range native {
+		if frame.Module == in.module && in.evaluator.holds(frame) {
+			count, size = count+1, frame.CFA-frame.SP
+		}
+	}
+	return func(frame unwind.Frame) bool {
+		return in.evaluator.holds(frame) || count < want && frame.CFA-frame.SP == size
+	}
+}
