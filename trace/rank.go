@@ -1,6 +1,10 @@
 package trace
 
-import "time"
+import (
+	"cmp"
+	"path"
+	"time"
+)
 
 // Rank is the state of one MPI process when its host took a snapshot, or when it ended.
 type Rank struct {
@@ -27,6 +31,9 @@ type Rank struct {
 	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
 	Process           Process            `json:"process"`
 }
+
+// Name is what its user calls the rank's program: solve.py, and not python3.
+func (r *Rank) Name() string { return path.Base(cmp.Or(r.Script, r.Program)) }
 
 // Thread is a thread that has called MPI. With neither Open nor Polling it is outside MPI.
 type Thread struct {
@@ -126,4 +133,6 @@ type Task struct {
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
 	LeftOut int    `json:"left_out,omitempty"`
 	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames
+	// NoPython says why a thread of a Python interpreter has only native frames.
+	NoPython string `json:"no_python,omitempty"`
 }

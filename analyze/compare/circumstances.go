@@ -5,7 +5,6 @@ import (
 	"hash/crc32"
 	"maps"
 	"net/netip"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,7 +86,7 @@ func circumstancesOf(job *trace.Job, lifetime float64) circumstances {
 }
 
 func factsOfRank(host *trace.Host, rank *trace.Rank) facts.Set {
-	s := facts.Set{hostsFact: host.Name, programFact: path.Base(rank.Program)}
+	s := facts.Set{hostsFact: host.Name, programFact: rank.Name()}
 	if rank.Process.CPUs != "" {
 		s[bindingFact] = "CPU " + rank.Process.CPUs
 	}

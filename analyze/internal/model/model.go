@@ -3,7 +3,6 @@ package model
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"time"
 
@@ -107,7 +106,7 @@ func (m *Model) addProcesses() {
 		for _, r := range h.Ranks {
 			m.Processes[r.Rank] = waitfor.Process{Rank: r, Host: h, Now: m.Job.StateTime(r)}
 			m.Completed = m.Completed && r.Finalized
-			m.Program = cmp.Or(m.Program, path.Base(r.Program))
+			m.Program = cmp.Or(m.Program, r.Name())
 		}
 	}
 	m.StallAfter = cmp.Or(m.StallAfter, time.Minute)

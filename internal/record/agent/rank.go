@@ -22,6 +22,7 @@ type rank struct {
 	connection net.Conn // nil if it has no shim
 	watcher    *process.Watcher
 	supervises bool
+	script     string
 
 	lock   sync.Mutex
 	reader *ring.Reader // nil once the rank is gone, or if it has no shim
@@ -73,7 +74,7 @@ func (a *agent) admit(arrived arrival) {
 }
 
 func (a *agent) addRank(r *rank) {
-	r.stacks.rank, r.sampleDue = r, true
+	r.stacks.rank, r.sampleDue, r.script = r, true, process.Script(r.hello.PID)
 	a.sockets.AddRank(int32(r.hello.Rank), r.hello.PID)
 	a.addRankSources(r)
 	a.ranks, a.written.outdated = append(a.ranks, r), true
@@ -186,7 +187,7 @@ func (a *agent) observe(r *rank) {
 func (a *agent) refresh(r *rank) {
 	r.withReader(func(reader *ring.Reader) {
 		r.state, r.comms = reader.State(), reader.Comms()
-		r.state.FailedCollectives = reader.FailedCollectives()
+		r.state.Script, r.state.FailedCollectives = r.script, reader.FailedCollectives()
 		_, r.size = reader.Identity()
 		a.sites.add(reader.TakeSites())
 		if err := reader.Err(); err != nil {

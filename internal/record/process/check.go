@@ -26,7 +26,7 @@ func CheckStacks() error {
 	if t.err != nil {
 		return t.err
 	}
-	_, err = captureThread(t.pid, t.Memory)
+	_, err = captureThread(t.pid, t)
 	if errors.Is(err, unix.ENOSYS) {
 		return errors.New("this system has no ptrace")
 	}

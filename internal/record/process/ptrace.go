@@ -25,6 +25,7 @@ type capture struct {
 	pc        uint64
 	registers unwind.Registers
 	stack     []byte
+	python    pythonStack
 	memory    io.ReaderAt
 }
 
@@ -43,10 +44,10 @@ func (c *capture) ReadAt(into []byte, address int64) (int, error) {
 
 // captureThread stops a thread for some microseconds, without a signal. If this process dies
 // meanwhile, the kernel lets the thread go on.
-func captureThread(tid int, memory io.ReaderAt) (*capture, error) {
-	c := &capture{memory: memory, stack: make([]byte, stackCopy)}
+func captureThread(tid int, rank *target) (*capture, error) {
+	c := &capture{memory: rank.Memory, stack: make([]byte, stackCopy)}
 	done := make(chan error, 1)
-	go func() { done <- c.take(tid) }()
+	go func() { done <- c.take(tid, rank) }()
 	select {
 	case err := <-done:
 		return c, err
@@ -55,7 +56,7 @@ func captureThread(tid int, memory io.ReaderAt) (*capture, error) {
 	}
 }
 
-func (c *capture) take(tid int) error {
+func (c *capture) take(tid int, rank *target) error {
 	runtime.LockOSThread() // the tracer is a thread
 	defer runtime.UnlockOSThread()
 	if err := unix.PtraceSeize(tid); err != nil {
@@ -70,7 +71,7 @@ func (c *capture) take(tid int) error {
 	if err = unix.PtraceGetRegs(tid, &registers); err == nil {
 		c.pc, c.registers = registers.PC(), unwind.FromPtrace(&registers)
 		n, _ := c.memory.ReadAt(c.stack, int64(c.registers[unwind.StackPointer])) // it may end sooner
-		c.stack = c.stack[:n]
+		c.stack, c.python = c.stack[:n], rank.pythonStack(tid)
 		undoInterruption(tid, registers)
 	}
 	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(tid), 0, signal, 0, 0); errno != 0 {

@@ -17,6 +17,7 @@ import (
 // frame depends on another register, it stops the thread if that leaves no mark.
 func (t *thread) waitingStack(rank *target, w *wait, mayWake bool) ([]unwind.Frame, error) {
 	frames, whole := rank.Stack(w.pc, unwind.Registers{unwind.StackPointer: w.sp})
+	t.python = rank.pythonStack(t.tid)
 	if again, _ := t.dir.wait(); again == nil || again.sp != w.sp || again.pc != w.pc {
 		return nil, errors.New("the thread woke while its stack was read")
 	}
@@ -83,11 +84,13 @@ func (t *thread) stackInMPI(rank *target, mayWake bool) (frames []unwind.Frame, 
 }
 
 func (t *thread) stoppedStack(rank *target) ([]unwind.Frame, error) {
-	c, err := captureThread(t.tid, rank.Memory)
+	c, err := captureThread(t.tid, rank)
 	if err != nil {
 		return nil, err
 	}
-	frames, whole := unwind.Process{Memory: c, Mappings: rank.Mappings}.Stack(c.pc, c.registers)
+	stopped := rank.Process
+	stopped.Memory, t.python = c, c.python
+	frames, whole := stopped.Stack(c.pc, c.registers)
 	if !whole {
 		return frames, errors.New("it passes through code without unwind tables, changed while it was read, or is over a million frames deep")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"mpitrace/internal/record/stacks/python"
 	"mpitrace/internal/record/stacks/unwind"
 )
 
@@ -17,6 +18,9 @@ type target struct {
 	file  *os.File
 	areas []*procfs.ProcMap
 	err   error // why its memory is not open
+
+	python   *python.Interpreter
+	noPython error // why its interpreter can't be read
 }
 
 // openTarget goes through a living thread, since the main one may have left.
@@ -38,6 +42,7 @@ func openTarget(pid, tid int) *target {
 			Start: uint64(area.StartAddr), End: uint64(area.EndAddr), Offset: uint64(area.Offset), Path: area.Pathname,
 		})
 	}
+	t.findPython()
 	return t
 }
 

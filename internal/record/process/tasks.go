@@ -47,7 +47,7 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 			continue
 		}
 		inside, outside := splitAtShim(frames)
-		stack := append(nativeSites(inside), nativeSites(outside)...) // Python's frames belong among those outside
+		stack := append(sitesOf(inside), sitesOf(outside)...)
 		for _, site := range stack {
 			task.Stack = append(task.Stack, site.ID)
 			if site.ID != 0 && !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
@@ -77,11 +77,13 @@ func isOurs(frame unwind.Frame) bool {
 	return strings.HasPrefix(filepath.Base(frame.Module), "libmpitrace-")
 }
 
-// nativeSites has a zero site where frames are left out.
-func nativeSites(frames []unwind.Frame) []trace.Site {
+// sitesOf has a zero site where frames are left out.
+func sitesOf(frames []unwind.Frame) []trace.Site {
 	sites := make([]trace.Site, len(frames))
 	for i, frame := range frames {
-		if frame.LeftOut == 0 {
+		if frame.Python != nil {
+			sites[i] = *frame.Python
+		} else if frame.LeftOut == 0 {
 			sites[i] = trace.NativeSite(frame.Module, frame.Offset)
 		}
 	}
@@ -96,6 +98,7 @@ type thread struct {
 	before stat
 	waits  int64
 	ran    time.Duration
+	python pythonStack
 }
 
 func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
@@ -155,7 +158,7 @@ func (t *thread) inspect(rank *target) (task trace.Task, frames []unwind.Frame, 
 	if suspended {
 		task.Activity = trace.Suspended
 	}
-	return task, frames, !errors.Is(err, errEnded)
+	return task, t.withPython(rank, &task, frames), !errors.Is(err, errEnded)
 }
 
 // examine fills the thread's activity and returns its stack. An error beside frames says why the outer

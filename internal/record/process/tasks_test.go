@@ -94,7 +94,7 @@ func TestStopThatCatchesAWaitIsUndone(t *testing.T) {
 	s.await(t, trace.Blocked)
 	rank := openTarget(s.pid, s.pid)
 	defer rank.close()
-	_, err := captureThread(s.pid, rank.Memory)
+	_, err := captureThread(s.pid, rank)
 	mpitest.Must(t, err)
 	s.wantUndisturbed(t)
 }
@@ -107,7 +107,7 @@ func TestNoSignalIsLost(t *testing.T) {
 	for i := range signals {
 		s.signal(t, countSignal) // real-time signals queue
 		if i%30 == 0 {
-			_, err := captureThread(s.pid, rank.Memory)
+			_, err := captureThread(s.pid, rank)
 			mpitest.Must(t, err)
 		}
 	}

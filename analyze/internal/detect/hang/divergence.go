@@ -14,7 +14,7 @@ import (
 // calls pair up whatever their lines, so an extra one shows only when unlike calls meet. Up to that
 // place both have made equally many, and the line that one passed more often is the faulty one.
 func divergence(m *model.Model, order *ledger.Order, place uint64, odd, usual int32) []report.Statement {
-	if a, b := m.Job.Rank(odd), m.Job.Rank(usual); a == nil || b == nil || a.Program != b.Program {
+	if a, b := m.Job.Rank(odd), m.Job.Rank(usual); a == nil || b == nil || a.Program != b.Program || a.Script != b.Script {
 		return nil // two programs make the same calls from lines of their own
 	}
 	lines, odds := collectivesBefore(m, order, place, odd)

@@ -37,6 +37,8 @@ func (f Frame) Line() int { return f.Code.Line(f.offset) }
 // Frames returns the Python frames of a thread, innermost first, whether or not it holds the GIL. If
 // the thread runs Python meanwhile, they may be from different moments.
 func (in *Interpreter) Frames(tid int) (frames []Frame, err error) {
+	in.reading.Lock()
+	defer in.reading.Unlock()
 	for range attempts {
 		if frames, err = in.framesOnce(tid); err == nil {
 			break

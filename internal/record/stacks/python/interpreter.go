@@ -9,13 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"mpitrace/internal/record/stacks/unwind"
 	"mpitrace/shim/cpython"
 )
 
 // Interpreter is the CPython of one process. It remembers the code that it has read, so keep it for
-// repeated use, by one goroutine at a time.
+// repeated use.
 type Interpreter struct {
 	memory io.ReaderAt
 	layout cpython.Layout // with the offsets that the process itself gives
@@ -25,7 +26,9 @@ type Interpreter struct {
 	runtime   uint64
 	evaluator symbol
 	landmarks []symbol
-	codes     map[uint64]*cpython.Code
+
+	reading sync.Mutex
+	codes   map[uint64]*cpython.Code
 }
 
 // landmarks are those functions of the interpreter that tell why Python code runs.

@@ -43,7 +43,9 @@ func (in *Interpreter) Merge(native []unwind.Frame, frames []Frame) []unwind.Fra
 	return unwind.Cut(merged)
 }
 
-func (s symbol) holds(frame unwind.Frame) bool { return s.start < frame.Offset && frame.Offset <= s.end }
+func (s symbol) holds(frame unwind.Frame) bool {
+	return s.start < frame.Offset && frame.Offset <= s.end
+}
 
 func (in *Interpreter) isInternal(frame unwind.Frame) bool {
 	return frame.Module == in.module && !in.shared && !slices.ContainsFunc(in.landmarks, func(s symbol) bool { return s.holds(frame) })

@@ -9,6 +9,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"mpitrace/trace"
 )
 
 // Of a deep stack only the two ends are kept. No stack of the usual 8 MiB is as deep as maxDepth.
@@ -36,12 +38,27 @@ type Frame struct {
 	SP, CFA uint64
 	// LeftOut, unless zero, says that this is no frame, and stands for so many.
 	LeftOut int
+	// Python is set in a Python frame that was merged in, which has only a Module beside it.
+	Python *trace.Site
 }
 
 // Process is the address space in which stacks are walked.
 type Process struct {
 	Memory   io.ReaderAt
 	Mappings []Mapping // in order of address
+	Uncut    bool      // Stack keeps every frame, for a caller that will Cut
+}
+
+// Keeps says whether Cut keeps the frame at an index of so many.
+func Keeps(index, depth int) bool { return index < innerFrames || index >= depth-outerFrames }
+
+// Cut leaves out the middle of a deep stack, as Stack does.
+func Cut(frames []Frame) []Frame {
+	excess := len(frames) - innerFrames - outerFrames
+	if excess <= 0 {
+		return frames
+	}
+	return slices.Concat(frames[:innerFrames], []Frame{{LeftOut: excess}}, frames[innerFrames+excess:])
 }
 
 // Stack returns the frames from pc outwards, and whether they reach the thread's first function.
@@ -50,7 +67,7 @@ func (p Process) Stack(pc uint64, registers Registers) (frames []Frame, whole bo
 	depth := 0
 	p.Memory = &window{memory: p.Memory}
 	whole = p.walk(pc, registers, func(frame Frame) {
-		if depth < innerFrames {
+		if depth < innerFrames || p.Uncut {
 			frames = append(frames, frame)
 		} else {
 			outer[(depth-innerFrames)%outerFrames] = frame
