@@ -32,7 +32,7 @@ func TestLayoutsAreThoseOfTheHeaders(t *testing.T) {
 		out, err := exec.Command(program).Output()
 		mpitest.Must(t, err)
 		table := map[string]string{
-			"ObjectType": fmt.Sprint(cpython.ObjectType), "TypeName": fmt.Sprint(cpython.TypeName),
+			"ObjectType": fmt.Sprint(cpython.ObjectType), "TypeName": fmt.Sprint(cpython.TypeName), "TypeDealloc": fmt.Sprint(cpython.TypeDealloc),
 			"BytesSize": fmt.Sprint(cpython.BytesSize), "BytesData": fmt.Sprint(cpython.BytesData),
 			"UnicodeLength": fmt.Sprint(cpython.UnicodeLength), "UnicodeState": fmt.Sprint(cpython.UnicodeState),
 		}

@@ -42,6 +42,7 @@ type Layout struct {
 const (
 	ObjectType    = 8
 	TypeName      = 24
+	TypeDealloc   = 48
 	BytesSize     = 16
 	BytesData     = 32
 	UnicodeLength = 16

@@ -1,5 +1,5 @@
-// Command generate writes the preload's entry points and the shim's wrappers from the call table.
-// It runs in the shim folder.
+// Command generate writes the preload's entry points and the shim's wrappers from the call table,
+// and the shim's layouts of CPython. It runs in the shim folder.
 package main
 
 import (
@@ -13,20 +13,23 @@ import (
 	"mpitrace/shim/calls"
 )
 
-const banner = "/* Code generated from shim/calls/table.go. DO NOT EDIT. */\n"
+const callTable = "shim/calls/table.go"
 
 func main() {
 	err := errors.Join(
-		write("preload/entries.h", entries()),
-		write("rank/calls.h", descriptors()),
-		write("rank/wrappers.h", wrappers()),
+		write("preload/entries.h", callTable, entries()),
+		write("rank/calls.h", callTable, descriptors()),
+		write("rank/wrappers.h", callTable, wrappers()),
+		write("rank/cpython.h", "shim/cpython/layout.go", pythonLayouts()),
 	)
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func write(path, text string) error { return os.WriteFile(path, []byte(banner+text), 0o644) }
+func write(path, source, text string) error {
+	return os.WriteFile(path, []byte("/* Code generated from "+source+". DO NOT EDIT. */\n"+text), 0o644)
+}
 
 // entries lists every exported name. Function f has entry 2f for MPI_x and 2f+1 for PMPI_x, and
 // the Fortran names follow.

@@ -12,12 +12,12 @@ struct preload {
 	void (*offer_tracer)(pid_t);     /* names a tracer to Yama, unless the program has named its own */
 };
 
-/* Returns the line that called the Fortran binding of func, once, or else the fallback. */
-typedef uintptr_t fortran_site_function(unsigned func, uintptr_t fallback);
+/* Returns the line that called a binding of func, or else the fallback. */
+typedef uintptr_t site_function(unsigned func, uintptr_t fallback);
 
 struct shim {
-	void *const *wrappers;                /* by entry */
-	fortran_site_function **fortran_site; /* set by the preload once Fortran is in use */
+	void *const *wrappers;        /* by entry */
+	site_function **fortran_site; /* set by the preload once Fortran is in use */
 };
 
 /* Returns NULL, with the reason in why, if the rank must run untraced. */

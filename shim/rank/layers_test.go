@@ -15,6 +15,7 @@ import (
 var layers = slices.Concat(
 	[]string{"api", "abi", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
 	[]string{"memory", "spawn", "agent", "notes"},                                       // the way to the agent
+	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                    // sites
 	[]string{"objects", "groups", "comms", "types", "describe"},                         // handles
 	[]string{"coarse", "ring", "requests", "statuses", "partitions"},                    // rings and requests
 	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"},  // entry points

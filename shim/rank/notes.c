@@ -27,45 +27,50 @@ void mt_note(unsigned kind, const void *fixed, size_t fixed_words, const void *r
 	unlock_shared(locked);
 }
 
-enum { MAX_MODULES = 256 };
+bool mt_notes_have_spare_room(void) { return mt.header->note_head - LOAD(mt.header->note_tail) < MT_NOTE_WORDS / 2; }
 
-struct module {
-	uint64_t bias, start, end;
-};
+enum { MAX_MODULES = 256 };
 
 struct search {
 	word address;
-	struct module module;
-	const char *path;
+	struct loaded_module module;
 };
 
-static int find_module(struct dl_phdr_info *object, size_t size, void *data) {
+static int search_module(struct dl_phdr_info *object, size_t size, void *data) {
 	(void)size;
 	struct search *search = data;
+	const uint8_t *unwind_index = NULL;
 	for (const ElfW(Phdr) *p = object->dlpi_phdr; p < object->dlpi_phdr + object->dlpi_phnum; p++) {
 		word start = object->dlpi_addr + p->p_vaddr;
-		if (p->p_type != PT_LOAD || search->address - start >= p->p_memsz) continue;
-		search->module = (struct module){object->dlpi_addr, start, start + p->p_memsz};
-		search->path = object->dlpi_name;
-		return 1;
+		if (p->p_type == PT_GNU_EH_FRAME) unwind_index = (const uint8_t *)start;
+		if (p->p_type == PT_LOAD && search->address - start < p->p_memsz)
+			search->module = (struct loaded_module){object->dlpi_addr, start, start + p->p_memsz, object->dlpi_name, NULL};
 	}
-	return 0;
+	if (search->module.path) search->module.unwind_index = unwind_index;
+	return search->module.path != NULL;
+}
+
+struct loaded_module mt_find_module(word address) {
+	struct search search = {.address = address};
+	dl_iterate_phdr(search_module, &search);
+	return search.module;
 }
 
 /* Tells which file holds a call site now, because the process may be gone when the agent looks. */
 void mt_note_module(word address) {
-	static struct module noted[MAX_MODULES];
+	static struct loaded_module noted[MAX_MODULES];
 	static size_t count;
 	size_t known = LOAD(count);
 	for (size_t i = 0; i < known; i++)
 		if (address >= noted[i].start && address < noted[i].end) return;
 
-	struct search search = {.address = address};
-	if (known == MAX_MODULES || !dl_iterate_phdr(find_module, &search)) return;
-	mt_note(MT_NOTE_MODULE, &search.module, 3, search.path, strlen(search.path));
+	if (known == MAX_MODULES) return;
+	struct loaded_module module = mt_find_module(address);
+	if (!module.path) return;
+	mt_note(MT_NOTE_MODULE, &module, 3, module.path, strlen(module.path));
 	bool locked = lock_shared();
 	if (count < MAX_MODULES) {
-		noted[count] = search.module;
+		noted[count] = module;
 		PUBLISH(count, count + 1);
 	}
 	unlock_shared(locked);

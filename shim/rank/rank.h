@@ -17,7 +17,7 @@
 
 extern struct rank {
 	void *const *next;
-	fortran_site_function *fortran_site;
+	site_function *find_site; /* only where Fortran or Python is in use */
 	uint64_t epoch; /* part of every cache key; changes when a handle changes its meaning */
 	struct mt_request *requests;
 	struct mt_header *header;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "callers.h"
 #include "notes.h"
 #include "types.h"
 
@@ -54,7 +55,7 @@ int mt_record_request_change(struct mt_thread *t, const struct call *c, void *ne
 void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *slot, struct target freed) {
 	int saved_errno = errno;
 	if (!freed.handle) {
-		mt_add_created(c, a, (struct comm *)slot->comm, slot->signature.site);
+		mt_add_created(c, a, (struct comm *)slot->comm, mt_with_callers(slot->signature.site));
 	} else if (slot->signature.comm) {
 		mt_note(MT_NOTE_FREE, &slot->signature.comm, 1, NULL, 0);
 		/* Another thread may have been given the same handle already. */

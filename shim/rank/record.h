@@ -243,9 +243,9 @@ INLINE int record(const struct call *c, void *next, word site, word *a) {
 		COPY_OF_ARGS(args);
 		if (!(t = mt_enter_first_or_nested(c, args, RETURN_SLOT))) return invoke(c, next, a);
 	}
-	fortran_site_function *fortran_site = __atomic_load_n(&mt.fortran_site, __ATOMIC_RELAXED);
-	if (unlikely(fortran_site)) site = fortran_site(c->plain, site);
 	if (c->class == BOOKKEEPING) return mt_track_type_or_name(c, next, a);
+	site_function *find_site = __atomic_load_n(&mt.find_site, __ATOMIC_RELAXED);
+	if (unlikely(find_site)) site = find_site(c->plain, site);
 	if (c->class == WAIT) return record_wait(t, c, next, site, a);
 	if (c->requests) return mt_record_request_change(t, c, next, site, a);
 	return record_operation(t, c, next, site, a);

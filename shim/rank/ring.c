@@ -9,6 +9,7 @@
 #include "memory.h"
 #include "notes.h"
 #include "ring.h"
+#include "sites.h"
 
 enum { PROBES = 4, KEPT_FOR_FAILURES = 64, DEFINE_WORDS = SIGNATURE_WORDS + 2 };
 
@@ -85,7 +86,7 @@ struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word 
 	if (!key) slot = find_slot(t, key = mix_words(mix_words(0, &d.signature, SIGNATURE_WORDS), d.lists.at, d.lists.length));
 	if (slot->key != key) {
 		if (slot->polls) mt_flush_polls(t);
-		mt_note_module(site);
+		if (is_address(site)) mt_note_module(site);
 		*slot = (struct mt_slot){.key = key, .comm = (word)d.comm, .signature = d.signature};
 		if (has_room(t, DEFINE_WORDS + d.lists.length)) announce(t, slot, &d);
 	}

@@ -11,6 +11,7 @@
 #include "agent.h"
 #include "lifecycle.h"
 #include "memory.h"
+#include "python.h"
 #include "thread.h"
 
 extern void *const mt_wrappers[];
@@ -65,10 +66,11 @@ static const char *set_up(const struct preload *preload) {
 }
 
 __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const struct preload *preload, const char **why) {
-	static const struct shim shim = {mt_wrappers, &mt.fortran_site};
+	static struct shim shim = {.wrappers = mt_wrappers};
 	if ((*why = set_up(preload))) return NULL;
 	mt.next = preload->next;
 	mt_watch_threads();
 	mt_watch_process();
+	shim.fortran_site = mt_watch_python();
 	return &shim;
 }

@@ -143,11 +143,12 @@ type (
 )
 
 const (
-	Version        = 0x2
+	Version        = 0x3
 	MaxThreads     = 0x100
 	MaxRequests    = 0x20000
 	MaxSkipped     = 0x1000
 	MaxCoarse      = 0xc000
+	MaxNotedSites  = 0x2000
 	TagBuckets     = 0xfb
 	Slots          = 0x800
 	NoteWords      = 0x10000
@@ -200,6 +201,8 @@ const (
 	NoteName   = 0x2
 	NoteFree   = 0x3
 	NoteModule = 0x4
+	NoteLine   = 0x5
+	NoteCaller = 0x6
 
 	SkippedCall  = 0x0
 	SkippedPolls = 0x1

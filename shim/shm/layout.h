@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 enum {
-	MT_VERSION = 2,
+	MT_VERSION = 3,
 	MT_MAX_FUNCS = 512,
 	MT_MAX_THREADS = 256,
 	MT_MAX_REQUESTS = 1 << 17,
@@ -21,6 +21,7 @@ enum {
 	MT_TAG_BUCKETS = 251, /* as in package trace */
 	MT_MAX_AWAITED = 4096,
 	MT_MAX_PEERS = 4096, /* whose sizes are kept for one call */
+	MT_MAX_NOTED_SITES = 8192,
 	MT_SLOT_BITS = 11,
 	MT_SLOTS = 1 << MT_SLOT_BITS,
 	MT_NOTE_WORDS = 1 << 16,
@@ -86,6 +87,9 @@ enum {
 	MT_NOTE_NAME,     /* communicator; text */
 	MT_NOTE_FREE,     /* communicator */
 	MT_NOTE_MODULE,   /* load bias; start; end; path */
+	/* A site is a return address, or has its top bit set and one of these notes. */
+	MT_NOTE_LINE,   /* site; line of Python; function, NUL, file */
+	MT_NOTE_CALLER, /* site; the site that it stands for; the caller of that */
 };
 enum { MT_COMMUNICATOR, MT_WINDOW, MT_FILE, MT_PERSISTENT };
 

@@ -28,6 +28,7 @@ const (
 	MaxRequests    = C.MT_MAX_REQUESTS
 	MaxSkipped     = C.MT_MAX_SKIPPED
 	MaxCoarse      = C.MT_MAX_COARSE
+	MaxNotedSites  = C.MT_MAX_NOTED_SITES
 	TagBuckets     = C.MT_TAG_BUCKETS
 	Slots          = C.MT_SLOTS
 	NoteWords      = C.MT_NOTE_WORDS
@@ -80,6 +81,8 @@ const (
 	NoteName   = C.MT_NOTE_NAME
 	NoteFree   = C.MT_NOTE_FREE
 	NoteModule = C.MT_NOTE_MODULE
+	NoteLine   = C.MT_NOTE_LINE
+	NoteCaller = C.MT_NOTE_CALLER
 
 	SkippedCall  = C.MT_SKIPPED_CALL
 	SkippedPolls = C.MT_SKIPPED_POLLS

@@ -24,6 +24,7 @@ type bookmark struct {
 	Threads       []threadBookmark
 	Comms         []commBookmark
 	Modules       []moduleBookmark
+	NotedSites    []notedSite
 	Addresses     []uint64 // of call sites
 	Skips, Coarse []sumBookmark
 	Abandoned     []trace.Abandoned
@@ -99,7 +100,7 @@ func (t *thread) needsRoom() bool {
 func (r *Reader) bookmark(noteTail uint64) *bookmark {
 	b := &bookmark{
 		Recorder: r.recorder.Save(), Addresses: slices.Collect(maps.Keys(r.sites.byAddress)),
-		NoteTail: noteTail, Progress: r.progress, Inexact: r.inexact,
+		NotedSites: r.sites.notes, NoteTail: noteTail, Progress: r.progress, Inexact: r.inexact,
 	}
 	for _, t := range r.threads {
 		b.Threads = append(b.Threads, threadBookmark{t.position, t.left, definitions(t.slots[:]), definitions(t.origins), t.last, t.lastExit})
@@ -212,6 +213,9 @@ func (r *Reader) Resume() (chunk uint32, err error) {
 func (r *Reader) resumeNotes(b *bookmark) {
 	for _, m := range b.Modules {
 		r.sites.modules = append(r.sites.modules, module{m.Bias, m.Start, m.End, string(m.Path)})
+	}
+	for _, note := range b.NotedSites {
+		r.sites.add(note)
 	}
 	for _, address := range b.Addresses {
 		r.sites.id(address)

@@ -47,6 +47,10 @@ func (r *Reader) applyNote(kind uint64, body []uint64) (valid bool) {
 		r.comms.free(trace.CommID(body[0]), r.drains)
 	case kind == shm.NoteModule && len(body) >= 3:
 		r.sites.modules = append(r.sites.modules, module{bias: body[0], start: body[1], end: body[2], path: text(body[3:])})
+	case kind == shm.NoteLine && len(body) >= 2:
+		r.sites.add(lineNote(body))
+	case kind == shm.NoteCaller && len(body) == 3:
+		r.sites.add(notedSite{Number: body[0], Site: body[1], Caller: body[2]})
 	default:
 		return false
 	}

@@ -41,7 +41,7 @@ type Reader struct {
 // NewReader returns a Reader that adds the rank's calls to a recorder.
 func NewReader(memory *Memory, clock *Clock, recorder *trace.Recorder) *Reader {
 	r := &Reader{Memory: memory, clock: clock, recorder: recorder, comms: commTable{byID: map[trace.CommID]*comm{}}}
-	r.sites = siteTable{program: memory.Hello.Program, byAddress: map[uint64]trace.SiteID{}}
+	r.sites = newSiteTable(memory.Hello.Program)
 	r.progress = clock.at(memory.header.Started)
 	recorder.Describe = r.comms.describe
 	return r

@@ -18,6 +18,7 @@ type section struct {
 
 var sections = []section{
 	{"calls", "Time added to a call", benchCalls},
+	{"sites", "Time added by finding the user's line", benchSites},
 	{"programs", "Whole commands on 2 ranks", benchPrograms},
 	{"memory", "Memory added to a ping-pong at full speed", benchMemory},
 	{"idle", "CPU of the agent beside a job that makes no progress", benchIdle},

@@ -87,6 +87,7 @@ static void objects(void) {
 	VALUE(CompactData, sizeof(PyCompactUnicodeObject));
 	FIELD(ObjectType, PyObject, ob_type);
 	FIELD(TypeName, PyTypeObject, tp_name);
+	FIELD(TypeDealloc, PyTypeObject, tp_dealloc);
 	FIELD(BytesSize, PyVarObject, ob_size);
 	FIELD(BytesData, PyBytesObject, ob_sval);
 	FIELD(UnicodeLength, PyASCIIObject, length);
