@@ -1,5 +1,5 @@
 ! Makes communicators through layers.c, and through a binding.
-program main
+program layered
   use mpi
   implicit none
   interface

@@ -121,10 +121,10 @@ func TestCommunicatorsKnowTheirCallers(t *testing.T) {
 			}
 		}
 		want := []string{
-			"duplicate < set_up < main layers_main.F90:13",
-			"duplicate < set_up < set_up < set_up < main layers_main.F90:14",
+			"duplicate < set_up < layered layers_main.F90:13",
+			"duplicate < set_up < set_up < set_up < layered layers_main.F90:14",
 			"duplicate" + strings.Repeat(" < set_up", 32),
-			"split layers_main.F90:21 < main layers_main.F90:16",
+			"split layers_main.F90:21 < layered layers_main.F90:16",
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("made at\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
