@@ -21,7 +21,7 @@ func rank(findings []report.Finding) []report.Finding {
 			ruledOut = append(ruledOut, f.Evidence...)
 			continue
 		case yields, explained.hasAll(f.Symptoms), besideError && f.BesideError == report.Dropped:
-			if f.Otherwise == nil {
+			if f.Otherwise == nil || yields {
 				continue
 			}
 			f = *f.Otherwise

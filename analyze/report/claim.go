@@ -31,6 +31,7 @@ type Class uint8
 const (
 	// Why a job hung or died.
 	FailedConnection Class = iota + 1 // that ended a rank, and so would pass for a fault of the program
+	OutOfStep                         // in the calls of a library, whose own MPI calls then fail in any way
 	Disagreement                      // on a collective
 	RankEnd                           // a rank died or left
 	Omission                          // a rank went on without a call that others need
@@ -76,5 +77,5 @@ const (
 
 // ProvesDeadlock reports whether the claim is that some ranks can never go on, and is proven.
 func (c Claim) ProvesDeadlock() bool {
-	return c.Certainty == Proven && (c.Class == Disagreement || c.Class == Omission || c.Class == Cycle)
+	return c.Certainty == Proven && (c.Class == OutOfStep || c.Class == Disagreement || c.Class == Omission || c.Class == Cycle)
 }

@@ -115,6 +115,9 @@ type Comm struct {
 	MadeAt  Site
 	Ranks   Ranks
 	Members int
+	// A Library's private duplicate has the communicator that it was given, and the user's line.
+	Library     string
+	DuplicateOf *Comm
 }
 
 func (c Comm) String() string {
@@ -123,6 +126,10 @@ func (c Comm) String() string {
 		return "a null, freed or unknown handle"
 	case c.Kind == "":
 		return c.Name
+	case c.DuplicateOf != nil && made != nil && made.Line > 0:
+		return fmt.Sprintf("%s's duplicate of %s from %s:%d", c.Library, c.DuplicateOf, path.Base(made.File), made.Line)
+	case c.DuplicateOf != nil:
+		return fmt.Sprintf("%s's duplicate of %s", c.Library, c.DuplicateOf)
 	case c.Name != "":
 		return fmt.Sprintf("%s %q", c.Kind, c.Name)
 	case made != nil && made.Line > 0:

@@ -59,6 +59,9 @@ func (m *Model) Comm(id trace.CommID) report.Comm {
 	case c.Name != "":
 		return report.Comm{Kind: string(c.Kind), Name: c.Name}
 	}
+	if from := m.original(c); from != nil && from != c {
+		return report.Comm{Kind: string(c.Kind), Library: m.duplicator(c), DuplicateOf: new(m.Comm(from.ID)), MadeAt: m.Frames.OfSite(c.Site).User().Value()}
+	}
 	members := ledger.Everyone(c)
 	comm := report.Comm{Kind: string(c.Kind), Members: members.Len()}
 	if len(c.Remote) > 0 {

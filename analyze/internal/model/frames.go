@@ -54,7 +54,12 @@ func (m *Model) FramesOf(w *waitfor.Wait) frames.Stack {
 }
 
 // LibraryOf names the library that made a call for its own ends. It is empty for the user's call.
-func (m *Model) LibraryOf(call *trace.Signature) string { return m.FramesOfCall(call).Library() }
+func (m *Model) LibraryOf(call *trace.Signature) string {
+	if call != nil && m.hidden[call.Comm] {
+		return "mpi4py"
+	}
+	return m.FramesOfCall(call).Library()
+}
 
 // PathTo reads "log_residual (solve.py:7) → PETSc VecNorm → MPI_Allreduce".
 func (m *Model) PathTo(call *trace.Signature) report.Path {

@@ -63,6 +63,7 @@ type Model struct {
 	localTCP                 *LocalTCP
 
 	callFrames map[*trace.Signature]frames.Stack
+	hidden     map[trace.CommID]bool // the duplicates that mpi4py made for itself
 	clocks     map[*trace.Host]trace.WallClock
 	outdated   map[*trace.Host]time.Duration // hosts whose state is older than that of the others
 }
@@ -80,6 +81,7 @@ func Build(job *trace.Job, opts Options) *Model {
 	m := &Model{Job: job, Live: job.Running, Completed: true, Network: netmap.New(job.Hosts)}
 	m.Frames = frames.New(job, opts.Code)
 	m.addCallFrames()
+	m.findHiddenDuplicates()
 	m.addProcesses()
 	m.findOutdated()
 	m.matchLedgers()

@@ -14,7 +14,9 @@ func Those(waits []*waitfor.Wait, pick func(*waitfor.Wait) bool) []*waitfor.Wait
 	return slices.DeleteFunc(slices.Clone(waits), func(w *waitfor.Wait) bool { return !pick(w) })
 }
 
-func InFinalize(w *waitfor.Wait) bool { return w.Call.Func.Info().Class == calls.Finalize }
+func InFinalize(w *waitfor.Wait) bool { return IsFinalize(w.Call) }
+
+func IsFinalize(call *trace.Signature) bool { return call.Func.Info().Class == calls.Finalize }
 
 // MostTelling returns a thread in the commonest call, passing over MPI_Finalize if it can.
 func MostTelling(waits []*waitfor.Wait) *waitfor.Wait {

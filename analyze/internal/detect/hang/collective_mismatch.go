@@ -1,6 +1,7 @@
 package hang
 
 import (
+	"cmp"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
@@ -54,7 +55,10 @@ func leftBehindBy(m *model.Model, order *ledger.Order, held []*waitfor.Wait) boo
 // fatalMismatch is a disagreement that holds ranks up, or ended a victim.
 func fatalMismatch(m *model.Model, order *ledger.Order, held []*waitfor.Wait, victim *trace.Rank) report.Finding {
 	f := mismatch(m, order, m.Graph.Behind(held))
-	if victim != nil {
+	if victim != nil && rejectedOn(victim, order.Comm.ID) != nil {
+		f.Evidence = append(f.Evidence, report.Say("%s returned an error to %s, which then %s",
+			m.CallAt(rejectedOn(victim, order.Comm.ID)), report.Rank(victim.Rank), model.HowEnded(victim, 1)))
+	} else if victim != nil {
 		f.Evidence = append(f.Evidence, report.Say("%s %s inside %s, most likely because the library noticed",
 			report.Rank(victim.Rank), model.HowEnded(victim, 1), model.OpenCall(victim).Func))
 	} else if heldByDisagreement(held) {
@@ -67,7 +71,8 @@ func fatalMismatch(m *model.Model, order *ledger.Order, held []*waitfor.Wait, vi
 func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
 	plain := mismatch(m, order, nil)
 	plain.Class, plain.Certainty = report.EarlierFault, report.Suspected
-	if m.Completed {
+	rejected := slices.ContainsFunc(order.Members, func(member ledger.Member) bool { return rejectedOn(m.Job.Rank(member.Rank), order.Comm.ID) != nil })
+	if m.Completed && !rejected {
 		plain.Summary = report.Say("%s The job finished by luck, and its results may be wrong.", plain.Summary)
 	}
 	if !m.Still() {
@@ -78,10 +83,24 @@ func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
 	return f
 }
 
-// endedInCollective returns a rank that left the job from within a collective of a communicator.
+// rejectedOn returns a collective of a communicator that returned an error to a rank, or nil.
+func rejectedOn(r *trace.Rank, id trace.CommID) *trace.Signature {
+	for _, rejected := range r.Ledger.Rejected {
+		if rejected.Call.Comm == id && rejected.Call.Func.Info().Class == calls.Collective {
+			return rejected.Call
+		}
+	}
+	return nil
+}
+
+// endedInCollective returns a rank that left the job from within a collective of a communicator, or
+// right after one had failed.
 func endedInCollective(m *model.Model, id trace.CommID) *trace.Rank {
 	for _, rank := range m.FirstEnded {
 		r := m.Job.Rank(rank)
+		if failed, last := rejectedOn(r, id), model.LastCall(r); failed != nil && last != nil && failed.Site == last.Site && failed.Func == last.Func {
+			return r
+		}
 		call := model.OpenCall(r)
 		if call == nil || model.Aborts(r) && call.Func.Info().Class == calls.Abort {
 			continue
@@ -97,36 +116,71 @@ func endedInCollective(m *model.Model, id trace.CommID) *trace.Rank {
 }
 
 func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) report.Finding {
-	mismatch := order.Mismatch
-	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
-	f := report.Finding{Kind: report.CollectiveMismatch, Severity: report.Error, Summary: disagreement(mismatch), Advice: mismatchCures[mismatch.Aspect]}
+	mismatch, sides := order.Mismatch, sidesOfMismatch(m, order.Mismatch)
+	odd, usual, tied := oddOneOut(sides[1], sides[0])
+	f := report.Finding{Kind: report.CollectiveMismatch, Severity: report.Error, Advice: mismatchCures[mismatch.Aspect]}
+	f.Summary = report.Say("%s.", disagreement(mismatch))
 	if mismatch.Aspect == ledger.Root && len(order.Comm.Remote) > 0 {
 		f.Advice = []report.Statement{report.Text("On an intercommunicator the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank.")}
 	}
 	var culprits []int32
-	for i, side := range mismatch.Sides {
-		if i > 0 || len(usual.Ranks) == len(odd.Ranks) {
-			culprits = append(culprits, side.Ranks...)
+	for i, side := range sides {
+		if tied || side.call != usual.call {
+			culprits = append(culprits, side.ranks...)
 		}
 		if i < detect.MostLines {
-			f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Ranks(side.Ranks), m.InFull(side.Call)))
+			f.Evidence = append(f.Evidence, report.Say("%s: %s%s", report.Ranks(side.ranks), m.InFull(side.call), side.when()))
 		}
 	}
 	f.Evidence = append(f.Evidence, report.Say("these calls pair up: each is its rank's %s collective on %s",
 		report.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
-	f.Evidence = append(f.Evidence, divergence(m, order, mismatch.Place, odd.Ranks[0], usual.Ranks[0])...)
+	library := mismatchedLibrary(m, mismatch)
+	var diverged []report.Statement
+	if library == "" || odd.hasLine() && usual.hasLine() {
+		diverged = divergence(m, order, mismatch.Place, odd.ranks[0], usual.ranks[0])
+	}
+	f.Evidence = append(f.Evidence, diverged...)
 	detect.Blame(m, &f, culprits, heldUp)
-	detect.SetSignature(m, &f, usual.Call)
-	if !slices.ContainsFunc(heldUp, func(w *waitfor.Wait) bool { return w.Call.Func == usual.Call.Func }) {
+	detect.SetSignature(m, &f, usual.call)
+	if !slices.ContainsFunc(heldUp, func(w *waitfor.Wait) bool { return w.Call.Func == usual.call.Func }) {
 		detect.SetCall(m, &f, model.MostTelling(heldUp))
 	}
+	switch {
+	case library != "":
+		f.Advice, f.YieldsTo = []report.Statement{sameLibraryCalls(library)}, []report.Kind{report.CollectiveMismatch}
+		f.Summary = report.Say("%s out of step inside %s: %s", report.Subject(f.Culprits, "is", "are"), library, f.Summary)
+		if atDifferentLines(odd, usual) {
+			f.Summary = contrastSides(odd, usual, "called", "called")
+			adviseOnSides(m, &f, odd, usual)
+		}
+	case mismatch.Aspect == ledger.Kind:
+		if odd.occasion != nil || usual.occasion != nil {
+			f.Summary = contrastSides(odd, usual, "calls", "call")
+		}
+		// Ranks that diverged earlier meet at lines that may both be innocent.
+		if (len(diverged) == 0 || odd.occasion != nil) && adviseOnSides(m, &f, odd, usual) {
+			f.Advice = slices.Concat(f.Advice[:len(f.Advice)-len(mismatchCures[ledger.Kind])], []report.Statement{sameCollectives})
+		}
+	}
 	return f
+}
+
+func sidesOfMismatch(m *model.Model, mismatch *ledger.Mismatch) (sides []side) {
+	for _, s := range mismatch.Sides {
+		sides = append(sides, sideOf(m, s.Ranks, s.Call))
+	}
+	return sides
+}
+
+// mismatchedLibrary names a library that made one of the calls that disagree, or is empty.
+func mismatchedLibrary(m *model.Model, mismatch *ledger.Mismatch) string {
+	return cmp.Or(m.LibraryOf(mismatch.Sides[1].Call), m.LibraryOf(mismatch.Sides[0].Call))
 }
 
 func disagreement(mismatch *ledger.Mismatch) report.Statement {
 	usual, odd := mismatch.Sides[0], mismatch.Sides[1]
 	contrast := func(one, many string, what func(ledger.Side) any) report.Statement {
-		return report.Say("%s %s where %s %s.", report.Subject(odd.Ranks, one, many), what(odd), report.Subject(usual.Ranks, one, many), what(usual))
+		return report.Say("%s %s where %s %s", report.Subject(odd.Ranks, one, many), what(odd), report.Subject(usual.Ranks, one, many), what(usual))
 	}
 	in := report.Say("in %s, ", usual.Call.Func)
 	switch mismatch.Aspect {
@@ -139,7 +193,7 @@ func disagreement(mismatch *ledger.Mismatch) report.Statement {
 	case ledger.Size:
 		return in.Then(contrast("passes", "pass", func(s ledger.Side) any { return report.Count(s.Bytes, "byte") }))
 	}
-	return in.Then(report.Say("%s provides %s where %s expects %s.", report.Rank(usual.Ranks[0]), report.Count(usual.Bytes, "byte"),
+	return in.Then(report.Say("%s provides %s where %s expects %s", report.Rank(usual.Ranks[0]), report.Count(usual.Bytes, "byte"),
 		report.Rank(odd.Ranks[0]), report.Count(odd.Bytes, "byte")))
 }
 

@@ -73,7 +73,8 @@ func oddCollective(m *model.Model, f *cycleFinding) bool {
 	}
 	f.start, f.Culprits = usual[0], report.Without(model.RanksOf(f.waits), model.RanksOf(usual))
 	wanted, odd := model.OperationOf(f.start), model.OperationOf(groups[1][0])
-	f.Summary = report.Say("%s in %s on %s, while %s for %s in %s on %s.", report.Subject(f.Culprits, "is", "are"), odd.Func, m.Comm(odd.Comm),
+	f.odd = sideOf(m, model.RanksOf(groups[1]), groups[1][0].Call)
+	f.Summary = report.Say("%s in %s on %s%s, while %s for %s in %s on %s.", report.Subject(f.Culprits, "is", "are"), odd.Func, m.Comm(odd.Comm), f.odd.when(),
 		report.Subject(model.RanksOf(usual), "waits", "wait"), words.Agree(len(f.Culprits), "it", "them"), wanted.Func, m.Comm(wanted.Comm))
 	f.Advice = []report.Statement{report.Say("Check whether %s skipped that %s, or passes another communicator.", report.Rank(f.Culprits[0]), wanted.Func), sameCollectives}
 	if comm := m.Job.Comm(wanted.Comm); comm != nil && (comm.Kind == trace.File || comm.Kind == trace.Window) {

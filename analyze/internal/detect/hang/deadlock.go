@@ -46,6 +46,7 @@ type cycleFinding struct {
 	report.Finding
 	waits []*waitfor.Wait
 	start *waitfor.Wait // where the story of the cycle begins
+	odd   side          // the ranks in another collective than most, if there are such
 }
 
 func deadlock(m *model.Model, knots []waitfor.Knot, waits []*waitfor.Wait) report.Finding {
@@ -54,6 +55,10 @@ func deadlock(m *model.Model, knots []waitfor.Knot, waits []*waitfor.Wait) repor
 		if read(m, &f) {
 			break
 		}
+	}
+	if library := m.LibraryOf(f.start.Call); library != "" {
+		f.Advice = []report.Statement{everyRankMustCall(sideOf(m, nil, f.start.Call)),
+			report.Say("Finish the program's own transfers before it calls %s, or make them non-blocking.", library)}
 	}
 	knot := knots[slices.IndexFunc(knots, func(k waitfor.Knot) bool { return slices.Contains(k.Waits, f.start) })]
 	cycle := m.Graph.Cycle(knot, f.start)
@@ -70,6 +75,9 @@ func deadlock(m *model.Model, knots []waitfor.Knot, waits []*waitfor.Wait) repor
 	}
 	blameStuck(m, &f.Finding, f.Culprits, waits)
 	detect.SetCall(m, &f.Finding, f.start)
+	if f.odd.occasion != nil {
+		adviseOnSides(m, &f.Finding, f.odd, sideOf(m, []int32{f.start.Rank}, f.start.Call))
+	}
 	return f.Finding
 }
 

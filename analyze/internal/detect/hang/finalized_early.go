@@ -66,6 +66,9 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 	}
 	r, culprits := m.Job.Rank(finished[0]), finished
 	state := report.Say("%s %s", report.Rank(r.Rank), m.WhereIs(r.Rank))
+	if o := presentOccasion(m, r.Rank); o != nil {
+		state = state.Then(report.Text(" " + o.when))
+	}
 	if last := model.LastCall(r); last != nil && last.Func.Info().Class != calls.Finalize {
 		state = state.Then(report.Say("; its call before that was %s", m.CallAt(last)))
 	}
@@ -77,11 +80,14 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 			f.Summary = report.Say("%s %s that %s never called: they went on to MPI_Finalize.", report.Subject(waiters, "calls", "call"),
 				m.CallAt(need.Origin), report.Ranks(finished))
 			f.Advice = mismatchCures[ledger.Kind]
+			if extra := sideOf(m, waiters, first.Call); extra.occasion != nil {
+				f.Summary = f.Summary.Then(report.Say(" The call comes %s.", extra.occasion.when))
+				f.Advice = []report.Statement{report.Text(extra.occasion.advice), sameCollectives}
+			}
 		}
 	}
 	if call := model.OpenCall(r); f.Kind == report.RankExited && call != nil && calledFromPython(m, r, call) {
-		f.Advice = []report.Statement{report.Say("Look for a traceback from %s: after an uncaught exception, mpi4py waits in MPI_Finalize.", report.Rank(r.Rank)),
-			report.Command("python -m mpi4py script.py").With(report.Text("makes an uncaught exception end the job"))}
+		f.Advice = earlyEndAdvice(m, r.Rank)
 	}
 	f.Evidence = append(f.Evidence, messageHints(m, waits)...)
 	blameStuck(m, &f, culprits, waits)

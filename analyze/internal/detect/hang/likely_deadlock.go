@@ -24,7 +24,7 @@ func likelyDeadlocks(m *model.Model) []report.Finding {
 	if w := m.DoubtedWait(); w != nil {
 		doubt = report.Say("the counts of messages leave open whether the transfer that %s waits for has a partner", report.Rank(w.Rank))
 	}
-	findings := slices.Concat(unreadyPartitions(m.Presumed), finalizedEarly(m.Presumed), deadlocks(m.Presumed))
+	findings := slices.Concat(libraryCalls(m.Presumed), unreadyPartitions(m.Presumed), finalizedEarly(m.Presumed), deadlocks(m.Presumed))
 	for i := range findings {
 		f := &findings[i]
 		f.Severity, f.Certainty, f.BesideError = detect.WaitSeverity(m), report.Suspected, report.Dropped

@@ -15,6 +15,9 @@ import (
 func messageHints(m *model.Model, waits []*waitfor.Wait) []report.Statement {
 	var hints []report.Statement
 	for _, w := range waits[:min(len(waits), detect.MostLines)] {
+		if isLibrarys(m, w) {
+			continue
+		}
 		for need := range w.Unmet {
 			if receives(need) && need.Peer >= 0 {
 				hints = receiveHints(m, w, need)

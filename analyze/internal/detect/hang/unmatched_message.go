@@ -25,9 +25,12 @@ func receives(need *waitfor.Need) bool { return need.Transfer != nil && !need.Tr
 func nearMisses(m *model.Model, waits []*waitfor.Wait) []nearMiss {
 	var misses []nearMiss
 	for _, w := range waits {
+		if isLibrarys(m, w) {
+			continue // its tags are not the user's to change
+		}
 		strays := map[int32][]*ledger.Channel{}
 		for _, c := range m.Messages.Unreceived(w.Rank) {
-			if c.Holds(c.Tag) && c.Received == 0 && c.LastSend != nil && len(strays[c.From]) < detect.MostLines {
+			if c.Holds(c.Tag) && c.Received == 0 && c.LastSend != nil && m.LibraryOf(c.LastSend) == "" && len(strays[c.From]) < detect.MostLines {
 				strays[c.From], strays[trace.AnySource] = append(strays[c.From], c), append(strays[trace.AnySource], c)
 			}
 		}

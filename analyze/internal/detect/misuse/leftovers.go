@@ -51,6 +51,7 @@ func unreceivedMessages(m *model.Model) []report.Finding {
 		} else {
 			detect.SetSignature(m, &f, group[0].LastSend)
 		}
+		leaveToLibrary(m, &f, group[0].LastSend)
 		findings = append(findings, f)
 	}
 	return findings
@@ -88,6 +89,7 @@ func leakedRequests(m *model.Model) []report.Finding {
 			f.Evidence = append(f.Evidence, report.Say("so many were open that %s more could not be followed", report.Number(unfollowed)))
 		}
 		detect.SetSignature(m, &f, first.origin)
+		leaveToLibrary(m, &f, first.origin)
 		findings = append(findings, f)
 	}
 	return findings

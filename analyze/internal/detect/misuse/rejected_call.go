@@ -51,6 +51,10 @@ func rejectedCalls(m *model.Model) []report.Finding {
 			f.Severity = report.Warning
 		}
 		f.Advice = []report.Statement{report.Text("Check that the program handles the error. MPI_Error_string spells out the code.")}
+		if library := m.LibraryOf(call); library != "" {
+			f.Advice = []report.Statement{report.Say("Look for an error message of %s, which made this call, and check what its functions return.", library)}
+			f.YieldsTo = []report.Kind{report.CollectiveMismatch}
+		}
 	}
 	return findings
 }

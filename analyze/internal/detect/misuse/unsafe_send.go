@@ -28,7 +28,10 @@ func unsafeSends(m *model.Model) []report.Finding {
 }
 
 func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
-	first := slices.IndexFunc(cycle, func(l unbuffered.Link) bool { return l.Send })
+	first := slices.IndexFunc(cycle, func(l unbuffered.Link) bool { return l.Send && m.LibraryOf(l.Origin) == "" })
+	if first < 0 {
+		first = slices.IndexFunc(cycle, func(l unbuffered.Link) bool { return l.Send })
+	}
 	cycle = slices.Concat(cycle[first:], cycle[:first])
 	send := cycle[0].Origin
 	f := report.Finding{
@@ -40,6 +43,7 @@ func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
 		},
 	}
 	detect.SetSignature(m, &f, send)
+	leaveToLibrary(m, &f, send)
 	for i, link := range cycle {
 		if link.Send {
 			f.Culprits = append(f.Culprits, link.Rank)

@@ -1,0 +1,80 @@
+package hang
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"mpitrace/analyze/frames"
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/report"
+)
+
+// occasion is why code runs that no line of the program calls in so many words.
+type occasion struct {
+	functions *regexp.Regexp // of which the stack has one
+	// when reads well after "rank 2 calls MPI_Barrier".
+	when string
+	// endsScript says that the rank has left its Python script, which the others may still be running.
+	endsScript bool
+	advice     string
+}
+
+// occasions has those first that bring the later ones about.
+var occasions = []occasion{
+	{functions: regexp.MustCompile(`^Py_(FinalizeEx|Finalize|Exit)$`), when: "at the interpreter's exit", endsScript: true,
+		advice: "Close or destroy parallel objects before the script ends, at the same line on every rank."},
+	{functions: regexp.MustCompile(`^(exit|__run_exit_handlers)$`), when: "at the program's exit",
+		advice: "Handlers and static destructors run even when one rank alone exits. End a failing rank with MPI_Abort."},
+	{functions: regexp.MustCompile(`(^|\.)__del(alloc)?__$|^PyObject_CallFinalizer|^_Py_Dealloc$|^__pyx_tp_(dealloc|finalize)_`), when: "from a destructor",
+		advice: "Python frees an object when its last reference goes or garbage is collected, which differs between ranks. Close or destroy it explicitly, on every rank."},
+	{functions: regexp.MustCompile(`(^|::)~\w`), when: "from a destructor",
+		advice: "An exception or an early return runs a destructor on that rank alone. Move the collective to a function that every rank calls, or end a failing rank with MPI_Abort."},
+	{functions: regexp.MustCompile(`(^|_MOD_|::)__final_`), when: "from a finalizer",
+		advice: "A finalizer runs wherever its variable is deallocated or goes out of scope. Move the collective to a procedure that every rank calls."},
+	{functions: regexp.MustCompile(`(^|\.)__exit__$`), when: "on leaving a with block",
+		advice: "An exception leaves the block on that rank alone, and its traceback is not printed until this call returns. Catch it inside the block, print it, and call Abort."},
+}
+
+// occasionOf returns nil for a call in the ordinary course of the program. The temporaries that a
+// library destroys in its own functions are its own affair, and don't count.
+func occasionOf(stack frames.Stack) *occasion {
+	if user := stack.User(); user != nil && !user.Python {
+		stack = stack[max(slices.Index(stack, user)-1, 0):]
+	}
+	for i, o := range occasions {
+		if slices.ContainsFunc(stack, func(f *frames.Frame) bool { return o.functions.MatchString(f.Function) }) {
+			return &occasions[i]
+		}
+	}
+	return nil
+}
+
+// presentOccasion returns the occasion of the call that a rank is in now, or nil.
+func presentOccasion(m *model.Model, rank int32) *occasion {
+	for _, w := range m.Graph.Of(rank) {
+		if o := occasionOf(m.FramesOfCall(w.Call)); o != nil {
+			return o
+		}
+	}
+	return nil
+}
+
+// earlyEndAdvice is for a rank whose Python script is over while those of others are not.
+func earlyEndAdvice(m *model.Model, rank int32) []report.Statement {
+	if abortsOnException(m) {
+		return []report.Statement{report.Say("Find why the script of %s ended early: sys.exit, an early return, or fewer turns of a loop.", report.Rank(rank))}
+	}
+	return []report.Statement{
+		report.Say("Look for a traceback from %s, or a sys.exit: its script has ended, and the others wait for it.", report.Rank(rank)),
+		report.Command("python -m mpi4py script.py").With(report.Text("makes an uncaught exception end the job")),
+	}
+}
+
+// abortsOnException reports whether the script already runs under "python -m mpi4py".
+func abortsOnException(m *model.Model) bool {
+	return slices.ContainsFunc(m.InCalls(), func(w *waitfor.Wait) bool {
+		return slices.ContainsFunc(m.FramesOfCall(w.Call), func(f *frames.Frame) bool { return strings.HasSuffix(f.File, "/mpi4py/run.py") })
+	})
+}
