@@ -26,9 +26,10 @@ type progress struct {
 	stalled bool
 	stopped int // ranks that a signal or a debugger holds
 
-	begun  bool      // a pulse waits for its sources
-	due    time.Time // the end of that wait, or else the next pulse
-	pulses int
+	begun    bool      // a pulse waits for its sources
+	due      time.Time // the end of that wait, or else the next pulse
+	pulses   int
+	observed trace.Time // when the last pulse read the ranks
 
 	// frozen is when the job was found to be given up by --kill-on-stall.
 	frozen     trace.Time
@@ -82,6 +83,7 @@ func (a *agent) advancePulse(now time.Time) {
 
 func (a *agent) beginPulse() {
 	now := a.clock.Now()
+	a.progress.observed = now
 	for _, r := range a.ranks {
 		if !a.reap(r, now) {
 			a.observe(r)

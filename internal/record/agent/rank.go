@@ -32,7 +32,7 @@ type rank struct {
 	activity  ring.Activity
 	process   trace.Process
 	sampleDue bool // of process
-	stacks    stacks
+	stacks    rankStacks
 	end       *trace.End
 	gone      bool
 
@@ -74,9 +74,8 @@ func (a *agent) admit(arrived arrival) {
 }
 
 func (a *agent) addRank(r *rank) {
-	r.stacks.rank, r.sampleDue, r.script = r, true, process.Script(r.hello.PID)
+	r.sampleDue, r.script = true, process.Script(r.hello.PID)
 	a.sockets.AddRank(int32(r.hello.Rank), r.hello.PID)
-	a.addRankSources(r)
 	a.ranks, a.written.outdated = append(a.ranks, r), true
 }
 

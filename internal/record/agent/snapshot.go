@@ -63,7 +63,7 @@ func (a *agent) snapshot() *trace.Host {
 	if a.history.lostLogs.Load() > 0 {
 		host.Problems = append(host.Problems, "the disk was too slow for the history: part of the network's is lost")
 	}
-	host.Problems = slices.Concat(a.problems, host.Problems, a.blockedSources())
+	host.Problems = slices.Concat(a.problems, host.Problems, a.blockedSources(), a.missingStacks())
 	host.JobSize, host.Sites, host.Network, host.Final = a.jobSize(), slices.Clone(a.sites.all), a.network, a.final()
 	host.At = a.clock.Now()
 	host.Clock = a.written.sampleClock(a.clock.Now)

@@ -45,21 +45,15 @@ type runner struct {
 func (r *runner) busy() bool    { return !r.started.IsZero() }
 func (r *runner) blocked() bool { return r.busy() && time.Since(r.started) >= blockedAfter }
 
-// addHostSources adds the sources that all ranks share.
 func (a *agent) addHostSources() {
 	a.symbolizer = &runner{source: &a.sites, slow: true}
-	a.sources = append(a.sources, a.symbolizer,
+	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},
 		&runner{source: &network{watcher: a.sockets}, subject: "sockets and NICs"},
 		&runner{source: &attempts{watcher: a.sockets, parts: a.recording.Parts, job: a.job}, subject: "the ports of other hosts"},
 	)
-}
-
-// addRankSources adds those that each rank has to itself, so that no rank holds up another.
-func (a *agent) addRankSources(r *rank) {
-	a.sources = append(a.sources, &runner{source: &r.stacks, slow: true})
 }
 
 func (a *agent) runSources(why occasion) {

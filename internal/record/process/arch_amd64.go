@@ -11,6 +11,8 @@ var archSyscalls = map[int]syscallKind{
 	unix.SYS_STAT:       {name: "stat", on: firstPath},
 }
 
+const undoesInterruptions = true
+
 // undoInterruption serves a thread that entered a system call in the instant before it was stopped,
 // and is about to get EINTR. It asks the kernel to repeat the call, unless a handler runs first.
 func undoInterruption(tid int, registers unix.PtraceRegs) {

@@ -3,7 +3,6 @@ package process
 import (
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"time"
 	"unsafe"
@@ -17,35 +16,23 @@ const (
 	// stackCopy is how much of a stack is copied during the stop. Frames beyond it change seldom,
 	// and are read while the thread runs.
 	stackCopy = 64 << 10
+	// redZone lies below the stack pointer, and has the registers that an epilogue has just restored.
+	redZone   = 128
 	stopLimit = time.Second
 )
 
-// capture is a thread at the moment of a stop. It reads as the process's memory at that moment.
+// capture is a thread at the moment of a stop.
 type capture struct {
 	pc        uint64
 	registers unwind.Registers
-	stack     []byte
+	stack     unwind.Copy
 	python    pythonStack
-	memory    io.ReaderAt
-}
-
-func (c *capture) ReadAt(into []byte, address int64) (int, error) {
-	n, err := c.memory.ReadAt(into, address)
-	if offset := address - int64(c.registers[unwind.StackPointer]); offset >= 0 && offset < int64(len(c.stack)) {
-		n = max(n, copy(into, c.stack[offset:]))
-	} else if offset < 0 && offset > -int64(len(into)) {
-		copy(into[-offset:], c.stack)
-	}
-	if n == len(into) {
-		err = nil
-	}
-	return n, err
 }
 
 // captureThread stops a thread for some microseconds, without a signal. If this process dies
 // meanwhile, the kernel lets the thread go on.
 func captureThread(tid int, rank *target) (*capture, error) {
-	c := &capture{memory: rank.Memory, stack: make([]byte, stackCopy)}
+	c := &capture{stack: unwind.Copy{Bytes: make([]byte, stackCopy), Rest: rank.Memory}}
 	done := make(chan error, 1)
 	go func() { done <- c.take(tid, rank) }()
 	select {
@@ -69,10 +56,12 @@ func (c *capture) take(tid int, rank *target) error {
 	}
 	var registers unix.PtraceRegs
 	if err = unix.PtraceGetRegs(tid, &registers); err == nil {
+		undoInterruption(tid, registers) // first, in case this process dies
 		c.pc, c.registers = registers.PC(), unwind.FromPtrace(&registers)
-		n, _ := c.memory.ReadAt(c.stack, int64(c.registers[unwind.StackPointer])) // it may end sooner
-		c.stack, c.python = c.stack[:n], rank.pythonStack(tid)
-		undoInterruption(tid, registers)
+		sp, _ := c.registers.Get(unwind.StackPointer)
+		c.stack.Start = sp - redZone
+		n, _ := c.stack.Rest.ReadAt(c.stack.Bytes, int64(c.stack.Start)) // it may end sooner
+		c.stack.Bytes, c.python = c.stack.Bytes[:n], rank.pythonStack(tid)
 	}
 	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(tid), 0, signal, 0, 0); errno != 0 {
 		return release(tid)

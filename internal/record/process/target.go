@@ -39,7 +39,8 @@ func openTarget(pid, tid int) *target {
 	t.Memory = t.file // a nil file fails every read
 	for _, area := range t.areas {
 		t.Mappings = append(t.Mappings, unwind.Mapping{
-			Start: uint64(area.StartAddr), End: uint64(area.EndAddr), Offset: uint64(area.Offset), Path: area.Pathname,
+			Start: uint64(area.StartAddr), End: uint64(area.EndAddr), Offset: uint64(area.Offset),
+			Inode: area.Inode, Path: area.Pathname,
 		})
 	}
 	t.findPython()

@@ -204,11 +204,15 @@ var helperLibraries = []string{
 // thread of the program that is in an MPI call began in the program.
 func isHelper(frames []unwind.Frame) bool {
 	for _, frame := range slices.Backward(frames) {
-		if name := filepath.Base(frame.Module); !hasPrefix(name, "libc.so", "libc-", "libpthread") {
-			return hasPrefix(name, helperLibraries...)
+		if !hasPrefix(filepath.Base(frame.Module), "libc.so", "libc-", "libpthread") {
+			return inMPILibrary(frame)
 		}
 	}
 	return false
+}
+
+func inMPILibrary(frame unwind.Frame) bool {
+	return !isOurs(frame) && hasPrefix(filepath.Base(frame.Module), helperLibraries...)
 }
 
 func hasPrefix(name string, prefixes ...string) bool {

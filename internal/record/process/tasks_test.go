@@ -192,7 +192,7 @@ func TestCheckStacks(t *testing.T) {
 
 func TestADeepStackKeepsBothEnds(t *testing.T) {
 	task := start(t, compile(t, "-O0"), "deep").await(t, trace.Computing, "spin", "descend", "inner", "outer", "main")
-	if depth := len(task.Stack) + task.LeftOut; len(task.Stack) != 65 || task.Stack[48] != 0 || depth < 100_000 || depth > 100_020 {
+	if depth := len(task.Stack) + task.LeftOut; len(task.Stack) != 129 || task.Stack[96] != 0 || depth < 100_000 || depth > 100_020 {
 		t.Errorf("got %d frames, and %d left out", len(task.Stack), task.LeftOut)
 	}
 }

@@ -7,10 +7,19 @@ const StackPointer = 7
 
 const addressMask = 1<<64 - 1
 
+// atEntry holds at a function's first instruction.
+var atEntry = &row{
+	returnColumn: 16,
+	cfa:          rule{kind: fromRegister, register: StackPointer, offset: 8},
+	rules:        []rule{{of: 16, kind: fromCFA, saved: true, offset: -8}},
+}
+
 // FromPtrace numbers a stopped thread's registers as DWARF does.
-func FromPtrace(r *unix.PtraceRegs) Registers {
-	return Registers{
-		0: r.Rax, 1: r.Rdx, 2: r.Rcx, 3: r.Rbx, 4: r.Rsi, 5: r.Rdi, 6: r.Rbp, StackPointer: r.Rsp,
-		8: r.R8, 9: r.R9, 10: r.R10, 11: r.R11, 12: r.R12, 13: r.R13, 14: r.R14, 15: r.R15,
+func FromPtrace(r *unix.PtraceRegs) (registers Registers) {
+	for number, value := range [...]uint64{
+		r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15, r.Rip,
+	} {
+		registers.Set(uint64(number), value)
 	}
+	return registers
 }

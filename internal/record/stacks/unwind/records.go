@@ -19,11 +19,11 @@ type common struct {
 	instructions []byte
 }
 
-// rowAt returns the rules that hold at pc.
-func (p Process) rowAt(m module, pc uint64) (*row, bool) {
+// parseRow reads the rules that hold at pc from the process, or returns nil.
+func (p *Process) parseRow(m *module, pc uint64) *row {
 	start, address, ok := p.lookUp(m.index, pc)
 	if !ok {
-		return nil, false
+		return nil
 	}
 	fde := p.record(address)
 	cie, ok := p.readCommon(address + 4 - fde.fixed(4))
@@ -33,24 +33,24 @@ func (p Process) rowAt(m module, pc uint64) (*row, bool) {
 		fde.block()
 	}
 	if !ok || fde.bad || pc-start >= size {
-		return nil, false
+		return nil
 	}
-	return interpret(cie, fde.data, pc-start)
+	return interpret(cie, fde.data, start-m.bias, start+size-m.bias, pc-m.bias)
 }
 
 // lookUp searches .eh_frame_hdr for the last function that starts at or before pc, and its record.
-func (p Process) lookUp(index, pc uint64) (start, record uint64, ok bool) {
+func (p *Process) lookUp(index, pc uint64) (start, record uint64, ok bool) {
 	var header struct {
 		Format   [4]byte
 		_, Count uint32
 	}
 	// Version 1, with 32-bit offsets from the header: what every linker writes.
-	if !p.decode(index, &header) || header.Format != [4]byte{1, 0x1b, 0x03, 0x3b} {
+	if !decode(p.Memory, index, &header) || header.Format != [4]byte{1, 0x1b, 0x03, 0x3b} {
 		return 0, 0, false
 	}
 	entry := func(i int) (start, record uint64, ok bool) {
 		var offsets [2]int32
-		ok = p.decode(index+12+8*uint64(i), &offsets)
+		ok = decode(p.Memory, index+12+8*uint64(i), &offsets)
 		return index + uint64(offsets[0]), index + uint64(offsets[1]), ok
 	}
 	next := sort.Search(int(header.Count), func(i int) bool {
@@ -64,17 +64,17 @@ func (p Process) lookUp(index, pc uint64) (start, record uint64, ok bool) {
 }
 
 // record returns the body of a CIE or FDE, which is empty if it can't be read.
-func (p Process) record(address uint64) *cursor {
+func (p *Process) record(address uint64) *cursor {
 	var size uint32
-	if p.decode(address, &size) && size <= maxRecord {
-		if body := make([]byte, size); p.decode(address+4, body) {
+	if decode(p.Memory, address, &size) && size <= maxRecord {
+		if body := make([]byte, size); decode(p.Memory, address+4, body) {
 			return &cursor{data: body}
 		}
 	}
 	return &cursor{}
 }
 
-func (p Process) readCommon(address uint64) (common, bool) {
+func (p *Process) readCommon(address uint64) (common, bool) {
 	c := p.record(address)
 	id, _ := c.fixed(4), c.byte()
 	var letters []byte

@@ -1,6 +1,9 @@
 package unwind
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 type ruleKind uint8
 
@@ -16,16 +19,20 @@ const (
 type rule struct {
 	kind       ruleKind
 	saved      bool
+	of         uint64 // the register that it restores
 	register   uint64
 	offset     int64
-	expression []byte
+	expression string
 }
 
-// row has the rules at one address. The CFA is the stack pointer before the call.
+// row has the rules of a range of addresses. The CFA is the stack pointer before the call.
 type row struct {
-	common
-	cfa   rule
-	rules map[uint64]rule
+	from, to     uint64 // as the file numbers them
+	cfa          rule
+	rules        []rule
+	returnColumn uint64
+	signalFrame  bool
+	outermost    bool
 }
 
 // The call-frame instructions of DWARF 5, section 6.4.2. The first three hold an operand in their low bits.
@@ -44,25 +51,43 @@ const (
 	opNegateReturnSigning, opArgsSize               = 0x2d, 0x2e
 )
 
+type state struct {
+	cfa   rule
+	rules map[uint64]rule
+}
+
 // interpreter runs call-frame instructions.
 type interpreter struct {
-	row
+	common
+	state
 	cursor
 	location   uint64
 	initial    map[uint64]rule
-	remembered []row
+	remembered []state
 }
 
-// interpret returns the row at the given distance from the start of a function.
-func interpret(cie common, instructions []byte, distance uint64) (*row, bool) {
-	in := interpreter{row: row{common: cie, rules: map[uint64]rule{}}}
+// interpret returns the row at an address of the function from start to end, or nil.
+func interpret(cie common, instructions []byte, start, end, address uint64) *row {
+	in, from := interpreter{common: cie, state: state{rules: map[uint64]rule{}}, location: start}, start
 	for _, program := range [][]byte{cie.instructions, instructions} {
-		for in.data = program; in.more() && in.location <= distance; {
+		for in.data = program; in.more() && in.location <= address; {
+			from = in.location
 			in.step()
 		}
 		in.initial = maps.Clone(in.rules)
 	}
-	return &in.row, !in.bad
+	if in.bad {
+		return nil
+	}
+	if in.location > address {
+		end = min(end, in.location)
+	} else {
+		from = in.location
+	}
+	return &row{
+		from: from, to: end, cfa: in.cfa, rules: slices.AppendSeq(make([]rule, 0, len(in.rules)), maps.Values(in.rules)),
+		returnColumn: cie.returnColumn, signalFrame: cie.signalFrame, outermost: in.rules[cie.returnColumn].kind == undefined,
+	}
 }
 
 func (in *interpreter) step() {
@@ -79,11 +104,11 @@ func (in *interpreter) step() {
 	case opAdvance1, opAdvance2, opAdvance4:
 		in.location += in.fixed(1<<(op-opAdvance1)) * in.codeUnit
 	case opRememberState:
-		in.remembered = append(in.remembered, in.row)
+		in.remembered = append(in.remembered, in.state)
 		in.rules = maps.Clone(in.rules)
 	case opRestoreState:
 		if last := len(in.remembered) - 1; last >= 0 {
-			in.row, in.remembered = in.remembered[last], in.remembered[:last]
+			in.state, in.remembered = in.remembered[last], in.remembered[:last]
 		}
 	case opDefCFA, opDefCFASigned, opDefCFARegister, opDefCFAOffset, opDefCFAOffsetSigned, opDefCFAExpression:
 		in.defineCFA(op)
@@ -104,7 +129,7 @@ func (in *interpreter) defineCFA(op byte) {
 	case opDefCFASigned, opDefCFAOffsetSigned:
 		in.cfa.offset = in.signed() * in.dataUnit
 	case opDefCFAExpression:
-		in.cfa = rule{kind: fromExpression, expression: in.block()}
+		in.cfa = rule{kind: fromExpression, expression: string(in.block())}
 	}
 }
 
@@ -116,7 +141,7 @@ func (in *interpreter) defineRegister(op byte, number uint64) {
 	case opOffsetSigned, opValOffsetSigned:
 		r = rule{kind: fromCFA, saved: op == opOffsetSigned, offset: in.signed() * in.dataUnit}
 	case opExpression, opValExpression:
-		r = rule{kind: fromExpression, saved: op == opExpression, expression: in.block()}
+		r = rule{kind: fromExpression, saved: op == opExpression, expression: string(in.block())}
 	case opRegister:
 		r = rule{kind: fromRegister, register: in.unsigned()}
 	case opRestore, opRestoreExtended:
@@ -127,28 +152,8 @@ func (in *interpreter) defineRegister(op byte, number uint64) {
 	default:
 		in.fail()
 	}
+	r.of = number
 	if in.rules[number] = r; r.kind == unchanged {
 		delete(in.rules, number)
 	}
-}
-
-// evaluate runs a DWARF expression. It knows the operations with which compilers describe realigned
-// stacks, and the C library describes signal frames.
-func (p Process) evaluate(expression []byte, cfa uint64, registers Registers) (uint64, bool) {
-	const deref, plusConstant, firstRegister, lastRegister = 0x06, 0x23, 0x70, 0x8f
-	c, value, ok := cursor{data: expression}, cfa, true
-	for ok && c.more() {
-		switch op := c.byte(); {
-		case op >= firstRegister && op <= lastRegister:
-			value, ok = registers[uint64(op-firstRegister)]
-			value += uint64(c.signed())
-		case op == deref:
-			value, ok = p.word(value)
-		case op == plusConstant:
-			value += c.unsigned()
-		default:
-			ok = false
-		}
-	}
-	return value, ok && !c.bad
 }

@@ -24,7 +24,7 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 			mpitest.Must(t, err)
 			// Code and tables lie at the same offsets in the file as in memory.
 			p := Process{Memory: bytes.NewReader(image), Mappings: []Mapping{{End: uint64(len(image)), Path: path}}}
-			m, _ := p.moduleAt(0)
+			m := p.moduleAt(0)
 			checked, inFunction := 0, false
 			for line := range strings.Lines(mpitest.Command("readelf", "--debug-dump=frames-interp,no-follow-links", path).OK(t).Stdout) {
 				fields := strings.Fields(line)
@@ -32,8 +32,8 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 					inFunction = fields[3] == "FDE"
 				} else if inFunction && len(fields) > 2 && len(fields[0]) == 16 {
 					pc, _ := strconv.ParseUint(fields[0], 16, 64)
-					r, ok := p.rowAt(m, pc)
-					if checked++; !ok {
+					r := p.rowAt(m, pc)
+					if checked++; r == nil {
 						t.Fatalf("no row for %s", line)
 					}
 					if cfa, ra := spell(r, strings.Fields(registers)); cfa != fields[1] || ra != "" && !strings.Contains(line, " "+ra+" ") {
@@ -41,8 +41,8 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 					}
 				}
 			}
-			if checked < 10000 {
-				t.Errorf("only %d rows", checked)
+			if checked < 10000 || tables.rows > maxRows {
+				t.Errorf("%d rows were checked, and %d are kept", checked, tables.rows)
 			}
 		})
 	}
@@ -52,8 +52,10 @@ func spell(r *row, registers []string) (cfa, returnAddress string) {
 	if cfa = "exp"; r.cfa.kind == fromRegister {
 		cfa = fmt.Sprintf("%s%+d", registers[r.cfa.register], r.cfa.offset)
 	}
-	if rule := r.rules[r.returnColumn]; rule.kind == fromCFA {
-		returnAddress = fmt.Sprintf("c%+d", rule.offset)
+	for _, rule := range r.rules {
+		if rule.of == r.returnColumn && rule.kind == fromCFA {
+			returnAddress = fmt.Sprintf("c%+d", rule.offset)
+		}
 	}
 	return cfa, returnAddress
 }

@@ -1,13 +1,11 @@
 // Package unwind walks the stack of another process by the call-frame information in .eh_frame,
 // which programs have even without frame pointers or debug information. It reads that information
-// from the process's memory, so a file that was replaced since it was loaded does no harm.
+// from the process's memory, so a file that was replaced since it was loaded does no harm. What it
+// has parsed serves every process that has loaded the same file.
 package unwind
 
 import (
-	"debug/elf"
-	"encoding/binary"
 	"io"
-	"maps"
 	"slices"
 
 	"mpitrace/trace"
@@ -15,19 +13,9 @@ import (
 
 // Of a deep stack only the two ends are kept. No stack of the usual 8 MiB is as deep as maxDepth.
 const (
-	innerFrames, outerFrames = 48, 16
+	innerFrames, outerFrames = 96, 32
 	maxDepth                 = 1 << 20
 )
-
-// Registers has the values that are known, by their DWARF numbers.
-type Registers map[uint64]uint64
-
-// Mapping is a range of a process's memory.
-type Mapping struct {
-	Start, End uint64
-	Offset     uint64 // within the file
-	Path       string
-}
 
 // Frame is a return address as the ELF file of its module numbers it. Where a thread was
 // interrupted, and nothing will return, it is one past the address of the instruction.
@@ -40,13 +28,6 @@ type Frame struct {
 	LeftOut int
 	// Python is set in a Python frame that was merged in, which has only a Module beside it.
 	Python *trace.Site
-}
-
-// Process is the address space in which stacks are walked.
-type Process struct {
-	Memory   io.ReaderAt
-	Mappings []Mapping // in order of address
-	Uncut    bool      // Stack keeps every frame, for a caller that will Cut
 }
 
 // Keeps says whether Cut keeps the frame at an index of so many.
@@ -62,12 +43,29 @@ func Cut(frames []Frame) []Frame {
 }
 
 // Stack returns the frames from pc outwards, and whether they reach the thread's first function.
-func (p Process) Stack(pc uint64, registers Registers) (frames []Frame, whole bool) {
+// It reads the thread's stack from stack, by address: that is p.Memory, or a copy.
+func (p *Process) Stack(stack io.ReaderAt, pc uint64, registers Registers) (frames []Frame, whole bool) {
+	w := walker{process: p, stack: words{memory: stack}}
+	if frames, whole = w.frames(pc, registers, nil); whole || len(frames) != 1 {
+		return frames, whole
+	}
+	// Stubs that only jump on often lack tables. The guess counts only if it leads all the way out.
+	if guessed, whole := w.frames(pc, registers, atEntry); whole {
+		return guessed, true
+	}
+	return frames, false
+}
+
+type walker struct {
+	process *Process
+	stack   words
+}
+
+func (w *walker) frames(pc uint64, registers Registers, guess *row) (frames []Frame, whole bool) {
 	var outer [outerFrames]Frame // a ring
-	depth := 0
-	p.Memory = &window{memory: p.Memory}
-	whole = p.walk(pc, registers, func(frame Frame) {
-		if depth < innerFrames || p.Uncut {
+	frames, depth := make([]Frame, 0, outerFrames), 0
+	whole = w.walk(pc, registers, guess, func(frame Frame) {
+		if depth < innerFrames || w.process.Uncut {
 			frames = append(frames, frame)
 		} else {
 			outer[(depth-innerFrames)%outerFrames] = frame
@@ -82,155 +80,69 @@ func (p Process) Stack(pc uint64, registers Registers) (frames []Frame, whole bo
 	return slices.Concat(frames, []Frame{{LeftOut: beyond - outerFrames}}, outer[oldest:], outer[:oldest]), whole
 }
 
-// place is what is known of an address. A recursion meets the same few again and again.
-type place struct {
-	frame Frame
-	row   *row // nil without unwind tables
-}
-
-func (p Process) walk(pc uint64, registers Registers, visit func(Frame)) (whole bool) {
-	places, interrupted := map[uint64]place{}, true
-	for range maxDepth {
+// walk uses guess, which may be nil, if the innermost frame has no tables.
+func (w *walker) walk(pc uint64, registers Registers, guess *row, visit func(Frame)) (whole bool) {
+	interrupted := true
+	for depth := range maxDepth {
 		if interrupted {
 			pc++
 		}
-		at, ok := places[pc]
-		if !ok {
-			m, ok := p.moduleAt(pc - 1)
-			if !ok {
-				return false
-			}
-			at.frame = Frame{Module: m.path, Offset: pc - m.bias}
-			if row, ok := p.rowAt(m, pc-1); ok {
-				at.row = row
-			}
-			places[pc] = at
-		}
-		if at.frame.SP = registers[StackPointer]; at.row != nil {
-			at.frame.CFA, _ = p.value(at.row.cfa, 0, registers)
-		}
-		if visit(at.frame); at.row == nil {
+		m := w.process.moduleAt(pc - 1)
+		if m == nil {
 			return false
 		}
-		if at.row.rules[at.row.returnColumn].kind == undefined {
-			return true
+		row := w.process.rowAt(m, pc-1)
+		if row == nil && depth == 0 {
+			row = guess
 		}
-		registers = p.caller(at.row, registers)
-		if pc, ok = registers[at.row.returnColumn]; !ok || pc == 0 {
-			return ok
+		frame, known := Frame{Module: m.file.path, Offset: pc - m.bias}, false
+		if frame.SP, _ = registers.Get(StackPointer); row != nil {
+			frame.CFA, known = w.value(&row.cfa, 0, &registers)
+		}
+		if visit(frame); row == nil || row.outermost {
+			return row != nil
+		}
+		// Callers lie higher, unless a signal handler runs on a stack of its own.
+		if !known || depth > 0 && !row.signalFrame && frame.CFA < frame.SP {
+			return false
+		}
+		registers = w.caller(row, frame.CFA, &registers)
+		if pc, known = registers.Get(row.returnColumn); !known || pc == 0 {
+			return known && guess == nil
 		}
 		pc &= addressMask
-		interrupted = at.row.signalFrame
+		interrupted = row.signalFrame
 	}
 	return false
 }
 
-// window keeps the page that was last read, which spares a deep stack a system call for each word.
-type window struct {
-	memory io.ReaderAt
-	page   [4096]byte
-	start  int64
-	filled bool
-}
-
-func (w *window) ReadAt(into []byte, address int64) (int, error) {
-	const size = int64(len(w.page))
-	start := address &^ (size - 1)
-	if address+int64(len(into)) > start+size {
-		return w.memory.ReadAt(into, address)
-	}
-	if !w.filled || start != w.start {
-		_, err := w.memory.ReadAt(w.page[:], start)
-		if w.start, w.filled = start, err == nil; err != nil {
-			return w.memory.ReadAt(into, address)
-		}
-	}
-	return copy(into, w.page[address-start:]), nil
-}
-
 // caller returns those registers of the calling frame that can be known.
-func (p Process) caller(row *row, callee Registers) Registers {
-	cfa, ok := p.value(row.cfa, 0, callee)
-	if !ok {
-		return nil
-	}
-	registers := maps.Clone(callee)
-	registers[StackPointer] = cfa
-	for number, rule := range row.rules {
-		if value, ok := p.value(rule, cfa, callee); ok {
-			registers[number] = value
+func (w *walker) caller(row *row, cfa uint64, callee *Registers) Registers {
+	registers := *callee
+	registers.Set(StackPointer, cfa)
+	for i := range row.rules {
+		rule := &row.rules[i]
+		if value, ok := w.value(rule, cfa, callee); ok {
+			registers.Set(rule.of, value)
 		} else {
-			delete(registers, number)
+			registers.forget(rule.of)
 		}
 	}
 	return registers
 }
 
-func (p Process) value(r rule, cfa uint64, registers Registers) (value uint64, ok bool) {
+func (w *walker) value(r *rule, cfa uint64, registers *Registers) (value uint64, ok bool) {
 	switch r.kind {
 	case fromCFA:
 		value, ok = cfa+uint64(r.offset), true
 	case fromRegister:
-		value, ok = registers[r.register]
+		value, ok = registers.Get(r.register)
 		value += uint64(r.offset)
 	case fromExpression:
-		value, ok = p.evaluate(r.expression, cfa, registers)
+		value, ok = w.evaluate([]byte(r.expression), cfa, registers)
 	}
 	if ok && r.saved {
-		return p.word(value)
+		return w.stack.at(value)
 	}
 	return value, ok
-}
-
-func (p Process) word(address uint64) (uint64, bool) {
-	var word uint64
-	ok := p.decode(address, &word)
-	return word, ok
-}
-
-func (p Process) decode(address uint64, into any) bool {
-	section := io.NewSectionReader(p.Memory, int64(address), int64(binary.Size(into)))
-	return binary.Read(section, binary.LittleEndian, into) == nil
-}
-
-type module struct {
-	path  string
-	bias  uint64 // address in memory less address in the file
-	index uint64 // address of .eh_frame_hdr, or zero
-}
-
-// moduleAt finds the ELF header that belongs to an address: at the nearest mapping below it that
-// holds the start of the same file.
-func (p Process) moduleAt(address uint64) (module, bool) {
-	var header Mapping
-	for _, m := range p.Mappings {
-		if m.Offset == 0 && m.Path != "" {
-			header = m
-		}
-		if m.Start <= address && address < m.End && m.Path != "" && m.Path == header.Path {
-			return p.readModule(header)
-		}
-	}
-	return module{}, false
-}
-
-func (p Process) readModule(at Mapping) (module, bool) {
-	var header elf.Header64
-	if !p.decode(at.Start, &header) || string(header.Ident[:len(elf.ELFMAG)]) != elf.ELFMAG {
-		return module{}, false
-	}
-	segments := make([]elf.Prog64, header.Phnum)
-	if !p.decode(at.Start+header.Phoff, segments) {
-		return module{}, false
-	}
-	m, loaded := module{path: at.Path}, false
-	for _, s := range segments {
-		switch kind := elf.ProgType(s.Type); {
-		case kind == elf.PT_LOAD && !loaded:
-			m.bias, loaded = at.Start-(s.Vaddr-s.Off), true
-		case kind == elf.PT_GNU_EH_FRAME && loaded:
-			m.index = m.bias + s.Vaddr
-		}
-	}
-	return m, loaded
 }
