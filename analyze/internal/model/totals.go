@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -67,6 +68,24 @@ func (m *Model) addCoverage() {
 	}
 	if len(unfollowed) > 0 {
 		m.Problems = append(m.Problems, "some requests of "+words.Ranks(unfollowed)+" were not followed, so it is unknown whether they ended")
+	}
+	m.addUnreadPython()
+}
+
+// addUnreadPython says why the stacks of Python programs have only native frames.
+func (m *Model) addUnreadPython() {
+	byReason := map[string][]int32{}
+	for rank, p := range m.Processes {
+		if p.Rank == nil {
+			continue
+		}
+		if i := slices.IndexFunc(p.Process.Tasks, func(t trace.Task) bool { return t.NoPython != "" }); i >= 0 {
+			reason := p.Process.Tasks[i].NoPython
+			byReason[reason] = append(byReason[reason], int32(rank))
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		m.Problems = append(m.Problems, "the Python frames of "+words.Ranks(byReason[reason])+" were not read: "+reason)
 	}
 }
 

@@ -48,5 +48,8 @@ func (t *thread) withPython(rank *target, task *trace.Task, native []unwind.Fram
 	if rank.python == nil {
 		return native
 	}
+	if task.NoStack != "" && len(t.python.frames) > 0 {
+		task.NoStack += "; no Python frame is missing"
+	}
 	return rank.python.Merge(native, t.python.frames)
 }

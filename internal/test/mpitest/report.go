@@ -9,6 +9,7 @@ import (
 // Report is the output of "analyze --json" or "compare --json". It is declared apart from the
 // product's own type, so that renaming a field that scripts rely on fails the tests.
 type Report struct {
+	Program   string
 	Schema    int
 	Outcome   string
 	Ranks     int
