@@ -43,6 +43,7 @@ func Job(job *trace.Job, opts Options) (*report.Report, error) {
 	}
 	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code})
 	r := newReport(m, rank(detect.Run(m, detect.All())))
+	r.Code = opts.Code
 	if m.History == nil && !opts.StateOnly {
 		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}
@@ -70,6 +71,7 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	}
 	r.MarkPartial(m.Lacks...)
 	r.Outcome = outcome(m, r.HasError())
+	addUserFrames(m, r)
 	addPlaces(m, r)
 	addScope(m, r)
 	r.Jobs = []report.JobOutcome{listing(r)}

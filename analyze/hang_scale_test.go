@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"mpitrace/analyze"
@@ -24,6 +25,13 @@ func BenchmarkHang(b *testing.B) {
 			if r.Doing(trace.Computing, "app.c:1"); r.ID%2 == 0 {
 				storytest.InBarrier(j, r.ID)
 			}
+		}},
+		{"stacks", func(_ *tracetest.Job, r *tracetest.Rank, _ int) {
+			if r.ID == 0 {
+				r.Barrier().Hang()
+				return
+			}
+			hangInNorm(r, slices.Concat([]string{fmt.Sprint("refine app.c:", r.ID)}, slices.Repeat([]string{"descend app.c:3"}, 30))...)
 		}},
 		{"master", func(_ *tracetest.Job, r *tracetest.Rank, n int) {
 			if r.ID > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
@@ -14,11 +15,11 @@ import (
 
 // placeKey is what the threads of one Place have in common.
 type placeKey struct {
-	activity report.Activity
-	function calls.Func
-	site     trace.SiteID
-	how      string
-	culprit  bool
+	activity         report.Activity
+	function         calls.Func
+	site, user, path string
+	how              string
+	culprit          bool
 }
 
 // places groups threads into the Places of a report.
@@ -26,7 +27,6 @@ type places struct {
 	m        *model.Model
 	culprits []int32
 	index    map[placeKey]int
-	lines    map[trace.LineKey]trace.SiteID
 	list     []report.Place
 	samples  []*trace.Signature // by place: an operation of it
 	varied   []bool             // by place: its operations differ in their arguments
@@ -39,7 +39,7 @@ func addPlaces(m *model.Model, r *report.Report) {
 	if r.Outcome == report.Completed {
 		return
 	}
-	p := places{m: m, index: map[placeKey]int{}, lines: map[trace.LineKey]trace.SiteID{}, uneven: map[int]bool{}}
+	p := places{m: m, index: map[placeKey]int{}, uneven: map[int]bool{}}
 	if len(r.Findings) > 0 && r.Findings[0].Severity == report.Error || r.Stalled && len(r.Findings) > 0 {
 		p.culprits = r.Findings[0].Culprits
 	}
@@ -69,29 +69,28 @@ func addPlaces(m *model.Model, r *report.Report) {
 	slices.SortFunc(r.Waits, func(a, b report.Wait) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 }
 
-// sameLine returns one site for all that read alike, as do the addresses within a line.
-func (p *places) sameLine(id trace.SiteID) trace.SiteID {
-	site := p.m.Job.Site(id)
-	if site == nil || site.Line == 0 {
-		return id
+// at completes a key with where a thread is. Addresses within one line read alike.
+func (key placeKey) at(site *frames.Frame, stack frames.Stack) placeKey {
+	if site != nil {
+		key.site = site.String()
 	}
-	line := site.LineKey()
-	p.lines[line] = cmp.Or(p.lines[line], id)
-	return p.lines[line]
+	if user := stack.User(); user != nil {
+		key.user = user.String()
+	}
+	if path := stack.Path(key.function); len(path.Via) > 0 {
+		key.path = path.String()
+	}
+	return key
 }
 
 func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace.Signature) int {
-	key.site = p.sameLine(key.site)
 	_, key.culprit = slices.BinarySearch(p.culprits, rank)
 	i, ok := p.index[key]
 	if !ok {
 		i, p.index[key] = len(p.list), len(p.list)
-		place := report.Place{Activity: key.activity, Detail: key.how, Seconds: seconds, Culprit: key.culprit}
+		place := report.Place{Activity: key.activity, Detail: key.how, Site: key.site, UserSite: key.user, Path: key.path, Seconds: seconds, Culprit: key.culprit}
 		if operation != nil {
 			place.Call = key.function.String()
-		}
-		if p.m.Job.Site(key.site) != nil {
-			place.Site = p.m.Site(key.site).String()
 		}
 		p.list, p.samples, p.varied = append(p.list, place), append(p.samples, operation), append(p.varied, false)
 	}
@@ -113,16 +112,26 @@ func (p *places) add(key placeKey, rank int32, seconds float64, operation *trace
 
 // addWait returns -1 for a thread that is not worth showing.
 func (p *places) addWait(w *waitfor.Wait) int {
-	switch {
-	case w.Call != nil && w.Polls:
-		return p.add(placeKey{activity: report.Polling, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), model.OperationOf(w))
-	case w.Call != nil:
-		return p.add(placeKey{activity: report.InCall, function: w.Call.Func, site: w.Call.Site}, w.Rank, w.For.Seconds(), model.OperationOf(w))
-	case p.m.IsHelperThread(w):
+	stack := p.m.FramesOf(w)
+	if w.Call != nil {
+		key := placeKey{activity: report.InCall, function: w.Call.Func}
+		if w.Polls {
+			key.activity = report.Polling
+		}
+		caller := p.m.Frames.OfSite(w.Call.Site)
+		if len(caller) == 0 {
+			caller = stack
+		}
+		return p.add(key.at(caller.Innermost(), stack), w.Rank, w.For.Seconds(), model.OperationOf(w))
+	}
+	if p.m.IsHelperThread(w) {
 		return -1
 	}
-	doing := p.m.ActivityOf(w)
-	return p.add(placeKey{activity: report.Outside, how: doing.What, site: doing.Site}, w.Rank, w.For.Seconds(), nil)
+	key := placeKey{activity: report.Outside, how: p.m.ActivityOf(w).What}
+	if own := stack.Own(); own != nil {
+		key = key.at(own, stack)
+	}
+	return p.add(key, w.Rank, w.For.Seconds(), nil)
 }
 
 // addEnded returns -1 for a rank that has threads, or is missing.

@@ -30,7 +30,8 @@ type Frame struct {
 	// Library is the name to show for code that is not the user's, such as "PETSc" or "libfoo".
 	Library string
 
-	text string
+	text  string
+	entry report.Entry
 }
 
 // String reads "load_mesh (solver.c:118)".
@@ -83,7 +84,7 @@ func (x *Index) at(id trace.SiteID) Stack {
 		f := &Frame{Site: *site}
 		f.Function, f.File, f.Line, f.InlinedInto, f.Caller = line.Function, line.File, line.Line, nil, 0
 		f.Owner, f.Library = x.owners.of(&f.Site)
-		f.text = words.Site(&f.Site)
+		f.text, f.entry = words.Site(&f.Site), entryOf(f)
 		frames = append(frames, f)
 	}
 	x.bySite[id] = frames

@@ -2,6 +2,7 @@ package frames
 
 import (
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,8 @@ import (
 )
 
 var (
-	mpiModule = regexp.MustCompile(`^(lib(mpitrace|mpi|mpich|mpifort|mpicxx|mpichfort|mpichcxx|open-pal|open-rte|pmix|pmi2?|uc[mpstc]|fabric|psm2|ibverbs|mca)([-._]|$)|mca_)`)
+	mpiModule = regexp.MustCompile(`^(lib(mpi(ch)?(fort|cxx)?|mpi_(mpifh|usempi\w*|cxx|abi|cray|gnu\w*|intel|nvidia|gtl\w*|ibm\w*)|` +
+		`mpitrace|open-pal|open-rte|pmix|pmi2?|uc[mpstc](_\w+)?|fabric|psm2|ibverbs)[-.]|(lib)?mca_\w+\.so)`)
 	// systemModule has the loader and the runtimes of C, C++, Fortran and OpenMP.
 	systemModule   = regexp.MustCompile(`^(ld-|linux-vdso|\[vdso|lib(c|m|pthread|rt|dl|ffi|gcc_s|gfortran|gomp|omp|iomp5|stdc\+\+|c\+\+|c\+\+abi|ifcore|ifcoremt)[-.])`)
 	systemFunction = regexp.MustCompile(`^(_start$|__libc_|_gfortran_|GOMP_|(\w+ )?(std|__gnu_cxx)::)`)
@@ -75,8 +77,10 @@ func (o *owners) of(s *trace.Site) (Owner, string) {
 	// A rule for the source says more than one for the module that it was built into.
 	for _, file := range []string{s.File, s.Module} {
 		user, library := longestFit(o.rules.User, file), longestFit(o.rules.Library, file)
-		switch inlined := file != s.File && s.File != "" && owner != User && header.MatchString(s.File) && o.isInstalled(s.File); {
-		case user > library && !inlined:
+		switch {
+		case user > library && file != s.File && header.MatchString(s.File):
+			return o.withinProgram(s)
+		case user > library:
 			return User, ""
 		case library > 0 && owner == User:
 			return Library, moduleName(file)
@@ -94,7 +98,7 @@ func (o *owners) byEvidence(s *trace.Site) (Owner, string) {
 		return Unknown, ""
 	case s.Python && o.scripts[s.File]:
 		return User, ""
-	case !s.Python && mpiModule.MatchString(module) && (sharedObject.MatchString(module) || !strings.HasPrefix(module, "mca_")):
+	case !s.Python && mpiModule.MatchString(module):
 		return MPI, "MPI"
 	case !s.Python && systemModule.MatchString(module):
 		return Runtime, moduleName(module)
@@ -166,9 +170,9 @@ func moduleName(file string) string {
 }
 
 // longestFit returns the length of the longest rule that stands for a file, or zero.
-func longestFit(rules []string, file string) (longest int) {
+func longestFit(rules, file string) (longest int) {
 	names := strings.Split(path.Clean(file), "/")
-	for _, rule := range rules {
+	for _, rule := range filepath.SplitList(rules) {
 		rule = path.Clean(rule)
 		length := strings.Count(strings.TrimSuffix(rule, "/"), "/") + 1
 		for i := 0; file != "" && i+length <= len(names); i++ {

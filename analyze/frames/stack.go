@@ -1,6 +1,7 @@
 package frames
 
 import (
+	"cmp"
 	"slices"
 
 	"mpitrace/analyze/report"
@@ -29,12 +30,19 @@ func (s Stack) User() *Frame {
 	return nil
 }
 
-// Lead returns the frame by which to name the place: the user's, else the innermost of a library,
-// else the innermost. It is nil only for an empty stack.
-func (s Stack) Lead() *Frame {
+// Innermost returns nil for an empty stack.
+func (s Stack) Innermost() *Frame {
 	if len(s) == 0 {
 		return nil
 	}
+	return s[0]
+}
+
+// Lead returns the frame by which to name the place. It is nil only for an empty stack.
+func (s Stack) Lead() *Frame { return cmp.Or(s.Own(), s.Innermost()) }
+
+// Own returns the user's frame, else the innermost of a library, else nil.
+func (s Stack) Own() *Frame {
 	user, library := s.User(), slices.IndexFunc(s, func(f *Frame) bool { return f.Owner == Library && f.Function != "" })
 	switch {
 	case user != nil && (user.Function != "" || user.Line > 0 || library < 0):
@@ -42,7 +50,7 @@ func (s Stack) Lead() *Frame {
 	case library >= 0: // a library's function says more than an offset in the program
 		return s[library]
 	}
-	return s[0]
+	return nil
 }
 
 // Library takes the frames of a call. It names the library that made the call for its own ends, and
@@ -69,10 +77,10 @@ func (s Stack) Entries() (entries []report.Entry) {
 	var named []bool
 	for _, f := range slices.Backward(inner) {
 		// The user's code comes here only where it lacks lines, as does a library that is linked statically.
-		if f.Owner != Library && f.Owner != User || isBinding(f) && entryOf(f).Function == "" {
+		if f.Owner != Library && f.Owner != User || isBinding(f) && f.entry.Function == "" {
 			continue
 		}
-		entry := entryOf(f)
+		entry := f.entry
 		switch i := slices.Index(names, f.Library); {
 		case entry == report.Entry{}:
 		case i < 0:
@@ -92,7 +100,7 @@ func (s Stack) Path(function calls.Func) report.Path {
 	}
 	// Without the user's line, the innermost function is the best clue to what the program does.
 	if i := slices.IndexFunc(s, func(f *Frame) bool { return f.Owner == Library || f.Owner == User }); i >= 0 && s[i].Owner == Library && len(path.Via) > 0 {
-		if last := entryOf(s[i]).Function; last != "" && last != path.Via[len(path.Via)-1].Function {
+		if last := s[i].entry.Function; last != "" && last != path.Via[len(path.Via)-1].Function {
 			path.Via = append(path.Via, report.Entry{Function: last})
 		}
 	}

@@ -72,12 +72,24 @@ type Finding struct {
 	Claim `json:"-"`
 }
 
-// Stack is where some ranks are outside MPI.
+// Stack is where some ranks are.
 type Stack struct {
 	Ranks  []int32  `json:"ranks"`
 	Frames []string `json:"frames"` // innermost first
 	// LeftOut counts the frames of a deep stack for which one line of Frames stands.
 	LeftOut int `json:"left_out,omitempty"`
+	// Outline, if set, is Frames without those inside a library.
+	Outline []string `json:"-"`
+	// Evident says that the Path of the ranks' place has all of the user's frames.
+	Evident bool `json:"-"`
+}
+
+// Outlined returns the stack with its Outline for frames.
+func (s Stack) Outlined() Stack {
+	if s.Outline != nil {
+		s.Frames = s.Outline
+	}
+	return s
 }
 
 // Ends returns at most so many frames, from both ends, with a line for those between.

@@ -35,6 +35,6 @@ func (p Path) Steps() (steps []string) {
 
 func (p Path) String() string { return strings.Join(p.Steps(), " → ") }
 
-// CodeRules overrides whose code a file is. An absolute path stands for all below it. Any other
-// stands for the paths that hold it as whole names, and may have wildcards. The longest that fits decides.
-type CodeRules struct{ User, Library []string }
+// CodeRules overrides whose code a file is, with two lists like $PATH. An absolute path stands for all
+// below it, and any other for the paths that hold it as whole names. The longest that fits decides.
+type CodeRules struct{ User, Library string }

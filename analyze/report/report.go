@@ -1,7 +1,10 @@
 // Package report has findings and reports as data, which detectors make and renderers read.
 package report
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Schema is the version of the JSON form of a Report. Fields are added without changing it.
 const Schema = 1
@@ -61,6 +64,9 @@ type Report struct {
 	Held         []Span       `json:"held"`        // then, the time for which the history has all ranks
 	Problems     []string     `json:"problems"`    // with the recording or the trace, not the job
 	Jobs         []JobOutcome `json:"jobs"`        // all jobs of the trace
+
+	// Code is what the analysis was told of whose code is whose.
+	Code CodeRules `json:"-"`
 }
 
 // HasError reports whether a finding has the severity Error.
@@ -102,11 +108,17 @@ type Place struct {
 	Bytes    int64    `json:"bytes"`
 	// Detail is the call's arguments, as in "150 MiB from root 0 on MPI_COMM_WORLD", or what the
 	// ranks do outside MPI, or how they ended.
-	Detail  string  `json:"detail"`
-	Site    string  `json:"site"`
-	Seconds float64 `json:"seconds"` // that all of the ranks have been there
-	Culprit bool    `json:"culprit"` // it has a culprit of the first finding
+	Detail string `json:"detail"`
+	Site   string `json:"site"`
+	// UserSite is the innermost line of the user's own code, and Path the way from there through libraries, if any.
+	UserSite string  `json:"user_site,omitempty"`
+	Path     string  `json:"path,omitempty"`
+	Seconds  float64 `json:"seconds"` // that all of the ranks have been there
+	Culprit  bool    `json:"culprit"` // it has a culprit of the first finding
 }
+
+// Line returns the user's line, or else the site.
+func (p Place) Line() string { return cmp.Or(p.UserSite, p.Site) }
 
 // Wait says that ranks of one Place wait for ranks of another, or of the same.
 type Wait struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -31,11 +32,13 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 		history := modeValue("auto")
 		flags.Var(&history, "history",
 			"read the history, which shows where time went: `auto|on|off`. auto skips it for a hung job of over 16,384 ranks")
+		var code report.CodeRules
+		completeCode := declareCodeRules(flags, &code)
 		return func(args []string) error {
-			if err := checkOneTrace(args); err != nil {
+			if err := cmp.Or(checkOneTrace(args), completeCode()); err != nil {
 				return err
 			}
-			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", SkipLargeHistory: history == "auto"})
+			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", SkipLargeHistory: history == "auto", Code: code})
 			if err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/html"
 	"mpitrace/export/otlp"
@@ -68,6 +69,7 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
 			e.declare(flags, "the one that fared worst")
 			flags.IntVar(&e.budget, "max-spans", 0, fmt.Sprintf("fold calls past `N` spans (default %d for otlp, %d for html, %d for perfetto)",
 				otlp.DefaultBudget, html.DefaultBudget, perfetto.DefaultBudget))
+			e.completeCode = declareCodeRules(flags, &e.code)
 			return e.run
 		},
 	}
@@ -85,11 +87,13 @@ type exporter struct {
 	selector
 	format, output, endpoint string
 	budget                   int
+	code                     report.CodeRules
+	completeCode             func() error
 }
 
 func (e *exporter) run(args []string) error {
 	f, err := e.chooseFormat()
-	if err = cmp.Or(err, e.check(args)); err != nil {
+	if err = cmp.Or(err, e.check(args), e.completeCode()); err != nil {
 		return err
 	}
 	if e.budget != 0 && (e.budget < leastBudget || e.budget > greatestBudget) {
@@ -152,7 +156,7 @@ func stem(tracePath string) string {
 
 func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (notices []string, err error) {
 	reading := term.NewProgress(os.Stderr, "analysing")
-	report, err := analyze.Trace(t, e.job, analyze.Options{Progress: reading.Update})
+	report, err := analyze.Trace(t, e.job, analyze.Options{Progress: reading.Update, Code: e.code})
 	if reading.Done(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"time"
 
@@ -24,14 +25,16 @@ TRACE is the name that the job is being recorded under, or its parts folder.
 		interval := time.Second
 		flags.Var((*durationValue)(&interval), "interval", "wait this `DURATION` between updates")
 		job := flags.String("job", "", "watch the job with this `ID`, and not the latest that is running")
+		var code report.CodeRules
+		completeCode := declareCodeRules(flags, &code)
 		return func(args []string) error {
-			if err := checkOneTrace(args); err != nil {
+			if err := cmp.Or(checkOneTrace(args), completeCode()); err != nil {
 				return err
 			}
 			if interval < 100*time.Millisecond {
 				return usagef("--interval must be at least 100ms")
 			}
-			return top.Run(os.Stdin, os.Stdout, interval, func() (*report.Report, error) { return top.Read(args[0], *job) })
+			return top.Run(os.Stdin, os.Stdout, interval, func() (*report.Report, error) { return top.Read(args[0], *job, code) })
 		}
 	},
 }

@@ -74,11 +74,11 @@ func (p *printer) rank(job *digest.Job, r trace.Rank) {
 	move(p, "request", rank, &r.Requests)
 	for _, task := range r.Process.Tasks {
 		frames := []string{}
-		for _, site := range task.Stack {
-			if site == 0 {
+		for _, f := range job.Frames.OfStack(task.Stack) {
+			if f.ID == 0 && task.LeftOut > 0 {
 				frames = append(frames, report.FramesLeftOut(task.LeftOut))
 			} else {
-				frames = append(frames, job.SiteName(site))
+				frames = append(frames, digest.Text(f.String()))
 			}
 		}
 		p.record("task", rank, task, field("frames", frames))

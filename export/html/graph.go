@@ -29,7 +29,7 @@ type graph struct {
 type node struct {
 	X, Y, Width, Height int
 	Ranks, Doing        string
-	Detail, Site        string
+	Detail, Site, Path  string
 	Culprit             bool
 
 	depth int // waits between it and a cause
@@ -88,7 +88,7 @@ func newNode(place report.Place) *node {
 	}
 	return &node{
 		Width: nodeWidth, Height: nodeHeight, depth: -1, Culprit: place.Culprit,
-		Ranks: ranks, Doing: cmp.Or(doing, "ended"), Detail: place.Detail, Site: place.Site,
+		Ranks: ranks, Doing: cmp.Or(doing, "ended"), Detail: place.Detail, Site: place.Line(), Path: cmp.Or(place.Path, place.Line()),
 	}
 }
 

@@ -83,7 +83,9 @@ func verdictOf(job *digest.Job) verdict {
 	status, _ := text.Status(analysis)
 	v := verdict{Badge: strings.ToLower(status), Tone: "good", Figures: figuresOf(analysis)}
 	v.setFindings(analysis.Findings)
-	if lines := text.Headline(analysis); len(analysis.Places) > 0 {
+	if lines := text.Headline(analysis); len(analysis.Places) > 0 && v.Lead != nil && text.HasCause(analysis) {
+		v.Details = lines
+	} else if len(analysis.Places) > 0 {
 		v.Headline, v.Details = lines[0], lines[1:]
 	} else if v.Lead == nil {
 		v.Headline, v.Details = text.NoProblem(analysis), []string{text.Scope(analysis)}

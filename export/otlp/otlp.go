@@ -15,6 +15,7 @@ import (
 	api "go.opentelemetry.io/otel/trace"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
 	"mpitrace/internal/present/term"
@@ -52,13 +53,13 @@ func Send(ctx context.Context, endpoint string, source export.Source) (notices [
 }
 
 // Publish analyses and sends each job of a trace, and writes the notices to messages.
-func Publish(ctx context.Context, t *trace.Trace, endpoint string, messages io.Writer) error {
+func Publish(ctx context.Context, t *trace.Trace, endpoint string, code report.CodeRules, messages io.Writer) error {
 	for _, job := range t.Jobs {
 		progress := term.NewProgress(messages, "mpitrace: exporting")
 		var notices []string
-		report, err := analyze.Job(job, analyze.Options{Progress: progress.Update})
+		analysis, err := analyze.Job(job, analyze.Options{Progress: progress.Update, Code: code})
 		if err == nil {
-			notices, err = Send(ctx, endpoint, export.Source{Job: job, Report: report, Progress: progress.Update})
+			notices, err = Send(ctx, endpoint, export.Source{Job: job, Report: analysis, Progress: progress.Update})
 		}
 		if progress.Done(); err != nil {
 			return err

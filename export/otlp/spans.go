@@ -144,6 +144,7 @@ func (b *builder) startJob() *span {
 		root.AddEvent(string(f.Kind), api.WithTimestamp(job.Wall(job.End)), api.WithAttributes(
 			attribute.String("severity", string(f.Severity)), attribute.String("summary", digest.Text(f.Summary.String())),
 			attribute.String("culprits", words.Ranges(f.Culprits)), attribute.String("waiting", words.Ranges(f.Waiting)),
+			attribute.String("user_site", digest.Text(f.UserSite)),
 			attribute.StringSlice("evidence", texts(report.Lines(f.Evidence))), attribute.StringSlice("advice", texts(report.Lines(f.Advice)))))
 	}
 	return root
@@ -204,8 +205,12 @@ func (b *builder) startCall(l *lane, c *digest.Call) *span {
 	s.rank, s.received, s.messages = c.Rank, c.Received, c.Messages
 	s.SetAttributes(attribute.Int("mpi.rank", int(c.Rank)), attribute.Int("thread.id", int(c.Thread)),
 		attribute.String("host.name", b.job.HostName(c.Rank)))
-	if site := b.job.Job.Site(c.Site); site != nil {
-		s.SetAttributes(attribute.String("mpi.site", b.job.SiteName(c.Site)))
+	stack := b.job.FramesOf(c)
+	if path := stack.Path(c.Func); len(path.Via) > 0 {
+		s.SetAttributes(attribute.String("mpi.path", digest.Text(path.String())))
+	}
+	if site := stack.Lead(); site != nil {
+		s.SetAttributes(attribute.String("mpi.site", digest.Text(site.String())))
 		if site.Function != "" {
 			s.SetAttributes(attribute.String("code.function.name", digest.Text(site.Function)))
 		}

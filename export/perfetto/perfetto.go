@@ -122,7 +122,7 @@ func (p *writer) Call(c *digest.Call) {
 	on := p.track(int(c.Rank), int(c.Thread))
 	p.flush(on, folded)
 	category, name, all := "mpi", c.Func.String(), args(p.job.Arguments(c.Call), c.Findings())
-	all["site"] = p.job.SiteName(c.Site)
+	all["site"] = digest.Text(p.job.FramesOf(c).Lead().Value().String())
 	switch {
 	case c.Stuck:
 		category, name, all["verdict"] = "stuck", name+" (stuck)", p.job.Verdict()

@@ -92,8 +92,15 @@ func (b *builder) addSample(key digest.Key, total *digest.Total) {
 	case digest.Before:
 		leaf.function = "code before " + leaf.function
 	}
+	stack := []*profile.Location{b.location(leaf)}
+	for _, f := range b.job.Frames.OfSite(key.Site) {
+		stack = append(stack, b.location(frameOf(&f.Site)))
+	}
+	if len(stack) == 1 {
+		stack = append(stack, b.location(frameOf(nil)))
+	}
 	b.Sample = append(b.Sample, &profile.Sample{
-		Location: []*profile.Location{b.location(leaf), b.location(frameOf(b.job.Job.Site(key.Site)))},
+		Location: stack,
 		Value:    []int64{int64(total.Time), int64(total.Waiting), int64(total.Caused), int64(total.Calls), int64(total.Bytes)},
 		Label:    labels,
 	})

@@ -30,6 +30,8 @@ type Recording struct {
 	Output      string
 	KillOnStall bool
 	OTLP        string
+	// Code has the fields of report.CodeRules.
+	Code struct{ User, Library string }
 }
 
 // PartsApart reports whether Parts is named for this run, in a place that hosts may have to make.
@@ -44,6 +46,7 @@ func (r Recording) Encode() string {
 		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF},
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
+		"user": {r.Code.User}, "library": {r.Code.Library},
 	}.Encode())
 }
 
@@ -60,7 +63,7 @@ func Decode(word string) (Recording, error) {
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
-		MaxTotalSize: total, KeepFree: free,
+		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 	}, nil
 }
 

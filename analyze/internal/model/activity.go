@@ -1,10 +1,6 @@
 package model
 
 import (
-	"cmp"
-	"path"
-	"regexp"
-	"slices"
 	"strings"
 
 	"mpitrace/analyze/internal/model/waitfor"
@@ -45,41 +41,12 @@ func (m *Model) ActivityOf(w *waitfor.Wait) Activity {
 	return d
 }
 
-var systemLibrary = regexp.MustCompile(`^(ld-|linux-vdso|\[vdso|lib(c|m|pthread|rt|dl|gcc_s|gfortran|gomp|omp|iomp5|stdc\+\+|c\+\+|ifcore)[-.])`)
-
-// OwnFrame returns the innermost frame that is not the system's, and has a line if any has.
+// OwnFrame returns the site of a stack that has the user's frame, or else a library's, or zero.
 func (m *Model) OwnFrame(stack []trace.SiteID) trace.SiteID {
-	var named trace.SiteID
-	for _, id := range stack {
-		s := m.Job.Site(id)
-		if s == nil || systemLibrary.MatchString(path.Base(s.Module)) || strings.HasPrefix(s.File, "/usr/include/") {
-			continue
-		}
-		if s.Line > 0 {
-			return id
-		}
-		if s.Function != "" {
-			named = cmp.Or(named, id)
-		}
+	if own := m.Frames.OfStack(stack).Own(); own != nil {
+		return own.ID
 	}
-	return named
-}
-
-// OwnFrames drops the system's frames from the outer end of a stack, and all but the entry into the
-// system from its inner end.
-func (m *Model) OwnFrames(stack []trace.SiteID) []trace.SiteID {
-	own := func(id trace.SiteID) bool {
-		s := m.Job.Site(id)
-		return id == 0 || s != nil && !systemLibrary.MatchString(path.Base(s.Module)) && s.Function != "_start"
-	}
-	first := slices.IndexFunc(stack, own)
-	if first < 0 {
-		return stack
-	}
-	for !own(stack[len(stack)-1]) {
-		stack = stack[:len(stack)-1]
-	}
-	return stack[max(first-1, 0):]
+	return 0
 }
 
 // IsHelperThread reports whether a thread has never called MPI and shows no sign of work, while another

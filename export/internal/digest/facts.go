@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"mpitrace/internal/present/words"
+	"mpitrace/analyze/frames"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
@@ -126,8 +126,20 @@ func (j *Job) CommName(id trace.CommID) string {
 	}
 }
 
-// SiteName returns "load_mesh (solver.c:118)".
-func (j *Job) SiteName(id trace.SiteID) string { return Text(words.Site(j.Job.Site(id))) }
+// SiteName returns "load_mesh (solver.c:118)": the user's line, where the site leads to one.
+func (j *Job) SiteName(id trace.SiteID) string { return Text(j.Frames.Site(id).String()) }
+
+// FramesOf returns the frames of a call, with those of its thread's stack if it has not returned.
+func (j *Job) FramesOf(c *Call) frames.Stack {
+	if r := j.Job.Rank(c.Rank); c.Open && r != nil {
+		for _, t := range r.Threads {
+			if i := slices.IndexFunc(r.Process.Tasks, func(task trace.Task) bool { return task.TID == t.TID }); t.ID == c.Thread && i >= 0 {
+				return j.Frames.OfCall(c.Signature, r.Process.Tasks[i].Stack)
+			}
+		}
+	}
+	return j.Frames.OfSite(c.Site)
+}
 
 // HostName returns the name of a rank's host.
 func (j *Job) HostName(rank int32) string {

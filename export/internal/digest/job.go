@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/export"
@@ -20,6 +21,7 @@ import (
 type Job struct {
 	export.Source
 	Clocks *report.Clocks
+	Frames *frames.Index
 	// Ranks has the selected ranks that the trace holds, in order, and Hosts has their hosts.
 	Ranks []*trace.Rank
 	Hosts []*trace.Host
@@ -37,6 +39,7 @@ func New(source export.Source) (*Job, error) {
 		return nil, fmt.Errorf("job %s holds no MPI rank, so it has no calls to show", source.Job.ID)
 	}
 	j := &Job{Source: source, Clocks: source.Report.Clocks(), connections: netmap.New(source.Job.Hosts)}
+	j.Frames = frames.New(source.Job, source.Report.Code)
 	j.polling, j.outside = map[int32]bool{}, map[int32]*report.Place{}
 	if j.Clocks == nil {
 		j.Clocks = analyze.Align(source.Job)

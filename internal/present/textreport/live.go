@@ -41,7 +41,7 @@ func (p *page) places(r *report.Report) {
 	places := byWeight(r)
 	rows := [][]string{{"ranks", "for", "where", "line", "detail"}}
 	for _, place := range places[:min(len(places), most)] {
-		rows = append(rows, []string{words.Ranges(place.Ranks), words.Seconds(place.Seconds), Where(&place), place.Site, place.Detail})
+		rows = append(rows, []string{words.Ranges(place.Ranks), words.Seconds(place.Seconds), Where(&place), place.Line(), place.Detail})
 	}
 	p.blank()
 	p.table("lrlll", rows)

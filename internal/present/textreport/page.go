@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"mpitrace/internal/present/term"
 )
@@ -14,7 +13,7 @@ import (
 type page struct {
 	text  strings.Builder
 	style term.Style
-	clips bool // rows of tables are cut to the width of the terminal
+	clips bool // the terminal does not wrap, so a word that is too wide for it is shortened
 }
 
 func write(w io.Writer, fill func(*page)) error {
@@ -40,55 +39,63 @@ func (p *page) heading(title string) {
 // labelled adds text after a coloured label. On a terminal it wraps, in line with its own start.
 // Elsewhere it stays on one line, for grep.
 func (p *page) labelled(color term.Color, label, text string) {
-	const longest = 600 // a name from a trace can be of any length
 	label = term.Safe(label)
-	p.text.WriteString(p.style.Paint(color, label))
-	indent := utf8.RuneCountInString(label)
-	column := indent
-	for i, word := range strings.Split(term.Clip(term.Safe(text), longest), " ") {
-		width := utf8.RuneCountInString(word)
-		switch {
-		case i == 0:
-		case p.style.Columns > 2*indent && column+1+width > p.style.Columns:
-			p.text.WriteString("\n" + strings.Repeat(" ", indent))
-			column = indent
-		default:
-			p.text.WriteByte(' ')
-			column++
+	indent, lines := term.Width(label), []string{fit(text)}
+	if room := p.style.Columns - indent; room >= leastRoom {
+		if p.clips {
+			lines[0] = term.Shorten(lines[0], room)
 		}
-		p.text.WriteString(word)
-		column += width
+		lines = term.Wrap(lines[0], room)
 	}
+	p.text.WriteString(p.style.Paint(color, label) + strings.Join(lines, "\n"+strings.Repeat(" ", indent)))
 	p.blank()
+}
+
+// leastRoom is the narrowest column worth wrapping text in.
+const leastRoom = 24
+
+// fit makes text safe and bounds it, since a name from a trace can be of any length.
+func fit(text string) string {
+	const longestWord, longest = 256, 2000
+	return term.Clip(term.Shorten(term.Safe(text), longestWord), longest)
 }
 
 // table adds rows under a header. align has an "l" or an "r" for each column.
 func (p *page) table(align string, rows [][]string) {
-	const widest = 72
+	const longestWord = 72
 	widths := make([]int, len(align))
 	for _, row := range rows {
 		for i := range row {
-			row[i] = term.Clip(term.Safe(row[i]), widest)
-			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
+			row[i] = term.Shorten(fit(row[i]), longestWord)
+			widths[i] = max(widths[i], term.Width(row[i]))
 		}
 	}
 	for n, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			if align[i] == 'r' {
-				fmt.Fprintf(&line, "  %*s", widths[i], cell)
-			} else {
-				fmt.Fprintf(&line, "  %-*s", widths[i], cell)
-			}
-		}
 		color := term.Plain
 		if n == 0 {
 			color = term.Dim
 		}
-		text := strings.TrimRight(line.String(), " ")
-		if p.clips && p.style.Columns > 0 {
-			text = term.Clip(text, p.style.Columns)
+		line, rest := p.row(align, widths, row)
+		p.text.WriteString(p.style.Paint(color, line) + "\n")
+		if rest != "" {
+			p.labelled(term.Plain, "      ", rest)
 		}
-		p.text.WriteString(p.style.Paint(color, text) + "\n")
 	}
+}
+
+// row returns the cells that fit the terminal as a line, and the others as text to go below it.
+func (p *page) row(align string, widths []int, cells []string) (line, rest string) {
+	for i, cell := range cells {
+		width := -widths[i]
+		if align[i] == 'r' {
+			width = widths[i]
+		}
+		longer := line + fmt.Sprintf("  %*s", width, cell)
+		if p.style.Columns >= 2*leastRoom && term.Width(strings.TrimRight(longer, " ")) > p.style.Columns {
+			rest = strings.TrimSpace(strings.Join(cells[i:], "  "))
+			break
+		}
+		line = longer
+	}
+	return strings.TrimRight(line, " "), rest
 }

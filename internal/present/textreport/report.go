@@ -46,7 +46,11 @@ func Summary(w io.Writer, r *report.Report, path string) error {
 		p.labelled(term.Dim, label, fmt.Sprintf("%s: %s", r.Outcome, overview(r))+partialMark(r))
 		for _, f := range r.Findings[:min(len(r.Findings), 2)] {
 			if f.Severity != report.Note {
-				p.labelled(colors[f.Severity], label, fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary))
+				line := fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary)
+				if !strings.Contains(line, f.UserSite) {
+					line += " See " + f.UserSite + "."
+				}
+				p.labelled(colors[f.Severity], label, line)
 			}
 		}
 		if r.Lost > 0 {

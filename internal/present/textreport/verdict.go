@@ -1,6 +1,7 @@
 package textreport
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,19 +36,34 @@ func Status(r *report.Report) (string, term.Color) {
 	return word, term.Green
 }
 
+// HasCause reports whether the first finding is why the job hung or died, and so opens the verdict.
+func HasCause(r *report.Report) bool {
+	return len(r.Findings) > 0 && r.Outcome != report.Completed && (r.Stalled || r.HasError())
+}
+
 func (p *page) verdict(r *report.Report) {
 	word, color := Status(r)
-	label := word + "  "
-	for _, line := range Headline(r) {
-		p.labelled(color, label, line)
+	label, lines := word+"  ", Headline(r)
+	caused := HasCause(r)
+	if caused {
+		lines = slices.Insert(lines, 0, "Cause: "+titled(&r.Findings[0]))
+	}
+	for _, line := range lines {
+		text := strings.TrimLeft(line, " ")
+		p.labelled(color, label+line[:len(line)-len(text)], text)
 		label, color = strings.Repeat(" ", len(label)), term.Plain
 	}
 	if r.Partial {
 		p.labelled(term.Yellow, "Partial: ", r.Problems[0])
 	}
 	switch {
+	case caused:
+		if len(r.Findings[0].Evidence) > 0 {
+			p.blank()
+		}
+		p.reasons(&r.Findings[0])
 	case len(r.Findings) > 0:
-		p.finding(&r.Findings[0], r.Outcome != report.Completed && (r.Stalled || r.HasError()))
+		p.finding(&r.Findings[0], false)
 	case r.Outcome == report.Completed:
 		p.blank()
 		p.line("%s.", NoProblem(r))
@@ -79,7 +95,8 @@ func partialMark(r *report.Report) string {
 	return ""
 }
 
-// Headline says where the ranks are: first the call of the first finding, then its culprits.
+// Headline says where the ranks are: first the culprits of the first finding, then its call. A way
+// through libraries has an indented line of its own.
 func Headline(r *report.Report) []string {
 	if len(r.Places) == 0 {
 		return []string{overview(r) + partialMark(r)}
@@ -91,13 +108,14 @@ func Headline(r *report.Report) []string {
 		if i == 0 {
 			state += partialMark(r)
 		}
-		switch {
-		case details == "":
-			lines = append(lines, state)
-		case i == 0:
-			lines = append(lines, state, details)
-		default:
-			lines = append(lines, state+": "+details)
+		if place.Path != "" {
+			details = place.Detail
+		}
+		if details != "" {
+			state += ": " + details
+		}
+		if lines = append(lines, state); place.Path != "" {
+			lines = append(lines, "  "+place.Path)
 		}
 	}
 	if len(places) > mostPlaces {
@@ -110,17 +128,18 @@ func Headline(r *report.Report) []string {
 	return lines
 }
 
-// byWeight returns the places with that of the first finding's call first, then those of its culprits.
+// byWeight returns the places with those of the first finding's culprits first, then that of its call.
 func byWeight(r *report.Report) []report.Place {
 	places := slices.Clone(r.Places)
 	weight := func(place report.Place) int {
-		switch {
-		case len(r.Findings) > 0 && place.Call != "" && place.Call == r.Findings[0].Call:
-			return 2
-		case place.Culprit:
-			return 1
+		weight := 0
+		if place.Culprit {
+			weight = 2
 		}
-		return 0
+		if len(r.Findings) > 0 && place.Call != "" && place.Call == r.Findings[0].Call {
+			weight++
+		}
+		return weight
 	}
 	slices.SortStableFunc(places, func(a, b report.Place) int { return weight(b) - weight(a) })
 	return places
@@ -159,13 +178,14 @@ func Where(place *report.Place) string {
 
 // Details returns "150 MiB from root 0 on MPI_COMM_WORLD, at load_mesh (solver.c:118)".
 func Details(place *report.Place) string {
+	at := cmp.Or(place.Path, place.Line())
 	switch {
-	case place.Site == "":
+	case at == "":
 		return place.Detail
 	case place.Detail == "":
-		return "at " + place.Site
+		return "at " + at
 	}
-	return place.Detail + ", at " + place.Site
+	return place.Detail + ", at " + at
 }
 
 func (p *page) finding(f *report.Finding, cause bool) {
@@ -174,15 +194,23 @@ func (p *page) finding(f *report.Finding, cause bool) {
 		label = "Cause: "
 	}
 	p.blank()
-	p.labelled(colors[f.Severity], label, fmt.Sprintf("%s [%s]", f.Summary, f.Kind))
+	p.labelled(colors[f.Severity], label, titled(f))
+	p.reasons(f)
+}
+
+func titled(f *report.Finding) string { return fmt.Sprintf("%s [%s]", f.Summary, f.Kind) }
+
+// reasons gives a finding's evidence and advice.
+func (p *page) reasons(f *report.Finding) {
 	for _, line := range report.Lines(f.Evidence[:min(len(f.Evidence), mostEvidence)]) {
 		p.labelled(term.Plain, "  - ", line)
 	}
 	if more := len(f.Evidence) - mostEvidence; more > 0 {
 		p.line("  - and %s, which \"mpitrace analyze --json\" lists", words.Count(more, "more line"))
 	}
-	for _, stack := range f.Stacks[:min(len(f.Stacks), mostStacks)] {
-		frames := strings.Join(stack.Ends(mostFrames), " ← ")
+	stacks := slices.DeleteFunc(slices.Clone(f.Stacks), func(s report.Stack) bool { return s.Evident })
+	for _, stack := range stacks[:min(len(stacks), mostStacks)] {
+		frames := strings.Join(stack.Outlined().Ends(mostFrames), " ← ")
 		p.labelled(term.Plain, "  - ", fmt.Sprintf("stack of %s: %s", words.Ranks(stack.Ranks), frames))
 	}
 	label, color := "Try:  ", term.Bold
@@ -201,6 +229,6 @@ func (p *page) briefly(findings []report.Finding, most int) {
 		if i == 0 {
 			p.blank()
 		}
-		p.labelled(colors[f.Severity], "Also: ", fmt.Sprintf("%s [%s]", f.Summary, f.Kind))
+		p.labelled(colors[f.Severity], "Also: ", titled(&f))
 	}
 }

@@ -59,6 +59,22 @@ func TestLiveFitsTheTerminal(t *testing.T) {
 	}
 }
 
+func TestALocationIsNeverCutOrBroken(t *testing.T) {
+	const line = "exchange_halo (boundary_conditions.f90:118)"
+	r := &report.Report{Outcome: report.Hung, Stalled: true, Ranks: 2, Places: []report.Place{
+		{Ranks: []int32{0}, Activity: report.InCall, Call: "MPI_Neighbor_alltoallv", Detail: "8 B on MPI_COMM_WORLD", UserSite: line},
+		{Ranks: []int32{1}, Activity: report.Outside, Site: strings.Repeat("nested::", 100) + "run (mesh.cc:9)"},
+	}, Findings: []report.Finding{{Severity: report.Error, Summary: report.Text("waiting for rank 1, which computes in " + line + ".")}}}
+	for columns := 60; columns < 130; columns++ {
+		lines := textreport.Live(term.Style{Columns: columns}, r, nil)
+		text := strings.Join(lines, "\n")
+		tooWide := slices.ContainsFunc(lines, func(line string) bool { return utf8.RuneCountInString(line) > columns })
+		if tooWide || strings.Count(text, line) != 2 || !strings.Contains(text, "(mesh.cc:9)") {
+			t.Fatalf("in %d columns:\n%s", columns, text)
+		}
+	}
+}
+
 func TestLiveRates(t *testing.T) {
 	at := func(seconds float64, calls uint64) *report.Report {
 		return &report.Report{Outcome: report.Running, Ranks: 2, Seconds: seconds,

@@ -10,7 +10,7 @@ import (
 
 // Read analyses the state of a job: the one named, else the latest that runs, else the one that
 // fared worst.
-func Read(path, id string) (*report.Report, error) {
+func Read(path, id string, code report.CodeRules) (*report.Report, error) {
 	t, err := trace.OpenState(path)
 	if err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func Read(path, id string) (*report.Report, error) {
 			id = t.Jobs[i].ID
 		}
 	}
-	r, err := analyze.Trace(t, id, analyze.Options{StateOnly: true})
+	r, err := analyze.Trace(t, id, analyze.Options{StateOnly: true, Code: code})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

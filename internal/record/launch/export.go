@@ -22,7 +22,7 @@ func (s *session) export() {
 		t, err := trace.Open(s.output)
 		if err == nil {
 			defer t.Close()
-			err = otlp.Publish(ctx, t, s.recording.OTLP, s.messages)
+			err = otlp.Publish(ctx, t, s.recording.OTLP, s.recording.Code, s.messages)
 		}
 		done <- err
 	}()

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/shim/config"
 	"mpitrace/trace/layout"
@@ -25,6 +26,7 @@ type Options struct {
 	MaxSize     int64
 	BPF         string
 	OTLP        string
+	Code        report.CodeRules
 
 	MaxTotalSize, KeepFree int64
 }

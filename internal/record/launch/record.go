@@ -96,6 +96,7 @@ func prepare(opts Options, argv []string, messages io.Writer) (*session, injecti
 	in := injection{preload: preload, recording: s.recording}
 	// These are no business of the agents, and an endpoint may hold a password.
 	s.recording.KillOnStall, s.recording.OTLP, s.argv = opts.KillOnStall, opts.OTLP, argv
+	s.recording.Code = opts.Code
 	return s, in, nil
 }
 

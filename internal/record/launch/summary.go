@@ -17,7 +17,7 @@ import (
 // summarize prints a few lines, from totals alone.
 func (s *session) summarize(t *trace.Trace) {
 	defer s.recoverPanic()
-	r, err := analyze.Trace(t, "", analyze.Options{StateOnly: true})
+	r, err := analyze.Trace(t, "", analyze.Options{StateOnly: true, Code: s.recording.Code})
 	if err != nil {
 		say(s.messages, "warning: %v", err)
 		return

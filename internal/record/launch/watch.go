@@ -224,7 +224,7 @@ func (w *watcher) analyze(job string) (r *report.Report, err error) {
 	}
 	defer t.Close()
 	t.Jobs = slices.DeleteFunc(t.Jobs, func(other *trace.Job) bool { return other.ID != job })
-	return analyze.Trace(t, job, analyze.Options{StateOnly: true})
+	return analyze.Trace(t, job, analyze.Options{StateOnly: true, Code: w.recording.Code})
 }
 
 func (w *watcher) tell(r *report.Report, headline string) {

@@ -37,7 +37,7 @@ func rankOutside(m *model.Model) []report.Finding {
 	groups := sameActivity(m, absent)
 	culprits, first := model.RanksOf(absent), groups[0][0]
 	direct := m.Graph.Awaiting(culprits)
-	f := report.Finding{Kind: report.RankOutsideMPI, Severity: detect.WaitSeverity(m), Stacks: stacks(m, absent), Advice: outsideAdvice(m, first)}
+	f := report.Finding{Kind: report.RankOutsideMPI, Severity: detect.WaitSeverity(m), Stacks: m.Stacks(m.SameStacks(absent)), Advice: outsideAdvice(m, first)}
 	f.Summary = report.Say("waiting for %s, %s.", report.Ranks(culprits), describeActivity(m, first))
 	if len(groups) > 1 {
 		f.Summary = report.Say("waiting for %s, outside MPI.", report.Ranks(culprits))
@@ -111,37 +111,6 @@ func describeAbsent(m *model.Model, group []*waitfor.Wait) report.Statement {
 		text = text.Then(report.Say("; %s left %s %s ago", report.Rank(first.Rank), m.CallAt(t.Last), report.Duration(first.For)))
 	}
 	return text
-}
-
-// stacks groups equal stacks, the commonest first.
-func stacks(m *model.Model, waits []*waitfor.Wait) []report.Stack {
-	stackOf := func(w *waitfor.Wait) []trace.SiteID {
-		if task := m.ActivityOf(w).Task; task != nil {
-			return task.Stack
-		}
-		return nil
-	}
-	// Ranks in one loop are at different addresses of the innermost frame, so compare what is shown.
-	names := map[trace.SiteID]string{}
-	frames := func(w *waitfor.Wait) (frames []string) {
-		for _, id := range m.OwnFrames(stackOf(w)) {
-			if id == 0 {
-				frames = append(frames, report.FramesLeftOut(m.ActivityOf(w).Task.LeftOut))
-				continue
-			}
-			if names[id] == "" {
-				names[id] = m.Site(id).String()
-			}
-			frames = append(frames, names[id])
-		}
-		return frames
-	}
-	groups := model.GroupBy(model.Those(waits, func(w *waitfor.Wait) bool { return len(stackOf(w)) > 0 }), func(w *waitfor.Wait) string { return fmt.Sprint(frames(w)) })
-	var stacks []report.Stack
-	for _, group := range groups[:min(len(groups), 16)] {
-		stacks = append(stacks, report.Stack{Ranks: model.RanksOf(group), Frames: frames(group[0]), LeftOut: m.ActivityOf(group[0]).Task.LeftOut})
-	}
-	return stacks
 }
 
 // addLockHolder names the process that holds the file lock that a thread wants.

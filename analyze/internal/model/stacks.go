@@ -1,0 +1,70 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"mpitrace/analyze/frames"
+	"mpitrace/analyze/internal/model/waitfor"
+	"mpitrace/analyze/report"
+	"mpitrace/trace"
+)
+
+// stackTask returns the task that has the stack behind FramesOf, or nil.
+func (m *Model) stackTask(w *waitfor.Wait) *trace.Task {
+	task := w.Task
+	if w.Call == nil {
+		task = m.ActivityOf(w).Task
+	}
+	if task == nil || len(task.Stack) == 0 {
+		return nil
+	}
+	return task
+}
+
+// SameStacks groups the threads that have a stack by how it reads, the largest group first. Threads
+// in one loop or one MPI call are at different addresses, and still alike.
+func (m *Model) SameStacks(waits []*waitfor.Wait) [][]*waitfor.Wait {
+	return GroupBy(Those(waits, func(w *waitfor.Wait) bool { return m.stackTask(w) != nil }), func(w *waitfor.Wait) string {
+		var key strings.Builder
+		if w.Call != nil {
+			key.WriteString(w.Call.Func.String())
+		}
+		for _, f := range m.FramesOf(w).Shown() {
+			key.WriteString(f.String())
+		}
+		return key.String()
+	})
+}
+
+// Stacks returns the stacks of SameStacks. They are bounded, since in a recursion each rank may have its own.
+func (m *Model) Stacks(groups [][]*waitfor.Wait) (stacks []report.Stack) {
+	const most = 256
+	for _, group := range groups[:min(len(groups), most)] {
+		stacks = append(stacks, m.stack(group))
+	}
+	return stacks
+}
+
+// stack has the name of a call in place of the frames inside MPI.
+func (m *Model) stack(group []*waitfor.Wait) report.Stack {
+	w := group[0]
+	shown := m.FramesOf(w).Shown()
+	stack := report.Stack{Ranks: RanksOf(group), LeftOut: m.stackTask(w).LeftOut}
+	if w.Call != nil {
+		stack.Frames, stack.Outline = []string{w.Call.Func.String()}, []string{w.Call.Func.String()}
+		stack.Evident = !slices.ContainsFunc(shown, func(f *frames.Frame) bool { return f.Owner == frames.User && f != shown.User() })
+	}
+	for i, f := range shown {
+		text := f.String()
+		if f.ID == 0 && stack.LeftOut > 0 {
+			text = report.FramesLeftOut(stack.LeftOut)
+		}
+		stack.Frames = append(stack.Frames, text)
+		inside := f.Library != "" && i+1 < len(shown) && shown[i+1].Library == f.Library
+		if !inside || i == 0 && w.Call == nil {
+			stack.Outline = append(stack.Outline, text)
+		}
+	}
+	return stack
+}
