@@ -46,7 +46,7 @@ func TestTheVerdictLeadsFromTheUsersLineThroughLibraries(t *testing.T) {
 	if len(f.Stacks) != 2 || !slices.Equal(f.Stacks[1].Ranks, []int32{1, 2}) || !slices.Equal(f.Stacks[1].Frames, []string{"MPI_Barrier", "solve (app.c:14)", "main (app.c:30)"}) {
 		t.Errorf("got the stacks %+v", f.Stacks)
 	}
-	if want := map[string]string{"MPI_Allreduce": "log_residual (app.c:7)", "MPI_Barrier": "solve (app.c:14)"}[f.Call]; f.UserSite != want {
+	if f.UserSite != "log_residual (app.c:7)" {
 		t.Errorf("%s has the user's site %q", f.Call, f.UserSite)
 	}
 }
