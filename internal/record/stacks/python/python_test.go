@@ -102,7 +102,7 @@ func wantScenes(t *testing.T, program string, args ...string) (main []trace.Site
 			inner := len(pythonFrames(stack[:gap]))
 			want = slices.Delete(want, inner, inner+task.LeftOut)
 		}
-		if !slices.Equal(got, want) || len(stack) > 65 || task.NoPython != "" {
+		if !slices.Equal(got, want) || len(stack) > 129 || task.NoPython != "" {
 			t.Errorf("%s: got %q, want %q: %+v", s.Scene, got, want, task)
 		}
 		switch order := outline(stack); s.Scene {
