@@ -52,7 +52,7 @@ var table = map[Goal]map[string]string{
 		cray:    "export MPICH_ENV_DISPLAY=1",
 	},
 	UseSharedMemory: {
-		openMPI: "mpirun --mca btl self,vader,tcp ... (vader is shared memory; Open MPI 5 also calls it sm)",
+		openMPI: "mpirun --mca btl self,vader,tcp ... (vader is shared memory, and Open MPI 5 also calls it sm)",
 		mpich:   "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
 		mvapich: "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
 		intel:   "export I_MPI_FABRICS=shm:ofi",
@@ -93,13 +93,17 @@ const (
 
 var flagged = regexp.MustCompile(`-\w+ {}`)
 
-// For returns the line of advice for a library, or nothing where it has no such setting. An argument
-// that comes from a trace must be quoted for the shell. Each of several gets the flag before it.
-func For(library string, goal Goal, arguments ...string) []string {
+// For returns the line of advice for a library, or nothing where it has no such setting or the job's
+// settings have it already. An argument that comes from a trace must be quoted for the shell. Each of
+// several gets the flag before it.
+func For(library string, settings map[string]string, goal Goal, arguments ...string) []string {
 	for _, row := range []string{library, other} {
 		if line, ok := table[goal][row]; ok {
 			separator := " " + strings.TrimSuffix(flagged.FindString(line), "{}")
-			return []string{strings.ReplaceAll(line, "{}", strings.Join(arguments, separator))}
+			if line = withoutSettled(strings.ReplaceAll(line, "{}", strings.Join(arguments, separator)), settings); line != "" {
+				return []string{line}
+			}
+			break
 		}
 	}
 	return nil

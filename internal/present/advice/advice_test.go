@@ -11,17 +11,50 @@ import (
 )
 
 func TestForFallsBackOnGeneralAdvice(t *testing.T) {
-	if got := For("Open MPI", UseInterfaces, "eth1"); !slices.Equal(got, []string{"mpirun --mca btl_tcp_if_include eth1 ..."}) {
+	if got := For("Open MPI", nil, UseInterfaces, "eth1"); !slices.Equal(got, []string{"mpirun --mca btl_tcp_if_include eth1 ..."}) {
 		t.Error(got)
 	}
-	if got := For("Some MPI", UseInterfaces, "eth1"); !slices.Equal(got, []string{"restrict the library to eth1"}) {
+	if got := For("Some MPI", nil, UseInterfaces, "eth1"); !slices.Equal(got, []string{"restrict the library to eth1"}) {
 		t.Error(got)
 	}
-	if got := For("MPICH", SameSettings, "A=1", "B=2"); !slices.Equal(got, []string{"mpiexec -genv A=1 -genv B=2 ..."}) {
+	if got := For("MPICH", nil, SameSettings, "A=1", "B=2"); !slices.Equal(got, []string{"mpiexec -genv A=1 -genv B=2 ..."}) {
 		t.Error(got)
 	}
-	if got := For("MPICH", SameTuning); got != nil {
+	if got := For("MPICH", nil, SameTuning); got != nil {
 		t.Error(got)
+	}
+}
+
+func TestWhatIsSetIsNotAdvised(t *testing.T) {
+	for _, c := range []struct {
+		library  string
+		goal     Goal
+		settings string
+		want     string // a part of the advice, or empty for none
+	}{
+		{openMPI, YieldWhenIdle, "OMPI_MCA_mpi_yield_when_idle=true", ""},
+		{openMPI, YieldWhenIdle, "OMPI_MCA_mpi_yield_when_idle=0", "mpi_yield_when_idle 1"},
+		{openMPI, UseSharedMemory, "OMPI_MCA_btl=tcp,sm,self", ""},
+		{openMPI, UseSharedMemory, "OMPI_MCA_btl=tcp,self", "self,vader,tcp"},
+		{openMPI, UseInterfaces, "OMPI_MCA_btl_tcp_if_include=eth1,eth0", ""},
+		{openMPI, UseInterfaces, "OMPI_MCA_btl_tcp_if_include=eth0", "eth0,eth1"},
+		{openMPI, BindToCores, "OMPI_MCA_hwloc_base_binding_policy=core OMPI_MCA_rmaps_base_mapping_policy=core", ""},
+		{openMPI, UseAllRails, "OMPI_MCA_btl_tcp_if_include=eth0,eth1 OMPI_MCA_btl_tcp_bandwidth=1", "no btl_tcp_bandwidth"},
+		{openMPI, UseAllRails, "OMPI_MCA_btl_tcp_if_include=eth0,eth1 UCX_NET_DEVICES=eth0,eth1 UCX_MAX_RNDV_RAILS=2", ""},
+		{mpich, UseInterfaces, "FI_TCP_IFACE=eth0,eth1", ""},
+		{intel, SameTuning, "I_MPI_PLATFORM=auto", ""},
+		{intel, BindToCores, "I_MPI_PIN=on", "I_MPI_PIN_DOMAIN=core"},
+		{cray, UseAllRails, "", ""},
+		{cray, UseAllRails, "MPICH_OFI_NIC_POLICY=USER", "unset"},
+	} {
+		settings := map[string]string{}
+		for setting := range strings.FieldsSeq(c.settings) {
+			name, value, _ := strings.Cut(setting, "=")
+			settings[name] = value
+		}
+		if got := For(c.library, settings, c.goal, "eth0,eth1"); (len(got) == 0) != (c.want == "") || !strings.Contains(strings.Join(got, ""), c.want) {
+			t.Errorf("%s with %s: got %q, want %q", c.library, c.settings, got, c.want)
+		}
 	}
 }
 

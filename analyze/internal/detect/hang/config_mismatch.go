@@ -2,6 +2,7 @@ package hang
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
@@ -116,11 +117,12 @@ func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
 		return odd
 	})
 	f.Evidence = append(f.Evidence, report.Say("stuck: %s; %s", stuckByCall(m), seen))
-	f.Advice = report.Texts(mismatchAdvice(d, m.Job.Setup(m.Stuck[0].Rank).Library))
+	f.Advice = report.Texts(mismatchAdvice(m, d, m.Job.Setup(m.Stuck[0].Rank).Library))
 	return f
 }
 
-func mismatchAdvice(d facts.Division, library string) []string {
+func mismatchAdvice(m *model.Model, d facts.Division, library string) []string {
+	common := commonSettings(m)
 	var lines []string
 	if slices.Contains(d.Names, facts.Library) || slices.Contains(d.Names, facts.LibraryPath) {
 		lines = append(lines, "load the same MPI library on every host: check modules, LD_LIBRARY_PATH and the hosts' login files")
@@ -135,16 +137,30 @@ func mismatchAdvice(d facts.Division, library string) []string {
 			assignments[i] = words.Shell(name + "=" + value)
 		}
 		lines = append(lines, "give every host the same settings: remove them from the hosts' login files, or pass them to all")
-		lines = append(lines, advice.For(library, advice.SameSettings, assignments...)...)
+		lines = append(lines, advice.For(library, common, advice.SameSettings, assignments...)...)
 	}
 	if slices.Contains(d.Names, facts.CPU) {
-		lines = append(lines, advice.For(library, advice.SameTuning)...)
+		lines = append(lines, advice.For(library, common, advice.SameTuning)...)
 	}
 	if d.Weight == facts.Suspect {
 		lines = append(lines, "run on the hosts of one group alone: if the hang goes, the mix is the cause")
-		lines = append(lines, advice.For(library, advice.ShowSettings)...)
+		lines = append(lines, advice.For(library, common, advice.ShowSettings)...)
 	}
 	return lines
+}
+
+// commonSettings returns those that all ranks have alike.
+func commonSettings(m *model.Model) (common map[string]string) {
+	first := true
+	for _, h := range m.Job.Hosts {
+		for _, setup := range h.Setups {
+			if first {
+				common, first = maps.Clone(setup.Settings), false
+			}
+			maps.DeleteFunc(common, func(name, value string) bool { return setup.Settings[name] != value })
+		}
+	}
+	return common
 }
 
 func differences(d facts.Division) report.List { return report.Texts(d.Names) }

@@ -20,7 +20,11 @@ func adviceFor(h *trace.Host, goal advice.Goal, argument string) []report.Statem
 	if len(h.Setups) == 0 {
 		return nil
 	}
-	return report.Texts(advice.For(h.Setups[0].Library, goal, argument))
+	setup := h.Setups[0]
+	if lines := advice.For(setup.Library, setup.Settings, goal, argument); len(lines) > 0 {
+		return report.Texts(lines)
+	}
+	return []report.Statement{report.Text("the job's settings ask for this already, so check what overrides them, and that the library was built with that transport")}
 }
 
 // lossSeverity rates time lost to the network.
