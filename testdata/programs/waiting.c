@@ -1,5 +1,6 @@
 /* Every rank waits inside MPI in a way of its own, until rank 0 has slept.
  * usage: waiting SECONDS [init]
+ * It needs three ranks or more to finish.
  * With "init" rank 0 sleeps before MPI_Init. A rank that notices any disturbance exits with 1. */
 #include <mpi.h>
 #include <stdlib.h>

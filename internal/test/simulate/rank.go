@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"mpitrace/shim/calls"
@@ -17,7 +18,12 @@ const (
 	siteFinalize
 	siteRelax
 	siteStep
+	siteProgress
+	siteYield
 )
+
+// mpiFrames is how deep a waiting rank is in its library.
+const mpiFrames = 12
 
 var sites = []trace.Site{
 	site(siteInit, "main", "main.c", 21),
@@ -28,6 +34,8 @@ var sites = []trace.Site{
 	site(siteFinalize, "main", "main.c", 44),
 	site(siteRelax, "relax", "solver.c", 73),
 	site(siteStep, "main", "main.c", 36),
+	{ID: siteProgress, Module: "/usr/lib/libmpi.so.40", Offset: 0x5120, Function: "opal_progress"},
+	{ID: siteYield, Module: "/usr/lib/libc.so.6", Offset: 0xe4a7, Function: "sched_yield"},
 }
 
 func site(id trace.SiteID, function, file string, line int) trace.Site {
@@ -127,6 +135,8 @@ func (r *rank) step(step int) {
 func (r *rank) hang(call *trace.Call, pending []trace.Request) {
 	thread := &r.state.Threads[0]
 	thread.Open, r.state.Requests = call.Signature, pending
+	stack := slices.Concat([]trace.SiteID{siteYield}, slices.Repeat([]trace.SiteID{siteProgress}, mpiFrames-1), []trace.SiteID{call.Site, siteStep})
+	r.state.Process.Tasks = []trace.Task{{TID: r.state.PID, At: r.state.Process.At, Stack: stack, MPIFrames: mpiFrames}}
 	for _, request := range pending {
 		thread.Awaits = append(thread.Awaits, request.Request)
 	}

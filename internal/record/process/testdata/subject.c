@@ -38,6 +38,11 @@ static void finish(int number) { finished = number; }
 static void spin_in_handler(int number) { finished = spin() + number; }
 static void *worker(void *unused) { return spin() ? unused : NULL; }
 
+FRAME static int call_out(void) {
+	while (!finished) now(), rand();
+	return 0;
+}
+
 FRAME static int descend(int levels) {
 	volatile int left = levels; /* keeps the recursion from becoming a loop */
 	return (levels ? descend(levels - 1) : spin()) + left;
@@ -69,6 +74,7 @@ FRAME static int inner(const char *mode, const char *file) {
 	if (MODE("join")) return pthread_create(&thread, NULL, worker, NULL) || pthread_join(thread, NULL);
 	if (MODE("leave")) pthread_create(&thread, NULL, worker, NULL), pthread_exit(NULL);
 	while (MODE("doze")) usleep(20);
+	if (MODE("calls")) return call_out();
 	while (MODE("flicker") && !finished) {
 		for (start = now(); now() - start < 0.002;) continue;
 		if (epoll_wait(epoll, &event, 1, 1) != 0 && !finished) return 1;
