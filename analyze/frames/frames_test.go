@@ -86,9 +86,9 @@ func TestThePathNamesTheEntryIntoEachLibrary(t *testing.T) {
 		stack                     []string
 		path, library, undebugged string
 	}{
-		{[]string{"VecNorm_MPI" + petsc, "VecNorm" + petsc, "__pyx_pf_8petsc4py_5PETSc_3Vec_120norm" + petsc4py, python, "log /u/solve.py:7", "<module> /u/solve.py:12"},
+		{[]string{"VecNorm_MPI" + petsc, "VecNorm" + petsc, "Vec.norm" + petsc4py, python, "log /u/solve.py:7", "<module> /u/solve.py:12"},
 			"log (solve.py:7) → Vec.norm → PETSc VecNorm", "PETSc", ""},
-		{[]string{"__pyx_f_6mpi4py_3MPI_PyMPI_barrier" + mpi4py, "__pyx_pw_6mpi4py_3MPI_4Comm_201barrier" + mpi4py, python, "<module> /u/solve.py:14"},
+		{[]string{"MPI.PyMPI_barrier" + mpi4py, "Comm.barrier" + mpi4py, python, "<module> /u/solve.py:14"},
 			"<module> (solve.py:14) → Comm.barrier", "", ""},
 		{[]string{mpi4py, python, "<module> /u/solve.py:14"}, "<module> (solve.py:14)", "", ""},
 		{[]string{"~unique_ptr /usr/include/c++/12/bits/unique_ptr.h:9 < step /u/app.cc:5 < main /u/app.cc:20"}, "step (app.cc:5)", "", ""},

@@ -2,7 +2,6 @@ package frames
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 
 	"mpitrace/analyze/report"
@@ -52,34 +51,14 @@ var knownLibraries = []knownLibrary{
 func isBinding(f *Frame) bool { return f.Library == mpi4py && !f.Python || f.Library == boostMP }
 
 func entryOf(f *Frame) report.Entry {
-	if name := cythonName(f.Function); name != "" {
-		return report.Entry{Function: name}
-	}
-	if strings.HasPrefix(strings.ToLower(f.Function), "__pyx_") { // Cython's own plumbing
+	switch {
+	case strings.HasPrefix(strings.ToLower(f.Function), "__pyx_"): // Cython's own plumbing
 		return report.Entry{Library: f.Library}
+	case !f.Python && method.MatchString(f.Function) && pythonPackage.MatchString(f.Module):
+		return report.Entry{Function: f.Function} // as the user wrote it
 	}
 	return report.Entry{Library: f.Library, Function: f.Function}
 }
 
-var (
-	cythonFunction = regexp.MustCompile(`^__pyx_(?:pw|pf|f)_(\d\w+)`)
-	cythonScope    = regexp.MustCompile(`^(\d+)(\D\w*)$`)
-)
-
-// cythonName returns "Vec.norm" for __pyx_pf_8petsc4py_5PETSc_3Vec_120norm. Each scope comes after
-// its length, and the function after a serial number.
-func cythonName(symbol string) string {
-	match := cythonFunction.FindStringSubmatch(symbol)
-	if match == nil {
-		return ""
-	}
-	scope, rest := "", match[1]
-	for parts := cythonScope.FindStringSubmatch(rest); parts != nil; parts = cythonScope.FindStringSubmatch(rest) {
-		length, err := strconv.Atoi(parts[1])
-		if name := parts[2]; err != nil || length >= len(name)-1 || name[length] != '_' || strings.HasPrefix(name, "__") {
-			break
-		}
-		scope, rest = parts[2][:length], parts[2][length+1:]
-	}
-	return strings.TrimPrefix(scope+"."+strings.TrimLeft(rest, "0123456789"), ".")
-}
+// method matches the names of Cython's functions, such as Vec.norm.
+var method = regexp.MustCompile(`^\w+\.[A-Za-z_]\w*$`)

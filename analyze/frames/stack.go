@@ -143,6 +143,23 @@ func (s Stack) Shown() Stack {
 	return slices.DeleteFunc(shown, func(f *Frame) bool { return f.Library == python && !f.Python })
 }
 
+// InOutline reports whether a frame is the user's, a cut, or the outermost of a library's that has a name.
+func (s Stack) InOutline(i int) bool {
+	f := s[i]
+	if f.Owner != Library {
+		return f.Owner == User || f.Owner == Unknown
+	}
+	for _, outer := range s[i+1:] {
+		if outer.Library != f.Library {
+			break
+		}
+		if outer.Function != "" {
+			return false
+		}
+	}
+	return f.Function != ""
+}
+
 // Parting finds the innermost function of the user's that all stacks came through by the same calls.
 // It returns that function's frame in each stack, or nil unless they took different lines from it.
 func Parting(stacks []Stack) []*Frame {

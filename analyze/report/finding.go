@@ -78,7 +78,7 @@ type Stack struct {
 	Frames []string `json:"frames"` // innermost first
 	// LeftOut counts the frames of a deep stack for which one line of Frames stands.
 	LeftOut int `json:"left_out,omitempty"`
-	// Outline, if set, is Frames without those inside a library.
+	// Outline, if set, is Frames without those of the runtime and those inside a library.
 	Outline []string `json:"-"`
 	// Evident says that the Path of the ranks' place has all of the user's frames.
 	Evident bool `json:"-"`

@@ -61,8 +61,7 @@ func (m *Model) stack(group []*waitfor.Wait) report.Stack {
 			text = report.FramesLeftOut(stack.LeftOut)
 		}
 		stack.Frames = append(stack.Frames, text)
-		inside := f.Library != "" && i+1 < len(shown) && shown[i+1].Library == f.Library
-		if !inside || i == 0 && w.Call == nil {
+		if i == 0 && w.Call == nil || shown.InOutline(i) {
 			stack.Outline = append(stack.Outline, text)
 		}
 	}

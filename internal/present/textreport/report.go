@@ -47,7 +47,7 @@ func Summary(w io.Writer, r *report.Report, path string) error {
 		for _, f := range r.Findings[:min(len(r.Findings), 2)] {
 			if f.Severity != report.Note {
 				line := fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary)
-				if !strings.Contains(line, f.UserSite) {
+				if f.ProvesDeadlock() && !strings.Contains(line, f.UserSite) {
 					line += " See " + f.UserSite + "."
 				}
 				p.labelled(colors[f.Severity], label, line)
