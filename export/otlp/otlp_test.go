@@ -13,6 +13,7 @@ import (
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
 	"mpitrace/internal/test/simulate"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
@@ -64,6 +65,18 @@ func find(t *testing.T, spans []*jsonSpan, key, value string) *jsonSpan {
 		t.Fatalf("no span has %s=%s", key, value)
 	}
 	return spans[i]
+}
+
+func TestAStuckCallInALibraryHasTheUsersLine(t *testing.T) {
+	const norm = "VecNorm in /usr/lib/libpetsc.so"
+	job := tracetest.New(2)
+	job.Rank(0).Allreduce(8).At(norm).Hang()
+	job.Rank(0).Doing(trace.Computing, "opal_progress in /usr/lib/libopen-pal.so", norm, "log solve.py:7")
+	job.Rank(1).Barrier().Hang()
+	spans, _ := written(t, exporttest.Source(t, job.Build(t)))
+	if s := find(t, spans, "mpi.path", "log (solve.py:7) → PETSc VecNorm → MPI_Allreduce"); s.get("mpi.site") != "log (solve.py:7)" || s.get("code.line.number") != "7" {
+		t.Errorf("got %+v", s)
+	}
 }
 
 func TestSmallestBudgetKeepsWhatMatters(t *testing.T) {

@@ -77,7 +77,7 @@ func (p *page) table(align string, rows [][]string) {
 		}
 		line, rest := p.row(align, widths, row)
 		p.text.WriteString(p.style.Paint(color, line) + "\n")
-		if rest != "" {
+		if rest != "" && (n > 0 || !p.clips) {
 			p.labelled(term.Plain, "      ", rest)
 		}
 	}
