@@ -6,8 +6,8 @@
 
 enum { MEMO_BITS = 12 };
 
-/* What a key is made of, to keep the kinds of answer apart. */
-enum { MEMO_PYTHON_LINE = 1, MEMO_BINDING, MEMO_UNWIND_RULE };
+/* These keep apart the keys of answers about one address. */
+enum { MEMO_BINDING = 1, MEMO_UNWIND_RULE };
 
 /* check is key ^ value, so that halves of two writes match no key. */
 extern struct memo {

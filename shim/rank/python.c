@@ -12,7 +12,10 @@
 #include "python.h"
 #include "sites.h"
 
-enum { MAX_FRAMES = 16, MAX_TEXT = 2048, GENERATION_BITS = 12 };
+enum { MAX_TEXT = 2048, GENERATION_BITS = 12 };
+
+/* Each frame on the way to the user's line costs every call some nanoseconds. Imports add several. */
+enum { MAX_PACKAGE_FRAMES = 8, MAX_FRAMES = 24 };
 
 /* Whose line a frame is at. This goes into the spare bits of the line's site. */
 enum { USERS, PACKAGES, IMPORTERS, NO_LINE };
@@ -87,7 +90,7 @@ INLINE word line_of(word frame) {
 	if (layout.owner_entry && FIELD(uint8_t, frame, layout.frame_owner) >= layout.owner_entry) return NO_LINE;
 	word code = FIELD(word, frame, layout.frame_code) & ~(word)CPYTHON_CODE_TAG_BITS;
 	word instruction = layout.frame_instruction ? FIELD(word, frame, layout.frame_instruction) : (word)FIELD(int32_t, frame, layout.frame_lasti);
-	uint64_t key = mix(code * 0xd6e8feb86659fd93 + LOAD(*generation_of(code)) * 0xff51afd7ed558ccd + MEMO_PYTHON_LINE, instruction);
+	uint64_t key = code * 0xd6e8feb86659fd93 + instruction * 0xa0761d6478bd642f + LOAD(*generation_of(code)) * 0xff51afd7ed558ccd;
 	word line = recall(key);
 	return likely(line) ? line : describe_line(key, code, instruction);
 }
@@ -105,11 +108,13 @@ INLINE word innermost_frame(void) {
 /* Returns the innermost line, and if that is a package's, the user's as its caller. Or zero. */
 INLINE word current_line(void) {
 	word inner = 0, frame = innermost_frame();
-	for (int depth = 0; frame && depth < MAX_FRAMES; depth++, frame = FIELD(word, frame, layout.frame_previous)) {
+	for (int depth = 0, in_packages = 0; frame && depth < MAX_FRAMES; depth++, frame = FIELD(word, frame, layout.frame_previous)) {
 		word line = line_of(frame), owner = line & SPARE_SITE_BITS;
 		if (likely(owner == USERS)) return inner ? mt_called_from(inner, line) : line;
 		if (owner == NO_LINE && !depth) return 0;
-		if (owner == PACKAGES && !inner) inner = line - owner;
+		if (owner != PACKAGES) continue;
+		if (!inner) inner = line - owner;
+		if (++in_packages > MAX_PACKAGE_FRAMES) break;
 	}
 	return inner;
 }

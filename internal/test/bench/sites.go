@@ -18,7 +18,7 @@ func benchSites(b *bench) {
 	lib := mpitest.OpenMPI4
 	script := lib.Compile(b, "testdata/programs/callcost.py")
 	for _, loop := range []struct{ title, name, frames string }{
-		{"p2p", "p2p", "0"}, {"allreduce", "allreduce", "0"}, {"iprobe", "iprobe", "0"}, {"4 deep in a package", "allreduce", "4"},
+		{"p2p", "p2p", "0"}, {"allreduce", "allreduce", "0"}, {"iprobe", "iprobe", "0"}, {"8 deep in a package", "allreduce", "8"},
 	} {
 		_, inC := addedToCall(b, callcost(b, loop.name, 1000))
 		plain, added := addedToCall(b, lib.Mpirun(b, 1, script, loop.name, "1000", "100", loop.frames).With(spinning))

@@ -112,5 +112,5 @@ func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []re
 
 func calledFromPython(m *model.Model, r *trace.Rank, call *trace.Signature) bool {
 	site := m.Job.Site(call.Site)
-	return strings.HasPrefix(path.Base(r.Program), "python") || site != nil && strings.Contains(site.Module, "mpi4py")
+	return strings.HasPrefix(path.Base(r.Program), "python") || site != nil && (site.Python || strings.Contains(site.Module, "mpi4py"))
 }
