@@ -29,7 +29,7 @@ func addUserFrames(m *model.Model, r *report.Report) {
 		waits := m.Graph.Select(func(w *waitfor.Wait) bool { return !m.IsHelperThread(w) })
 		groups := culpritsFirst(m.SameStacks(waits), lead.Culprits)
 		addStacks(m, lead, groups)
-		if slices.Contains([]report.Class{report.Disagreement, report.Omission, report.Cycle, report.Absence}, lead.Class) {
+		if slices.Contains([]report.Class{report.OutOfStep, report.Disagreement, report.Omission, report.Cycle, report.Absence}, lead.Class) {
 			addParting(m, lead, groups) // beside a fault outside the program, it would mislead
 		}
 		told = nil
