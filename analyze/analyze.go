@@ -37,11 +37,13 @@ type Options struct {
 const manyRanks = 16384
 
 // Job analyses one job.
-func Job(job *trace.Job, opts Options) (*report.Report, error) {
+func Job(job *trace.Job, opts Options) (*report.Report, error) { return jobAmong(job, nil, opts) }
+
+func jobAmong(job *trace.Job, tied []*trace.Job, opts Options) (*report.Report, error) {
 	if len(job.Hosts) == 0 {
 		return nil, fmt.Errorf("job %s has no host", job.ID)
 	}
-	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code})
+	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code, Tied: tied})
 	r := newReport(m, rank(detect.Run(m, detect.All())))
 	r.Code = opts.Code
 	if m.History == nil && !opts.StateOnly {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
@@ -26,7 +27,7 @@ func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 	var chosen *report.Report
 	var jobs []report.JobOutcome
 	for _, job := range t.Jobs {
-		r, err := Job(job, opts)
+		r, err := jobAmong(job, Tied(job, t.Jobs), opts)
 		if err != nil {
 			return nil, err
 		}
@@ -39,6 +40,12 @@ func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 	chosen.MarkPartial(t.Warnings...)
 	return chosen, nil
 }
+
+// Tied returns the unfinished jobs that a job has spawned or was spawned by, directly or not.
+func Tied(job *trace.Job, all []*trace.Job) []*trace.Job { return model.Tied(job, all) }
+
+// Spawns reports whether a job has called MPI_Comm_spawn.
+func Spawns(job *trace.Job) bool { return model.Spawns(job) }
 
 func listing(r *report.Report) report.JobOutcome {
 	job := report.JobOutcome{Job: r.Job, Program: r.Program, Ranks: r.Ranks, Outcome: r.Outcome, Partial: r.Partial, Findings: []report.Brief{}}
@@ -56,7 +63,8 @@ func gravity(r *report.Report) int {
 		gravest = r.Findings[0].Severity
 	}
 	worstFirst := []bool{
-		r.Outcome == report.Hung, r.Outcome == report.Failed, gravest == report.Error, gravest == report.Warning, r.Outcome == report.Running, r.Partial, gravest == report.Note,
+		r.Outcome == report.Hung, r.Outcome == report.Failed, gravest == report.Error,
+		gravest == report.Error && r.Findings[0].Kind != report.UnexplainedStall, gravest == report.Warning, r.Outcome == report.Running, r.Partial, gravest == report.Note,
 	}
 	gravity := 0
 	for _, holds := range worstFirst {

@@ -105,6 +105,8 @@ type Process struct {
 	// Tasks has the program's own threads, without those of mpitrace and of the MPI library.
 	// They are inspected once the rank has made no progress for a while, and dropped when it does.
 	Tasks []Task `json:"tasks,omitempty"`
+	// Children are inspected and dropped with Tasks.
+	Children []Child `json:"children,omitempty"`
 }
 
 // Activity is what a thread outside MPI is doing.
@@ -128,6 +130,9 @@ type Task struct {
 	On       string   `json:"on,omitempty"`      // the file, pipe or socket of that system call
 	HeldBy   int      `json:"held_by,omitempty"` // the process that holds the file lock that it wants
 	Stack    []SiteID `json:"stack,omitempty"`   // innermost first
+	// WaitsFor has the children for which it waits, or the processes at the other end of its pipes. It
+	// has its own process if no other was found there.
+	WaitsFor []int `json:"waits_for,omitempty"`
 	// MPIFrames counts the innermost frames that lie inside an MPI call: Stack[MPIFrames] made the call.
 	MPIFrames int `json:"mpi_frames,omitempty"`
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.

@@ -162,14 +162,25 @@ func (v validator) rank(r *Rank) {
 		v.peer(&r.Requests[i].Peer)
 	}
 	for i := range r.Process.Tasks {
-		task := &r.Process.Tasks[i]
-		validTime(&task.At)
-		task.Stack = truncated(task.Stack, maxStack)
-		task.MPIFrames = min(max(task.MPIFrames, 0), len(task.Stack))
+		validTask(&r.Process.Tasks[i])
+	}
+	r.Process.Children = truncated(r.Process.Children, maxChildren)
+	for _, child := range r.Process.Children {
+		if child.Task != nil {
+			validTask(child.Task)
+		}
 	}
 	r.Ledger.Traffic = slices.DeleteFunc(r.Ledger.Traffic, func(t Traffic) bool { return !v.isRank(t.Peer) })
 	v.commUses(r.Ledger.Comms)
 	v.failedCollectives(r)
+}
+
+const maxChildren = 256
+
+func validTask(task *Task) {
+	validTime(&task.At)
+	task.Stack, task.WaitsFor = truncated(task.Stack, maxStack), truncated(task.WaitsFor, maxChildren)
+	task.MPIFrames = min(max(task.MPIFrames, 0), len(task.Stack))
 }
 
 func (v validator) commUses(uses []CommUse) {

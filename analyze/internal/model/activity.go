@@ -21,7 +21,9 @@ func (m *Model) ActivityOf(w *waitfor.Wait) Activity {
 	// A thread that waits for another tells less than that other one.
 	for i := range process.Tasks {
 		other := &process.Tasks[i]
-		if task != nil && task.Activity == trace.AwaitingThread && other.Activity != trace.AwaitingThread && other.Activity != "" {
+		// A pool's own threads only pass the wait on to its workers.
+		passesOn := len(process.Children) > 0 && len(other.WaitsFor) > 0 && m.Frames.OfStack(other.Stack).User() == nil
+		if task != nil && task.Activity == trace.AwaitingThread && other.Activity != trace.AwaitingThread && other.Activity != "" && !passesOn {
 			task = other
 		}
 	}
@@ -31,6 +33,11 @@ func (m *Model) ActivityOf(w *waitfor.Wait) Activity {
 	if task == nil {
 		return Activity{}
 	}
+	return m.ActivityOfTask(task)
+}
+
+// ActivityOfTask puts an inspected thread into words.
+func (m *Model) ActivityOfTask(task *trace.Task) Activity {
 	d := Activity{What: strings.Replace(string(task.Activity), "-", " another ", 1), Site: m.OwnFrame(task.Stack), Task: task}
 	if task.Activity == trace.Blocked && task.Syscall != "" {
 		d.What += " in " + task.Syscall

@@ -30,6 +30,11 @@ type Model struct {
 	StallAfter time.Duration
 	Quiet      time.Duration // for which no call has returned and no payload has moved
 
+	// Tied has the jobs that wait for each other with this one, across MPI_Comm_spawn. They lack history.
+	Tied []*Model
+	// sinceProgress is Quiet, whether or not some rank waits.
+	sinceProgress time.Duration
+
 	Ledgers  *ledger.Job
 	Messages *ledger.Messages
 	Orders   ledger.Orders
@@ -74,6 +79,7 @@ type Options struct {
 	ReadHistory func(*Model) bool
 	Progress    func(done, total int64)
 	Code        report.CodeRules
+	Tied        []*trace.Job
 }
 
 // Build returns the model of a job that has a host.
@@ -88,6 +94,7 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.findFirstEnded()
 	m.measureStall()
 	m.Graph = m.buildGraph(false)
+	m.addTied(opts)
 	m.findStuck()
 	m.addTotals()
 	m.addCoverage()

@@ -56,8 +56,11 @@ func (m *Model) measureStall() {
 			payload = min(payload, m.payloadQuiet(h, now))
 		}
 	}
-	if waits && calls != forever {
-		m.Quiet = max(min(calls, payload), 0)
+	if calls != forever {
+		m.sinceProgress = max(min(calls, payload), 0)
+	}
+	if waits {
+		m.Quiet = m.sinceProgress
 	}
 	killed := m.Job.Run != nil && m.Job.Run.KilledOnStall && !m.Job.Frozen.IsZero()
 	stallAfter := m.StallAfter

@@ -46,7 +46,7 @@ func (a *agent) snapshot() *trace.Host {
 		numbers[r.state.Rank] = true
 		r.state.End, r.state.Process, r.state.Setup = r.end, r.process, setupIndex(host, r)
 		if r.stacks.progress == r.state.Progress {
-			r.state.Process.Tasks = r.stacks.tasks
+			r.state.Process.Tasks, r.state.Process.Children = r.stacks.tasks, r.stacks.children
 		}
 		host.Ranks = append(host.Ranks, r.state)
 		for _, comm := range r.comms {

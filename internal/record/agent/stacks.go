@@ -31,6 +31,7 @@ const (
 type rankStacks struct {
 	ownThreads []int // the program's, before MPI started
 	tasks      []trace.Task
+	children   []trace.Child
 	progress   trace.Time // the rank's when they were taken; they hold while it stays so
 	taken      trace.Time
 	underWay   bool
@@ -54,6 +55,7 @@ type inspection struct {
 	before         processSample
 	library, inMPI []int // threads
 	tasks          []trace.Task
+	children       []trace.Child
 	sites          []trace.Site
 }
 
@@ -106,7 +108,7 @@ func (s *stacks) pick(a *agent) {
 func (r *rank) newInspection(now trace.Time) *inspection {
 	s := &r.stacks
 	if s.progress != r.activity.Progress {
-		s.tasks = nil
+		s.tasks, s.children = nil, nil
 	}
 	s.progress, s.taken, s.underWay = r.activity.Progress, now, true
 
@@ -162,6 +164,7 @@ func (s *stacks) gather() {
 			go func() {
 				i.before.take()
 				i.tasks, i.sites = process.Tasks(i.before.pid, i.library, i.inMPI)
+				i.children, i.sites = process.Children(i.before.pid, i.tasks, i.sites)
 				s.finished <- i
 			}()
 		}
@@ -186,7 +189,7 @@ func (s *stacks) report(a *agent) {
 			i.tasks[t].At = kept.taken
 		}
 		if kept.underWay = false; len(i.tasks) > 0 { // else it has ended, and an earlier look is the last
-			kept.tasks = i.tasks
+			kept.tasks, kept.children = i.tasks, i.children
 		}
 		a.sites.add(i.sites)
 	}

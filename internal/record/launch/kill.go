@@ -41,7 +41,7 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reas
 		if !below && (!reachesOtherJobs(state) || !reachesOtherJobs(states[job.ID])) {
 			continue
 		}
-		if !other.Stalled || spared(other, nil) != "" {
+		if !w.mayEndWith(other, state, tiedTo(r, all)) {
 			return fmt.Sprintf("it is tied to job %s, which may be making progress", other.ID)
 		}
 		if targets[other.ID] = (target{}); !below {
@@ -53,7 +53,7 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reas
 		w.freeze(id)
 	}
 	if frozen, err := w.analyze(job.ID); err == nil {
-		r = frozen
+		r = w.mostTelling(frozen)
 	}
 	w.tell(r, "no progress for "+words.Seconds(job.Quiet.Seconds()))
 	say(w.messages, "ending the job, as --kill-on-stall asks")

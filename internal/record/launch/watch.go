@@ -164,8 +164,12 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) {
 		state.nextStall = 2 * job.Quiet
 		return
 	}
+	tied := tiedTo(r, all)
+	if slices.ContainsFunc(tied, w.aboutToSettle) {
+		return
+	}
 	if !r.Stalled {
-		state.nextStall = job.Quiet + job.Quiet/8
+		state.nextStall = w.nextDiagnosis(job, tied)
 		return
 	}
 	var reason string
@@ -178,6 +182,8 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) {
 	c := causeOf(r)
 	after, known := w.worthAfter[c]
 	switch {
+	case w.toldThrough(tied, c):
+		return
 	case job.Quiet < after:
 		state.nextStall = after
 		return
@@ -218,12 +224,11 @@ func (w *watcher) analyze(job string) (r *report.Report, err error) {
 			err = fmt.Errorf("internal error: %v", p)
 		}
 	}()
-	t, err := trace.OpenState(w.recording.Parts)
+	t, err := w.stateOf(job)
 	if err != nil {
 		return nil, err
 	}
 	defer t.Close()
-	t.Jobs = slices.DeleteFunc(t.Jobs, func(other *trace.Job) bool { return other.ID != job })
 	return analyze.Trace(t, job, analyze.Options{StateOnly: true, Code: w.recording.Code})
 }
 

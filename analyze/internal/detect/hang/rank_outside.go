@@ -47,6 +47,7 @@ func rankOutside(m *model.Model) []report.Finding {
 	}
 	detect.Blame(m, &f, culprits, m.Graph.BehindRanks(culprits))
 	f.Symptoms, f.YieldsTo = f.Waiting, []report.Kind{report.NetworkStall}
+	addChildren(m, &f, first)
 	addLockHolder(m, &f, first)
 	f.Evidence = append(f.Evidence, m.WaitLines(direct, 2)...)
 	if len(having(direct, waitfor.Progress)) > 0 {

@@ -28,6 +28,8 @@ type Job struct {
 	// Stalled says that both have reached the threshold, by news that is recent, and that the
 	// evidence is in or overdue.
 	Stalled bool
+	// Still is Stalled, but for the need that some thread waits.
+	Still bool
 	// Suspended says that a signal or a debugger holds some rank.
 	Suspended bool
 	// Heard says that some host is not Silent.
@@ -88,7 +90,8 @@ func (t *Tracker) Look(pulses []trace.Pulse, now time.Time) (jobs []*Job, pause 
 		}
 		slices.Sort(job.Silent)
 		job.Unseen = max(job.size-job.ranks, 0)
-		job.Stalled = job.Heard && !job.unsure && !job.gathering && min(job.Quiet, job.LongestWait) >= t.threshold
+		job.Still = job.Heard && !job.unsure && !job.gathering && job.Quiet >= t.threshold
+		job.Stalled = job.Still && job.LongestWait >= t.threshold
 		jobs = append(jobs, job)
 		if job.LongestWait < t.threshold {
 			pause = min(pause, t.threshold-job.LongestWait)
