@@ -17,6 +17,9 @@ func Verdict(w io.Writer, r *report.Report) error {
 	return write(w, func(p *page) {
 		p.verdict(r)
 		p.briefly(rest(r), 2)
+		if r.Stalled && !r.Partial && len(r.Problems) > 0 {
+			p.labelled(term.Yellow, "warning: ", r.Problems[0])
+		}
 	})
 }
 
