@@ -1,6 +1,5 @@
 /* Starts ranks on idle_mpi.c, which all go quiet at once: the last outside MPI, the others in a barrier.
- * usage: crowd RANKS
- * It prints "quiet" at that moment. */
+ * usage: crowd RANKS */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -44,7 +43,6 @@ int main(int argc, char **argv) {
 		if (fork() == 0) prctl(PR_SET_PDEATHSIG, SIGKILL), _exit(execl(argv[0], argv[0], argv[1], "rank", (char *)NULL));
 	}
 	close(starting[1]);
-	if (read(starting[0], &(char){0}, 1) != 0 || puts("quiet") < 0 || fflush(stdout)) return 1;
 	while (wait(NULL) > 0) continue;
 	return 0;
 }

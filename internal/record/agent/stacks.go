@@ -202,7 +202,7 @@ func (s *stacks) report(a *agent) {
 func (a *agent) missingStacks() []string {
 	missing := 0
 	for _, r := range a.ranks {
-		if r.stacks.underWay && r.stacks.tasks == nil && r.end == nil {
+		if s := &r.stacks; r.end == nil && (s.progress != r.state.Progress || s.underWay && s.tasks == nil) {
 			missing++
 		}
 	}

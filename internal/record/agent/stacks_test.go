@@ -30,12 +30,16 @@ func TestLikelyCulpritsAreInspectedFirst(t *testing.T) {
 
 func TestAStallTellsOfStacksThatAreStillToCome(t *testing.T) {
 	earlier := []trace.Task{{TID: 1}}
-	a := &agent{ranks: []*rank{{stacks: rankStacks{underWay: true}}, {stacks: rankStacks{underWay: true, tasks: earlier}}, {}}}
+	a := &agent{ranks: []*rank{
+		{state: &trace.Rank{}, stacks: rankStacks{underWay: true}},
+		{state: &trace.Rank{}, stacks: rankStacks{underWay: true, tasks: earlier}},
+		{state: &trace.Rank{Progress: 1}, stacks: rankStacks{tasks: earlier}}, // it has moved since
+	}}
 	if got := a.missingStacks(); got != nil {
 		t.Errorf("before a stall: %q", got)
 	}
 	a.progress.stalled = true
-	if got, want := a.missingStacks(), "there was no time for the stacks of 1 of its 3 ranks"; !slices.Equal(got, []string{want}) {
+	if got, want := a.missingStacks(), "there was no time for the stacks of 2 of its 3 ranks"; !slices.Equal(got, []string{want}) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

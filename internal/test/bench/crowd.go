@@ -10,21 +10,16 @@ import (
 )
 
 // benchCrowd runs real ranks on a stand-in for MPI, since so many can't spin on one small machine.
+// Their rings take 10 GiB.
 func benchCrowd(b *bench) {
-	const ranks, threshold, patience = 1000, 4 * time.Second, 5 * time.Minute
+	const ranks, threshold = 1000, 15 * time.Second
 	lib := mpitest.MPICH4
 	standIn := lib.Compile(b, "testdata/programs/idle_mpi.c", "-shared", "-fPIC")
 	crowd := mpitest.Command(lib.Compile(b, "testdata/programs/crowd.c", "-O2", standIn), strconv.Itoa(ranks))
-	job := crowd.Traced(b, "--stall-after", threshold.String(), "--kill-on-stall").Within(patience).Start(b)
-	await := func(text string) time.Time {
-		mpitest.Eventually(b, patience, text, func() bool { return strings.Contains(job.Output(), text) })
-		return time.Now()
-	}
-	quiet := await("quiet\n")
-	delay := await("mpitrace: no progress for").Sub(quiet) - threshold
-	run := job.Wait(b).WantStatus(b, 124)
+	run := crowd.Traced(b, "--stall-after", threshold.String(), "--kill-on-stall").Within(5*time.Minute).Run(b).WantStatus(b, 124)
+	delay := quietAtVerdict(b, run) - threshold
 	run.Analyze(b).WantFirst(b, "rank-outside-mpi").WantCulprits(b, ranks-1)
-	b.row(delay <= 3*time.Second, "verdict", "within 3 s of --stall-after", "%v", delay.Round(10*time.Millisecond))
+	b.row(delay <= 3*time.Second, "verdict", "within 3 s of --stall-after", "%v", delay)
 
 	saved, err := trace.Open(run.Trace())
 	mpitest.Must(b, err)

@@ -21,13 +21,18 @@ func benchVerdictDelay(b *bench) {
 	lib := mpitest.OpenMPI4
 	job := lib.Mpirun(b, 2, lib.Compile(b, "testdata/cases/send_past_eager.c"))
 	run := job.Traced(b, "--stall-after", threshold.String(), "--kill-on-stall").Run(b)
+	delay := quietAtVerdict(b, run) - threshold
+	b.row(delay <= 2*time.Second, "verdict", "within 2 s of --stall-after", "%v", delay)
+}
+
+func quietAtVerdict(b *bench, run *mpitest.Result) time.Duration {
 	found := regexp.MustCompile(`no progress for (\S+)`).FindStringSubmatch(run.Stderr)
 	if found == nil {
 		b.Fatalf("no verdict from %v", run)
 	}
 	quiet, err := time.ParseDuration(found[1])
 	mpitest.Must(b, err)
-	b.row(quiet-threshold <= 2*time.Second, "verdict", "within 2 s of --stall-after", "%v", quiet-threshold)
+	return quiet
 }
 
 func benchLossAtAKill(b *bench) {
