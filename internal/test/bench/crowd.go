@@ -19,7 +19,7 @@ func benchCrowd(b *bench) {
 	run := crowd.Traced(b, "--stall-after", threshold.String(), "--kill-on-stall").Within(5*time.Minute).Run(b).WantStatus(b, 124)
 	delay := quietAtVerdict(b, run) - threshold
 	run.Analyze(b).WantFirst(b, "rank-outside-mpi").WantCulprits(b, ranks-1)
-	b.row(delay <= 3*time.Second, "verdict", "within 3 s of --stall-after", "%v", delay)
+	b.row(delay <= 3*time.Second, "verdict", "within 3 s of --stall-after", "%v, to the second", delay)
 
 	saved, err := trace.Open(run.Trace())
 	mpitest.Must(b, err)
