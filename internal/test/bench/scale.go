@@ -55,8 +55,9 @@ func (a analysis) cost() string {
 }
 
 func benchVerdict(b *bench) {
-	usual := analyzeSimulated(b, simulate.Options{Ranks: 10_000, Fault: simulate.Hang}, 2)
-	b.row(usual.seconds <= 1, "10,000 ranks", "1 s of the verdict's 3", "%s", usual.cost())
+	// At this size analyze reads only the state, as the watcher does.
+	usual := analyzeSimulated(b, simulate.Options{Ranks: 20_000, Fault: simulate.Hang}, 2)
+	b.row(usual.seconds <= 1, "20,000 ranks", "1 s of the verdict's 3", "%s", usual.cost())
 	large := analyzeSimulated(b, simulate.Options{Ranks: 100_000, Fault: simulate.Hang}, 2)
 	b.row(large.seconds <= 5 && large.peakMiB <= 2048, "100,000 ranks", "at most 5 s and 2 GiB", "%s", large.cost())
 }
