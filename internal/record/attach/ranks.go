@@ -1,0 +1,180 @@
+package attach
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"mpitrace/shim/fingerprint"
+)
+
+// selector tells the wanted ranks from the user's others, on any host.
+type selector struct {
+	// Job is the only job that is wanted, if it is set.
+	Job string `json:",omitempty"`
+	// SlurmJob and SlurmStep select by Slurm's variables.
+	SlurmJob, SlurmStep string `json:",omitempty"`
+	// Addresses and Ports are where the launcher listens. Its daemons have one of each on their command line.
+	Addresses []string `json:",omitempty"`
+	Ports     []string `json:",omitempty"`
+	// Origin is the host that asks. It has looked at its own ranks.
+	Origin string `json:",omitempty"`
+
+	launcher *process // on its own host
+}
+
+// job is the ranks of one MPI_COMM_WORLD on this host.
+type job struct {
+	name  string
+	size  int
+	ranks map[int32]*process
+	// unnumbered ranks hide their environment.
+	unnumbered []*process
+}
+
+// placeOf returns what a launcher has told a process. The name is empty if none has.
+func placeOf(p *process) (name string, rank, size int) {
+	if p.startsRanks() || !slices.ContainsFunc(p.environ, mayNameRank) {
+		return "", 0, 0
+	}
+	host, _ := os.Hostname()
+	if name, rank, size = fingerprint.Job(p.pid, p.environ); name == fmt.Sprintf("%s-%d", host, p.pid) {
+		return "", 0, 0
+	}
+	return name, rank, size
+}
+
+func mayNameRank(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return strings.Contains(name, "RANK") || name == "SLURM_PROCID" || name == "ALPS_APP_PE"
+}
+
+// starts reports whether a process is the wanted launcher or one of its daemons.
+func (s *selector) starts(p *process) bool {
+	if p == s.launcher {
+		return true
+	}
+	if !p.isDaemon() {
+		return false
+	}
+	words := strings.FieldsFunc(strings.Join(p.args, " "), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
+	})
+	hasOneOf := func(wanted []string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+	}
+	return hasOneOf(s.Ports) && hasOneOf(s.Addresses)
+}
+
+func (s *selector) selects(p *process, name string) bool {
+	switch {
+	case s.Job != "":
+		return name == s.Job
+	case s.SlurmJob != "":
+		return p.variable("SLURM_JOB_ID") == s.SlurmJob && (s.SlurmStep == "" || p.variable("SLURM_STEP_ID") == s.SlurmStep)
+	}
+	return p.above(s.starts) != nil
+}
+
+// jobs finds the selected ranks of this host.
+func (s *selector) jobs(table map[int]*process) []*job {
+	byName := map[string]*job{}
+	var hidden []*process
+	for _, pid := range slices.Sorted(maps.Keys(table)) {
+		p := table[pid]
+		if !p.mine() || !p.here() || pid == os.Getpid() {
+			continue
+		}
+		if p.hidden && p.parent != nil && p.parent.startsRanks() && !named(p.name, remoteShellNames) {
+			hidden = append(hidden, p)
+		}
+		name, rank, size := placeOf(p)
+		if name == "" || !s.selects(p, name) {
+			continue
+		}
+		j := cmp.Or(byName[name], &job{name: name, ranks: map[int32]*process{}})
+		byName[name], j.size = j, max(j.size, size)
+		if known := j.ranks[int32(rank)]; known == nil || likelier(p, known) { //nolint:gosec // ranks have 32 bits
+			j.ranks[int32(rank)] = p //nolint:gosec // likewise
+		}
+	}
+	jobs := slices.SortedFunc(maps.Values(byName), func(a, b *job) int { return cmp.Compare(a.name, b.name) })
+	// Slurm gives its variables to any task. Those without MPI count only as the very ones that were asked for.
+	if s.Job == "" && (s.SlurmJob != "" && s.SlurmStep == "" || slices.ContainsFunc(jobs, (*job).hasMPI)) {
+		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return !j.hasMPI() })
+	}
+	return s.addHidden(jobs, hidden)
+}
+
+func (j *job) hasMPI() bool {
+	for _, p := range j.ranks {
+		if p.library() != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// addHidden gives each process that hides its environment to the job of its launcher.
+func (s *selector) addHidden(jobs []*job, hidden []*process) []*job {
+	for _, p := range hidden {
+		i := slices.IndexFunc(jobs, func(j *job) bool {
+			return slices.ContainsFunc(slices.Collect(maps.Values(j.ranks)), func(r *process) bool { return r.parent == p.parent })
+		})
+		if i < 0 && p.above(s.starts) == nil {
+			continue
+		}
+		if len(jobs) == 0 {
+			jobs = []*job{{name: cmp.Or(s.Job, unnamedJob)}}
+		}
+		j := jobs[max(i, 0)]
+		j.unnumbered = append(j.unnumbered, p)
+	}
+	return jobs
+}
+
+const unnamedJob = "unnamed"
+
+// likelier chooses between processes with one rank's variables: a wrapper, the rank, and its children.
+func likelier(p, other *process) bool {
+	weight := func(p *process) int {
+		switch {
+		case p.library() != "":
+			return 2
+		case !named(p.name, shellNames):
+			return 1
+		}
+		return 0
+	}
+	if a, b := weight(p), weight(other); a != b {
+		return a > b
+	}
+	return other.above(func(a *process) bool { return a == p }) != nil
+}
+
+// listeningPorts returns the TCP ports on which a process listens.
+func listeningPorts(p *process) (ports []string) {
+	const listening = "0A"
+	descriptors, _ := os.ReadDir(p.path("fd")) // without them, no daemon is found
+	own := map[string]bool{}
+	for _, entry := range descriptors {
+		target, _ := os.Readlink(p.path("fd/" + entry.Name()))
+		own[target] = true
+	}
+	for _, name := range []string{"net/tcp", "net/tcp6"} {
+		text, _ := os.ReadFile(p.path(name))
+		for line := range strings.Lines(string(text)) {
+			if f := strings.Fields(line); len(f) > 9 && f[3] == listening && own["socket:["+f[9]+"]"] {
+				_, hex, _ := strings.Cut(f[1], ":")
+				port, _ := strconv.ParseUint(hex, 16, 16) // the kernel wrote it
+				ports = append(ports, strconv.FormatUint(port, 10))
+			}
+		}
+	}
+	return ports
+}
