@@ -46,7 +46,7 @@ func jobAmong(job *trace.Job, tied []*trace.Job, opts Options) (*report.Report, 
 	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code, Tied: tied})
 	r := newReport(m, rank(detect.Run(m, detect.All())))
 	r.Code = opts.Code
-	if m.History == nil && !opts.StateOnly {
+	if m.History == nil && !opts.StateOnly && m.Sampled == nil {
 		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}
 	return r, nil
@@ -73,9 +73,13 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	}
 	r.MarkPartial(m.Lacks...)
 	r.Outcome = outcome(m, r.HasError())
-	addUserFrames(m, r)
-	addPlaces(m, r)
-	addScope(m, r)
+	if m.Sampled != nil {
+		describeSampled(m, r)
+	} else {
+		addUserFrames(m, r)
+		addPlaces(m, r)
+		addScope(m, r)
+	}
 	r.Jobs = []report.JobOutcome{listing(r)}
 	return r
 }
@@ -86,7 +90,7 @@ func outcome(m *model.Model, hasError bool) report.Outcome {
 		return report.Hung
 	case m.Live:
 		return report.Running
-	case !m.Job.HasRanks() && !hasError:
+	case !m.Job.HasRanks() && !hasError, m.Sampled != nil:
 		return report.Unknown
 	case m.Completed && len(m.FirstEnded) == 0:
 		return report.Completed

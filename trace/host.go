@@ -27,6 +27,9 @@ type Host struct {
 	// history that it wrote. Earlier agents' chunks from that one on are written again.
 	Continues map[int32]uint32 `json:"continues,omitempty"`
 
+	// Attached is set for ranks that ran without mpitrace, whose calls are unknown.
+	Attached *Attached `json:"attached,omitempty"`
+
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.
 	Clock []ClockSample `json:"clock"`
@@ -42,6 +45,12 @@ type Host struct {
 	valid       validator
 	networkLogs []chunk
 	signatures  []*Signature // those that Requests and Ledgers share, until they are validated
+}
+
+// Attached is what "mpitrace attach" knows of a job beside its ranks. One host tells for all.
+type Attached struct {
+	OtherJobs int      `json:"other_jobs,omitempty"` // of the same launcher or batch job
+	Unreached []string `json:"unreached,omitempty"`  // says for each host why it gave no answer
 }
 
 // ClockSample ties a host's Time to its wall clock, which may be off, drift or step.

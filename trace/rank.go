@@ -107,6 +107,8 @@ type Process struct {
 	Tasks []Task `json:"tasks,omitempty"`
 	// Children are inspected and dropped with Tasks.
 	Children []Child `json:"children,omitempty"`
+	// Earlier has the Tasks of earlier samples, oldest first, where the host is Attached.
+	Earlier []Task `json:"earlier,omitempty"`
 }
 
 // Activity is what a thread outside MPI is doing.
@@ -135,6 +137,9 @@ type Task struct {
 	WaitsFor []int `json:"waits_for,omitempty"`
 	// MPIFrames counts the innermost frames that lie inside an MPI call: Stack[MPIFrames] made the call.
 	MPIFrames int `json:"mpi_frames,omitempty"`
+	// Watched says that the stack's memory was read for a while, and Steady counts the outermost frames that did not change.
+	Watched bool `json:"watched,omitempty"`
+	Steady  int  `json:"steady,omitempty"`
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
 	LeftOut int    `json:"left_out,omitempty"`
 	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames

@@ -161,6 +161,11 @@ func (v validator) rank(r *Rank) {
 	for i := range r.Requests {
 		v.peer(&r.Requests[i].Peer)
 	}
+	for i := range r.Process.Earlier {
+		task := &r.Process.Earlier[i]
+		validTime(&task.At)
+		task.Stack, task.MPIFrames = truncated(task.Stack, maxStack), 0
+	}
 	for i := range r.Process.Tasks {
 		validTask(&r.Process.Tasks[i])
 	}

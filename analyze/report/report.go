@@ -29,6 +29,8 @@ type Report struct {
 	Outcome Outcome `json:"outcome"`
 	// Live says that the job was still there when the trace was read, even if it is Hung.
 	Live bool `json:"live"`
+	// Attached says that the job ran without mpitrace, and is known only by some seconds of samples.
+	Attached bool `json:"attached"`
 	// Merged says that Live is as of when the trace was merged.
 	Merged bool `json:"-"`
 	// Stalled says that ranks wait and nothing has moved for the threshold of the recording.
@@ -97,6 +99,9 @@ const (
 	Polling Activity = "polling"
 	Outside Activity = "outside" // of MPI
 	Ended   Activity = "ended"
+	// Only in a report that is Attached.
+	Advancing Activity = "advancing" // from call to call; the place is that of the last sample
+	Unseen    Activity = "unseen"    // no stack could be taken
 )
 
 // Place is a group of ranks that are in one call at one line, or alike outside MPI. A rank with

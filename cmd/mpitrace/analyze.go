@@ -42,17 +42,22 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 			if err != nil {
 				return err
 			}
-			if *asJSON {
-				err = json.NewEncoder(os.Stdout).Encode(r)
-			} else {
-				err = textreport.Full(os.Stdout, r)
-			}
-			if err == nil && (r.HasError() || *job == "" && r.AnyJobHasError()) {
-				return exitStatus(1)
-			}
-			return err
+			return printReport(r, *asJSON, *job == "")
 		}
 	},
+}
+
+// printReport returns the exit status of a report, in which all jobs of its trace may count.
+func printReport(r *report.Report, asJSON, allJobs bool) (err error) {
+	if asJSON {
+		err = json.NewEncoder(os.Stdout).Encode(r)
+	} else {
+		err = textreport.Full(os.Stdout, r)
+	}
+	if err == nil && (r.HasError() || allJobs && r.AnyJobHasError()) {
+		return exitStatus(1)
+	}
+	return err
 }
 
 func analyzePath(path, job string, opts analyze.Options) (*report.Report, error) {

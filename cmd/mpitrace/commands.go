@@ -7,6 +7,7 @@ func commands() []command {
 		recordCommand(),
 		execCommand,
 		analyzeCommand,
+		attachCommand,
 		topCommand,
 		exportCommand(),
 		dumpCommand,
@@ -16,6 +17,7 @@ func commands() []command {
 		completionCommand(),
 		manCommand(),
 		agentCommand,
+		observeCommand,
 		symbolizeCommand,
 	}
 }

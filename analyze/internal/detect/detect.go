@@ -21,6 +21,8 @@ type Detector struct {
 	Certainty report.Certainty
 	// NeedsHistory says that it reads events, and so is skipped where only the state was read.
 	NeedsHistory bool
+	// Sampled says that it is for jobs known only by their stacks, for which no other runs.
+	Sampled bool
 	// Run returns its findings, usually none. It must not change the model.
 	Run func(*model.Model) []report.Finding
 }
@@ -42,7 +44,7 @@ func All() []Detector { return slices.Clone(registered) }
 func Run(m *model.Model, detectors []Detector) []report.Finding {
 	found := map[string][]report.Finding{}
 	for _, d := range detectors {
-		if d.NeedsHistory && m.History == nil {
+		if d.NeedsHistory && m.History == nil || d.Sampled != (m.Sampled != nil) {
 			continue
 		}
 		for _, f := range d.Run(m) {

@@ -44,7 +44,9 @@ type Model struct {
 	// Presumed is the same job with the Messages and Graph that follow if every doubt is settled for
 	// the worse. It is nil unless the job is Still and the graph has doubts.
 	Presumed *Model
-	Network  *netmap.Map
+	// Sampled is nil unless the job ran without mpitrace.
+	Sampled *Sampled
+	Network *netmap.Map
 	// Runners has the ranks that can compete for cores, by the kernel that they share.
 	Runners [][]Runner
 
@@ -100,6 +102,9 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.addCoverage()
 	m.addConnections()
 	m.Runners = m.runnersByKernel()
+	if m.addSampled(); m.Sampled != nil {
+		return m
+	}
 	if opts.ReadHistory(m) {
 		m.addTimeline(opts.Progress)
 	}

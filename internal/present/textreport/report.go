@@ -76,6 +76,9 @@ func rest(r *report.Report) []report.Finding { return r.Findings[min(len(r.Findi
 
 // overview returns "solver, 3 ranks on 2 hosts, 42s, 1,204 MPI calls, 12% of the time in MPI".
 func overview(r *report.Report) string {
+	if r.Attached {
+		return fmt.Sprintf("%s, %s on %s, sampled for %s", r.Program, words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"), words.Seconds(r.Seconds))
+	}
 	text := fmt.Sprintf("%s, %s on %s, %s, %s", cmp.Or(r.Program, "unknown program"), words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"),
 		words.Seconds(r.Seconds), words.Count(r.Calls, "MPI call"))
 	if total := r.Seconds * float64(r.Ranks-len(r.MissingRanks)); total > 0 {
@@ -126,6 +129,9 @@ func (p *page) coverage(r *report.Report) {
 	item := func(text string) { p.labelled(term.Plain, "  ", text) }
 	item(overview(r))
 	had, lacked := []string{"MPI calls"}, []string{}
+	if r.Attached {
+		had, lacked = []string{"/proc"}, []string{"no MPI calls"}
+	}
 	for _, source := range []struct {
 		name string
 		had  bool

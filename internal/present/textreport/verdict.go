@@ -69,6 +69,10 @@ func (p *page) verdict(r *report.Report) {
 		p.line("%s.", NoProblem(r))
 		p.line("%s", Scope(r))
 	}
+	if r.Attached {
+		p.blank()
+		p.labelled(term.Plain, "Seen: ", "only "+words.Seconds(r.Seconds)+" of a job that ran without mpitrace. "+Scope(r))
+	}
 }
 
 // NoProblem is the verdict on a job without findings. It speaks for no more than was seen.
@@ -155,6 +159,9 @@ func describe(r *report.Report, place *report.Place) (state, details string) {
 	}
 	if place.Activity == report.Ended {
 		return who + ": " + place.Detail, ""
+	}
+	if r.Attached {
+		return describeSampled(who, place)
 	}
 	verb := words.Agree(n, "has been", "have been")
 	if r.Outcome == report.Failed {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/shim/fingerprint"
 	"mpitrace/trace"
 )
 
@@ -106,11 +108,11 @@ func TestObserveProcessesThatHaveNoShim(t *testing.T) {
 	must(t, dead.Kill())
 	_, err := dead.Wait()
 	must(t, err)
-	recording := newRecording(t, time.Second)
-	must(t, Observe(Observation{Recording: recording, Job: "job", JobSize: 8, Targets: []Target{{5, sleeper.Pid}, {6, dead.Pid}}, Pulses: 2}))
+	targets := []Target{{5, fingerprint.Process{PID: sleeper.Pid, Program: "sleep"}}, {6, fingerprint.Process{PID: dead.Pid}}}
+	host, err := Observe(t.Context(), Observation{Recording: newRecording(t, time.Second), Job: "job", JobSize: 8, Targets: targets, Pulses: 2})
+	must(t, err)
 	must(t, sleeper.Signal(syscall.Signal(0)))
 
-	host := openJob(t, recording.Parts).Hosts[0]
 	if !host.Final || host.JobSize != 8 || host.Network == nil || len(host.Ranks) != 2 {
 		t.Fatalf("the host is %+v", host)
 	}
@@ -123,11 +125,12 @@ func TestObserveProcessesThatHaveNoShim(t *testing.T) {
 	}
 }
 
-func TestObserveAHostWithNoRanks(t *testing.T) {
+func TestObserveAHostWithNoRanksUntilCancelled(t *testing.T) {
 	t.Parallel()
-	recording := newRecording(t, time.Second)
-	must(t, Observe(Observation{Recording: recording, Job: "job", Pulses: 1}))
-	host := openJob(t, recording.Parts).Hosts[0]
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	host, err := Observe(ctx, Observation{Recording: newRecording(t, time.Second), Job: "job", Pulses: 1 << 30})
+	must(t, err)
 	if !host.Final || len(host.Ranks) != 0 || host.Machine.CPUs == 0 || host.Network == nil || host.Problems != nil {
 		t.Errorf("the host is %+v", host)
 	}

@@ -47,6 +47,7 @@ func (a *agent) snapshot() *trace.Host {
 		r.state.End, r.state.Process, r.state.Setup = r.end, r.process, setupIndex(host, r)
 		if r.stacks.progress == r.state.Progress {
 			r.state.Process.Tasks, r.state.Process.Children = r.stacks.tasks, r.stacks.children
+			r.state.Process.Earlier = r.stacks.earlier
 		}
 		host.Ranks = append(host.Ranks, r.state)
 		for _, comm := range r.comms {

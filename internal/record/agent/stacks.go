@@ -31,6 +31,7 @@ const (
 type rankStacks struct {
 	ownThreads []int // the program's, before MPI started
 	tasks      []trace.Task
+	earlier    []trace.Task // of a rank with no shim
 	children   []trace.Child
 	progress   trace.Time // the rank's when they were taken; they hold while it stays so
 	taken      trace.Time
@@ -54,6 +55,7 @@ type stacks struct {
 type inspection struct {
 	before         processSample
 	library, inMPI []int // threads
+	noShim         bool
 	tasks          []trace.Task
 	children       []trace.Child
 	sites          []trace.Site
@@ -86,8 +88,8 @@ func (s *stacks) prepare(a *agent, _ occasion) bool {
 	return len(s.queue) > 0 || len(s.finished) > 0 || s.awaitsSome()
 }
 
-// pick queues a rank shortly before its quiet could count as a stall, or at once if it has no shim,
-// and again whenever the quiet has doubled.
+// pick queues a rank shortly before its quiet could count as a stall, and again whenever the quiet
+// has doubled. One that has no shim is queued at every pulse.
 func (s *stacks) pick(a *agent) {
 	threshold := max(a.recording.StallAfter-2*a.interval(), a.recording.StallAfter/2)
 	early := a.quiet() >= max(firstEarlyLook, 2*s.lastEarlyLook) && a.quiet() < threshold
@@ -96,9 +98,9 @@ func (s *stacks) pick(a *agent) {
 	}
 	for _, r := range a.ranks {
 		quiet, quietThen := time.Duration(s.picked-r.activity.Progress), time.Duration(r.stacks.taken-r.stacks.progress)
-		due := r.connection == nil || quiet >= threshold
-		current := r.stacks.progress == r.activity.Progress && quiet < 2*quietThen && (r.connection == nil || quietThen >= threshold)
-		if r.end == nil && !r.stacks.underWay && (early || due && !current) {
+		due := quiet >= threshold
+		current := r.stacks.progress == r.activity.Progress && quiet < 2*quietThen && quietThen >= threshold
+		if r.end == nil && !r.stacks.underWay && (early || due && !current || r.connection == nil && !a.over()) {
 			s.queue = append(s.queue, r.newInspection(a.clock.Now()))
 		}
 	}
@@ -117,7 +119,21 @@ func (r *rank) newInspection(now trace.Time) *inspection {
 	library = slices.DeleteFunc(library, func(tid int) bool {
 		return slices.Contains(s.ownThreads, tid) || slices.Contains(r.activity.Threads, tid)
 	})
-	return &inspection{before: r.newProcessSample(now), library: library, inMPI: r.activity.InMPI}
+	return &inspection{before: r.newProcessSample(now), library: library, inMPI: r.activity.InMPI, noShim: r.connection == nil}
+}
+
+func (i *inspection) take() {
+	i.before.take()
+	if i.noShim { // nothing tells which threads are in MPI, but those that spin are as safe to stop
+		i.inMPI = process.Spinning(i.before.pid)
+	}
+	i.tasks, i.sites = process.Tasks(i.before.pid, i.library, i.inMPI)
+	i.children, i.sites = process.Children(i.before.pid, i.tasks, i.sites)
+	for t := range i.tasks {
+		if task := &i.tasks[t]; i.noShim && task.Activity == "" {
+			task.Activity = trace.Computing
+		}
+	}
 }
 
 // culpritsFirst puts ranks outside MPI first, and then takes turns among the places where the others
@@ -162,9 +178,7 @@ func (s *stacks) gather() {
 			i := s.queue[0]
 			s.queue, s.started[i] = s.queue[1:], time.Now()
 			go func() {
-				i.before.take()
-				i.tasks, i.sites = process.Tasks(i.before.pid, i.library, i.inMPI)
-				i.children, i.sites = process.Children(i.before.pid, i.tasks, i.sites)
+				i.take()
 				s.finished <- i
 			}()
 		}
@@ -189,6 +203,9 @@ func (s *stacks) report(a *agent) {
 			i.tasks[t].At = kept.taken
 		}
 		if kept.underWay = false; len(i.tasks) > 0 { // else it has ended, and an earlier look is the last
+			if i.noShim {
+				kept.earlier = append(kept.earlier, kept.tasks...)
+			}
 			kept.tasks, kept.children = i.tasks, i.children
 		}
 		a.sites.add(i.sites)

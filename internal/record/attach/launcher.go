@@ -156,7 +156,9 @@ func launcherArgs(launcher *process) (args []string) {
 			args, values = append(args, arg), 0
 		case name != arg:
 			args, values = append(args, arg), 1
-		case values == 0 || len(launcher.topmost(func(p *process) bool { return p != launcher && len(p.args) > 0 && p.args[0] == arg && p.library() != "" })) > 0:
+		case values == 0 || len(launcher.topmost(func(p *process) bool {
+			return p != launcher && len(p.args) > 0 && p.args[0] == arg && p.library() != ""
+		})) > 0:
 			inProgram = true
 		default:
 			args, values = append(args, arg), values-1
