@@ -3,6 +3,7 @@ package analyze
 import (
 	"slices"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
 )
@@ -33,6 +34,13 @@ func describeSampled(m *model.Model, r *report.Report) {
 		place.Site, place.UserSite, place.Path = key.site, key.user, key.path
 		place.Culprit = len(r.Findings) > 0 && slices.Contains(r.Findings[0].Culprits, first.Rank)
 		r.Places = append(r.Places, place)
+	}
+	if m.Stalled && len(r.Findings) > 0 {
+		var stacks []frames.Stack
+		for _, rank := range m.Sampled.Ranks {
+			stacks = append(stacks, rank.Frames)
+		}
+		addUndebugged(&r.Findings[0], stacks)
 	}
 	var ended []int32
 	for rank := range m.Job.Ranks {

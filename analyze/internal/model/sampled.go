@@ -275,6 +275,11 @@ func (m *Model) positionOf(task *trace.Task) position {
 	return p
 }
 
+// SampledStack returns the stack of some ranks that are at one line.
+func SampledStack(group []*SampledRank) report.Stack {
+	return stackOf(NumbersOf(group), group[0].Frames, group[0].Func, group[0].Task.LeftOut)
+}
+
 // DescribeSampled reads "ranks 1-2: solve (app.c:12) → MPI_Barrier".
 func (m *Model) DescribeSampled(group []*SampledRank) report.Statement {
 	first, who := group[0], report.Say("%s", report.Ranks(NumbersOf(group)))

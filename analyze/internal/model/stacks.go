@@ -7,6 +7,7 @@ import (
 	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -49,10 +50,18 @@ func (m *Model) Stacks(groups [][]*waitfor.Wait) (stacks []report.Stack) {
 // stack has the name of a call in place of the frames inside MPI.
 func (m *Model) stack(group []*waitfor.Wait) report.Stack {
 	w := group[0]
-	shown := m.FramesOf(w).Shown()
-	stack := report.Stack{Ranks: RanksOf(group), LeftOut: m.stackTask(w).LeftOut}
+	var function calls.Func
 	if w.Call != nil {
-		stack.Frames, stack.Outline = []string{w.Call.Func.String()}, []string{w.Call.Func.String()}
+		function = w.Call.Func
+	}
+	return stackOf(RanksOf(group), m.FramesOf(w), function, m.stackTask(w).LeftOut)
+}
+
+func stackOf(ranks []int32, all frames.Stack, function calls.Func, leftOut int) report.Stack {
+	shown := all.Shown()
+	stack := report.Stack{Ranks: ranks, LeftOut: leftOut}
+	if function != 0 {
+		stack.Frames, stack.Outline = []string{function.String()}, []string{function.String()}
 		stack.Evident = !slices.ContainsFunc(shown, func(f *frames.Frame) bool { return f.Owner == frames.User && f != shown.User() })
 	}
 	for i, f := range shown {
@@ -61,7 +70,7 @@ func (m *Model) stack(group []*waitfor.Wait) report.Stack {
 			text = report.FramesLeftOut(stack.LeftOut)
 		}
 		stack.Frames = append(stack.Frames, text)
-		if i == 0 && w.Call == nil || shown.InOutline(i) {
+		if i == 0 && function == 0 || shown.InOutline(i) {
 			stack.Outline = append(stack.Outline, text)
 		}
 	}

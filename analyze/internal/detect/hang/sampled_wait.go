@@ -45,13 +45,10 @@ func sampledWait(m *model.Model) []report.Finding {
 		f.Waiting, f.Hosts = report.Without(f.Waiting, f.Culprits), m.HostsOf(f.Culprits)
 	}
 	all := slices.Concat(model.GroupSampled(culprits), slices.DeleteFunc(groups, func(g []*model.SampledRank) bool { return slices.Contains(culprits, g[0]) }))
-	for _, group := range all[:min(len(all), detect.MostLines)] {
-		f.Evidence = append(f.Evidence, m.DescribeSampled(group))
-		stack := report.Stack{Ranks: model.NumbersOf(group)}
-		for _, frame := range m.Frames.OfStack(group[0].Task.Stack).Shown() {
-			stack.Frames = append(stack.Frames, frame.String())
+	for i, group := range all {
+		if f.Stacks = append(f.Stacks, model.SampledStack(group)); i < detect.MostLines {
+			f.Evidence = append(f.Evidence, m.DescribeSampled(group))
 		}
-		f.Stacks = append(f.Stacks, stack)
 	}
 	f.Evidence = append(f.Evidence, report.Say("no rank was seen to advance in %s, which does not prove that none will", report.Duration(m.Sampled.Span)))
 	f.Advice = append(f.Advice, report.Text("Attach again in a while to see if anything has moved. For the calls' arguments, start the job under mpitrace."))

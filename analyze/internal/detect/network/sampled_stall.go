@@ -22,7 +22,7 @@ func init() {
 
 func sampledStall(m *model.Model) []report.Finding {
 	waiting := m.Sampled.Having(model.Stays, model.Polls)
-	if len(m.Sampled.Having(model.Advances)) > 0 && len(waiting) == 0 {
+	if len(waiting) == 0 {
 		return nil
 	}
 	var dead []netfault.Dead
@@ -34,13 +34,9 @@ func sampledStall(m *model.Model) []report.Finding {
 	if len(dead) == 0 {
 		return nil
 	}
-	var f report.Finding
-	f.Severity = report.Warning
-	if len(waiting) > 0 {
-		f = detect.SampledFinding(model.GroupSampled(waiting)[0])
-		f.Severity, f.Waiting = report.Warning, model.NumbersOf(waiting)
-	}
-	if f.Kind = report.NetworkStall; m.Stalled {
+	f := detect.SampledFinding(model.GroupSampled(waiting)[0])
+	f.Kind, f.Severity, f.Waiting = report.NetworkStall, report.Warning, model.NumbersOf(waiting)
+	if m.Stalled {
 		f.Severity = report.Error
 	}
 	explainFault(m, &f, netfault.Diagnose(dead), report.Text("Whether the calls match is unknown."))

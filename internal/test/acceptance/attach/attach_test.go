@@ -48,10 +48,10 @@ func wantGoodEnd(t *testing.T, job *mpitest.Process) {
 
 func wantAbsent(t *testing.T, r *mpitest.Report, ranks, hosts int) {
 	t.Helper()
-	r.WantOutcome(t, "running").WantFirst(t, "rank-outside-mpi").WantCulprits(t, 1).WantText(t, lineOf(t, "absent"), "MPI_Barrier", "probably")
-	if r.Ranks != ranks || r.Hosts != hosts || !strings.Contains(r.JSON, `"missing_ranks":[]`) {
-		t.Errorf("want all %d ranks on %d hosts in %v", ranks, hosts, r)
+	if r.Ranks != ranks || !strings.Contains(r.JSON, fmt.Sprintf(`"hosts":%d,`, hosts)) || !strings.Contains(r.JSON, `"partial":false`) {
+		t.Errorf("want all %d ranks on %d hosts in %s", ranks, hosts, r.JSON)
 	}
+	r.WantOutcome(t, "running").WantFirst(t, "rank-outside-mpi").WantCulprits(t, 1).WantText(t, lineOf(t, "absent"), "MPI_Barrier", "probably")
 }
 
 func TestAllRanksReceive(t *testing.T) {
@@ -68,7 +68,7 @@ func TestOneRankInAnotherCollectiveBesideAHealthyJob(t *testing.T) {
 	hung, healthy := local(t, mpitest.OpenMPI4, 3, "mismatch"), local(t, mpitest.OpenMPI4, 2, "ring")
 	first, second := attach(t, hung.PID()).Start(t), attach(t, healthy.PID()).Start(t)
 	first.Wait(t).Report(t).WantFirst(t, "collective-mismatch").WantCulprits(t, 1).WantText(t, lineOf(t, "mismatch"))
-	if r := second.Wait(t).Report(t).WantOutcome(t, "running").WantHealthy(t); r.Ranks != 2 || !strings.Contains(r.JSON, `"advancing"`) {
+	if r := second.Wait(t).Report(t).WantOutcome(t, "running"); r.Ranks != 2 || len(r.Findings) > 0 || !strings.Contains(r.JSON, `"advancing"`) {
 		t.Errorf("want 2 ranks that advance in %v", r)
 	}
 	wantGoodEnd(t, healthy)
