@@ -13,7 +13,10 @@ import (
 	"mpitrace/internal/present/words"
 )
 
-var remoteShellNames = []string{"ssh", "rsh"}
+var (
+	remoteShellNames = []string{"ssh", "rsh"}
+	hostOptions      = []string{"H", "host", "hosts", "hostlist"}
+)
 
 // plan says which ranks are wanted, and how to get to the hosts that may have some.
 type plan struct {
@@ -124,7 +127,7 @@ func remoteShellOptions(launcher *process) []string {
 func givenHosts(launcher *process) (hosts []string) {
 	own := *launcher
 	own.args = launcherArgs(launcher)
-	for _, list := range own.options("H", "host", "hosts", "hostlist") {
+	for _, list := range own.options(hostOptions...) {
 		hosts = append(hosts, strings.Split(list, ",")...)
 	}
 	files := own.options("hostfile", "machinefile", "default-hostfile", "f", "machine")
@@ -142,29 +145,45 @@ func givenHosts(launcher *process) (hosts []string) {
 }
 
 // launcherArgs leaves out the programs and their arguments, whose -f or --host means something else.
-// A program is the first word that is neither an option nor the value of one, or that a rank runs.
 func launcherArgs(launcher *process) (args []string) {
-	inProgram, values := false, 0
+	option, values, inProgram := "", 0, false
 	for _, arg := range launcher.args[min(1, len(launcher.args)):] {
 		switch name := strings.TrimLeft(arg, "-"); {
 		case arg == ":":
-			inProgram, values = false, 0
+			option, values, inProgram = "", 0, false
 		case inProgram:
-		case name != arg && (strings.HasSuffix(name, "mca") || name == "env" || name == "genv"):
-			args, values = append(args, arg), 2
-		case name != arg && strings.Contains(name, "="):
-			args, values = append(args, arg), 0
 		case name != arg:
-			args, values = append(args, arg), 1
-		case values == 0 || len(launcher.topmost(func(p *process) bool {
-			return p != launcher && len(p.args) > 0 && p.args[0] == arg && p.library() != ""
-		})) > 0:
+			args, option, values = append(args, arg), name, 1
+			if strings.HasSuffix(name, "mca") || name == "env" || name == "genv" {
+				values = 2
+			} else if strings.Contains(name, "=") {
+				values = 0
+			}
+		case launcher.runs(arg):
 			inProgram = true
-		default:
+		case values > 0:
 			args, values = append(args, arg), values-1
+		case slices.Contains(hostOptions, option) && !launcher.couldRun(arg):
+			args[len(args)-1] += "," + arg // Hydra cuts its list up in place
+		default:
+			inProgram = true
 		}
 	}
 	return args
+}
+
+// runs reports whether a rank below a launcher was started by that name.
+func (p *process) runs(program string) bool {
+	return len(p.topmost(func(rank *process) bool {
+		return rank != p && len(rank.args) > 0 && rank.args[0] == program && rank.library() != ""
+	})) > 0
+}
+
+func (p *process) couldRun(program string) bool {
+	return strings.Contains(program, "/") || slices.ContainsFunc(append(filepath.SplitList(p.variable("PATH")), "."), func(dir string) bool {
+		info, err := os.Stat(p.resolve(filepath.Join(dir, program)))
+		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	})
 }
 
 // resolve returns a path as the process means it.
@@ -213,6 +232,7 @@ func otherHosts(hosts []string) []string {
 	own, _ := os.Hostname()
 	short, _, _ := strings.Cut(own, ".")
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hosts))), func(host string) bool {
-		return slices.Contains([]string{"", own, short, "localhost", "127.0.0.1"}, host) || strings.ContainsAny(host[:1], "-+^!")
+		return slices.Contains([]string{own, short, "localhost", "127.0.0.1"}, host) || strings.Trim(host, "0123456789") == "" ||
+			strings.ContainsAny(host[:1], "-+^!")
 	})
 }

@@ -3,6 +3,7 @@ package attach
 import (
 	"context"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -46,11 +47,28 @@ func observe(ctx context.Context, jobs []*job) ([]*trace.Host, error) {
 			if hosts[i], err = agent.Observe(ctx, o); err == nil {
 				hosts[i].Attached = &trace.Attached{}
 				watchStacks(ctx, hosts[i])
+				blameYama(hosts[i])
 			}
 			return err
 		})
 	}
 	return hosts, group.Wait()
+}
+
+// blameYama names the cause of a refusal at the level of Yama that a recorded job gets around.
+func blameYama(host *trace.Host) {
+	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // not every kernel has Yama
+	if strings.TrimSpace(string(scope)) != "1" || os.Geteuid() == 0 {
+		return
+	}
+	for _, r := range host.Ranks {
+		for i := range r.Process.Tasks {
+			if task := &r.Process.Tasks[i]; strings.HasPrefix(task.NoStack, "ptrace is denied") {
+				task.NoStack = "ptrace is denied: Yama forbids it, with kernel.yama.ptrace_scope at 1. " +
+					"Ask an administrator for 0, or start the job under mpitrace, which works at 1"
+			}
+		}
+	}
 }
 
 func target(rank int32, p *process) agent.Target {

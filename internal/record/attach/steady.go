@@ -21,21 +21,27 @@ import (
 const (
 	watchFor, watchEvery = time.Second, 500 * time.Microsecond
 	leastReads           = 100
-	// mostSearched bounds the stack that is searched for frames, and mostWatched what is read again and again.
-	mostSearched, mostWatched = 64 << 20, 128 << 10
+	// mostSearched bounds the stack that is searched for frames, and mostWatched what is watched of each.
+	mostSearched, mostWatched = 64 << 20, 16 << 10
 	// savedRegisters is the room under a return address in which a function keeps its caller's registers.
 	savedRegisters = 48
 )
 
 // stackWatch follows the stack of one main thread.
 type stackWatch struct {
-	task        *trace.Task
-	memory      *os.File
-	slots       []int64 // by frame: where its return address lies, or zero
-	from        int64
-	first, last []byte
-	changed     int64 // the highest address that has
-	failed      bool
+	task    *trace.Task
+	memory  *os.File
+	slots   []int64 // by frame: where its return address lies, or zero
+	windows []window
+	buffer  []byte
+	changed int64 // the highest address that has
+	failed  bool
+}
+
+// window is a part of a stack, as it was at first.
+type window struct {
+	from  int64
+	first []byte
 }
 
 // watchStacks sets Steady in the main thread of each rank whose memory can be read.
@@ -93,7 +99,6 @@ func (w *stackWatch) locate(pid int, sites map[trace.SiteID]trace.Site) bool {
 		return false
 	}
 	w.slots = make([]int64, len(w.task.Stack))
-	outermost := 0
 	for i, id := range w.task.Stack {
 		site := sites[id]
 		address := site.Offset
@@ -101,26 +106,36 @@ func (w *stackWatch) locate(pid int, sites map[trace.SiteID]trace.Site) bool {
 			address += base
 		}
 		if at := bytes.Index(stack, binary.NativeEndian.AppendUint64(nil, address)); at >= 0 && id != 0 && !site.Python {
-			w.slots[i], outermost = start+int64(at), max(outermost, at)
+			w.slots[i] = start + int64(at)
 		}
 	}
-	known := slices.DeleteFunc(slices.Clone(w.slots), func(slot int64) bool { return slot == 0 })
-	if len(known) == 0 {
-		return false
+	known := slices.DeleteFunc(slices.Sorted(slices.Values(w.slots)), func(slot int64) bool { return slot == 0 })
+	for i, slot := range known {
+		from, to := max(slot-savedRegisters, start), slot+8
+		if i+1 < len(known) {
+			to = min(known[i+1], slot+mostWatched)
+		}
+		if n := len(w.windows) - 1; n >= 0 && from <= w.windows[n].from+int64(len(w.windows[n].first)) {
+			from, w.windows = w.windows[n].from, w.windows[:n]
+		}
+		w.windows = append(w.windows, window{from, stack[from-start : to-start]})
 	}
-	w.from = max(slices.Min(known)-savedRegisters, start)
-	w.first = bytes.Clone(stack[w.from-start : min(w.from-start+mostWatched, int64(outermost)+8)])
-	w.last = make([]byte, len(w.first))
-	return true
+	for i := range w.windows {
+		w.windows[i].first = bytes.Clone(w.windows[i].first) // lets go of the rest
+	}
+	return len(known) > 0
 }
 
 func (w *stackWatch) read() {
-	if _, err := w.memory.ReadAt(w.last, w.from); err != nil {
-		w.failed = true
-	}
-	for i := len(w.last) - 1; i >= 0 && w.from+int64(i) > w.changed; i-- {
-		if w.last[i] != w.first[i] {
-			w.changed = w.from + int64(i)
+	for _, window := range w.windows {
+		w.buffer = slices.Grow(w.buffer[:0], len(window.first))[:len(window.first)]
+		if _, err := w.memory.ReadAt(w.buffer, window.from); err != nil {
+			w.failed = true
+		}
+		for i := len(w.buffer) - 1; i >= 0 && window.from+int64(i) > w.changed; i-- {
+			if w.buffer[i] != window.first[i] {
+				w.changed = window.from + int64(i)
+			}
 		}
 	}
 }

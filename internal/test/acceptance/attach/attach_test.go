@@ -113,11 +113,12 @@ func TestPidsThatNameNoJob(t *testing.T) {
 }
 
 func TestHostsBehindARemoteShell(t *testing.T) {
-	lab := mpitest.NewLab(t, 2, 1)
-	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5} {
+	lab := mpitest.NewLab(t, 3, 1)
+	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.IntelMPI} {
 		t.Run(lib.Name, func(t *testing.T) {
 			t.Parallel()
-			job := start(t, lab.Mpirun(t, lib, 2, lib.Compile(t, program), "absent"))
+			// These jobs share hosts, and the launcher's has no rank.
+			job := start(t, lab.Mpirun(t, lib, 2, lib.Compile(t, program), "absent").With("LAB_HOSTS=h2,h3"))
 			wantAbsent(t, lab.Exec("h1", attach(t, job.PID()).Args...).OK(t).Report(t), 2, 2)
 		})
 	}
@@ -153,6 +154,10 @@ func TestSlurm(t *testing.T) {
 	wantAbsent(t, slurm.Command("mpitrace", "attach", "--json", "--slurm", id).OK(t).Report(t), 3, 2)
 	wantAbsent(t, slurm.Command(attach(t, job.PID()).Args...).OK(t).Report(t), 3, 2)
 	slurm.Command("mpitrace", "attach", "--slurm", "999").Run(t).WantStatus(t, 2).WantOutput(t, "Invalid job id")
+	wantGoodEnd(t, job)
+
+	job = start(t, slurm.Command("salloc", "-N", "2", "-n", "3", "mpirun.openmpi", "-n", "3", "--bind-to", "none", mpitest.OpenMPI4.Compile(t, program), "absent"))
+	wantAbsent(t, slurm.Command(attach(t, job.PID()).Args...).OK(t).Report(t), 3, 2)
 	wantGoodEnd(t, job)
 }
 
