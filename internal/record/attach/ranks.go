@@ -10,6 +10,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
 	"mpitrace/shim/fingerprint"
 )
 
@@ -19,13 +22,14 @@ type selector struct {
 	Job string `json:",omitempty"`
 	// SlurmJob and SlurmStep select by Slurm's variables.
 	SlurmJob, SlurmStep string `json:",omitempty"`
-	// Addresses and Ports are where the launcher listens. Its daemons have one of each on their command line.
+	// Addresses and Ports are where the launcher listens. Its daemons name one of each, or are connected there.
 	Addresses []string `json:",omitempty"`
 	Ports     []string `json:",omitempty"`
 	// Origin is the host that asks. It has looked at its own ranks.
 	Origin string `json:",omitempty"`
 
-	launcher *process // on its own host
+	launcher *process          // on its own host
+	daemons  map[*process]bool // whether each is the launcher's
 }
 
 // job is the ranks of one MPI_COMM_WORLD on this host.
@@ -59,9 +63,28 @@ func (s *selector) starts(p *process) bool {
 	if p == s.launcher {
 		return true
 	}
-	if !p.isDaemon() {
+	if !p.isDaemon() || len(s.Ports) == 0 {
 		return false
 	}
+	if s.daemons == nil {
+		s.daemons = map[*process]bool{}
+	}
+	if _, known := s.daemons[p]; !known {
+		s.daemons[p] = s.isNamedBy(p) || s.isConnectedTo(p)
+	}
+	return s.daemons[p]
+}
+
+func (s *selector) isConnectedTo(daemon *process) bool {
+	for _, socket := range daemon.sockets() {
+		if slices.Contains(s.Addresses, socket.RemAddr.String()) && slices.Contains(s.Ports, strconv.FormatUint(socket.RemPort, 10)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *selector) isNamedBy(p *process) bool {
 	words := strings.FieldsFunc(strings.Join(p.args, " "), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_", r)
 	})
@@ -157,23 +180,33 @@ func likelier(p, other *process) bool {
 	return other.above(func(a *process) bool { return a == p }) != nil
 }
 
-// listeningPorts returns the TCP ports on which a process listens.
-func listeningPorts(p *process) (ports []string) {
-	const listening = "0A"
-	descriptors, _ := os.ReadDir(p.path("fd")) // without them, no daemon is found
+// sockets returns the TCP sockets of a process. Of one that hides them, it returns none.
+func (p *process) sockets() procfs.NetTCP {
+	descriptors, _ := os.ReadDir(p.path("fd"))
 	own := map[string]bool{}
 	for _, entry := range descriptors {
 		target, _ := os.Readlink(p.path("fd/" + entry.Name()))
 		own[target] = true
 	}
-	for _, name := range []string{"net/tcp", "net/tcp6"} {
-		text, _ := os.ReadFile(p.path(name))
-		for line := range strings.Lines(string(text)) {
-			if f := strings.Fields(line); len(f) > 9 && f[3] == listening && own["socket:["+f[9]+"]"] {
-				_, hex, _ := strings.Cut(f[1], ":")
-				port, _ := strconv.ParseUint(hex, 16, 16) // the kernel wrote it
-				ports = append(ports, strconv.FormatUint(port, 10))
-			}
+	fs, err := procfs.NewFS(p.path(""))
+	if err != nil {
+		return nil
+	}
+	v4, _ := fs.NetTCP()  //nolint:staticcheck // netlink would show only this process's namespace
+	v6, _ := fs.NetTCP6() //nolint:staticcheck // likewise
+	var found procfs.NetTCP
+	for _, socket := range append(v4, v6...) {
+		if own[fmt.Sprintf("socket:[%d]", socket.Inode)] {
+			found = append(found, socket)
+		}
+	}
+	return found
+}
+
+func listeningPorts(p *process) (ports []string) {
+	for _, socket := range p.sockets() {
+		if socket.St == unix.BPF_TCP_LISTEN {
+			ports = append(ports, strconv.FormatUint(socket.LocalPort, 10))
 		}
 	}
 	return ports
