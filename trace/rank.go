@@ -140,6 +140,8 @@ type Task struct {
 	// Watched says that the stack's memory was read for a while, and Steady counts the outermost frames that did not change.
 	Watched bool `json:"watched,omitempty"`
 	Steady  int  `json:"steady,omitempty"`
+	// Starved says that it mostly waited for a core meanwhile, so that a passing change may have been missed.
+	Starved bool `json:"starved,omitempty"`
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
 	LeftOut int    `json:"left_out,omitempty"`
 	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames

@@ -17,7 +17,7 @@ static void await_file(void) {
 }
 
 static void exchange(int rank, int size, int bytes) {
-    for (int more = 1; more;) {
+    for (volatile int more = 1, round = 0; more; round++) {
         if (rank == 0) {
             more = large[0] = (char)going();
             MPI_Send(large, bytes, MPI_CHAR, 1, 0, MPI_COMM_WORLD);

@@ -222,7 +222,7 @@ func (m *Model) followThread(tasks []*trace.Task) *SampledRank {
 	case !slices.ContainsFunc(inMPI, func(p position) bool { return !p.Func.Info().Has(calls.Polls) }):
 		r.Motion, r.position = Polls, inMPI[len(inMPI)-1]
 	case !slices.ContainsFunc(seen, elsewhere) && (!watched || r.Task.Steady >= len(r.outer)):
-		r.Motion, r.Steady = Stays, watched
+		r.Motion, r.Steady = Stays, watched && !r.Task.Starved
 	}
 	return r
 }

@@ -25,17 +25,20 @@ const (
 	mostSearched, mostWatched = 64 << 20, 16 << 10
 	// savedRegisters is the room under a return address in which a function keeps its caller's registers.
 	savedRegisters = 48
+	// leastRunTime is the CPU time in which a rank that advances is sure to be caught between calls.
+	leastRunTime = 20 * time.Millisecond
 )
 
 // stackWatch follows the stack of one main thread.
 type stackWatch struct {
-	task    *trace.Task
-	memory  *os.File
-	slots   []int64 // by frame: where its return address lies, or zero
-	windows []window
-	buffer  []byte
-	changed int64 // the highest address that has
-	failed  bool
+	task       *trace.Task
+	memory     *os.File
+	slots      []int64 // by frame: where its return address lies, or zero
+	windows    []window
+	buffer     []byte
+	changed    int64         // the highest address that has
+	ran, delay time.Duration // as of the start
+	failed     bool
 }
 
 // window is a part of a stack, as it was at first.
@@ -60,6 +63,7 @@ func watchStacks(ctx context.Context, host *trace.Host) {
 		defer memory.Close()
 		if i >= 0 {
 			if w := (&stackWatch{task: &r.Process.Tasks[i], memory: memory}); w.locate(r.PID, sites) {
+				w.ran, w.delay = w.schedule()
 				watches = append(watches, w)
 			}
 		}
@@ -140,7 +144,16 @@ func (w *stackWatch) read() {
 	}
 }
 
+// schedule returns how long the thread has had a core and has waited for one, or zeros.
+func (w *stackWatch) schedule() (ran, delay time.Duration) {
+	proc, _ := procfs.NewProc(w.task.TID) // if it is gone, reading its memory fails too
+	stat, _ := proc.Schedstat()
+	return time.Duration(stat.RunningNanoseconds), time.Duration(stat.WaitingNanoseconds) //nolint:gosec // centuries fit
+}
+
 func (w *stackWatch) conclude() {
+	ran, delay := w.schedule()
+	w.task.Starved = ran-w.ran < leastRunTime && delay-w.delay > leastRunTime
 	if w.task.Watched = !w.failed; w.failed {
 		return
 	}

@@ -66,6 +66,7 @@ func TestWhatStacksAloneShow(t *testing.T) {
 		"all compute":          {ranks{{""}, {"MPI_Wtime", ""}}, nil, "", ""},
 		"short receives":       {receives, func(h *trace.Host) { h.Ranks[0].Process.Tasks[0].Steady = 0 }, "", ""},
 		"unwatched receives":   {receives, func(h *trace.Host) { h.Ranks[0].Process.Tasks[0].Watched = false }, report.Deadlock, report.Warning},
+		"starved receives":     {receives, func(h *trace.Host) { h.Ranks[0].Process.Tasks[0].Starved = true }, report.Deadlock, report.Warning},
 		"a spawned job works":  {receives, func(h *trace.Host) { h.Attached.OtherJobs = 1 }, report.Deadlock, report.Warning},
 		"the sender is unseen": {receives, func(h *trace.Host) { h.JobSize = 3 }, report.UnexplainedStall, report.Warning},
 	} {
