@@ -12,7 +12,7 @@ func describeSampled(who string, place *report.Place) (state, details string) {
 	n := len(place.Ranks)
 	switch {
 	case place.Activity == report.Unseen:
-		return who + ": no stack", place.Detail
+		return who + " gave no stack", place.Detail
 	case place.Activity == report.Advancing && place.Call != "":
 		return who + " " + words.Agree(n, "advances", "advance"), "last seen in " + place.Call + " " + Details(place)
 	case place.Activity == report.Advancing:

@@ -73,7 +73,7 @@ func planForLauncher(ctx context.Context, launcher *process) (*plan, error) {
 		return planForSrun(ctx, launcher)
 	}
 	found := &plan{
-		selector: selector{launcher: launcher, Addresses: ownAddresses(launcher), Ports: listeningPorts(launcher)},
+		selector: selector{launcher: launcher, Addresses: ownAddresses(launcher), Ports: localPorts(launcher)},
 		subject:  launcher.String(),
 	}
 	agent := remoteShell(launcher)

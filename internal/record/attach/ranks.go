@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 
 	"mpitrace/shim/fingerprint"
 )
@@ -22,7 +21,7 @@ type selector struct {
 	Job string `json:",omitempty"`
 	// SlurmJob and SlurmStep select by Slurm's variables.
 	SlurmJob, SlurmStep string `json:",omitempty"`
-	// Addresses and Ports are where the launcher listens. Its daemons name one of each, or are connected there.
+	// Addresses and Ports are those of the launcher. Its daemons name one of each, or are connected there.
 	Addresses []string `json:",omitempty"`
 	Ports     []string `json:",omitempty"`
 	// Origin is the host that asks. It has looked at its own ranks.
@@ -203,11 +202,10 @@ func (p *process) sockets() procfs.NetTCP {
 	return found
 }
 
-func listeningPorts(p *process) (ports []string) {
+// localPorts has more than those that listen, as Intel MPI's launcher stops once its daemons have called.
+func localPorts(p *process) (ports []string) {
 	for _, socket := range p.sockets() {
-		if socket.St == unix.BPF_TCP_LISTEN {
-			ports = append(ports, strconv.FormatUint(socket.LocalPort, 10))
-		}
+		ports = append(ports, strconv.FormatUint(socket.LocalPort, 10))
 	}
-	return ports
+	return slices.Compact(slices.Sorted(slices.Values(ports)))
 }

@@ -114,7 +114,7 @@ func TestPidsThatNameNoJob(t *testing.T) {
 
 func TestHostsBehindARemoteShell(t *testing.T) {
 	lab := mpitest.NewLab(t, 3, 1)
-	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5} {
+	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.OpenMPI5, mpitest.MPICH5, mpitest.IntelMPI} {
 		t.Run(lib.Name, func(t *testing.T) {
 			t.Parallel()
 			// These jobs share hosts, and the launcher's has no rank.
