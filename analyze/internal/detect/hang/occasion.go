@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model"
@@ -43,12 +44,30 @@ func occasionOf(stack frames.Stack) *occasion {
 	if user := stack.User(); user != nil && !user.Python {
 		stack = stack[max(slices.Index(stack, user)-1, 0):]
 	}
-	for i, o := range occasions {
-		if slices.ContainsFunc(stack, func(f *frames.Frame) bool { return o.functions.MatchString(f.Function) }) {
-			return &occasions[i]
-		}
+	first := len(occasions)
+	for _, f := range stack {
+		first = min(first, occasionIndex(f.Function))
 	}
-	return nil
+	if first == len(occasions) {
+		return nil
+	}
+	return &occasions[first]
+}
+
+// occasionIndexes has each function matched once, since thousands of ranks share a few functions.
+var occasionIndexes sync.Map
+
+// occasionIndex returns the first of the occasions that a function shows, or len(occasions).
+func occasionIndex(function string) int {
+	if known, ok := occasionIndexes.Load(function); ok {
+		return known.(int)
+	}
+	i := 0
+	for i < len(occasions) && !occasions[i].functions.MatchString(function) {
+		i++
+	}
+	occasionIndexes.Store(function, i)
+	return i
 }
 
 // presentOccasion returns the occasion of the call that a rank is in now, or nil.
