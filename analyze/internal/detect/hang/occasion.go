@@ -24,7 +24,7 @@ type occasion struct {
 
 // occasions has those first that bring the later ones about.
 var occasions = []occasion{
-	{functions: regexp.MustCompile(`^Py_(FinalizeEx|Finalize|Exit)$`), when: "at the interpreter's exit", endsScript: true,
+	{functions: regexp.MustCompile(`^_?Py(_FinalizeEx|_Finalize|_Exit|AtExit_Call)$`), when: "at the interpreter's exit", endsScript: true,
 		advice: "Close or destroy parallel objects before the script ends, at the same line on every rank."},
 	{functions: regexp.MustCompile(`^(exit|__run_exit_handlers)$`), when: "at the program's exit",
 		advice: "Handlers and static destructors run even when one rank alone exits. End a failing rank with MPI_Abort."},

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"io"
 	"runtime"
+	"slices"
 
 	"mpitrace/shim/cpython"
 )
@@ -98,9 +100,10 @@ func (in *Interpreter) walk(state object) (frames []Frame, err error) {
 			return nil, err
 		}
 	}
+	near := page{memory: in.memory}
 	checked, anchored, milestone := map[uint64]*cpython.Code{}, 0, uint64(0)
 	for depth := 1; address != 0; depth++ {
-		frame, err := in.read(address, max(l.FrameLasti+4, l.FrameOwner+1))
+		frame, err := near.read(address, max(l.FrameLasti+4, l.FrameOwner+1))
 		if err != nil || address == milestone || depth > mostFrames {
 			return nil, cmp.Or(err, errChanged)
 		}
@@ -169,6 +172,29 @@ func (in *Interpreter) read(address, size uint64) (object, error) {
 	data := make(object, size)
 	_, err := in.memory.ReadAt(data, int64(address))
 	return data, err
+}
+
+// page spares a system call for each frame, since frames mostly lie side by side.
+type page struct {
+	memory io.ReaderAt
+	start  uint64
+	bytes  object
+}
+
+// read returns what is valid until the next read.
+func (p *page) read(address, size uint64) (object, error) {
+	const pageSize = 4096
+	if offset := address - p.start; offset < uint64(len(p.bytes)) && offset+size <= uint64(len(p.bytes)) {
+		return p.bytes[offset:], nil
+	}
+	offset := address % pageSize
+	length := int(max(pageSize, offset+size))
+	p.start, p.bytes = address-offset, slices.Grow(p.bytes[:0], length)[:length]
+	if _, err := p.memory.ReadAt(p.bytes, int64(p.start)); err != nil {
+		p.bytes = nil
+		return nil, err
+	}
+	return p.bytes[offset:], nil
 }
 
 func (in *Interpreter) pointer(address uint64) (uint64, error) {

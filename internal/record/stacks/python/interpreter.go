@@ -31,8 +31,8 @@ type Interpreter struct {
 	codes   map[uint64]*cpython.Code
 }
 
-// landmarks are those functions of the interpreter that tell why Python code runs.
-var landmarks = []string{"Py_FinalizeEx", "PyObject_CallFinalizerFromDealloc"}
+// landmarks are those functions of the interpreter that show an object being destroyed.
+var landmarks = []string{"_Py_Dealloc", "PyObject_CallFinalizer", "PyObject_CallFinalizerFromDealloc"}
 
 // Find returns the interpreter of a process whose executable is at a path, or nil if it has none. An
 // error says why the frames of the one that it has can't be read.

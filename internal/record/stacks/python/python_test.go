@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -143,6 +144,24 @@ func TestARunningThreadIsReadWhole(t *testing.T) {
 				seen++
 			}
 			return seen == 5
+		})
+	})
+}
+
+func TestUnusualPathsThroughTheInterpreter(t *testing.T) {
+	exiting := regexp.MustCompile(`^(Py_FinalizeEx|Py_Exit|_PyAtExit_Call)$`) // tail calls hide some
+	eachInterpreter(t, func(t *testing.T, program string) {
+		pid, _ := start(t, 1, program, subject, "rare")
+		mpitest.Eventually(t, time.Minute, "a rare instruction in its place", func() bool {
+			_, stack := stackOf(pid, pid)
+			return outline(stack) == "libc libffi _ctypes <module> libc"
+		})
+		pid, _ = start(t, 1, program, subject, "exit")
+		mpitest.Eventually(t, time.Minute, "a handler, and the exit that runs it", func() bool {
+			_, stack := stackOf(pid, pid)
+			symbolize.Resolve(stack)
+			return strings.HasPrefix(outline(stack), "libc <lambda> ") &&
+				slices.ContainsFunc(stack, func(s trace.Site) bool { return exiting.MatchString(s.Function) })
 		})
 	})
 }

@@ -1,5 +1,6 @@
 """Each thread says what Python itself takes its stack for, and stays on that line."""
 import asyncio
+import atexit
 import ctypes
 import json
 import os
@@ -75,8 +76,18 @@ def churn(depth):
     return sum(churn(d) for d in [depth - 1]) if depth else eval("1")
 
 
+class Rare:
+    __imatmul__ = libc.sleep
+
+
 if "busy" in sys.argv:
     busy()
+if "exit" in sys.argv:
+    atexit.register(lambda: time.sleep(announce("exit")))
+    sys.exit()
+if "rare" in sys.argv:
+    rare = Rare()
+    rare @= announce("rare")  # the compiler has moved this path out of the evaluator
 for work in generator, lambda: asyncio.run(outer()), lambda: descend(500), lambda: through_c(30), sort, named:
     threading.Thread(target=work, daemon=True).start()
 os.read(0, announce("main"))
