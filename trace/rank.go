@@ -142,6 +142,9 @@ type Task struct {
 	Steady  int  `json:"steady,omitempty"`
 	// Starved says that it mostly waited for a core meanwhile, so that a passing change may have been missed.
 	Starved bool `json:"starved,omitempty"`
+	// Exception says that one of C++ or Python is on its way or being handled. RaisedAt is Python's traceback.
+	Exception bool     `json:"exception,omitempty"`
+	RaisedAt  []SiteID `json:"raised_at,omitempty"`
 	// LeftOut counts the frames of a deep stack for which one zero stands in Stack.
 	LeftOut int    `json:"left_out,omitempty"`
 	NoStack string `json:"no_stack,omitempty"` // why there is none, or why it lacks its outer frames

@@ -164,7 +164,7 @@ func (v validator) rank(r *Rank) {
 	for i := range r.Process.Earlier {
 		task := &r.Process.Earlier[i]
 		validTime(&task.At)
-		task.Stack, task.MPIFrames = truncated(task.Stack, maxStack), 0
+		task.Stack, task.RaisedAt, task.MPIFrames = truncated(task.Stack, maxStack), nil, 0
 	}
 	for i := range r.Process.Tasks {
 		validTask(&r.Process.Tasks[i])

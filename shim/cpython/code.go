@@ -79,6 +79,12 @@ func (l *Layout) ReadCode(memory io.ReaderAt, address uint64) (*Code, error) {
 	return code, nil
 }
 
+// IsA reports whether the type of the object at an address has a name.
+func IsA(memory io.ReaderAt, address uint64, name string) bool {
+	kind, err := read(memory, address+ObjectType, 8)
+	return err == nil && isType(memory, word(kind, 0), name)
+}
+
 func isType(memory io.ReaderAt, kind uint64, name string) bool {
 	pointer, err := read(memory, kind+TypeName, 8)
 	if err != nil {

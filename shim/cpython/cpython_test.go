@@ -35,6 +35,7 @@ func TestLayoutsAreThoseOfTheHeaders(t *testing.T) {
 			"ObjectType": fmt.Sprint(cpython.ObjectType), "TypeName": fmt.Sprint(cpython.TypeName), "TypeDealloc": fmt.Sprint(cpython.TypeDealloc),
 			"BytesSize": fmt.Sprint(cpython.BytesSize), "BytesData": fmt.Sprint(cpython.BytesData),
 			"UnicodeLength": fmt.Sprint(cpython.UnicodeLength), "UnicodeState": fmt.Sprint(cpython.UnicodeState),
+			"TracebackNext": fmt.Sprint(cpython.TracebackNext), "TracebackFrame": fmt.Sprint(cpython.TracebackFrame), "TracebackLasti": fmt.Sprint(cpython.TracebackLasti),
 		}
 		for i, field := range reflect.VisibleFields(reflect.TypeOf(layout)) {
 			table[field.Name] = fmt.Sprint(reflect.ValueOf(layout).Field(i))

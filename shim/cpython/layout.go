@@ -31,6 +31,10 @@ type Layout struct {
 	// C stack, and marks a call of the evaluator.
 	OwnerEntry uint64
 
+	// From a thread to the record of the exception that it handles, to that, and to its traceback.
+	ThreadHandling, HandlingValue, ExceptionTraceback uint64
+	FrameObjectFrame                                  uint64 // from 3.11: from the object that a traceback has to the frame itself
+
 	CodeFile, CodeName, CodeLines uint64
 	CodeFirstLine                 uint64 // an int32
 	CodeInstructions              uint64 // from 3.11
@@ -48,6 +52,10 @@ const (
 	UnicodeLength = 16
 	UnicodeState  = 32
 
+	TracebackNext  = 16
+	TracebackFrame = 24
+	TracebackLasti = 32 // an int32, in bytes
+
 	CodeTagBits = 3
 	DebugCookie = "xdebugpy"
 )
@@ -59,6 +67,7 @@ var Layouts = []Layout{
 		RuntimeInterpreters: 32, InterpreterNext: 0, InterpreterThreads: 8,
 		ThreadFrame: 24, ThreadNext: 8, ThreadPthread: 176,
 		FramePrevious: 24, FrameCode: 32, FrameLasti: 104,
+		ThreadHandling: 144, HandlingValue: 8, ExceptionTraceback: 32,
 		CodeFile: 104, CodeName: 112, CodeFirstLine: 40, CodeLines: 120,
 		ASCIIData: 48, CompactData: 72,
 	},
@@ -67,6 +76,7 @@ var Layouts = []Layout{
 		RuntimeInterpreters: 32, InterpreterNext: 0, InterpreterThreads: 8,
 		ThreadFrame: 24, ThreadCFrame: 48, CFramePrevious: 8, ThreadNext: 8, ThreadPthread: 176,
 		FramePrevious: 24, FrameCode: 32, FrameLasti: 96,
+		ThreadHandling: 144, HandlingValue: 8, ExceptionTraceback: 32,
 		CodeFile: 104, CodeName: 112, CodeFirstLine: 40, CodeLines: 120,
 		ASCIIData: 48, CompactData: 72,
 	},
@@ -75,6 +85,7 @@ var Layouts = []Layout{
 		RuntimeInterpreters: 40, InterpreterNext: 0, InterpreterThreads: 16,
 		ThreadCFrame: 56, CFrameFrame: 8, CFramePrevious: 16, ThreadNext: 8, ThreadPthread: 152, ThreadTID: 160,
 		FramePrevious: 48, FrameOwner: 69, FrameCode: 32, FrameInstruction: 56, FrameIsEntry: 68,
+		ThreadHandling: 120, ExceptionTraceback: 40, FrameObjectFrame: 24,
 		CodeFile: 112, CodeName: 120, CodeFirstLine: 72, CodeLines: 136, CodeInstructions: 184,
 		ASCIIData: 48, CompactData: 72,
 	},
@@ -83,6 +94,7 @@ var Layouts = []Layout{
 		RuntimeInterpreters: 40, InterpreterNext: 0, InterpreterThreads: 72,
 		ThreadCFrame: 56, CFrameFrame: 0, CFramePrevious: 8, ThreadNext: 8, ThreadPthread: 136, ThreadTID: 144,
 		FramePrevious: 8, FrameOwner: 70, FrameCode: 0, FrameInstruction: 56, OwnerEntry: 3,
+		ThreadHandling: 104, ExceptionTraceback: 40, FrameObjectFrame: 24,
 		CodeFile: 112, CodeName: 120, CodeFirstLine: 68, CodeLines: 136, CodeInstructions: 192,
 		ASCIIData: 40, CompactData: 56,
 	},
@@ -91,6 +103,7 @@ var Layouts = []Layout{
 		DebugVersion: 8, DebugFreeThreaded: 16, DebugInterpreters: 40, DebugInterpreterNext: 64, DebugInterpreterThreads: 72,
 		ThreadFrame: 72, ThreadNext: 8, ThreadPthread: 152, ThreadTID: 160,
 		FramePrevious: 8, FrameOwner: 70, FrameCode: 0, FrameInstruction: 56, OwnerEntry: 3,
+		ThreadHandling: 120, ExceptionTraceback: 40, FrameObjectFrame: 24,
 		CodeFile: 112, CodeName: 120, CodeFirstLine: 68, CodeLines: 136, CodeInstructions: 200,
 		ASCIIData: 40, CompactData: 56,
 	},
@@ -99,6 +112,7 @@ var Layouts = []Layout{
 		DebugVersion: 8, DebugFreeThreaded: 16, DebugInterpreters: 40, DebugInterpreterNext: 64, DebugInterpreterThreads: 72,
 		ThreadFrame: 72, ThreadNext: 8, ThreadPthread: 152, ThreadTID: 160,
 		FramePrevious: 8, FrameOwner: 74, FrameCode: 0, FrameInstruction: 56, OwnerEntry: 3,
+		ThreadHandling: 120, ExceptionTraceback: 40, FrameObjectFrame: 24,
 		CodeFile: 112, CodeName: 120, CodeFirstLine: 68, CodeLines: 136, CodeInstructions: 208,
 		ASCIIData: 40, CompactData: 56,
 	},

@@ -1,5 +1,6 @@
 /* Each thread that calls MPI has a number and a ring, which pass to a later thread once it has exited. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 
 static struct mt_thread *threads[MT_MAX_THREADS];
 static pthread_key_t thread_exit;
+static __thread uint64_t exceptions __attribute__((tls_model("initial-exec")));
 
 static struct mt_thread *claim_thread(void) {
 	struct mt_thread *t = NULL;
@@ -20,6 +22,7 @@ static struct mt_thread *claim_thread(void) {
 	if (!t && (t = mt_map_thread(mt.header->threads))) threads[t->id] = t;
 	if (t) {
 		t->tid = syscall(SYS_gettid);
+		t->exceptions = exceptions;
 		PUBLISH(t->exited, 0);
 		if (t->id == mt.header->threads) PUBLISH(mt.header->threads, t->id + 1);
 	}
@@ -36,7 +39,13 @@ static void release_thread(void *thread) {
 	PUBLISH(t->exited, 1);
 }
 
-void mt_watch_threads(void) { pthread_key_create(&thread_exit, release_thread); }
+/* Only the thread that starts MPI asks the C++ runtime, which may take the loader's lock to answer. */
+void mt_watch_threads(void) {
+	pthread_key_create(&thread_exit, release_thread);
+	void *(*globals)(void) = dlsym(RTLD_DEFAULT, "__cxa_get_globals");
+	if (globals) exceptions = (word)globals();
+	else dlerror(); /* or the program would find ours */
+}
 
 /* A nested call lies deeper in the stack than the open one, whose return address is still in place.
  * Otherwise an exception or a longjmp out of an error handler has left the open call. */

@@ -132,7 +132,8 @@ type (
 		Room        uint64
 		Wake        uint64
 		Mark        uint64
-		Pad         [2]uint64
+		Exceptions  uint64
+		Pad         [1]uint64
 		Tail        uint64
 		Pad2        [7]uint64
 		Slots       [2048]Slot

@@ -193,7 +193,8 @@ struct mt_thread {
 	uint64_t scratch, room; /* the rank's own memory for handles and statuses, and its size */
 	uint64_t wake;          /* head at which to wake the agent */
 	uint64_t frame_mark;    /* the return address of the open call */
-	uint64_t pad[2];
+	uint64_t exceptions;    /* where the C++ runtime keeps the thread's exceptions, or zero */
+	uint64_t pad[1];
 	uint64_t tail; /* words read; alone in its cache line */
 	uint64_t pad2[7];
 	struct mt_slot slots[MT_SLOTS];

@@ -56,6 +56,7 @@ type inspection struct {
 	before         processSample
 	library, inMPI []int // threads
 	noShim         bool
+	exceptions     map[int]uint64
 	tasks          []trace.Task
 	children       []trace.Child
 	sites          []trace.Site
@@ -115,11 +116,12 @@ func (r *rank) newInspection(now trace.Time) *inspection {
 	s.progress, s.taken, s.underWay = r.activity.Progress, now, true
 
 	var library []int
-	r.withReader(func(reader *ring.Reader) { library = reader.TasksAtStart() })
+	var exceptions map[int]uint64
+	r.withReader(func(reader *ring.Reader) { library, exceptions = reader.TasksAtStart(), reader.CXXExceptions() })
 	library = slices.DeleteFunc(library, func(tid int) bool {
 		return slices.Contains(s.ownThreads, tid) || slices.Contains(r.activity.Threads, tid)
 	})
-	return &inspection{before: r.newProcessSample(now), library: library, inMPI: r.activity.InMPI, noShim: r.connection == nil}
+	return &inspection{before: r.newProcessSample(now), library: library, inMPI: r.activity.InMPI, noShim: r.connection == nil, exceptions: exceptions}
 }
 
 func (i *inspection) take() {
@@ -128,6 +130,7 @@ func (i *inspection) take() {
 		i.inMPI = process.Spinning(i.before.pid)
 	}
 	i.tasks, i.sites = process.Tasks(i.before.pid, i.library, i.inMPI)
+	i.markExceptions()
 	i.children, i.sites = process.Children(i.before.pid, i.tasks, i.sites)
 	for t := range i.tasks {
 		if task := &i.tasks[t]; i.noShim && task.Activity == "" {
@@ -191,6 +194,14 @@ func (s *stacks) gather() {
 			s.done = append(s.done, i)
 		case <-end:
 			return
+		}
+	}
+}
+
+func (i *inspection) markExceptions() {
+	for t, task := range i.tasks {
+		if address := i.exceptions[task.TID]; address != 0 && process.InCXXException(i.before.pid, address) {
+			i.tasks[t].Exception = true
 		}
 	}
 }

@@ -54,6 +54,9 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 				sites = append(sites, site)
 			}
 		}
+		for _, site := range rank.raisedAt(t.tid) {
+			task.Exception, task.RaisedAt, sites = true, append(task.RaisedAt, site.ID), append(sites, site)
+		}
 		task.MPIFrames = len(inside)
 		for _, frame := range frames {
 			task.LeftOut += frame.LeftOut

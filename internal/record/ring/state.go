@@ -239,3 +239,14 @@ func (r *Reader) TasksAtStart() (tids []int) {
 	}
 	return tids
 }
+
+// CXXExceptions returns, by thread, where in the rank the C++ runtime keeps its exceptions.
+func (r *Reader) CXXExceptions() map[int]uint64 {
+	addresses := map[int]uint64{}
+	for _, t := range r.threads {
+		if address := t.shared.Exceptions; address != 0 {
+			addresses[int(t.shared.Tid)] = address
+		}
+	}
+	return addresses
+}

@@ -94,10 +94,25 @@ static void objects(void) {
 	FIELD(UnicodeState, PyASCIIObject, state);
 }
 
+static void exceptions(void) {
+	FIELD(ThreadHandling, PyThreadState, exc_info);
+#if PY_MINOR_VERSION <= 10
+	FIELD(HandlingValue, _PyErr_StackItem, exc_value);
+#else
+	_Static_assert(offsetof(_PyErr_StackItem, exc_value) == 0, "HandlingValue");
+	FIELD(FrameObjectFrame, PyFrameObject, f_frame);
+#endif
+	FIELD(ExceptionTraceback, PyBaseExceptionObject, traceback);
+	FIELD(TracebackNext, PyTracebackObject, tb_next);
+	FIELD(TracebackFrame, PyTracebackObject, tb_frame);
+	FIELD(TracebackLasti, PyTracebackObject, tb_lasti);
+}
+
 int main(void) {
 	VALUE(Minor, PY_MINOR_VERSION);
 	threads();
 	frames();
 	objects();
+	exceptions();
 	return 0;
 }

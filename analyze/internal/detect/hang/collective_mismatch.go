@@ -1,7 +1,6 @@
 package hang
 
 import (
-	"cmp"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
@@ -135,9 +134,9 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 	f.Evidence = append(f.Evidence, report.Say("these calls pair up: each is its rank's %s collective on %s",
 		report.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
 	library := mismatchedLibrary(m, mismatch)
-	var diverged []report.Statement
-	if library == "" || odd.hasLine() && usual.hasLine() {
-		diverged = divergence(m, order, mismatch.Place, odd.ranks[0], usual.ranks[0])
+	diverged, faulty := divergence(m, order, mismatch.Place, odd.ranks[0], usual.ranks[0])
+	if faulty != nil && m.LibraryOf(faulty) != "" && !sideOf(m, nil, faulty).hasLine() {
+		diverged, faulty = nil, nil // the counts of a library's inner lines tell its user nothing
 	}
 	f.Evidence = append(f.Evidence, diverged...)
 	detect.Blame(m, &f, culprits, heldUp)
@@ -151,6 +150,10 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 		f.Summary = report.Say("%s out of step inside %s: %s", report.Subject(f.Culprits, "is", "are"), library, f.Summary)
 		if atDifferentLines(odd, usual) {
 			f.Summary = contrastSides(odd, usual, "called", "called")
+		}
+		if faulty != nil {
+			adviseOnDivergence(m, &f, faulty)
+		} else if atDifferentLines(odd, usual) || odd.occasion != nil {
 			adviseOnSides(m, &f, odd, usual)
 		}
 	case mismatch.Aspect == ledger.Kind:
@@ -158,7 +161,9 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 			f.Summary = contrastSides(odd, usual, "calls", "call")
 		}
 		// Ranks that diverged earlier meet at lines that may both be innocent.
-		if (len(diverged) == 0 || odd.occasion != nil) && adviseOnSides(m, &f, odd, usual) {
+		if faulty != nil && odd.occasion == nil {
+			adviseOnDivergence(m, &f, faulty)
+		} else if adviseOnSides(m, &f, odd, usual) {
 			f.Advice = slices.Concat(f.Advice[:len(f.Advice)-len(mismatchCures[ledger.Kind])], []report.Statement{sameCollectives})
 		}
 	}
@@ -174,7 +179,7 @@ func sidesOfMismatch(m *model.Model, mismatch *ledger.Mismatch) (sides []side) {
 
 // mismatchedLibrary names a library that made one of the calls that disagree, or is empty.
 func mismatchedLibrary(m *model.Model, mismatch *ledger.Mismatch) string {
-	return cmp.Or(m.LibraryOf(mismatch.Sides[1].Call), m.LibraryOf(mismatch.Sides[0].Call))
+	return mainLibrary(m.LibraryOf(mismatch.Sides[1].Call), m.LibraryOf(mismatch.Sides[0].Call))
 }
 
 func disagreement(mismatch *ledger.Mismatch) report.Statement {

@@ -13,14 +13,14 @@ import (
 // divergence says where two ranks first went different ways, before the collective at a place. Like
 // calls pair up whatever their lines, so an extra one shows only when unlike calls meet. Up to that
 // place both have made equally many, and the line that one passed more often is the faulty one.
-func divergence(m *model.Model, order *ledger.Order, place uint64, odd, usual int32) []report.Statement {
+func divergence(m *model.Model, order *ledger.Order, place uint64, odd, usual int32) (evidence []report.Statement, faulty *trace.Signature) {
 	if a, b := m.Job.Rank(odd), m.Job.Rank(usual); a == nil || b == nil || a.Program != b.Program || a.Script != b.Script {
-		return nil // two programs make the same calls from lines of their own
+		return nil, nil // two programs make the same calls from lines of their own
 	}
 	lines, odds := collectivesBefore(m, order, place, odd)
 	more, usuals := collectivesBefore(m, order, place, usual)
 	if odds == nil || usuals == nil {
-		return nil
+		return nil, nil
 	}
 	lines = append(lines, more...)
 	for _, shared := range []bool{true, false} {
@@ -29,17 +29,17 @@ func divergence(m *model.Model, order *ledger.Order, place uint64, odd, usual in
 			a, b := odds[line], usuals[line]
 			// A root often has a line of its own, so a rooted call that only one rank made proves nothing.
 			if a != b && (min(a, b) > 0 || !shared && call.Peer == trace.NoPeer) {
-				return []report.Statement{report.Say("the ranks diverged earlier, at %s: %s had called it %s, and %s %s", m.CallAt(call), report.Rank(odd), report.Times(a), report.Rank(usual), report.Times(b))}
+				return []report.Statement{report.Say("the ranks diverged earlier, at %s: %s had called it %s, and %s %s", m.CallAt(call), report.Rank(odd), report.Times(a), report.Rank(usual), report.Times(b))}, call
 			}
 		}
 	}
 	for _, pair := range [][2]int32{{usual, odd}, {odd, usual}} {
 		if call := memberOf(order, pair[0]).At(place); call != nil && odds[lineOf(m, call)] > 1 && odds[lineOf(m, call)] == usuals[lineOf(m, call)] {
 			n := odds[lineOf(m, call)]
-			return []report.Statement{report.Say("both had called %s %s; then %s called it again, and %s did not", m.CallAt(call), report.Times(n), report.Rank(pair[0]), report.Rank(pair[1]))}
+			return []report.Statement{report.Say("both had called %s %s; then %s called it again, and %s did not", m.CallAt(call), report.Times(n), report.Rank(pair[0]), report.Rank(pair[1]))}, call
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // memberOf returns nil for a rank that the state of a communicator does not show.

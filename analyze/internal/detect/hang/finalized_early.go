@@ -66,9 +66,7 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 	}
 	r, culprits := m.Job.Rank(finished[0]), finished
 	state := report.Say("%s %s", report.Rank(r.Rank), m.WhereIs(r.Rank))
-	if o := presentOccasion(m, r.Rank); o != nil {
-		state = state.Then(report.Text(" " + o.when))
-	}
+	state = state.Then(presentSide(m, r.Rank).when())
 	if last := model.LastCall(r); last != nil && last.Func.Info().Class != calls.Finalize {
 		state = state.Then(report.Say("; its call before that was %s", m.CallAt(last)))
 	}
@@ -81,7 +79,7 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 				m.CallAt(need.Origin), report.Ranks(finished))
 			f.Advice = mismatchCures[ledger.Kind]
 			if extra := sideOf(m, waiters, first.Call); extra.occasion != nil {
-				f.Summary = f.Summary.Then(report.Say(" The call comes %s.", extra.occasion.when))
+				f.Summary = f.Summary.Then(report.Say(" The call comes%s.", extra.when()))
 				f.Advice = []report.Statement{report.Text(extra.occasion.advice), sameCollectives}
 			}
 		}
@@ -106,8 +104,9 @@ func collectiveCounts(m *model.Model, id trace.CommID, behind, ahead int32) []re
 	if begun[behind] == 0 || begun[behind] >= begun[ahead] {
 		return nil
 	}
+	diverged, _ := divergence(m, order, begun[behind], behind, ahead)
 	return append([]report.Statement{report.Say("on %s, %s has begun %s and %s only %s", m.Comm(id), report.Rank(ahead),
-		report.Count(begun[ahead], "collective"), report.Rank(behind), report.Number(begun[behind]))}, divergence(m, order, begun[behind], behind, ahead)...)
+		report.Count(begun[ahead], "collective"), report.Rank(behind), report.Number(begun[behind]))}, diverged...)
 }
 
 func calledFromPython(m *model.Model, r *trace.Rank, call *trace.Signature) bool {

@@ -53,6 +53,11 @@ func libraryCalls(m *model.Model) []report.Finding {
 	if order != nil {
 		f.Evidence = append(f.Evidence, report.Say("at the %s collective on %s, %s",
 			report.Ordinal(order.Mismatch.Place+1), m.Comm(order.Comm.ID), disagreement(order.Mismatch)))
+		diverged, faulty := divergence(m, order, order.Mismatch.Place, order.Mismatch.Sides[1].Ranks[0], order.Mismatch.Sides[0].Ranks[0])
+		if faulty != nil && sideOf(m, nil, faulty).hasLine() && presentSide(m, culprits[0]).occasion == nil {
+			f.Evidence, f.Advice = append(diverged, f.Evidence...), []report.Statement{sameLibraryCalls(mismatchedLibrary(m, order.Mismatch))}
+			adviseOnDivergence(m, &f, faulty)
+		}
 	} else if !allCollective[m.LibraryOf(inLibrary[0].Call)] && len(having(inLibrary, waitfor.Arrival)) == 0 {
 		f.Kind = report.Deadlock
 	}
@@ -180,7 +185,7 @@ func partedAt(m *model.Model, f *report.Finding, sides []side, one, many string)
 	}
 	f.Summary = contrastSides(odd, usual, one, many)
 	detect.SetSignature(m, f, usual.call)
-	library := cmp.Or(odd.library, usual.library)
+	library := mainLibrary(odd.library, usual.library)
 	if adviseOnSides(m, f, odd, usual); len(f.Advice) < 2 {
 		f.Advice = append(f.Advice, sameLibraryCalls(library))
 	}
@@ -207,6 +212,14 @@ func partedBefore(m *model.Model, f *report.Finding, sides []side, order *ledger
 	}
 	f.Advice = []report.Statement{sameLibraryCalls(library)}
 	return culprits
+}
+
+// mainLibrary prefers PETSc to petsc4py, which makes a few calls itself.
+func mainLibrary(a, b string) string {
+	if allCollective[b] && !allCollective[a] {
+		return b
+	}
+	return cmp.Or(a, b)
 }
 
 // sameLibraryCalls is the advice where no line is known to be at fault.

@@ -10,6 +10,7 @@ import (
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
+	"mpitrace/trace"
 )
 
 // occasion is why code runs that no line of the program calls in so many words.
@@ -34,9 +35,10 @@ var occasions = []occasion{
 		advice: "An exception or an early return runs a destructor on that rank alone. Move the collective to a function that every rank calls, or end a failing rank with MPI_Abort."},
 	{functions: regexp.MustCompile(`(^|_MOD_|::)__final_`), when: "from a finalizer",
 		advice: "A finalizer runs wherever its variable is deallocated or goes out of scope. Move the collective to a procedure that every rank calls."},
-	{functions: regexp.MustCompile(`(^|\.)__exit__$`), when: "on leaving a with block",
-		advice: "An exception leaves the block on that rank alone, and its traceback is not printed until this call returns. Catch it inside the block, print it, and call Abort."},
 }
+
+var duringException = occasion{when: "during an exception",
+	advice: "Only the rank that has the exception runs this clean-up. Catch the exception before it, print it, and end the job with MPI_Abort."}
 
 // occasionOf returns nil for a call in the ordinary course of the program. The temporaries that a
 // library destroys in its own functions are its own affair, and don't count.
@@ -70,14 +72,28 @@ func occasionIndex(function string) int {
 	return i
 }
 
-// presentOccasion returns the occasion of the call that a rank is in now, or nil.
-func presentOccasion(m *model.Model, rank int32) *occasion {
+// exceptionIn returns the thread of a rank that is in a call during an exception, or nil.
+func exceptionIn(m *model.Model, rank int32, call *trace.Signature) *trace.Task {
 	for _, w := range m.Graph.Of(rank) {
-		if o := occasionOf(m.FramesOfCall(w.Call)); o != nil {
-			return o
+		tasks := m.Job.Rank(rank).Process.Tasks
+		if i := slices.IndexFunc(tasks, func(t trace.Task) bool { return w.Call == call && t.TID == w.Thread.TID && t.Exception }); i >= 0 {
+			return &tasks[i]
 		}
 	}
 	return nil
+}
+
+// presentSide returns the call that a rank is in now for some occasion, or else a zero side.
+func presentSide(m *model.Model, rank int32) side {
+	for _, w := range m.Graph.Of(rank) {
+		if w.Call == nil {
+			continue
+		}
+		if s := sideOf(m, []int32{rank}, w.Call); s.occasion != nil {
+			return s
+		}
+	}
+	return side{}
 }
 
 // earlyEndAdvice is for a rank whose Python script is over while those of others are not.

@@ -3,6 +3,7 @@ package hang
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/detect"
@@ -19,6 +20,9 @@ type side struct {
 	stack    frames.Stack
 	library  string // that made the call for its own ends
 	occasion *occasion
+	// within is what else runs the call during an exception, and raised is its traceback.
+	within *occasion
+	raised frames.Stack
 	// entry is the library's function that the user called. It is empty without a whole stack, since
 	// the caller of MPI alone is one of the library's inner functions.
 	entry report.Entry
@@ -27,6 +31,11 @@ type side struct {
 func sideOf(m *model.Model, ranks []int32, call *trace.Signature) side {
 	s := side{ranks: ranks, call: call, stack: m.FramesOfCall(call), library: m.LibraryOf(call)}
 	s.occasion = occasionOf(s.stack)
+	if len(ranks) > 0 {
+		if task := exceptionIn(m, ranks[0], call); task != nil {
+			s.within, s.occasion, s.raised = s.occasion, &duringException, m.Frames.OfStack(task.RaisedAt)
+		}
+	}
 	entries := slices.DeleteFunc(s.stack.Entries(), func(e report.Entry) bool { return e.Function == "" })
 	if whole := len(s.stack) > len(m.Frames.OfSite(call.Site)); whole && s.library != "" && len(entries) > 0 {
 		s.entry = entries[0]
@@ -40,7 +49,7 @@ func (s side) named() report.Statement {
 	if s.entry.Function != "" {
 		text = report.Say("%s", s.entry)
 	} else if s.library != "" {
-		text = report.Text(s.library)
+		text = report.Say("%s in %s", text, s.library)
 	}
 	if user := s.stack.User(); user != nil {
 		text = report.Say("%s at %s", text, user.Value())
@@ -49,16 +58,27 @@ func (s side) named() report.Statement {
 }
 
 func (s side) when() report.Statement {
-	if s.occasion == nil {
-		return report.Statement{}
+	var text report.Statement
+	for _, o := range []*occasion{s.within, s.occasion} {
+		if o != nil {
+			text = text.Then(report.Text(" " + o.when))
+		}
 	}
-	return report.Text(" " + s.occasion.when)
+	if user := s.raised.User(); user != nil {
+		text = report.Say("%s raised at %s", text, user.Value())
+	}
+	return text
+}
+
+// leavesWith reports whether the call ends a with block, for which Python names the block's first line.
+func (s side) leavesWith() bool {
+	return slices.ContainsFunc(s.stack, func(f *frames.Frame) bool { return f.Function == "__exit__" })
 }
 
 // subject names the call at the start of a sentence.
 func (s side) subject() report.Statement {
 	switch user := s.stack.User(); {
-	case s.entry.Function != "":
+	case s.entry.Function != "" && !strings.HasPrefix(s.entry.Function, "__"):
 		return report.Text(s.entry.Function)
 	case user != nil && (user.Python || s.library != ""):
 		return report.Say("The call at %s", user.Value())
@@ -66,6 +86,14 @@ func (s side) subject() report.Statement {
 		return report.Say("That call of %s", s.library)
 	}
 	return report.Say("%s", s.call.Func)
+}
+
+// line names the user's line after subject, which may have done so.
+func (s side) line() report.Statement {
+	if s.entry.Function == "" && (s.stack.User().Python || s.library != "") {
+		return report.Text("that line")
+	}
+	return report.Say("%s", s.stack.User().Value())
 }
 
 func (s side) hasLine() bool { return s.stack.User() != nil && s.stack.User().Line > 0 }
@@ -84,6 +112,12 @@ func suspect(m *model.Model, odd, usual side) (_ side, known bool) {
 		return usual, usual.hasLine() && (model.IsFinalize(odd.call) || odd.occasion != nil)
 	case !usual.hasLine() || model.IsFinalize(usual.call):
 		return odd, model.IsFinalize(usual.call) || usual.occasion != nil
+	}
+	switch {
+	case odd.leavesWith() && !usual.leavesWith():
+		return usual, true
+	case usual.leavesWith() && !odd.leavesWith():
+		return odd, true
 	}
 	parted := frames.Parting([]frames.Stack{odd.stack, usual.stack})
 	switch {
@@ -126,28 +160,32 @@ func oddOneOut(a, b side) (odd, usual side, tied bool) {
 // adviseOnSides puts before a finding's advice what the user's lines show of two sides that made
 // different calls, and makes the likelier line the finding's own. It reports whether they show any.
 func adviseOnSides(m *model.Model, f *report.Finding, odd, usual side) bool {
-	left, known := suspect(m, odd, usual)
 	var advice []report.Statement
-	if now := cmp.Or(odd.occasion, presentOccasion(m, odd.ranks[0])); now != nil && now != cmp.Or(usual.occasion, presentOccasion(m, usual.ranks[0])) {
-		if odd.occasion == nil {
-			f.Evidence = append(f.Evidence, report.Say("%s went on, and %s %s", report.Rank(odd.ranks[0]), m.WhereIs(odd.ranks[0]), now.when))
-		}
-		if now.endsScript {
-			advice = earlyEndAdvice(m, odd.ranks[0])
-		} else if odd.occasion != nil {
-			advice = []report.Statement{report.Text(now.advice)}
-		}
-	}
+	left, known := suspect(m, odd, usual)
 	if known {
 		detect.SetUserSite(f, left.stack)
 	}
+	now, others := odd, cmp.Or(usual.occasion, presentSide(m, usual.ranks[0]).occasion)
+	if odd.occasion == nil {
+		if now = presentSide(m, odd.ranks[0]); now.occasion == others {
+			now = side{}
+		} else if now.occasion != nil {
+			f.Evidence = append(f.Evidence, report.Say("%s went on, and calls %s", report.Rank(odd.ranks[0]), now.named()))
+		}
+	}
 	switch {
+	case now.occasion != nil && now.occasion.endsScript && now.occasion != others:
+		advice = earlyEndAdvice(m, odd.ranks[0])
+	case now.raised.User() != nil && now.occasion != others && odd.occasion != nil:
+		detect.SetUserSite(f, now.raised)
+		advice = []report.Statement{report.Say("Find why %s raised an exception at %s. Its traceback may be held back until this call returns.",
+			report.Rank(odd.ranks[0]), now.raised.User().Value()), report.Text(now.occasion.advice)}
+	case odd.occasion != nil && odd.occasion != usual.occasion || odd.occasion != nil && odd.occasion.endsScript:
+		advice = []report.Statement{report.Text(odd.occasion.advice)}
 	case known && left.call == usual.call:
-		advice = append(advice, everyRankMustCall(usual).Then(report.Say(" Look for a branch or an early return that takes %s past %s.", report.Ranks(odd.ranks), usual.stack.User().Value())))
-	case known && odd.occasion == nil:
-		advice = append(advice, everyRankMustCall(odd).Then(report.Say(" Only %s reached %s.", report.Ranks(odd.ranks), odd.stack.User().Value())))
-	case odd.occasion != nil && usual.hasLine():
-		advice = append(advice, report.Say("Check also why %s never reached %s.", report.Ranks(odd.ranks), usual.stack.User().Value()))
+		advice = []report.Statement{everyRankMustCall(usual).Then(report.Say(" Look for a branch or an early return that takes %s past %s.", report.Ranks(odd.ranks), usual.line()))}
+	case known:
+		advice = []report.Statement{everyRankMustCall(odd).Then(report.Say(" Look for a branch that leads only %s to %s.", report.Ranks(odd.ranks), odd.line()))}
 	}
 	if usual.occasion != nil && !usual.occasion.endsScript && odd.occasion == nil {
 		advice = append(advice, report.Text(usual.occasion.advice))
@@ -159,6 +197,20 @@ func adviseOnSides(m *model.Model, f *report.Finding, odd, usual side) bool {
 	}
 	f.Advice = append(advice, f.Advice...)
 	return len(advice) > 0
+}
+
+// adviseOnDivergence is adviseOnSides for a call that some ranks made more often than others, before they met.
+func adviseOnDivergence(m *model.Model, f *report.Finding, call *trace.Signature) {
+	s := sideOf(m, nil, call)
+	if !s.hasLine() {
+		return
+	}
+	detect.SetUserSite(f, s.stack)
+	advice := report.Say("%s is collective, and every rank must pass %s equally often.", s.subject(), s.line())
+	if s.occasion != nil {
+		advice = report.Say("The call at %s runs%s. %s", s.stack.User().Value(), s.when(), s.occasion.advice)
+	}
+	f.Advice = append([]report.Statement{advice}, f.Advice...)
 }
 
 // everyRankMustCall claims no more of a library's function than its MPI call shows.

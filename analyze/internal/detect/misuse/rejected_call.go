@@ -53,6 +53,9 @@ func rejectedCalls(m *model.Model) []report.Finding {
 		f.Advice = []report.Statement{report.Text("Check that the program handles the error. MPI_Error_string spells out the code.")}
 		if library := m.LibraryOf(call); library != "" {
 			f.Advice = []report.Statement{report.Say("Look for an error message of %s, which made this call, and check what its functions return.", library)}
+			if call.Func.Info().Class == calls.Collective {
+				f.Hint = report.Say("%s; a collective of %s can fail when ranks call it out of step, as after an early return on one", f.Hint, library)
+			}
 			f.YieldsTo = []report.Kind{report.CollectiveMismatch}
 		}
 	}

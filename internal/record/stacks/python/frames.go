@@ -49,36 +49,42 @@ func (in *Interpreter) Frames(tid int) (frames []Frame, err error) {
 	return frames, err
 }
 
-// framesOnce looks in every subinterpreter, since a thread has a state in each that it has entered.
-func (in *Interpreter) framesOnce(tid int) ([]Frame, error) {
+func (in *Interpreter) framesOnce(tid int) (all []Frame, _ error) {
+	if err := in.eachState(tid, func(state object) error {
+		frames, err := in.walk(state)
+		all = append(all, frames...)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// eachState looks in every subinterpreter, since a thread has a state in each that it has entered.
+func (in *Interpreter) eachState(tid int, visit func(state object) error) error {
 	l := &in.layout
-	var all []Frame
 	visits := 0
 	interpreter, err := in.pointer(in.runtime + l.RuntimeInterpreters)
 	for ; err == nil && interpreter != 0; interpreter, err = in.pointer(interpreter + l.InterpreterNext) {
 		thread, err := in.pointer(interpreter + l.InterpreterThreads)
 		if visits++; err != nil || visits > mostThreads {
-			return nil, errChanged
+			return errChanged
 		}
 		for thread != 0 {
 			state, err := in.read(thread, max(l.ThreadPthread, l.ThreadTID)+8)
 			if visits++; err != nil || visits > mostThreads {
-				return nil, errChanged
+				return errChanged
 			}
-			if in.tidOf(state) == tid {
-				frames, err := in.walk(state)
-				if err != nil {
-					return nil, errChanged
-				}
-				all = append(all, frames...)
+			if in.tidOf(state) == tid && visit(state) != nil {
+				return errChanged
 			}
 			thread = state.word(l.ThreadNext)
 		}
 	}
 	if err != nil {
-		return nil, errChanged
+		return errChanged
 	}
-	return all, nil
+	return nil
 }
 
 func (in *Interpreter) tidOf(state object) int {
