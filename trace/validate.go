@@ -185,6 +185,7 @@ const maxChildren = 256
 func validTask(task *Task) {
 	validTime(&task.At)
 	task.Stack, task.WaitsFor = truncated(task.Stack, maxStack), truncated(task.WaitsFor, maxChildren)
+	task.RaisedAt = truncated(task.RaisedAt, maxStack)
 	task.MPIFrames = min(max(task.MPIFrames, 0), len(task.Stack))
 }
 
