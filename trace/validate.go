@@ -162,9 +162,7 @@ func (v validator) rank(r *Rank) {
 		v.peer(&r.Requests[i].Peer)
 	}
 	for i := range r.Process.Earlier {
-		task := &r.Process.Earlier[i]
-		validTime(&task.At)
-		task.Stack, task.RaisedAt, task.MPIFrames = truncated(task.Stack, maxStack), nil, 0
+		validTask(&r.Process.Earlier[i])
 	}
 	for i := range r.Process.Tasks {
 		validTask(&r.Process.Tasks[i])
