@@ -191,6 +191,6 @@ func filledHost(random *rand.Rand) *Host {
 	h.Part, h.JobSize = testPart, 4
 	r := h.Ranks[0]
 	r.Setup, r.Ledger.Totals[0].Polls = 0, 1
-	r.Process.Tasks[0].MPIFrames, r.Process.Children[0].Task.MPIFrames = 1, 1 // no more than their stacks have
+	r.Process.Tasks[0].MPIFrames, r.Process.Earlier[0].MPIFrames, r.Process.Children[0].Task.MPIFrames = 1, 1, 1 // no more than their stacks have
 	return h
 }
