@@ -58,6 +58,8 @@ type Finding struct {
 	Site  string `json:"site,omitempty"`
 	// UserSite is the innermost line of the user's own code, while Site is the caller of MPI.
 	UserSite string `json:"user_site,omitempty"`
+	// Death is set for the kind RankExited.
+	Death Death `json:"death,omitempty"`
 
 	Waiting  []int32  `json:"waiting"`  // ranks that queue behind the cause
 	Culprits []int32  `json:"culprits"` // ranks whose own act or absence is the cause
