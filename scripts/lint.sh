@@ -17,18 +17,23 @@ check_go() {
 
 # The eBPF programs are compiled, with the same warnings, by check_generated.
 check_c() {
-	local file
-	for file in $(files 'shim/*.c'); do
+	local file libraries
+	read -ra libraries < <(pkg-config --cflags-only-I python3 PETSc | sed 's/-I[^ ]*openmpi[^ ]*//g; s/-I/-isystem /g')
+	for file in $(files 'shim/*.c' ':!*/testdata/*'); do
 		cc "${warnings[@]}" -O2 -c -o /dev/null "$file"
 	done
-	for file in $(files '*.c' ':!shim' ':!bpf'); do
-		mpicc.mpich "${warnings[@]}" -fsyntax-only "$file"
+	for file in $(files '*.c' ':!shim' ':!bpf') $(files 'shim/*/testdata/*.c'); do
+		if grep -qE '^#include <(Python|petsc.*)\.h>' "$file"; then
+			mpicc.openmpi "${warnings[@]}" "${libraries[@]}" -fsyntax-only "$file"
+		else
+			mpicc.mpich "${warnings[@]}" -fsyntax-only "$file"
+		fi
 	done
 	for file in $(files '*.cpp'); do
 		mpicxx.mpich "${warnings[@]}" -fsyntax-only "$file"
 	done
 	for file in $(files '*.f90' '*.F90'); do
-		mpifort.openmpi -Wall -Werror -fsyntax-only -J "$scratch" "$file"
+		mpifort.openmpi -Wall -Werror -fsyntax-only -I "$(pkg-config --variable=includedir hdf5-openmpi)" -J "$scratch" "$file"
 	done
 }
 

@@ -9,6 +9,7 @@ openmpi=(libopenmpi-dev openmpi-bin)
 mpich=(libmpich-dev mpich)
 lab=(iproute2 nftables ethtool)
 programs=(lammps lammps-examples hpcc)
+libraries=(libpetsc-real-dev libhdf5-openmpi-dev libpython3-dev pkg-config)
 
 debian=() # package names
 conda=()  # FOLDER:SPEC
@@ -36,14 +37,14 @@ choose() {
 	test)
 		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py valgrind dwz)
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
-		debian+=(python3-petsc4py libpetsc-real-dev python3-h5py-mpi libhdf5-openmpi-dev python3-numpy pkg-config)
+		debian+=("${libraries[@]}" python3-petsc4py python3-h5py-mpi python3-numpy)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
 		;;
 	lint)
 		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
-		debian+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+		debian+=("${libraries[@]}" gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 		conda+=(lint:golangci-lint=2.12)
 		;;
 	*)
