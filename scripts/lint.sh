@@ -17,12 +17,13 @@ check_go() {
 
 # The eBPF programs are compiled, with the same warnings, by check_generated.
 check_c() {
-	local file libraries
-	read -ra libraries < <(pkg-config --cflags-only-I python3 PETSc | sed 's/-I[^ ]*openmpi[^ ]*//g; s/-I/-isystem /g')
-	for file in $(files 'shim/*.c' ':!*/testdata/*'); do
+	local file libraries hdf5
+	read -ra libraries < <(pkg-config --cflags-only-I python3 PETSc | sed 's/-I/-isystem /g')
+	read -ra hdf5 < <(pkg-config --cflags-only-I hdf5-openmpi)
+	for file in $(files 'shim/*.c' ':!shim/cpython'); do
 		cc "${warnings[@]}" -O2 -c -o /dev/null "$file"
 	done
-	for file in $(files '*.c' ':!shim' ':!bpf') $(files 'shim/*/testdata/*.c'); do
+	for file in $(files '*.c' ':!shim' ':!bpf') $(files 'shim/cpython/*.c'); do
 		if grep -qE '^#include <(Python|petsc.*)\.h>' "$file"; then
 			mpicc.openmpi "${warnings[@]}" "${libraries[@]}" -fsyntax-only "$file"
 		else
@@ -33,7 +34,7 @@ check_c() {
 		mpicxx.mpich "${warnings[@]}" -fsyntax-only "$file"
 	done
 	for file in $(files '*.f90' '*.F90'); do
-		mpifort.openmpi -Wall -Werror -fsyntax-only -I "$(pkg-config --variable=includedir hdf5-openmpi)" -J "$scratch" "$file"
+		mpifort.openmpi -Wall -Werror -fsyntax-only "${hdf5[@]}" -J "$scratch" "$file"
 	done
 }
 
