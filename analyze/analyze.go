@@ -72,6 +72,7 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 		r.Problems = append(r.Problems, "no MPI rank was recorded, only the state of the hosts")
 	}
 	r.MarkPartial(m.Lacks...)
+	addOutput(m, r)
 	r.Outcome = outcome(m, r.HasError())
 	if m.Sampled != nil {
 		describeSampled(m, r)

@@ -125,4 +125,7 @@ type Run struct {
 	// Signal is the one that ended the launcher, or that mpitrace was sent.
 	Signal        string `json:"signal,omitempty"`
 	KilledOnStall bool   `json:"killed_on_stall,omitempty"`
+	// NoOutput says why Outputs can have none.
+	Outputs  []Output `json:"outputs,omitempty"`
+	NoOutput string   `json:"no_output,omitempty"`
 }

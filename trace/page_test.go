@@ -18,6 +18,7 @@ type cborMaps map[string]string
 
 var namedTypes = map[reflect.Type]string{
 	reflect.TypeFor[Time](): "time", reflect.TypeFor[time.Duration](): "ns", reflect.TypeFor[calls.Func](): "text",
+	reflect.TypeFor[Private]():    "bytes",
 	reflect.TypeFor[netip.Addr](): "ip", reflect.TypeFor[netip.AddrPort](): "ip-port", reflect.TypeFor[netip.Prefix](): "ip-prefix",
 }
 

@@ -39,6 +39,13 @@ type Report struct {
 	KilledOnStall bool `json:"killed_on_stall"`
 	// Deadlocked says that some ranks provably can never go on, whatever the others do.
 	Deadlocked bool `json:"deadlocked"`
+	// ExitStatus is the launcher's, and nil where that is unknown.
+	ExitStatus *int `json:"exit_status,omitempty"`
+	// Output has the last lines of output, but only in a report that Disclosed has returned.
+	Output []string `json:"output,omitempty"`
+	// KeptOutput has those lines in every report. NoOutput is as trace.Run has it.
+	KeptOutput []Quoted `json:"-"`
+	NoOutput   string   `json:"-"`
 
 	Ranks   int     `json:"ranks"`
 	Hosts   int     `json:"hosts"`

@@ -13,6 +13,7 @@ import (
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 var analyzeCommand = command{
@@ -29,6 +30,7 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON := flags.Bool("json", false, "write the report as JSON")
 		job := flags.String("job", "", "analyse the job with this `ID`, and not the one that fared worst")
+		withOutput := flags.Bool("with-output", false, "show the job's kept output even if the trace is another user's")
 		history := modeValue("auto")
 		flags.Var(&history, "history",
 			"read the history, which shows where time went: `auto|on|off`. auto skips it for a hung job of over 16,384 ranks")
@@ -41,6 +43,9 @@ a job has a finding of severity "error", or 2 if the trace can't be analysed.
 			r, err := analyzePath(args[0], *job, analyze.Options{StateOnly: history == "off", SkipLargeHistory: history == "auto", Code: code})
 			if err != nil {
 				return err
+			}
+			if *withOutput || layout.IsOwn(args[0]) {
+				r = r.Disclosed()
 			}
 			return printReport(r, *asJSON, *job == "")
 		}

@@ -22,7 +22,7 @@ func (s *session) summarize(t *trace.Trace) {
 		say(s.messages, "warning: %v", err)
 		return
 	}
-	_ = textreport.Summary(s.messages, r, display(s.output)) // there is nowhere else to say it
+	_ = textreport.Summary(s.messages, r.Disclosed(), display(s.output)) // there is nowhere else to say it
 }
 
 func missingRanks(job *trace.Job) (missing []int32) {
