@@ -2,6 +2,7 @@ package parts
 
 import (
 	"path/filepath"
+	"reflect"
 	"testing"
 
 	"mpitrace/internal/test/mpitest"
@@ -24,7 +25,7 @@ func TestARunAloneIsATrace(t *testing.T) {
 	run := trace.Run{Program: "mpirun", Start: 1, End: 2, Status: 127}
 	mpitest.Must(t, WriteRun(name+layout.Suffix, &run))
 	for _, path := range forms(t, name) {
-		if opened := mustOpen(t, path); len(opened.Jobs) > 0 || len(opened.Warnings) > 0 || *opened.Run != run {
+		if opened := mustOpen(t, path); len(opened.Jobs) > 0 || len(opened.Warnings) > 0 || !reflect.DeepEqual(*opened.Run, run) {
 			t.Errorf("%s is %+v", path, opened)
 		}
 	}
