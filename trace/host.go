@@ -39,6 +39,8 @@ type Host struct {
 	Comms   []*Comm  `json:"comms,omitempty"`
 	Sites   []Site   `json:"sites,omitempty"`
 	Network *Network `json:"network,omitempty"`
+	// MemoryLimits has those that bind its ranks, mostly one.
+	MemoryLimits []MemoryLimit `json:"memory_limits,omitempty"`
 	// Problems says what went wrong with the recording, such as a full disk.
 	Problems []string `json:"problems,omitempty"`
 
@@ -103,6 +105,8 @@ type Pulse struct {
 	Final       bool          `json:"final,omitempty"`
 	// Gathering says that evidence, such as stacks or source lines, is on its way to a later snapshot.
 	Gathering bool `json:"gathering,omitempty"`
+	// MemoryPermille is how much of their limit the ranks hold, in thousandths.
+	MemoryPermille int `json:"memory_permille,omitempty"`
 
 	// AgentPID and Boot tell a reader on the same machine whether the agent still runs.
 	AgentPID int    `json:"agent_pid"`

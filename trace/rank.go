@@ -30,6 +30,7 @@ type Rank struct {
 	// FailedCollectives is what the Ledger leaves out of the order of collectives.
 	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
 	Process           Process            `json:"process"`
+	Memory            *Memory            `json:"memory,omitempty"`
 }
 
 // Name is what its user calls the rank's program: solve.py, and not python3.

@@ -134,6 +134,7 @@ func (v validator) host(h *Host) {
 		}
 		v.rank(r)
 	}
+	validMemory(h)
 	if h.Network != nil {
 		v.network(h.Network)
 	}

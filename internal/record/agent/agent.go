@@ -57,6 +57,7 @@ type agent struct {
 
 	ranks    []*rank
 	network  *trace.Network
+	memory   memoryUse
 	problems []string
 	sites    symbols
 	progress progress

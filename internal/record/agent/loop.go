@@ -27,6 +27,8 @@ func (a *agent) run(terminate <-chan os.Signal) {
 		case written = <-a.wrote:
 		case <-a.standby.due:
 			a.renewStandby()
+		case <-a.memory.due:
+			a.runSource(a.memory.runner, onRequest)
 		case <-terminate:
 			a.save(true)
 		case <-timer.C:

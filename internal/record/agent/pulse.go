@@ -125,6 +125,7 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 		Quiet: a.quiet(), Suspended: a.progress.stopped > 0, Gathering: a.gathering() || w.snapshotWanted,
 		Final: w.final && a.final() && !w.snapshotWanted, Uptime: trace.Uptime(), Replaces: a.inherited.Parts,
 	}
+	pulse.MemoryPermille = int(1000 * a.memory.reading.Share)
 	if !w.outdated {
 		pulse.Snapshot = w.at
 	}

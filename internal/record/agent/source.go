@@ -50,6 +50,7 @@ func (a *agent) addHostSources() {
 	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
+		a.memory.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},
 		&runner{source: &network{watcher: a.sockets}, subject: "sockets and NICs"},
 		&runner{source: &attempts{watcher: a.sockets, parts: a.recording.Parts, job: a.job}, subject: "the ports of other hosts"},
