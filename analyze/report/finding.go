@@ -21,6 +21,7 @@ const (
 	ConfigMismatch     Kind = "config-mismatch"
 	UnexplainedStall   Kind = "unexplained-stall"
 	RecordingStopped   Kind = "recording-stopped"
+	MemoryGrowth       Kind = "memory-growth"
 	RejectedCall       Kind = "rejected-call"
 	UnsafeSend         Kind = "unsafe-send"
 	Straggler          Kind = "straggler"

@@ -71,6 +71,9 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 	if len(ends) == 0 {
 		return nil
 	}
+	if victims := m.memoryVictims(ends); victims != nil {
+		return victims
+	}
 	first := ends[0]
 	Those := func(pick func(ending) bool) []ending {
 		return slices.DeleteFunc(slices.Clone(ends), func(e ending) bool { return !pick(e) })

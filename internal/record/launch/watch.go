@@ -22,6 +22,7 @@ type watcher struct {
 	// worthAfter backs off each cause: it is told again only of a stall that lasts so long.
 	worthAfter  map[cause]time.Duration
 	silent      map[string]bool // the hosts that were reported as such
+	memory      map[string]*memoryTrend
 	beforeKill  func()
 	killed      map[string]bool
 	terminating sync.WaitGroup
@@ -51,17 +52,19 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 		defer s.recoverPanic()
 		w := &watcher{
 			session: s, jobs: map[string]*watched{}, worthAfter: map[cause]time.Duration{}, silent: map[string]bool{},
-			beforeKill: beforeKill, killed: map[string]bool{},
+			beforeKill: beforeKill, killed: map[string]bool{}, memory: map[string]*memoryTrend{},
 		}
 		defer w.terminating.Wait()
 		tracker := stall.NewTracker(s.recording.StallAfter, time.Now())
 		for {
-			jobs, pause := tracker.Look(s.pulses(), time.Now())
+			pulses := s.pulses()
+			jobs, pause := tracker.Look(pulses, time.Now())
 			w.review(slices.DeleteFunc(jobs, func(job *stall.Job) bool { return w.killed[job.ID] }))
+			w.warnOfMemory(pulses)
 			select {
 			case <-stopping:
 				return
-			case <-time.After(max(pause, w.backoff())):
+			case <-time.After(max(min(pause, memoryPause(len(pulses))), w.backoff())):
 			}
 		}
 	})
