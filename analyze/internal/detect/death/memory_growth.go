@@ -70,27 +70,33 @@ func steadyGrowth(r *trace.Rank) (rate float64, span time.Duration) {
 		return 0, 0
 	}
 	series := r.Memory.Series
-	// Growth may have begun late. Then it must pass all earlier heights, which a sawtooth does not.
 	for i, length := range []int{len(series) * 3 / 4, len(series) / 2, len(series) / 4} {
-		before, recent := series[:len(series)-length], series[len(series)-length:]
+		recent := series[len(series)-length:]
 		if length < threshold.LeastGrowthSamples {
 			break
 		}
-		middle := recent[length/2]
-		repeats := i > 0 && slices.ContainsFunc(before, func(s trace.MemorySample) bool { return s.Bytes >= middle.Bytes })
 		span = time.Duration(recent[length-1].At - recent[0].At)
-		if rate = steadyRate(recent); rate > 0 && !repeats && span >= threshold.LeastGrowthTime && r.Progress > middle.At {
+		rate = steadyRate(recent)
+		if rate > 0 && span >= threshold.LeastGrowthTime && r.Progress > recent[length/2].At && (i == 0 || beganLate(series[:len(series)-length], recent)) {
 			return rate, span
 		}
 	}
 	return 0, 0
 }
 
+// beganLate reports whether recent growth is something new. It must pass all earlier heights, unlike
+// a sawtooth, and be faster than just before, unlike a start-up that tails off.
+func beganLate(before, recent []trace.MemorySample) bool {
+	return !slices.ContainsFunc(before, func(s trace.MemorySample) bool { return s.Bytes >= recent[len(recent)/2].Bytes }) &&
+		slope(recent[0], recent[len(recent)-1]) > slope(before[len(before)-len(recent)/2], recent[0])
+}
+
+func slope(from, to trace.MemorySample) float64 {
+	return float64(to.Bytes-from.Bytes) / time.Duration(max(to.At-from.At, 1)).Seconds()
+}
+
 // steadyRate is zero unless each quarter of the samples rises at half their overall rate or more.
 func steadyRate(samples []trace.MemorySample) float64 {
-	slope := func(from, to trace.MemorySample) float64 {
-		return float64(to.Bytes-from.Bytes) / time.Duration(max(to.At-from.At, 1)).Seconds()
-	}
 	last := len(samples) - 1
 	if samples[last].Bytes-samples[0].Bytes < threshold.LeastGrowth {
 		return 0
