@@ -12,7 +12,7 @@ enum requests { PLAIN, PERSISTENT_ONES, LAST_PERSISTENT, WITH_NULL, TWO_TOO_LONG
 
 static int errors_handled;
 
-static void count_error(MPI_Comm *comm, int *code, ...) { errors_handled++; }
+static void count_error(MPI_Comm *comm, int *code, ...) { (void)comm, (void)code, errors_handled++; }
 
 static int class_of(int result) {
 	int class;

@@ -1,5 +1,6 @@
 /* A stand-in for an MPI library with MPICH's ABI, whose ranks wait asleep, so that thousands fit on
  * one host. It sends no message, and no barrier ends. */
+#pragma GCC diagnostic ignored "-Wunused-parameter" // the standard gives the parameters
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@ program layered
   use mpi
   implicit none
   interface
-    subroutine set_up(depth) bind(c)
-      integer, value :: depth
+    subroutine set_up(depth) bind(c); use iso_c_binding
+      integer(c_int), value :: depth
     end subroutine
   end interface
   integer :: error
