@@ -90,6 +90,11 @@ type End struct {
 	// Later says that the rank ended after its job was frozen: the rest of its state is from
 	// before, and the end is most likely mpitrace's own doing.
 	Later bool `json:"later,omitempty"`
+	// Task is the thread that took the fatal signal, or called exit or MPI_Abort, with its stack.
+	Task *Task `json:"task,omitempty"`
+	// Fault is the signal behind the end, also where its handler went on to call exit, abort or
+	// MPI_Abort. Task's stack then begins where the signal struck.
+	Fault *Fault `json:"fault,omitempty"`
 }
 
 // Process is a rank as the operating system last showed it.

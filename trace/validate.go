@@ -145,6 +145,9 @@ func (v validator) rank(r *Rank) {
 	validTime(&r.Process.CPUTime, &r.Process.RunDelay)
 	if r.End != nil {
 		validTime(&r.End.At)
+		if r.End.Task != nil {
+			validTask(r.End.Task)
+		}
 	}
 	for i := range r.Threads {
 		t := &r.Threads[i]
