@@ -60,6 +60,7 @@ func assemble(a *archive, stateOnly bool) *Trace {
 		job.setLiveness(nil)
 		t.Jobs = append(t.Jobs, job)
 	}
+	markFollowed(t.Jobs)
 	starts := map[*Job]int64{}
 	for _, job := range t.Jobs {
 		starts[job] = job.start()

@@ -126,6 +126,10 @@ type Run struct {
 	Start   int64  `json:"start"`   // nanoseconds since 1970
 	End     int64  `json:"end,omitempty"`
 	Status  int    `json:"status,omitempty"`
+	// Deadline is when a time limit is due, and DeadlineBy whose it is: "Slurm" or "timeout".
+	Deadline   int64  `json:"deadline,omitempty"`
+	DeadlineBy string `json:"deadline_by,omitempty"`
+	SignalAt   int64  `json:"signal_at,omitempty"`
 	// Signal is the one that ended the launcher, or that mpitrace was sent.
 	Signal        string `json:"signal,omitempty"`
 	KilledOnStall bool   `json:"killed_on_stall,omitempty"`

@@ -106,6 +106,8 @@ type Process struct {
 	// RunDelay is how long its threads that call MPI were runnable and had no core.
 	RunDelay time.Duration `json:"run_delay,omitempty"`
 	Stopped  bool          `json:"stopped,omitempty"` // by a signal or a debugger, or frozen
+	// Handling is the signal, such as "SIGTERM", in whose handler its main thread was.
+	Handling string `json:"handling,omitempty"`
 	// FileIO is when it, or a child of it, was last seen to read or write a file's data in bulk.
 	FileIO Time `json:"file_io,omitempty"`
 	// Tasks has the program's own threads, without those of mpitrace and of the MPI library.

@@ -29,6 +29,8 @@ type Job struct {
 	Running bool
 	// Merged says that Running is not from now, but from when the trace was merged.
 	Merged bool
+	// Followed says that another job began after it, so the end of the Run is not its own.
+	Followed bool
 	// Frozen is when the state was set aside because mpitrace was about to kill the job, or zero.
 	// The job then shows that moment, and only each Rank's End is from later.
 	Frozen time.Time

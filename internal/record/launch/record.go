@@ -58,7 +58,7 @@ func Record(opts Options, argv []string) {
 	}
 	s.run.Status = exit.Status
 	if signal := cmp.Or(exit.Signal, exit.Asked); signal != 0 {
-		s.run.Signal = unix.SignalName(signal)
+		s.run.Signal, s.run.SignalAt = unix.SignalName(signal), exit.At.UnixNano()
 	}
 	s.finish()
 }
@@ -111,6 +111,7 @@ func newSession(recording config.Recording, output, program string, messages io.
 		claim: c, recording: recording, messages: messages, earlier: earlier,
 		run: trace.Run{Version: version.String(), Program: program, Start: time.Now().UnixNano()},
 	}
+	noteDeadline(&s.run)
 	// Other hosts may be able to write where this one can't, as to a disk that only they have.
 	if err := parts.WriteRun(recording.Parts, &s.run); err != nil {
 		say(messages, "warning: this host can't record: %v", err)

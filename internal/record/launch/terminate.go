@@ -20,10 +20,6 @@ import (
 // terminateGrace is how long launchers get to end their ranks. Open MPI takes two seconds.
 const terminateGrace = 4 * time.Second
 
-// launchers are the names of programs that end their ranks, on every host, when they get SIGTERM.
-// prte is not among them: it may serve several jobs.
-var launchers = []string{"mpirun", "mpiexec", "orterun", "prterun", "prun", "srun"}
-
 // A process is told from a later one with the same id by when it started.
 type process struct {
 	pid   int
@@ -88,7 +84,7 @@ func (t processTable) ranksOf(recording config.Recording, job *trace.Job) (ranks
 
 func (t processTable) isLauncher(recording config.Recording, p process) bool {
 	name, _, _ := strings.Cut(t[p].Comm, ".") // as in mpirun.openmpi
-	return slices.Contains(launchers, name) && belongsTo(recording, p.pid)
+	return slices.Contains(trace.Launchers, name) && belongsTo(recording, p.pid)
 }
 
 // launcherAbove returns the nearest launcher among a process's ancestors.

@@ -59,6 +59,8 @@ type stat struct {
 	faults       int64
 	started      int64
 	exitStatus   unix.WaitStatus
+	// blocked and caught are sets of signals.
+	blocked, caught uint64
 }
 
 func (s stat) ended() bool { return s.state == zombie || s.state == dead }
@@ -78,6 +80,7 @@ func (d procDir) stat() (stat, error) {
 	return stat{
 		state: fields[0][0], user: time.Duration(field(14)) * tick, system: time.Duration(field(15)) * tick,
 		faults: field(10) + field(12), threads: field(20), started: field(22), exitStatus: unix.WaitStatus(field(last)),
+		blocked: uint64(field(32)), caught: uint64(field(34)),
 	}, nil
 }
 

@@ -19,6 +19,7 @@ func Process(pid int, mpiTIDs []int) (trace.Process, error) {
 		return trace.Process{}, err
 	}
 	process := trace.Process{CPUTime: s.user + s.system, Stopped: dir.suspended(s.state)}
+	process.Handling = s.handling()
 	if len(mpiTIDs) == 0 {
 		mpiTIDs = []int{pid}
 	}

@@ -23,6 +23,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unsafe"
 
 	_ "mpitrace/shim/limits" // for its C
@@ -81,9 +82,14 @@ type Exit struct {
 	Signal syscall.Signal // that ended it, or zero
 	// Asked is the first signal with which someone asked the job to end, or zero.
 	Asked syscall.Signal
+	// At is when that was, or else when the command ended.
+	At time.Time
 }
 
-var asked syscall.Signal
+var (
+	asked   syscall.Signal
+	askedAt time.Time
+)
 
 // Start has the relay start the command, and end as that does once this process has ended.
 func Start(argv, env []string) (*Process, error) {
@@ -113,10 +119,11 @@ func (p *Process) Wait() Exit {
 	if reply, err := receive(); err == nil {
 		status = syscall.WaitStatus(reply.Value)
 	}
+	at := cmp.Or(askedAt, time.Now())
 	if status.Signaled() {
-		return Exit{Status: 128 + int(status.Signal()), Signal: status.Signal(), Asked: asked}
+		return Exit{Status: 128 + int(status.Signal()), Signal: status.Signal(), Asked: asked, At: at}
 	}
-	return Exit{Status: status.ExitStatus(), Asked: asked}
+	return Exit{Status: status.ExitStatus(), Asked: asked, At: at}
 }
 
 func order(kind int32, argv, env []string) {
@@ -135,6 +142,6 @@ func receive() (m message, err error) {
 		if err := binary.Read(relay, binary.NativeEndian, &m); err != nil || m.Kind != C.MESSAGE_ASKED {
 			return m, err
 		}
-		asked = syscall.Signal(m.Value)
+		asked, askedAt = syscall.Signal(m.Value), cmp.Or(askedAt, time.Now())
 	}
 }
