@@ -93,7 +93,7 @@ func outcome(m *model.Model, hasError bool) report.Outcome {
 		return report.Running
 	case !m.Job.HasRanks() && !hasError, m.Sampled != nil:
 		return report.Unknown
-	case m.Completed && len(m.FirstEnded) == 0:
+	case m.Succeeded():
 		return report.Completed
 	case m.EndUnknown():
 		return report.Unknown

@@ -12,7 +12,7 @@ func addOutput(m *model.Model, r *report.Report) {
 		return
 	}
 	r.KeptOutput, r.NoOutput = m.Output(), run.NoOutput
-	if status := run.Status; run.End != 0 && run.Program != "mpitrace exec" {
+	if status, known := m.ExitStatus(); known {
 		r.ExitStatus = &status
 	}
 }

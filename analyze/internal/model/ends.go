@@ -52,7 +52,7 @@ func (m *Model) findFirstEnded() {
 	var ends []ending
 	var last time.Duration // the latest moment at which a rank is known to have been there
 	for rank, p := range m.Processes {
-		if p.Rank == nil || p.Finalized && !Crashed(p.End) && !calledTooLate(p.Rank) {
+		if p.Rank == nil || (p.Finalized || m.Completed) && !failedAfterFinalize(p.Rank) && !Crashed(p.End) && !calledTooLate(p.Rank) {
 			continue
 		}
 		at := time.Duration(m.wall(int32(rank), p.Now))
@@ -61,6 +61,7 @@ func (m *Model) findFirstEnded() {
 		}
 	}
 	slices.SortStableFunc(ends, func(a, b ending) int { return cmp.Compare(a.at, b.at) })
+	m.findStop(ends, last)
 	for _, e := range m.firstToEnd(ends, last) {
 		m.FirstEnded = append(m.FirstEnded, e.Rank.Rank)
 		m.Processes[e.Rank.Rank].Gone = true
@@ -79,10 +80,18 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 		return slices.DeleteFunc(slices.Clone(ends), func(e ending) bool { return !pick(e) })
 	}
 	alike := func(to ending) []ending {
-		return Those(func(e ending) bool { return sameEnd(e.Rank, to.Rank) && (e.at-to.at).Abs() <= threshold.EndedTogether })
+		return Those(func(e ending) bool {
+			return sameEnd(e.Rank, to.Rank) && ((e.at-to.at).Abs() <= threshold.EndedTogether || e.Finalized && to.Finalized)
+		})
 	}
 	if !EndedItself(first.Rank) && m.hungBefore(first) {
 		return nil
+	}
+	if m.Stop.Handled || m.askedToEnd(alike(first)) {
+		return nil
+	}
+	if m.Stop.at != 0 && !m.Live {
+		last = min(last, m.Stop.at) // ranks may take long to leave once they are asked
 	}
 	// The job went on without it.
 	if last-first.at > threshold.KillGrace || m.Live && last-first.at > threshold.EndedTogether && !m.Signalled() ||
@@ -128,10 +137,33 @@ func (m *Model) hungBefore(e ending) bool {
 	return slices.ContainsFunc(e.Threads, InMPI)
 }
 
-// Signalled reports whether mpitrace knows that the job was ended from outside.
-func (m *Model) Signalled() bool {
-	run := m.Job.Run
-	return run != nil && run.Signal != "" || !m.Job.Frozen.IsZero()
+// askedToEnd reports whether the first ranks to end obeyed a request to the whole job. Signals reach
+// hosts at different times, and other ranks may first write a checkpoint.
+func (m *Model) askedToEnd(group []ending) bool {
+	first := group[0]
+	signal := requestBehind(first.Rank)
+	switch {
+	case m.Live:
+		return false
+	case !m.Stop.TimeLimit.IsZero() && m.Stop.at == 0 && !Crashed(first.End):
+		return signal != "" || m.atDeadline(first.at)
+	case signal == "":
+		return false
+	case 2*len(group) > len(m.Processes):
+		return true
+	}
+	// A launcher that saw one rank die of a signal has that signal in its status.
+	run := m.EndedRun()
+	return run != nil && first.End.Signal != "" && !statusNames(run.Status, signal) && m.isWholeHost(group)
+}
+
+func statusNames(status int, signal string) bool {
+	return status&^128 == map[string]int{"SIGHUP": 1, "SIGINT": 2, "SIGUSR1": 10, "SIGUSR2": 12, "SIGTERM": 15, "SIGXCPU": 24}[signal]
+}
+
+func (m *Model) isWholeHost(group []ending) bool {
+	host := m.Job.Host(group[0].Rank.Rank)
+	return len(slices.DeleteFunc(slices.Clone(group), func(e ending) bool { return m.Job.Host(e.Rank.Rank) != host })) == len(host.Ranks)
 }
 
 func sameEnd(a, b *trace.Rank) bool {

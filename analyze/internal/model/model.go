@@ -27,6 +27,7 @@ type Model struct {
 	Completed bool
 	// FirstEnded has the ranks that ended by themselves and too soon, the first first.
 	FirstEnded []int32
+	Stop       Stop
 	StallAfter time.Duration
 	Quiet      time.Duration // for which no call has returned and no payload has moved
 
@@ -91,6 +92,7 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.addCallFrames()
 	m.findHiddenDuplicates()
 	m.addProcesses()
+	m.Completed = m.Completed || m.onlyStale()
 	m.findOutdated()
 	m.matchLedgers()
 	m.findFirstEnded()

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -46,18 +47,21 @@ func (m *Model) measureStall() {
 			last = max(last, r.Start, r.Progress, r.Process.FileIO)
 			if p.Gone && r.End != nil {
 				last = max(last, r.End.At)
-			} else if !r.Finalized {
+			} else if !r.Finalized && !m.Completed {
 				alive, now = true, max(now, p.Now)
 				waits = waits || p.Waits()
 			}
 		}
-		if alive && m.current(h) {
+		if now = cmp.Or(m.stoppedAt(h), now); alive && m.current(h) {
 			calls = min(calls, time.Duration(now-last))
 			payload = min(payload, m.payloadQuiet(h, now))
 		}
 	}
 	if calls != forever {
 		m.sinceProgress = max(min(calls, payload), 0)
+	}
+	if m.sinceProgress < m.StallAfter && m.advancedUntilSignal() {
+		m.sinceProgress = 0
 	}
 	if waits {
 		m.Quiet = m.sinceProgress

@@ -12,6 +12,9 @@ const (
 	KillGrace = 3500 * time.Millisecond
 	// BeforeSignal is how long before the last rank one must end, not to have ended of the job's signal.
 	BeforeSignal = 2 * time.Second
+	// A job that ends from BeforeDeadline before its time limit to AfterDeadline after it has ended of
+	// that limit. Slurm looks every 30 s, and waits as long again before SIGKILL.
+	BeforeDeadline, AfterDeadline = 2 * time.Second, 90 * time.Second
 	// KillLoop is the time in which a launcher signals all ranks of a host.
 	KillLoop = 2 * time.Millisecond
 )

@@ -19,6 +19,10 @@ var explainers = []explainer{
 	// Causes within the MPI library.
 
 	// The program's own acts.
+	crashInOutput,
+	runtimeGaveUp,
+	pythonException,
+	deliberateEnd,
 
 	// What the kind of end alone shows.
 	plainEnd,

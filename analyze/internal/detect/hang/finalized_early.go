@@ -87,6 +87,9 @@ func finalizedFinding(m *model.Model, finished []int32, waits []*waitfor.Wait) r
 	if call := model.OpenCall(r); f.Kind == report.RankExited && call != nil && calledFromPython(m, r, call) {
 		f.Advice = earlyEndAdvice(m, r.Rank)
 	}
+	if f.Kind == report.RankExited {
+		f.Death = report.DeathByExit
+	}
 	f.Evidence = append(f.Evidence, messageHints(m, waits)...)
 	blameStuck(m, &f, culprits, waits)
 	detect.SetCall(m, &f, first)

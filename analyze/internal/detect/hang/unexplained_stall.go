@@ -30,8 +30,8 @@ func unexplainedStall(m *model.Model) []report.Finding {
 		roots = waits
 	}
 	first := model.MostTelling(roots)
-	if model.InFinalize(first) && m.Signalled() && !m.Stalled && m.Quiet < threshold.KillGrace {
-		return nil // MPI_Finalize needs the launcher, which was busy ending the job
+	if m.Signalled() && !m.Stalled && m.Quiet < threshold.KillGrace {
+		return nil // the launcher was busy ending the job, and so short a wait shows nothing
 	}
 	f := report.Finding{
 		Kind: report.UnexplainedStall, Severity: detect.WaitSeverity(m), Waiting: model.RanksOf(waits), Evidence: m.WaitLines(roots, 2),
