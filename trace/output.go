@@ -10,7 +10,7 @@ const MaxOutput = 16 << 10
 
 // Output is the end of what a job that failed or hung wrote to stdout and stderr.
 type Output struct {
-	Job  string  `json:"job,omitempty"` // empty if no rank started
+	Job  string  `json:"job"`
 	Text Private `json:"text"`
 }
 
@@ -28,8 +28,8 @@ const (
 	OutputNotAFile = "not-a-file" // it went to a pipe or a terminal
 )
 
-// OutputOf returns the kept lines of a job, or with an empty ID those of a launch in which no rank
-// started. They are safe for a terminal, but may hold secrets. The Run may be nil.
+// OutputOf returns the kept lines of a job. They are safe for a terminal, but may hold secrets.
+// The Run may be nil.
 func (r *Run) OutputOf(job string) (lines []string) {
 	if r == nil {
 		return nil

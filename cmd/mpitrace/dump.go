@@ -27,12 +27,13 @@ MPI call, on clocks that are aligned between hosts.
   mpitrace dump --json run.trace | jq 'select(.record == "call" and .returned == false)'`,
 	setup: func(flags *pflag.FlagSet) runFunc {
 		asJSON, s := flags.Bool("json", false, "write JSON Lines"), new(selector)
+		withOutput := flags.Bool("with-output", false, withOutputUsage)
 		s.declare(flags, "all")
 		return func(args []string) error {
 			if err := s.check(args); err != nil {
 				return err
 			}
-			return dumpTrace(args[0], s.job, dump.Options{Selection: s.Selection, JSON: *asJSON})
+			return dumpTrace(args[0], s.job, dump.Options{Selection: s.Selection, JSON: *asJSON, WithOutput: *withOutput})
 		}
 	},
 }

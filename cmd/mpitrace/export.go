@@ -40,6 +40,8 @@ var formats = []format{
 	{"pprof", ".pb.gz", "time, waiting, calls and bytes by source line, for 'go tool pprof'", pprof.Write},
 }
 
+const withOutputUsage = "include the job's kept output, which may hold secrets"
+
 const leastBudget, greatestBudget = 50, 10_000_000
 
 func exportCommand() command {
@@ -69,6 +71,7 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
 			e.declare(flags, "the one that fared worst")
 			flags.IntVar(&e.budget, "max-spans", 0, fmt.Sprintf("fold calls past `N` spans (default %d for otlp, %d for html, %d for perfetto)",
 				otlp.DefaultBudget, html.DefaultBudget, perfetto.DefaultBudget))
+			flags.BoolVar(&e.withOutput, "with-output", false, withOutputUsage)
 			e.completeCode = declareCodeRules(flags, &e.code)
 			return e.run
 		},
@@ -87,6 +90,7 @@ type exporter struct {
 	selector
 	format, output, endpoint string
 	budget                   int
+	withOutput               bool
 	code                     report.CodeRules
 	completeCode             func() error
 }
@@ -159,6 +163,9 @@ func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (no
 	report, err := analyze.Trace(t, e.job, analyze.Options{Progress: reading.Update, Code: e.code})
 	if reading.Done(); err != nil {
 		return nil, err
+	}
+	if e.withOutput {
+		report = report.Disclosed()
 	}
 	writing := term.NewProgress(os.Stderr, "exporting")
 	defer writing.Done()

@@ -44,6 +44,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"whether to watch the network with eBPF: `auto|on|off`. With on, the job starts only if eBPF loads")
 	flags.StringVar(&opts.OTLP, "otlp", "",
 		"when the job ends, export its trace to the OpenTelemetry endpoint at `URL`")
+	flags.Var((*offValue)(&opts.DropOutput), "keep-output",
+		"whether the trace keeps the last 16 KiB that a failed or hung job wrote to a file on stdout or stderr: `on|off`")
 	declareCodeRules(flags, &opts.Code)
 	var declared []*pflag.Flag
 	flags.VisitAll(func(f *pflag.Flag) { declared = append(declared, f) })

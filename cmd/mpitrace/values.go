@@ -95,6 +95,28 @@ func (v *modeValue) Set(text string) error {
 func (v *modeValue) String() string { return string(*v) }
 func (v *modeValue) Type() string   { return "mode" }
 
+// offValue is "on" or "off", and true for the latter.
+type offValue bool
+
+func (v *offValue) Set(text string) error {
+	text = strings.ToLower(text)
+	on, err := strconv.ParseBool(cmp.Or(switchWords[text], text))
+	if err != nil {
+		return errors.New("want on or off")
+	}
+	*v = offValue(!on)
+	return nil
+}
+
+func (v *offValue) String() string {
+	if *v {
+		return "off"
+	}
+	return "on"
+}
+
+func (v *offValue) Type() string { return "mode" }
+
 // pathValue is a place to write to.
 type pathValue string
 

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"slices"
 
 	"mpitrace/analyze"
 	"mpitrace/export"
@@ -15,8 +16,10 @@ import (
 // Options says what to dump, and how.
 type Options struct {
 	export.Selection
-	JSON     bool
-	Progress func(done, total int64)
+	JSON bool
+	// WithOutput adds the kept output, which may hold secrets.
+	WithOutput bool
+	Progress   func(done, total int64)
 	// Warn, unless nil, hears of each part of the history that can't be read.
 	Warn func(string)
 }
@@ -42,6 +45,11 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	p := &printer{out: bufio.NewWriterSize(w, 1<<16), json: options.JSON}
 	if t.Run != nil {
 		p.record("run", t.Run)
+		for _, output := range t.Run.Outputs {
+			if options.WithOutput && slices.ContainsFunc(jobs, func(job *trace.Job) bool { return job.ID == output.Job }) {
+				p.record("output", field("job", output.Job).with("lines", t.Run.OutputOf(output.Job)))
+			}
+		}
 	}
 	for _, warning := range t.Warnings {
 		p.record("warning", fields{{Name: "text", Value: warning}})

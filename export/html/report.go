@@ -39,6 +39,7 @@ type reportPage struct {
 	Bandwidth        *chart
 	Sites            []siteRow
 	OmittedSites     int
+	Output           []string
 }
 
 // verdict is the top of any page.
@@ -66,7 +67,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	}
 	page := reportPage{
 		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
-		Stretch: job.Report.Stretch(), HistoryCut: job.Report.HistoryCut,
+		Stretch: job.Report.Stretch(), HistoryCut: job.Report.HistoryCut, Output: job.Report.Output,
 		Selection: job.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
 		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.TransfersBySize())),
 	}

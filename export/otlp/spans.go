@@ -137,6 +137,9 @@ func (b *builder) startJob() *span {
 	if len(analysis.Problems) > 0 {
 		root.SetAttributes(attribute.StringSlice("mpitrace.problems", texts(analysis.Problems)))
 	}
+	if len(analysis.Output) > 0 {
+		root.SetAttributes(attribute.StringSlice("mpitrace.output", texts(analysis.Output)))
+	}
 	if analysis.HasError() || analysis.Outcome == report.Hung || analysis.Outcome == report.Failed {
 		b.fail(root)
 	}

@@ -29,6 +29,7 @@ type Recording struct {
 	// Under "mpitrace exec" the agent of rank 0 watches and seals, and needs these too.
 	Output      string
 	KillOnStall bool
+	DropOutput  bool
 	OTLP        string
 	// Code has the fields of report.CodeRules.
 	Code struct{ User, Library string }
@@ -46,7 +47,7 @@ func (r Recording) Encode() string {
 		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF},
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
-		"user": {r.Code.User}, "library": {r.Code.Library},
+		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
 	}.Encode())
 }
 
@@ -64,6 +65,7 @@ func Decode(word string) (Recording, error) {
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
+		DropOutput: v.Get("drop") == "true",
 	}, nil
 }
 

@@ -35,6 +35,7 @@ func Full(w io.Writer, r *report.Report) error {
 		}
 		p.briefly(others[shown:], mostFindings)
 		p.otherJobs(r)
+		p.output(r)
 		p.functions(r)
 		p.timeline(r)
 		p.coverage(r)

@@ -44,7 +44,7 @@ func prepareRank(opts Options) (injection, error) {
 	}
 	recording.Parts = cmp.Or(recording.Parts, filepath.Join(filepath.Dir(output), partsName(output, run)))
 	recording.Output, recording.KillOnStall, recording.OTLP = output, opts.KillOnStall, opts.OTLP
-	recording.Code = opts.Code
+	recording.Code, recording.DropOutput = opts.Code, opts.DropOutput
 	preload, err := preloadPath(libraries, recording.Parts)
 	return injection{preload: preload, recording: recording}, err
 }
@@ -72,7 +72,12 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 		return
 	}
 	defer s.release()
+	s.findRankOutput(rank0)
+	if stderr, known := messages.(*os.File); known {
+		s.speakThrough(stderr)
+	}
 	stopWatching := s.watch(func() {
+		s.keepOutputSoFar()
 		// A batch system kills this process together with the last rank.
 		_ = s.writeTrace(recording.Parts)
 		cancelSlurmStep(rank0)

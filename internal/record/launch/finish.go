@@ -31,6 +31,7 @@ func (s *session) finish() {
 	}
 	folders := append(moved, s.recording.Parts)
 	t, err := trace.OpenState(folders...)
+	s.keepOutput(t)
 	if err != nil || len(t.Jobs) == 0 {
 		if !deleted {
 			s.explainNoRank(err)

@@ -23,6 +23,7 @@ type Options struct {
 	PartsDir    string
 	StallAfter  time.Duration
 	KillOnStall bool
+	DropOutput  bool
 	MaxSize     int64
 	BPF         string
 	OTLP        string

@@ -30,6 +30,7 @@ type session struct {
 	argv      []string // of the launcher; nil under "mpitrace exec"
 	messages  io.Writer
 	earlier   earlierFiles
+	tails     jobOutput
 }
 
 // Record runs a launcher, and records the jobs that it starts. If nothing can be recorded, the
@@ -42,12 +43,13 @@ func Record(opts Options, argv []string) {
 		return
 	}
 	defer s.release()
+	s.findOutput(os.Getpid())
 	launcher, err := child.Start(in.arguments(argv), in.remote(child.JobEnvironment()))
 	if err != nil {
 		s.abandon()
 		return
 	}
-	s.messages = os.Stderr
+	s.speakThrough(os.Stderr)
 	_, _ = news.WriteTo(s.messages)
 	stopWatching := s.watch(func() { child.SetStatus(stallStatus) })
 	exit := launcher.Wait()
@@ -96,7 +98,7 @@ func prepare(opts Options, argv []string, messages io.Writer) (*session, injecti
 	in := injection{preload: preload, recording: s.recording}
 	// These are no business of the agents, and an endpoint may hold a password.
 	s.recording.KillOnStall, s.recording.OTLP, s.argv = opts.KillOnStall, opts.OTLP, argv
-	s.recording.Code = opts.Code
+	s.recording.Code, s.recording.DropOutput = opts.Code, opts.DropOutput
 	return s, in, nil
 }
 
