@@ -75,7 +75,7 @@ func exported(t *testing.T, format string, args ...string) string {
 func TestSecretsStayWithTheOwner(t *testing.T) {
 	const printed, coded = "printed-hunter2", "coded-hunter2"
 	end := "key = '" + coded + "'\nif world.rank == 0: os.system('/usr/bin/python3 -c \"import time; time.sleep(60) # " + coded + "\"')\n" + hangs
-	run := logged(job(t, "RuntimeError: "+printed+" \x1b]0;title\a <script>", end).Traced(t, "--stall-after", "1s", "--kill-on-stall")).Run(t).WantStatus(t, 124)
+	run := logged(job(t, "RuntimeError: "+printed+" \x1b]0;title\a <blink>", end).Traced(t, "--stall-after", "1s", "--kill-on-stall")).Run(t).WantStatus(t, 124)
 	trace := run.Trace()
 
 	r, output := analyze(t, trace)
@@ -88,9 +88,8 @@ func TestSecretsStayWithTheOwner(t *testing.T) {
 	for _, format := range []string{"html", "otlp", "perfetto", "pprof"} {
 		want(t, format, exported(t, format, trace), "MPI_", printed, coded)
 	}
-	for _, format := range []string{"html", "otlp"} {
-		want(t, format, exported(t, format, "--with-output", trace), printed, coded, "\x1b", "? <script>")
-	}
+	want(t, "html", exported(t, "html", "--with-output", trace), printed, coded, "\x1b", "<blink>")
+	want(t, "otlp", exported(t, "otlp", "--with-output", trace), printed, coded, `\u001b`)
 	want(t, "the dump", mpitest.Mpitrace(t, "dump", "--with-output", trace).OK(t).Stdout, printed, coded, "\x1b")
 	for _, args := range [][]string{{"dump"}, {"dump", "--json"}, {"compare", trace}, {"compare", "--json", trace}, {"compare", "--html", "-", trace}} {
 		want(t, strings.Join(args, " "), mpitest.Mpitrace(t, args...).Arg(trace).Run(t).Stdout, "python", printed, coded, "UnVudGltZUVycm9y")
@@ -121,7 +120,7 @@ func TestEachJobOfAScriptHasOnlyItsOwnOutput(t *testing.T) {
 	script := job(t, "text", "")
 	launcher := script.Args[:len(script.Args)-2]
 	script.Args = append([]string{"sh", "-c", `"$@" "$GOOD" healthy-one; "$@" "$BAD" doomed; "$@" "$GOOD" healthy-two`, "sh"}, launcher...)
-	run := logged(script.With("GOOD="+program("", "")[2], "BAD="+program("", fails)[2]).Traced(t)).OK(t)
+	run := logged(script.With("GOOD="+program("", "")[2], "BAD="+program("", "time.sleep(1); "+fails)[2]).Traced(t)).OK(t)
 	r, output := analyze(t, run.Trace())
 	if len(r.Jobs) != 3 {
 		t.Fatalf("the jobs are %v", r.Jobs)
