@@ -115,12 +115,15 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 	if rejected := Those(func(e ending) bool { return !m.Objection(e.Rank).IsZero() }); len(rejected) > 0 && !m.waitedLong(rejected[0].Rank) {
 		return rejected
 	}
+	if killed := m.killedAlone(ends); killed != nil {
+		return killed
+	}
 	if group := alike(first); EndedItself(first.Rank) || m.singledOut(group, ends, last) {
 		return group
 	}
 	// Hydra answers any death with SIGKILL for the rest, and so fast that the order may not show.
-	odd := Those(func(e ending) bool { return e.End != nil && e.End.Signal != "" && e.End.Signal != "SIGKILL" })
-	if len(odd) == 1 && len(ends) > 1 && m.Job.Run != nil {
+	odd := Those(func(e ending) bool { return e.End != nil && e.End.Signal != "SIGKILL" })
+	if len(odd) == 1 && odd[0].End.Signal != "" && len(ends) > 1 && m.Job.Run != nil {
 		return odd
 	}
 	return m.missed(ends)

@@ -15,6 +15,8 @@ const (
 	// A job that ends from BeforeDeadline before its time limit to AfterDeadline after it has ended of
 	// that limit. Slurm looks every 30 s, and waits as long again before SIGKILL.
 	BeforeDeadline, AfterDeadline = 2 * time.Second, 90 * time.Second
+	// LauncherPause is less than the quarter second that Open MPI 5 leaves between a death and its kills.
+	LauncherPause = 100 * time.Millisecond
 	// KillLoop is the time in which a launcher signals all ranks of a host.
 	KillLoop = 2 * time.Millisecond
 )

@@ -105,7 +105,9 @@ func (a *agent) readRequests(r *rank) {
 	for {
 		n, err := r.connection.Read(received)
 		if err != nil {
-			a.requests <- request{r, disconnected, a.clock.Now()}
+			at := a.clock.Now()
+			r.watcher.Glimpse() // the loop may come after the launcher has collected the status
+			a.requests <- request{r, disconnected, at}
 			return
 		}
 		r.withReader((*ring.Reader).Drain)

@@ -102,6 +102,15 @@ func TestWatch(t *testing.T) {
 			t.Errorf("zombie: %+v", end)
 		}
 
+		w = Watch(s.pid)
+		w.Close()
+		w.Glimpse()
+		mpitest.Must(t, s.parent.Process.Signal(syscall.SIGCONT))
+		_ = s.parent.Wait()
+		if end := await(w); end.Signal != "SIGKILL" {
+			t.Errorf("glimpsed, and then collected by its parent: %+v", end)
+		}
+
 		s, w = watch("no such mode")
 		_ = s.parent.Wait()
 		if end := await(w); end.Kind != trace.Vanished && (!pidfd || *end != trace.End{Kind: trace.Exited, Status: 3}) {

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"mpitrace/trace"
 )
 
-// Watcher observes the end of a process that is not a child. It is for one goroutine at a time.
+// Watcher observes the end of a process that is not a child. It is for one goroutine at a time,
+// but for Glimpse.
 type Watcher struct {
 	dir     procDir
 	started int64 // tells the process from a later one with its pid
 	pidfd   int   // negative on kernels before 5.3
 	end     *trace.End
+
+	glimpsed atomic.Pointer[trace.End]
 }
 
 // Watch must be called while the process lives.
@@ -38,6 +42,15 @@ func (w *Watcher) Ended() (*trace.End, bool) {
 		}
 	}
 	return w.end, w.end != nil
+}
+
+// Glimpse keeps the status of a process that is dying, for Ended. The kernel shows it from before
+// the process closes its descriptors, while the parent can collect it only afterwards.
+func (w *Watcher) Glimpse() {
+	// A stopped process has the signal that stopped it in the same place.
+	if s, err := w.dir.stat(); err == nil && s.started == w.started && s.exitStatus != 0 && s.state != stopped && s.state != traced {
+		w.glimpsed.Store(endOf(s.exitStatus))
+	}
 }
 
 // Close releases a Watcher whose process has not ended.
@@ -69,7 +82,7 @@ func (w *Watcher) look() *trace.End {
 	if w.pidfd >= 0 && unix.IoctlPidfdInfo(w.pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0 {
 		return endOf(unix.WaitStatus(info.Exit_code))
 	}
-	return &trace.End{Kind: trace.Vanished}
+	return cmp.Or(w.glimpsed.Load(), &trace.End{Kind: trace.Vanished})
 }
 
 func endOf(status unix.WaitStatus) *trace.End {

@@ -25,6 +25,7 @@ var explainers = []explainer{
 	deliberateEnd,
 
 	// What the kind of end alone shows.
+	killedUnseen,
 	plainEnd,
 }
 
