@@ -9,6 +9,7 @@ openmpi=(libopenmpi-dev openmpi-bin)
 mpich=(libmpich-dev mpich)
 lab=(iproute2 nftables ethtool)
 programs=(lammps lammps-examples hpcc)
+guest=(qemu-system-x86 busybox-static kmod cpio)
 libraries=(libpetsc-real-dev libhdf5-openmpi-dev libpython3-dev pkg-config)
 
 debian=() # package names
@@ -32,11 +33,14 @@ choose() {
 	case $1 in
 	demo) has_mpi || debian+=("${openmpi[@]}") ;;
 	demo-network) debian+=("${openmpi[@]}" "${lab[@]}") ;;
-	bench) debian+=("${openmpi[@]}" "${lab[@]}" "${programs[@]}" eztrace) ;;
+	bench)
+		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" "${guest[@]}" eztrace g++ gfortran python3-mpi4py)
+		conda+=(ompi5:openmpi=5)
+		;;
 	dist) conda+=(sysroot:sysroot_linux-64=2.28) ;;
 	test)
 		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" g++ gfortran netpipe-openmpi python3-mpi4py valgrind dwz)
-		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git)
+		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git "${guest[@]}")
 		debian+=("${libraries[@]}" python3-petsc4py python3-h5py-mpi python3-numpy)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
@@ -114,6 +118,11 @@ install_conda &
 background+=($!)
 ((${#missing[@]} == 0)) || install_debian "${missing[@]}"
 for job in "${background[@]}"; do wait "$job"; done
+
+if [[ " ${debian[*]} " == *" ${guest[0]} "* && ! -s $MPITRACE_TEST_TOOLS/vm/initrd.cpio ]] && has qemu-system-x86_64; then
+	say "downloading Debian's kernel for the guest into $MPITRACE_TEST_TOOLS/vm"
+	scripts/vm.sh --prepare || say "the guest could not be prepared, and what needs it is skipped"
+fi
 
 if [[ $* != dist ]] && ! has_mpi; then
 	say "no MPI is installed. Load your cluster's MPI module, install Open MPI or MPICH with its"

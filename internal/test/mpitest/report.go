@@ -33,6 +33,7 @@ type Function struct {
 // Finding is one finding of a Report.
 type Finding struct {
 	Kind, Severity, Summary, Call string
+	Death                         string
 	Bytes                         int64
 	Waiting, Culprits             []int
 	Hosts, Evidence, Advice       []string
