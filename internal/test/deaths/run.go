@@ -8,7 +8,7 @@ import (
 )
 
 // memoryLimit is that of a job that is to run out of memory.
-const memoryLimit = 400 << 20
+const memoryLimit = 256 << 20
 
 // Program returns the words that each rank runs.
 func (d Death) Program(t mpitest.T) []string {
