@@ -13,7 +13,7 @@ static const struct abi open_mpi = {
 	.any_source = -1, .any_tag = -1, .proc_null = -2, .root = -4,
 	.status_size = 24, .status_source = 0, .status_tag = 4,
 	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 1, .order_c = 0,
-	.cart = 1, .graph = 2, .dist_graph = 3, .err_truncate = 15,
+	.cart = 1, .graph = 2, .dist_graph = 3, .err_truncate = 15, .tag_ub = 0,
 };
 
 static const struct abi mpich = {
@@ -24,7 +24,7 @@ static const struct abi mpich = {
 	.ops = {0x58000001, 0x58000002, 0x58000003, 0x58000004, 0x58000005, 0x58000006, 0x58000007,
 		0x58000008, 0x58000009, 0x5800000a, 0x5800000b, 0x5800000c, 0x5800000d, 0x5800000e},
 	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 234, .order_c = 56,
-	.cart = 2, .graph = 1, .dist_graph = 3, .err_truncate = 14,
+	.cart = 2, .graph = 1, .dist_graph = 3, .err_truncate = 14, .tag_ub = 0x64400001,
 };
 
 static const struct abi standard = {
@@ -34,7 +34,7 @@ static const struct abi standard = {
 	.comm_world = 0x101, .comm_self = 0x102, .comm_null = 0x100, .group_null = 0x108, .byte = 0x247,
 	.ops = {0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d},
 	.thread_levels = {0, 1024, 2048, 4096}, .lock_exclusive = 301, .order_c = 12,
-	.cart = 211, .graph = 212, .dist_graph = 213, .err_truncate = 15,
+	.cart = 211, .graph = 212, .dist_graph = 213, .err_truncate = 15, .tag_ub = 501,
 };
 
 static const char *const op_names[PREDEFINED_OPS] = {"max", "min", "sum", "prod", "land", "band", "lor",

@@ -25,7 +25,7 @@ struct abi {
 	word comm_world, comm_self, comm_null, group_null, byte;
 	word request_null; /* of Open MPI only */
 	word ops[PREDEFINED_OPS];
-	int thread_levels[4], lock_exclusive, order_c, cart, graph, dist_graph, err_truncate;
+	int thread_levels[4], lock_exclusive, order_c, cart, graph, dist_graph, err_truncate, tag_ub;
 };
 
 extern struct abi mt_abi;
@@ -37,7 +37,7 @@ extern struct abi mt_abi;
 	X(Cartdim_get) X(Cart_shift) X(Graph_neighbors_count) X(Graph_neighbors) X(Dist_graph_neighbors_count)             \
 	X(Dist_graph_neighbors) X(Type_size_x) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Get_elements_x)            \
 	X(Test_cancelled) X(Test) X(Request_free) X(Request_get_status)
-#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Request_get_status_all)
+#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Request_get_status_all) X(Error_string) X(Comm_get_attr)
 
 extern struct queries {
 #define FIELD(name) mpi_function *name;

@@ -18,6 +18,7 @@ var layers = slices.Concat(
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                    // sites
 	[]string{"objects", "groups", "comms", "types", "describe"},                         // handles
 	[]string{"coarse", "ring", "requests", "statuses", "partitions"},                    // rings and requests
+	[]string{"imports", "fatal"},                                                        // the library's errors
 	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"},  // entry points
 )
 

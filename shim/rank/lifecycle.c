@@ -7,6 +7,7 @@
 
 #include "agent.h"
 #include "comms.h"
+#include "fatal.h"
 #include "groups.h"
 #include "lifecycle.h"
 #include "ring.h"
@@ -70,6 +71,7 @@ static void start_world(void) {
 	QUERY(Comm_group, mt_abi.comm_world, &group);
 	add_user(0, group);
 	publish_start(group, threading);
+	mt_note_tag_limit();
 	mt_add_comm(mt_abi.comm_world, MT_WORLD);
 	mt_add_comm(mt_abi.comm_self, SELF_SEED);
 	struct comm *self = mt_comm_of((struct target){MT_COMMUNICATOR, mt_abi.comm_self});
@@ -96,6 +98,7 @@ void mt_before_lifecycle_call(const struct call *c, const word *a) {
 
 void mt_after_lifecycle_call(const struct call *c, const word *a) {
 	int saved_errno = errno;
+	if (c->class == INIT) mt_watch_fatal_handlers();
 	if (c->newsession)
 		start_session(handle_at(ARG(newsession), 0));
 	else if (c->class == INIT)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent.h"
+#include "fatal.h"
 #include "lifecycle.h"
 #include "memory.h"
 #include "python.h"
@@ -69,6 +70,7 @@ __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const 
 	static struct shim shim = {.wrappers = mt_wrappers};
 	if ((*why = set_up(preload))) return NULL;
 	mt.next = preload->next;
+	mt_watch_fatal_errors(preload);
 	mt_watch_threads();
 	mt_watch_process();
 	shim.fortran_site = mt_watch_python();

@@ -38,6 +38,12 @@ type (
 		Bytes uint64
 		Ticks uint64
 	}
+	Fatal struct {
+		At         uint64
+		Tag_limit  int32
+		File_limit uint32
+		Message    [2048]uint8
+	}
 	Header struct {
 		Version     uint32
 		Counter     uint32
@@ -62,6 +68,7 @@ type (
 		Unfollowed  uint64
 		Note_head   uint64
 		Note_tail   uint64
+		Fatal_error Fatal
 		Unlisted    [512]Sum
 	}
 	Status struct {

@@ -103,6 +103,15 @@ struct mt_sum {
 	uint64_t calls, bytes, ticks;
 };
 
+/* An error for which the MPI library ends the job. */
+enum { MT_FATAL_MESSAGE_SIZE = 2048 };
+struct mt_fatal_error {
+	uint64_t at;         /* tick; zero until the rest is written */
+	int32_t tag_limit;   /* MPI_TAG_UB, or zero */
+	uint32_t file_limit; /* on open files, if the rank had reached it */
+	uint8_t message[MT_FATAL_MESSAGE_SIZE];
+};
+
 /* OPERATIONS are any that have partners. */
 enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
 
@@ -123,6 +132,7 @@ struct mt_header {
 	uint64_t started;    /* tick of the first call */
 	uint64_t unfollowed; /* requests that found their table full */
 	uint64_t note_head, note_tail;
+	struct mt_fatal_error fatal_error;
 	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in either table */
 };
 

@@ -12,6 +12,7 @@ type (
 	Signature C.struct_mt_signature
 	CommNote  C.struct_mt_comm_note
 	Sum       C.struct_mt_sum
+	Fatal     C.struct_mt_fatal_error
 	Header    C.struct_mt_header
 	Status    C.struct_mt_status
 	SkipKey   C.struct_mt_skip_key
