@@ -75,10 +75,12 @@ type EndKind string
 
 // The ways in which a rank ends.
 const (
-	Exited   EndKind = "exited"
-	Aborted  EndKind = "aborted" // it called MPI_Abort
-	Signaled EndKind = "signaled"
-	Vanished EndKind = "vanished" // it is gone, and how could not be observed
+	Exited  EndKind = "exited"
+	Aborted EndKind = "aborted" // it called MPI_Abort
+	// LibraryAborted says that the MPI library met a FatalError. How the process then went is not kept.
+	LibraryAborted EndKind = "library-aborted"
+	Signaled       EndKind = "signaled"
+	Vanished       EndKind = "vanished" // it is gone, and how could not be observed
 )
 
 // End is how and when a rank ended.
@@ -87,6 +89,8 @@ type End struct {
 	At     Time    `json:"at"`
 	Status int     `json:"status"`           // exit status, or the code given to MPI_Abort
 	Signal string  `json:"signal,omitempty"` // such as "SIGSEGV"
+
+	FatalError *FatalError `json:"fatal_error,omitempty"`
 	// Later says that the rank ended after its job was frozen: the rest of its state is from
 	// before, and the end is most likely mpitrace's own doing.
 	Later bool `json:"later,omitempty"`

@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agent.h"
 #include "imports.h"
@@ -34,10 +36,9 @@ static bool publish(const char *message) {
 	static bool taken;
 	if (mt.forked || LOAD(mt.header->aborted) || __atomic_exchange_n(&taken, true, __ATOMIC_SEQ_CST)) return false;
 	struct mt_fatal_error *error = &mt.header->fatal_error;
-	uint64_t now = ticks();
 	memcpy(error->message, message, strnlen(message, sizeof error->message - 1));
 	error->file_limit = exhausted_file_limit();
-	PUBLISH(error->at, now);
+	PUBLISH(error->tid, syscall(SYS_gettid));
 	return true;
 }
 

@@ -39,9 +39,10 @@ type (
 		Ticks uint64
 	}
 	Fatal struct {
-		At         uint64
+		Tid        int32
 		Tag_limit  int32
 		File_limit uint32
+		Pad        uint32
 		Message    [2048]uint8
 	}
 	Header struct {
@@ -151,7 +152,7 @@ type (
 )
 
 const (
-	Version        = 0x3
+	Version        = 0x4
 	MaxThreads     = 0x100
 	MaxRequests    = 0x20000
 	MaxSkipped     = 0x1000

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 enum {
-	MT_VERSION = 3,
+	MT_VERSION = 4,
 	MT_MAX_FUNCS = 512,
 	MT_MAX_THREADS = 256,
 	MT_MAX_REQUESTS = 1 << 17,
@@ -106,9 +106,10 @@ struct mt_sum {
 /* An error for which the MPI library ends the job. */
 enum { MT_FATAL_MESSAGE_SIZE = 2048 };
 struct mt_fatal_error {
-	uint64_t at;         /* tick; zero until the rest is written */
+	int32_t tid;         /* zero until the rest is written */
 	int32_t tag_limit;   /* MPI_TAG_UB, or zero */
 	uint32_t file_limit; /* on open files, if the rank had reached it */
+	uint32_t pad;
 	uint8_t message[MT_FATAL_MESSAGE_SIZE];
 };
 

@@ -9,21 +9,47 @@ import (
 	"mpitrace/trace"
 )
 
+// Argument is one that a library may reject.
+type Argument int
+
+// The arguments whose faults show in a signature.
+const (
+	NoArgument Argument = iota
+	CommArgument
+	PeerArgument
+	CountArgument
+	tagArgument
+	TypeArgument
+)
+
 // WrongArgument says what a library must object to in a call, if that shows.
 func (m *Model) WrongArgument(call *trace.Signature) report.Statement {
+	for argument := CommArgument; argument <= TypeArgument; argument++ {
+		if wrong := m.WrongAs(call, argument); !wrong.IsZero() {
+			return wrong
+		}
+	}
+	return report.Statement{}
+}
+
+// WrongAs is WrongArgument for one argument. The call may be nil.
+func (m *Model) WrongAs(call *trace.Signature, argument Argument) report.Statement {
+	if call == nil {
+		return report.Statement{}
+	}
 	info := call.Func.Info()
 	switch comm := m.Job.Comm(call.Comm); {
-	case call.Comm == 0 && slices.Contains(info.Params, "comm") && info.Class != calls.Abort:
+	case argument == CommArgument && call.Comm == 0 && slices.Contains(info.Params, "comm") && info.Class != calls.Abort:
 		return report.Text("the communicator is null, freed or was never made")
-	case call.Peer == trace.InvalidPeer && comm != nil:
+	case argument == PeerArgument && call.Peer == trace.InvalidPeer && comm != nil:
 		return report.Say("there is no rank %d in %s, which has %s", call.PeerArg, m.Comm(call.Comm), report.Count(comm.Members.Len(), "rank"))
-	case call.RecvPeer == trace.InvalidPeer && comm != nil:
+	case argument == PeerArgument && call.RecvPeer == trace.InvalidPeer && comm != nil:
 		return report.Say("the source is not a rank of %s", m.Comm(call.Comm))
-	case call.Count < 0:
+	case argument == CountArgument && call.Count < 0:
 		return report.Say("the count is negative (%d), as after an overflow of a 32-bit integer", call.Count)
-	case call.Tag < 0 && (info.Class == calls.Send || info.Class == calls.Sendrecv):
+	case argument == tagArgument && call.Tag < 0 && (info.Class == calls.Send || info.Class == calls.Sendrecv):
 		return report.Say("the tag is negative (%d)", call.Tag)
-	case call.Bytes == trace.UnknownSize && slices.Contains(info.Params, "type"):
+	case argument == TypeArgument && call.Bytes == trace.UnknownSize && slices.Contains(info.Params, "type"):
 		return report.Text("the datatype is null, freed or not committed")
 	}
 	return report.Statement{}
@@ -41,6 +67,11 @@ func (m *Model) Objection(r *trace.Rank) report.Statement {
 	if wrong := m.WrongArgument(call); !wrong.IsZero() {
 		return wrong
 	}
+	return m.Truncation(r)
+}
+
+// Truncation says which message is too long for a receive of the rank, if that shows.
+func (m *Model) Truncation(r *trace.Rank) report.Statement {
 	for _, t := range m.Messages.Transfers(r.Rank) {
 		c := t.Channel
 		if t.Sends || t.Match == ledger.Unmatched || c == nil || c.LastSend == nil || !slices.Contains(t.Origin.Func.Info().Params, "count") {

@@ -63,6 +63,8 @@ func (m *Model) WhereIs(rank int32) report.Statement {
 // Ending reads "killed by SIGKILL" or "exited with status 1".
 func Ending(r *trace.Rank) report.Statement {
 	switch {
+	case LibraryAborted(r):
+		return report.Text("met a fatal error in MPI")
 	case Aborts(r) && r.End != nil && r.End.Kind == trace.Aborted:
 		return report.Say("called MPI_Abort with code %d", r.End.Status)
 	case Aborts(r):

@@ -40,7 +40,7 @@ func calledTooLate(r *trace.Rank) bool {
 
 // EndedItself reports whether a rank's end looks like its own doing and not like a kill.
 func EndedItself(r *trace.Rank) bool {
-	return Aborts(r) || Crashed(r.End) || r.End != nil && r.End.Kind == trace.Exited
+	return Aborts(r) || LibraryAborted(r) || Crashed(r.End) || r.End != nil && r.End.Kind == trace.Exited
 }
 
 type ending struct {
@@ -52,7 +52,7 @@ func (m *Model) findFirstEnded() {
 	var ends []ending
 	var last time.Duration // the latest moment at which a rank is known to have been there
 	for rank, p := range m.Processes {
-		if p.Rank == nil || (p.Finalized || m.Completed) && !failedAfterFinalize(p.Rank) && !Crashed(p.End) && !calledTooLate(p.Rank) {
+		if p.Rank == nil || (p.Finalized || m.Completed) && !failedAfterFinalize(p.Rank) && !Crashed(p.End) && !calledTooLate(p.Rank) && !LibraryAborted(p.Rank) {
 			continue
 		}
 		at := time.Duration(m.wall(int32(rank), p.Now))
@@ -106,7 +106,7 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 	// The clocks of different hosts may disagree, so a rank's own act outranks an earlier kill. An
 	// exit from within a call may be the library's answer to the death of a peer.
 	for _, e := range ends {
-		if Aborts(e.Rank) || EndedItself(e.Rank) && (Crashed(e.End) || OpenCall(e.Rank) == nil) {
+		if Aborts(e.Rank) || erredByItself(e.Rank) || EndedItself(e.Rank) && (Crashed(e.End) || OpenCall(e.Rank) == nil) {
 			if sameHost := m.Job.Host(e.Rank.Rank) == m.Job.Host(first.Rank.Rank); EndedItself(first.Rank) || !sameHost || e.at-first.at < threshold.EndedTogether {
 				return alike(e)
 			}
@@ -173,7 +173,7 @@ func sameEnd(a, b *trace.Rank) bool {
 	if Aborts(a) || Aborts(b) {
 		return Aborts(a) == Aborts(b)
 	}
-	return a.End.Kind == b.End.Kind && a.End.Signal == b.End.Signal && a.End.Status == b.End.Status
+	return a.End.Kind == b.End.Kind && a.End.Signal == b.End.Signal && a.End.Status == b.End.Status && LibraryErrorOf(a).Class == LibraryErrorOf(b).Class
 }
 
 func (m *Model) waitedLong(r *trace.Rank) bool {

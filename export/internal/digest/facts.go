@@ -154,6 +154,8 @@ func Ending(r *trace.Rank) string {
 	switch end := r.End; {
 	case end == nil || end.Later || end.Kind == trace.Exited && end.Status == 0:
 		return ""
+	case end.Kind == trace.LibraryAborted:
+		return "ended by the MPI library"
 	case end.Kind == trace.Signaled:
 		return Text("killed by " + end.Signal)
 	case end.Kind == trace.Vanished && r.Finalized:

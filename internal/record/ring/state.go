@@ -221,7 +221,9 @@ func (t *thread) awaits(pending []pendingRequest) (numbers []uint32) {
 // AnnouncedEnd returns the end that the rank has announced by calling exit or MPI_Abort, or nil.
 func (r *Reader) AnnouncedEnd() *trace.End {
 	end := &trace.End{Kind: trace.Exited, At: r.clock.Now(), Status: int(atomic.LoadInt32(&r.header.Status))}
-	if atomic.LoadUint32(&r.header.Aborted) != 0 {
+	if end.FatalError = r.fatalError(); end.FatalError != nil {
+		end.Kind, end.Status = trace.LibraryAborted, 0
+	} else if atomic.LoadUint32(&r.header.Aborted) != 0 {
 		end.Kind = trace.Aborted
 	} else if atomic.LoadUint32(&r.header.Exiting) == 0 {
 		return nil

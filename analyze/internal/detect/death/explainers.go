@@ -17,6 +17,7 @@ var explainers = []explainer{
 	outOfMemory,
 
 	// Causes within the MPI library.
+	libraryAbort,
 
 	// The program's own acts.
 	crashInOutput,

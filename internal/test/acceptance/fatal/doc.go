@@ -1,0 +1,2 @@
+// Package fatal tests jobs that the MPI library ends for an error.
+package fatal
