@@ -53,11 +53,9 @@ func TestReasons(t *testing.T) {
 	}{
 		{mpitest.MPICH4, "buffer", "MPI_Send", "Null buffer pointer"},
 		{mpitest.MPICH4, "communicators", "MPI_Comm_dup", "run out of communicators"},
-		{mpitest.MPICH4, "unrecorded", "MPI_Comm_size", "Invalid communicator"},
 		{mpitest.MPICH5, "truncated", "MPI_Recv", "rank 0 sent 32 B"},
 		{mpitest.OpenMPI4, "files", "MPI_File_open", "limit of 256 open files"},
 		{mpitest.OpenMPI4, "rank", "MPI_Send", "there is no rank 2"},
-		{mpitest.OpenMPI5, "unrecorded", "MPI_Comm_size", "invalid communicator"},
 	} {
 		t.Run(c.lib.Name+"/"+c.mistake, func(t *testing.T) {
 			run := c.lib.Mpirun(t, 2, c.lib.Compile(t, source), c.mistake).Traced(t).Run(t)

@@ -1,8 +1,10 @@
 /* Rank 1 makes the mistake that the first argument names, while rank 0 is outside MPI. With a second
  * argument the program handles the error itself, and finishes. 2 ranks. */
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -30,6 +32,7 @@ static int make_mistake(const char *kind) {
 int main(int argc, char **argv) {
 	int rank, data[8] = {0}, handles = argc > 2;
 	MPI_Errhandler handler;
+	prctl(PR_SET_PDEATHSIG, SIGKILL); /* MVAPICH leaves the other ranks running */
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
