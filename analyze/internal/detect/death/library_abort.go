@@ -2,8 +2,10 @@ package death
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
@@ -38,7 +40,26 @@ func placeOfError(m *model.Model, r *trace.Rank, said model.LibraryError, call *
 	if said.Function != "" {
 		place = report.Say(" in %s", report.Text(said.Function))
 	}
+	if callers := callersOfMPI(m, r.End.Task); callers.Lead() != nil {
+		f.Site = callers[0].String()
+		detect.SetUserSite(f, callers)
+		place = report.Say("%s at %s", place, callers.Lead().Value())
+	}
 	return place
+}
+
+// callersOfMPI returns the frames of a thread from the caller of MPI outwards.
+func callersOfMPI(m *model.Model, task *trace.Task) frames.Stack {
+	if task == nil {
+		return nil
+	}
+	stack := m.Frames.OfStack(task.Stack)
+	for i, frame := range slices.Backward(stack) {
+		if frame.Owner == frames.MPI {
+			return stack[i+1:]
+		}
+	}
+	return nil
 }
 
 // invalidArguments has the libraries' words for each argument that they reject, and its remedy.
