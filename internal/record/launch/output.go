@@ -108,6 +108,7 @@ func (s *session) keepOutput(t *trace.Trace) {
 	}
 	s.tails.sample()
 	launch, troubled := period{to: time.Now()}, s.troubledJobs(t)
+	earlier := s.run.Outputs // of a stall that may have ended since
 	s.run.Outputs = nil
 	for _, job := range troubled {
 		if text := s.tails.text(s.tails.periodOf(job, t.Jobs, launch), trace.MaxOutput/len(troubled)); len(text) > 0 {
@@ -117,13 +118,16 @@ func (s *session) keepOutput(t *trace.Trace) {
 	if t.Run != nil {
 		t.Run.Outputs = s.run.Outputs
 	}
-	if s.run.Outputs != nil {
+	if s.run.Outputs != nil || earlier != nil {
 		_ = parts.WriteRun(s.recording.Parts, &s.run) // sealing reports a disk that takes nothing
 	}
 }
 
-// keepOutputSoFar is keepOutput for a job that is about to be killed, and this process with it.
+// keepOutputSoFar is keepOutput for a hung job, whose killer may not spare this process.
 func (s *session) keepOutputSoFar() {
+	if s.tails.files == nil {
+		return
+	}
 	if t, err := trace.OpenState(s.recording.Parts); err == nil {
 		defer t.Close()
 		s.keepOutput(t)

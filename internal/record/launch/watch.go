@@ -194,6 +194,7 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) {
 		say(w.messages, "no progress for %s, with the same cause as before: %s", quiet, r.Findings[0].Summary)
 	default:
 		w.tell(r, "no progress for "+quiet)
+		w.keepOutputSoFar()
 		if w.recording.KillOnStall {
 			say(w.messages, "--kill-on-stall spares the job, because %s", reason)
 		}

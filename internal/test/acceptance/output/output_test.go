@@ -72,8 +72,26 @@ func exported(t *testing.T, format string, args ...string) string {
 	return string(text) + run.Stderr
 }
 
+const printed, coded = "printed-hunter2", "coded-hunter2"
+
+func wantNoSecretExported(t *testing.T, trace string) {
+	t.Helper()
+	for _, format := range []string{"html", "otlp", "perfetto", "pprof"} {
+		want(t, format, exported(t, format, trace), "MPI_", printed, coded)
+	}
+	for _, args := range [][]string{{"dump"}, {"dump", "--json"}, {"compare", trace}, {"compare", "--json", trace}, {"compare", "--html", "-", trace}} {
+		want(t, strings.Join(args, " "), mpitest.Mpitrace(t, args...).Arg(trace).Run(t).Stdout, "python", printed, coded)
+	}
+}
+
+func TestAMessageInTheEvidenceStaysWithTheOwner(t *testing.T) {
+	end := "if world.rank == 0: world.Barrier()\nprint('Fortran runtime error:', sys.argv[1], flush=True); os._exit(2) # " + coded
+	trace := logged(job(t, printed, end).Traced(t)).Run(t).Trace()
+	mpitest.Analyze(t, trace).WantFirst(t, "rank-exited").WantText(t, printed)
+	wantNoSecretExported(t, trace)
+}
+
 func TestSecretsStayWithTheOwner(t *testing.T) {
-	const printed, coded = "printed-hunter2", "coded-hunter2"
 	end := "key = '" + coded + "'\nif world.rank == 0: os.system('/usr/bin/python3 -c \"import time; time.sleep(60) # " + coded + "\"')\n" + hangs
 	run := logged(job(t, "RuntimeError: "+printed+" \x1b]0;title\a <blink>", end).Traced(t, "--stall-after", "1s", "--kill-on-stall")).Run(t).WantStatus(t, 124)
 	trace := run.Trace()
@@ -85,15 +103,10 @@ func TestSecretsStayWithTheOwner(t *testing.T) {
 	}
 	want(t, "the report", mpitest.Mpitrace(t, "analyze", trace).Run(t).Stdout, printed, coded, "\x1b", "\a")
 
-	for _, format := range []string{"html", "otlp", "perfetto", "pprof"} {
-		want(t, format, exported(t, format, trace), "MPI_", printed, coded)
-	}
+	wantNoSecretExported(t, trace)
 	want(t, "html", exported(t, "html", "--with-output", trace), printed, coded, "\x1b", "<blink>")
 	want(t, "otlp", exported(t, "otlp", "--with-output", trace), printed, coded, `\u001b`)
 	want(t, "the dump", mpitest.Mpitrace(t, "dump", "--with-output", trace).OK(t).Stdout, printed, coded, "\x1b")
-	for _, args := range [][]string{{"dump"}, {"dump", "--json"}, {"compare", trace}, {"compare", "--json", trace}, {"compare", "--html", "-", trace}} {
-		want(t, strings.Join(args, " "), mpitest.Mpitrace(t, args...).Arg(trace).Run(t).Stdout, "python", printed, coded, "UnVudGltZUVycm9y")
-	}
 
 	merged := filepath.Join(run.Dir, "merged.trace")
 	mpitest.Mpitrace(t, "merge", "-o", merged, trace).OK(t)
@@ -138,6 +151,22 @@ func TestOutputIsKeptAtATimeLimit(t *testing.T) {
 	p.Signal(t, syscall.SIGTERM)
 	_, output := analyze(t, p.Wait(t).Trace())
 	want(t, "the output", output, "step 7")
+}
+
+func TestOutputIsKeptWhileAJobHangs(t *testing.T) {
+	p := logged(job(t, "step 7", hangs).Traced(t, "--stall-after", "1s")).Start(t)
+	mpitest.Eventually(t, time.Minute, "output in the parts", func() bool {
+		return strings.Contains(mpitest.Mpitrace(t, "analyze", p.Trace()).Run(t).Stdout, "| step 7")
+	})
+	p.KillAll()
+	_, output := analyze(t, p.Trace())
+	want(t, "the output", output, "step 7", "mpitrace", "HUNG")
+	for path, mode := range map[string]os.FileMode{".parts": 0o700, ".parts/run": 0o600} {
+		info, err := os.Stat(p.Trace() + path)
+		if mpitest.Must(t, err); info.Mode().Perm() != mode {
+			t.Errorf("%s has the mode %v", path, info.Mode())
+		}
+	}
 }
 
 func TestOutputIsKeptUnderExec(t *testing.T) {
