@@ -3,10 +3,12 @@ package output_test
 
 import (
 	"compress/gzip"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,13 +65,23 @@ func want(t *testing.T, what, text, has string, lacks ...string) {
 func exported(t *testing.T, format string, args ...string) string {
 	t.Helper()
 	run := mpitest.Mpitrace(t, "export", "--format", format, "-o", "-").Arg(args...).OK(t)
-	unzipped, err := gzip.NewReader(strings.NewReader(run.Stdout))
-	if err != nil {
-		return run.Output()
+	text := run.Output() + unzipped(strings.NewReader(run.Stdout))
+	for _, match := range packed.FindAllStringSubmatch(run.Stdout, -1) {
+		text += unzipped(base64.NewDecoder(base64.StdEncoding, strings.NewReader(match[1])))
 	}
-	text, err := io.ReadAll(unzipped)
-	mpitest.Must(t, err)
-	return string(text) + run.Stderr
+	return text
+}
+
+var packed = regexp.MustCompile(`data-packed="([^"]*)"`)
+
+// unzipped is empty for what is not gzip.
+func unzipped(data io.Reader) string {
+	reader, err := gzip.NewReader(data)
+	if err != nil {
+		return ""
+	}
+	text, _ := io.ReadAll(reader)
+	return string(text)
 }
 
 const printed, coded = "printed-hunter2", "coded-hunter2"
@@ -80,7 +92,7 @@ func wantNoSecretExported(t *testing.T, trace string) {
 		want(t, format, exported(t, format, trace), "MPI_", printed, coded)
 	}
 	for _, args := range [][]string{{"dump"}, {"dump", "--json"}, {"compare", trace}, {"compare", "--json", trace}, {"compare", "--html", "-", trace}} {
-		want(t, strings.Join(args, " "), mpitest.Mpitrace(t, args...).Arg(trace).Run(t).Stdout, "python", printed, coded)
+		want(t, strings.Join(args, " "), mpitest.Mpitrace(t, args...).Arg(trace).Run(t).Stdout, "MPI_", printed, coded)
 	}
 }
 
@@ -93,7 +105,7 @@ func TestAMessageInTheEvidenceStaysWithTheOwner(t *testing.T) {
 
 func TestSecretsStayWithTheOwner(t *testing.T) {
 	end := "key = '" + coded + "'\nif world.rank == 0: os.system('/usr/bin/python3 -c \"import time; time.sleep(60) # " + coded + "\"')\n" + hangs
-	run := logged(job(t, "RuntimeError: "+printed+" \x1b]0;title\a <blink>", end).Traced(t, "--stall-after", "1s", "--kill-on-stall")).Run(t).WantStatus(t, 124)
+	run := logged(job(t, "RuntimeError: "+printed+" \x1b]0;title\a <blink>", end).Traced(t, "--stall-after", "2s", "--kill-on-stall")).Run(t).WantStatus(t, 124)
 	trace := run.Trace()
 
 	r, output := analyze(t, trace)
@@ -170,7 +182,7 @@ func TestOutputIsKeptWhileAJobHangs(t *testing.T) {
 }
 
 func TestOutputIsKeptUnderExec(t *testing.T) {
-	exec := mpitest.Mpitrace(t, "exec", "--stall-after", "1s", "--kill-on-stall", "--").Arg(program("step 7", hangs)...)
+	exec := mpitest.Mpitrace(t, "exec", "--stall-after", "2s", "--kill-on-stall", "--").Arg(program("step 7", hangs)...)
 	run := logged(mpitest.OpenMPI4.Mpirun(t, 2, exec.Args...)).Run(t)
 	_, output := analyze(t, run.Trace())
 	want(t, "the output", output, "step 7", "earlier", "mpitrace:", "HUNG")
