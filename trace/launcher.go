@@ -33,6 +33,7 @@ func markFollowed(jobs []*Job) {
 		lastStart = max(lastStart, start)
 	}
 	for i, job := range jobs {
-		job.Followed = len(jobs) > 1 && ends[i] != 0 && ends[i] < lastStart
+		job.OneOfSeveral = len(jobs) > 1
+		job.Followed = job.OneOfSeveral && ends[i] != 0 && ends[i] < lastStart
 	}
 }

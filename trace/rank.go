@@ -91,6 +91,8 @@ type End struct {
 	Signal string  `json:"signal,omitempty"` // such as "SIGSEGV"
 
 	FatalError *FatalError `json:"fatal_error,omitempty"`
+	// Abrupt says that it exited without running its exit handlers, as by _exit.
+	Abrupt bool `json:"abrupt,omitempty"`
 	// Later says that the rank ended after its job was frozen: the rest of its state is from
 	// before, and the end is most likely mpitrace's own doing.
 	Later bool `json:"later,omitempty"`

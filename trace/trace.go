@@ -31,6 +31,8 @@ type Job struct {
 	Merged bool
 	// Followed says that another job began after it, so the end of the Run is not its own.
 	Followed bool
+	// OneOfSeveral says that the Run had other jobs too.
+	OneOfSeveral bool
 	// Frozen is when the state was set aside because mpitrace was about to kill the job, or zero.
 	// The job then shows that moment, and only each Rank's End is from later.
 	Frozen time.Time

@@ -87,7 +87,7 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 	if !EndedItself(first.Rank) && m.hungBefore(first) {
 		return nil
 	}
-	if m.Stop.Handled || m.askedToEnd(alike(first)) {
+	if m.Stop.Handled || m.askedToEnd(alike(first)) && m.killedAlone(ends) == nil {
 		return nil
 	}
 	if m.Stop.at != 0 && !m.Live {

@@ -6,11 +6,14 @@ import (
 	"mpitrace/trace"
 )
 
-// ExitStatus returns the status of the command that was run, where it speaks for this job. That of a
-// script does not, if the script went on to another job or all ranks are seen to have succeeded.
+// ExitStatus returns the status of the command that was run, where it speaks for this job. A script or
+// another job may have set it, so then it does not count against ranks that are seen to have succeeded.
 func (m *Model) ExitStatus() (status int, known bool) {
 	run := m.EndedRun()
-	if run == nil || run.End == 0 || run.Program == "mpitrace exec" || run.Status != 0 && !run.RanLauncher() && m.allSucceeded() {
+	if run == nil || run.End == 0 || run.Program == "mpitrace exec" {
+		return 0, false
+	}
+	if run.Status != 0 && (m.Job.OneOfSeveral || !run.RanLauncher()) && m.allSucceeded() || run.KilledOnStall && m.Completed {
 		return 0, false
 	}
 	return run.Status, true
@@ -42,11 +45,11 @@ func (m *Model) Succeeded() bool {
 	return m.Completed && len(m.FirstEnded) == 0 && status == 0
 }
 
-// onlyStale reports whether a job ended well, though the last state of some ranks is from before they
+// onlyStale reports whether a job ran to its end, though the last state of some ranks is from before they
 // had finalized. A script may hide its launcher's status, so there a long wait still counts.
 func (m *Model) onlyStale() bool {
 	run := m.Job.Run
-	if m.Live || run == nil || run.End == 0 || run.Status != 0 || run.Signal != "" || run.Program == "mpitrace exec" || !m.Job.Frozen.IsZero() {
+	if m.Live || run == nil || run.End == 0 || run.Status >= timeoutStatus || run.Signal != "" || run.Program == "mpitrace exec" || !m.Job.Frozen.IsZero() {
 		return false
 	}
 	finalizing := func(r *trace.Rank) bool {
@@ -60,8 +63,8 @@ func (m *Model) onlyStale() bool {
 		case !run.RanLauncher() && m.waitedLong(r):
 			return true
 		case r.End == nil:
-			return !finalizing(r) && m.Job.Host(r.Rank).Final
+			return !finalizing(r) && (run.Status != 0 || m.Job.Host(r.Rank).Final)
 		}
-		return !finalizing(r) || !succeeded(r.End) && r.End.Kind != trace.Vanished
+		return run.Status != 0 || !finalizing(r) || !succeeded(r.End) && r.End.Kind != trace.Vanished
 	})
 }

@@ -19,7 +19,7 @@ type Stop struct {
 	TimeLimit report.Statement
 	// LauncherCrashed says that Signal was the launcher's own crash.
 	LauncherCrashed bool
-	// Handled says that Signal is known from the ranks' handlers alone.
+	// Handled says that only the ranks' handlers show a signal, and perhaps not which.
 	Handled bool
 
 	at time.Duration // on the wall clock, or zero if that is unknown
@@ -42,7 +42,7 @@ const timeoutStatus = 124
 
 // Signalled reports whether the job is known to have been ended from outside.
 func (m *Model) Signalled() bool {
-	return m.Stop.Signal != "" || !m.Stop.TimeLimit.IsZero() || !m.Job.Frozen.IsZero()
+	return m.Stop.Signal != "" || m.Stop.Handled || !m.Stop.TimeLimit.IsZero() || !m.Job.Frozen.IsZero()
 }
 
 // EndedRun returns the run if its end is also this job's, and else nil. A script may go on to other jobs.
@@ -63,9 +63,9 @@ func (m *Model) findStop(ends []ending, last time.Duration) {
 	}
 	if m.Stop.Signal == "" {
 		m.Stop.Signal = m.handledRequest(ends)
-		m.Stop.Handled = m.Stop.Signal != ""
+		m.Stop.Handled = m.Stop.Signal != "" || m.leftAbruptly(ends)
 	}
-	if len(ends) > 0 && EndedItself(ends[0].Rank) && m.Stop.Signal == "" && requestBehind(ends[0].Rank) == "" &&
+	if len(ends) > 0 && EndedItself(ends[0].Rank) && !m.Signalled() && requestBehind(ends[0].Rank) == "" &&
 		(Crashed(ends[0].End) || last-ends[0].at < threshold.KillGrace && m.timeLimitNotice().IsZero()) {
 		return // a limit that was near is a coincidence
 	}
@@ -117,6 +117,28 @@ func (m *Model) handledRequest(ends []ending) string {
 		return ""
 	}
 	return signal
+}
+
+// leftAbruptly reports whether most ranks called _exit(0) at one moment, as signal handlers do. A
+// handler may be over before the agent can see it, and an old kernel may hide the status.
+func (m *Model) leftAbruptly(ends []ending) bool {
+	run := m.EndedRun()
+	unseenSuccess := run != nil && run.RanLauncher() && run.End != 0 && run.Status == 0
+	left := 0
+	for _, e := range ends {
+		if e.at-ends[0].at > threshold.EndedTogether {
+			break
+		}
+		switch {
+		case e.End == nil || e.Finalized:
+			return false
+		case e.End.Abrupt && asIfAsked(e.End), e.End.Kind == trace.Vanished && unseenSuccess:
+			left++
+		case EndedItself(e.Rank):
+			return false
+		}
+	}
+	return left > 1 && 2*left > len(m.Processes)
 }
 
 // asIfAsked reports whether a status is one that handlers give: none, or the shell's for a signal.

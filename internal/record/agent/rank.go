@@ -150,7 +150,7 @@ func (a *agent) reap(r *rank, at trace.Time) (gone bool) {
 	}
 	announced := r.end != nil
 	if r.noteExit(); r.end == nil {
-		r.end = end
+		r.end, end.Abrupt = end, end.Kind == trace.Exited
 	}
 	if !announced {
 		r.end.At = at

@@ -185,6 +185,10 @@ func TestJobsThatWereStopped(t *testing.T) {
 		j.Rank(0).Process.Handling = "SIGTERM"
 		wantCause(t, j, report.DeathByKill, nil, "rank 0 ran a handler for SIGTERM")
 	})
+	t.Run("handlers that were over too soon to be seen", func(t *testing.T) {
+		wantCause(t, stopped(1, trace.End{Kind: trace.Exited, Abrupt: true}, 0, 0, 0), report.DeathByKill, nil, "most likely", "_exit")
+		wantCause(t, stopped(1, left, 0, 0, 0), report.DeathByExit, []int32{0, 1, 2}, "Call MPI_Finalize")
+	})
 	t.Run("a checkpoint after a rank has failed", func(t *testing.T) {
 		j := stopped(1, left, 2*time.Second, 0, 2*time.Second)
 		j.Rank(0).Process.Handling = "SIGTERM"

@@ -34,7 +34,7 @@ func endedFromOutside(m *model.Model) []report.Finding {
 		timeLimit(m, &f)
 	case m.Completed && status != 0 && !m.Signalled() && endingSignal(m) == "":
 		f.Death = report.DeathUnknown
-		f.Summary = report.Say("%s exited with status %d, though every rank came through MPI_Finalize.", m.Job.Run.Program, status)
+		f.Summary = report.Say("%s exited with status %d, though every rank had reached MPI_Finalize.", m.Job.Run.Program, status)
 		tell(m, &f, lastWords(m), report.Text("Look at what runs around the program: a wrapper script, or the launcher itself."))
 	case len(waits) > 0 && !m.Signalled() && status > 0 && status < 128 && endingSignal(m) == "SIGKILL":
 		// So Hydra answers a fatal error of the library: it kills all ranks at once.
@@ -52,7 +52,10 @@ var askBatchSystem = report.Text("Look for a time or memory limit, a cancelled j
 func killed(m *model.Model, f *report.Finding) {
 	how := report.Text("the job was ended from outside")
 	f.Death, f.Advice = report.DeathUnknown, []report.Statement{askBatchSystem}
-	if signal := endingSignal(m); signal != "" {
+	if m.Stop.Handled && m.Stop.Signal == "" {
+		how, f.Death = report.Text("the job was most likely ended from outside, by a signal that its ranks handled"), report.DeathByKill
+		f.Evidence = append(f.Evidence, report.Text("most ranks left at one moment through _exit, as signal handlers do; the signal itself was not seen"))
+	} else if signal := endingSignal(m); signal != "" {
 		how, f.Death = report.Say("%s, by %s", how, report.Signal(signal)), report.DeathByKill
 	}
 	f.Summary = report.Say("%s. %s", how, stateAtEnd(m))

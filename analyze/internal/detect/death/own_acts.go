@@ -161,7 +161,8 @@ func pythonException(m *model.Model, r *trace.Rank, f *report.Finding) bool {
 	return true
 }
 
-var petscError = pattern(`^\[\d+\]PETSC ERROR: `)
+// petscHeading comes before PETSc's reason, which pages of context follow.
+var petscHeading = pattern(`PETSC ERROR: -+ Error Message`)
 
 // deliberateEnd recognises abort, MPI_Abort and exit, where nothing more is known of their reason.
 func deliberateEnd(m *model.Model, r *trace.Rank, f *report.Finding) bool {
@@ -185,11 +186,9 @@ func deliberateEnd(m *model.Model, r *trace.Rank, f *report.Finding) bool {
 		f.Death, did = report.DeathByExit, report.Say("%s without calling MPI_Finalize", did)
 		said, advice = programOutput(m).closing().last(pattern(`^STOP `), complaint), f.Advice[0]
 	}
-	if lines := programOutput(m); lines.lastMatch(petscError) >= 0 {
-		// PETSc's reason follows its heading, and pages of context follow the reason.
-		if i := lines.lastMatch(pattern(`PETSC ERROR: -+ Error Message`)); i >= 0 {
-			said = lines[i+1 : min(i+3, len(lines))]
-		}
+	lines := programOutput(m)
+	if i := lines.lastMatch(petscHeading); i >= 0 {
+		said = lines[i+1 : min(i+3, len(lines))]
 	}
 	summarize(m, r, f, did)
 	if f.UserSite == "" && advice.String() == ownDecision {

@@ -46,6 +46,13 @@ func wantUnharmed(t *testing.T, run *mpitest.Result) *mpitest.Result {
 	return run
 }
 
+// wantOnlyItsStatus checks that a job ran to its end, and failed only by the status that it was told to give.
+func wantOnlyItsStatus(t *testing.T, r *mpitest.Report) *mpitest.Report {
+	t.Helper()
+	r.WantOutcome(t, "failed").WantFirst(t, "rank-exited").WantText(t, "status 6", "MPI_Finalize")
+	return r
+}
+
 func wantNothingLeft(t *testing.T, p *mpitest.Process) {
 	t.Helper()
 	mpitest.Eventually(t, 15*time.Second, "the job's processes to end", func() bool { return len(p.PIDs()) == 0 })
@@ -86,7 +93,7 @@ func TestAgentKilledOrStopped(t *testing.T) {
 			p.WaitFor(t, "no news from")
 			stop(t, p.Dir)
 			run := wantUnharmed(t, p.Wait(t))
-			wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
+			wantEveryRound(t, wantOnlyItsStatus(t, run.Analyze(t)), run.Stdout)
 			if signal == syscall.SIGKILL {
 				run.WantOutput(t, "agent was killed")
 			}
@@ -134,7 +141,7 @@ func TestSuspendedJobIsNotKilled(t *testing.T) {
 		mpitest.Eventually(t, 30*time.Second, "the job to go on", func() bool { return p.Analyze(t).Calls > calls })
 	}
 	stop(t, p.Dir)
-	wantUnharmed(t, p.Wait(t)).Analyze(t).WantHealthy(t, mpitest.UnderLoad()...)
+	wantOnlyItsStatus(t, wantUnharmed(t, p.Wait(t)).Analyze(t)).WantNone(t, "unexplained-stall", "rank-outside-mpi", "deadlock", "recording-stopped")
 }
 
 // withMount runs a command in a mount namespace of its own, after some lines of shell.

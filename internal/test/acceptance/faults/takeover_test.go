@@ -64,7 +64,7 @@ func TestNewAgentsTakeOverAndLoseNothing(t *testing.T) {
 	}
 	stop(t, p.Dir)
 	run := wantUnharmed(t, p.Wait(t)).WantOutput(t, "a new one took over")
-	wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
+	wantEveryRound(t, wantOnlyItsStatus(t, run.Analyze(t)), run.Stdout)
 	opened, err := trace.Open(p.Trace())
 	mpitest.Must(t, err)
 	defer opened.Close()
@@ -112,7 +112,7 @@ func TestAnAgentThatKeepsDyingIsGivenUp(t *testing.T) {
 	}
 	stop(t, p.Dir)
 	run := wantUnharmed(t, p.Wait(t))
-	wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
+	wantEveryRound(t, wantOnlyItsStatus(t, run.Analyze(t)), run.Stdout)
 }
 
 func TestAHungJobIsTakenOverAndEnded(t *testing.T) {
@@ -131,7 +131,7 @@ func TestMergeWhileTheJobRuns(t *testing.T) {
 	p.Analyze(t).WantOutcome(t, "running")
 	stop(t, p.Dir)
 	run := wantUnharmed(t, p.Wait(t))
-	wantEveryRound(t, run.Analyze(t).WantOutcome(t, "completed"), run.Stdout)
+	wantEveryRound(t, wantOnlyItsStatus(t, run.Analyze(t)), run.Stdout)
 }
 
 func TestCallsThatNoAgentReadCountTheBytesTheyMoved(t *testing.T) {

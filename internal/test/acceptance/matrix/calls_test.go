@@ -108,7 +108,7 @@ func TestHowRanksEnd(t *testing.T) {
 		"return":   {Kind: trace.Exited, Status: 5},
 		"exit":     {Kind: trace.Exited, Status: 3},
 		"abort":    {Kind: trace.Aborted, Status: 17},
-		"_exit":    {Kind: trace.Exited, Status: 4},
+		"_exit":    {Kind: trace.Exited, Status: 4, Abrupt: true},
 		"segfault": {Kind: trace.Signaled, Signal: "SIGSEGV"},
 		"kill":     {Kind: trace.Signaled, Signal: "SIGKILL"},
 	}
