@@ -68,7 +68,7 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	if r.Merged {
 		r.Problems = append(r.Problems, "this trace was merged while the job ran, and shows it as of that moment")
 	}
-	if !m.Job.HasRanks() {
+	if !m.Job.HasRanks() && m.Launch == nil {
 		r.Problems = append(r.Problems, "no MPI rank was recorded, only the state of the hosts")
 	}
 	r.MarkPartial(m.Lacks...)

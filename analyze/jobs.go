@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
@@ -40,6 +41,9 @@ func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 	chosen.MarkPartial(t.Warnings...)
 	return chosen, nil
 }
+
+// SetUpGrace is what a job gets to start up, however soon it counts as stalled.
+const SetUpGrace = threshold.SetUpGrace
 
 // Tied returns the unfinished jobs that a job has spawned or was spawned by, directly or not.
 func Tied(job *trace.Job, all []*trace.Job) []*trace.Job { return model.Tied(job, all) }

@@ -33,6 +33,7 @@ usage: lab.sh [-p PREFIX] COMMAND [ARGS...]
                             (on rail 0 this can hang the launcher too: prefer rail 1)
       loss [PERCENT]        random loss of what HOST sends (5)
       partition             nothing passes to or from HOST
+      firewall              HOST answers ping, and its TCP packets vanish
       slow [RATE]           limit both directions to RATE (100mbit)
       lottery [MBIT]        like a bond with one slow member: by its port numbers, a connection
                             gets MBIT (400) or 70% of it, so identical runs fall into two groups
@@ -372,6 +373,7 @@ cmd_fault() {
 		switch_rule "iifname $port" "$flow @wedged counter drop" \
 			"meta length gt ${arg:-16000} add @wedged { $flow } counter drop"
 		;;
+	firewall) switch_rule "iifname $port" "meta l4proto tcp counter drop" ;;
 	gso) switch_rule "iifname $port" "meta length gt 1500 counter drop" ;;
 	mtu)
 		# veth and bridges exempt TSO packets from MTU checks; gso_max_segs 1 makes hosts send

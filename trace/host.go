@@ -30,6 +30,10 @@ type Host struct {
 	// Attached is set for ranks that ran without mpitrace, whose calls are unknown.
 	Attached *Attached `json:"attached,omitempty"`
 
+	Placement *Placement `json:"placement,omitempty"`
+	// Launch is set in a snapshot that has no ranks, and comes from where the launcher ran.
+	Launch *Launch `json:"launch,omitempty"`
+
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.
 	Clock []ClockSample `json:"clock"`
@@ -121,9 +125,10 @@ type Pulse struct {
 
 // Run is what the command that wraps the launcher knows. A job under "mpitrace exec" has little of it.
 type Run struct {
-	Version string `json:"version"` // of mpitrace
-	Program string `json:"program"` // the launcher's name; arguments may hold secrets
-	Start   int64  `json:"start"`   // nanoseconds since 1970
+	Version string `json:"version"`         // of mpitrace
+	Program string `json:"program"`         // the launcher's name; arguments may hold secrets
+	Hosts   string `json:"hosts,omitempty"` // that the launcher was given, with spaces between
+	Start   int64  `json:"start"`           // nanoseconds since 1970
 	End     int64  `json:"end,omitempty"`
 	Status  int    `json:"status,omitempty"`
 	// Deadline is when a time limit is due, and DeadlineBy whose it is: "Slurm" or "timeout".

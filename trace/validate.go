@@ -113,6 +113,7 @@ func (p *Pulse) validate() {
 }
 
 func (v validator) host(h *Host) {
+	validLaunch(h)
 	h.valid = v
 	clamp(&h.JobSize, 0, maxRanks)
 	clamp(&h.Machine.CPUs, 0, 1<<16)

@@ -30,7 +30,8 @@ type Class uint8
 // The classes.
 const (
 	// Why a job hung or died.
-	FailedConnection Class = iota + 1 // that ended a rank, and so would pass for a fault of the program
+	FailedLaunch     Class = iota + 1 // the ranks never formed one job
+	FailedConnection                  // that ended a rank, and so would pass for a fault of the program
 	OutOfStep                         // in the calls of a library, whose own MPI calls then fail in any way
 	Disagreement                      // on a collective
 	RankEnd                           // a rank died or left

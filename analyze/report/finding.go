@@ -16,6 +16,7 @@ const (
 	CollectiveMismatch Kind = "collective-mismatch"
 	UnmatchedMessage   Kind = "unmatched-message"
 	RankExited         Kind = "rank-exited"
+	LaunchFailed       Kind = "launch-failed"
 	RankOutsideMPI     Kind = "rank-outside-mpi"
 	NetworkStall       Kind = "network-stall"
 	ConfigMismatch     Kind = "config-mismatch"

@@ -4,12 +4,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/internal/record/agent"
+	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch"
 )
 
 var agentCommand = command{
 	name: "agent", summary: "record the ranks of one job on this host", hidden: true, rawArgs: true,
 	setup: func(*pflag.FlagSet) runFunc {
-		return func(args []string) error { return agent.Main(args, launch.Supervise) }
+		return func(args []string) error { return agent.Main(args, launch.Supervise, attach.RanksOf) }
 	},
 }

@@ -17,24 +17,47 @@ import (
 type place struct {
 	job        string
 	rank, size int
+	launcher   string
+	localSize  int
 }
 
 // Job says, before MPI has started, which job a process belongs to and which rank it is. The job's
 // name is the same on all hosts. A program that a rank runs inherits the variables of that rank's
 // launcher, and is another job all the same.
 func Job(pid int, environ []string) (job string, rank, size int) {
+	p := placeOf(pid, environ)
+	return p.job, p.rank, p.size
+}
+
+func placeOf(pid int, environ []string) place {
 	var inherited []place
 	if outer := enclosingRank(pid); outer != 0 {
-		variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", outer))
-		inherited = places(outer, strings.Split(string(variables), "\x00"))
+		inherited = placesOfProcess(outer)
 	}
 	for _, p := range places(pid, environ) {
 		if !slices.ContainsFunc(inherited, func(outer place) bool { return outer.job == p.job }) {
-			return p.job, p.rank, p.size
+			return p
 		}
 	}
 	host, _ := os.Hostname()
-	return fmt.Sprintf("%s-%d", host, pid), 0, 0
+	return place{job: fmt.Sprintf("%s-%d", host, pid)}
+}
+
+func placesOfProcess(pid int) []place {
+	variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return places(pid, strings.Split(string(variables), "\x00"))
+}
+
+// plainWrappers run one command as they were given it, and stay its parent.
+var plainWrappers = []string{"time", "timeout", "perf", "strace"}
+
+// belowScript reports whether what the launcher started for a job is not the process, but one above it.
+func belowScript(pid int, job string) bool {
+	parent := parentOf(pid)
+	if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", parent)); slices.Contains(plainWrappers, strings.TrimSpace(string(name))) {
+		return belowScript(parent, job)
+	}
+	return slices.ContainsFunc(placesOfProcess(parent), func(p place) bool { return p.job == job })
 }
 
 // enclosingRank returns the nearest ancestor that is a recorded rank, or zero. An agent has the
@@ -64,10 +87,12 @@ func places(pid int, environ []string) (found []place) {
 		}
 		return 0
 	}
+	var launcher string
+	var localSize int
 	add := func(rank, size int, jobs ...string) {
 		for _, job := range jobs {
 			if job != "" {
-				found = append(found, place{job, rank, size})
+				found = append(found, place{job, rank, size, launcher, localSize})
 			}
 		}
 	}
@@ -75,15 +100,24 @@ func places(pid int, environ []string) (found []place) {
 	var hydra, slurmStep string
 	switch {
 	case variables["MPI_LOCALNRANKS"] != "" && variables["I_MPI_HYDRA_UUID"] != "":
+		launcher = "Intel MPI"
 		digest := fnv.New64a() // the UUID itself may serve as the fabric's job key
 		digest.Write([]byte(variables["I_MPI_HYDRA_UUID"]))
 		hydra = fmt.Sprintf("hydra-%x.%s", digest.Sum64(), cmp.Or(variables["HYDRA_BSTRAP_PGID"], "0"))
 	case variables["MPI_LOCALNRANKS"] != "":
+		launcher = "MPICH"
 		hydra = hydraJob(pid, variables["PMI_SPAWNED"] != "", number("MPI_LOCALRANKID"))
 	}
+	localSize = number("MPI_LOCALNRANKS")
 	add(number("PMI_RANK", "PMI_ID", "PMIX_RANK"), number("PMI_SIZE"), hydra)
 	if variables["SLURM_STEP_ID"] != "" {
 		slurmStep = variables["SLURM_JOB_ID"] + "." + variables["SLURM_STEP_ID"]
+	}
+	switch launcher, localSize = "", number("OMPI_COMM_WORLD_LOCAL_SIZE"); {
+	case variables["OMPI_COMM_WORLD_SIZE"] != "":
+		launcher = "Open MPI"
+	case slurmStep != "" && variables["FLUX_JOB_ID"] == "":
+		launcher = "Slurm"
 	}
 	add(number("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "FLUX_TASK_RANK", "PALS_RANKID", "ALPS_APP_PE", "SLURM_PROCID"),
 		number("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"),

@@ -9,6 +9,10 @@ type Process struct {
 	Job     string
 	// Rank and Size are the launcher's word, until the header has the library's.
 	Rank, Size int
+	// Launcher, LocalSize and Scripted are as trace.Placement has them.
+	Launcher  string
+	LocalSize int
+	Scripted  bool
 
 	Library, Version, ABI, Path string
 	Settings                    map[string]string
@@ -18,6 +22,8 @@ type Process struct {
 func Of(hello shm.Hello) Process {
 	p := Process{PID: hello.PID, Program: hello.Program, ABI: hello.ABI, Path: hello.Path, Settings: Settings(hello.Environment)}
 	p.Library, p.Version = Library(hello.VersionText)
-	p.Job, p.Rank, p.Size = Job(hello.PID, hello.Environment)
+	at := placeOf(hello.PID, hello.Environment)
+	p.Job, p.Rank, p.Size, p.Launcher, p.LocalSize = at.job, at.rank, at.size, at.launcher, at.localSize
+	p.Scripted = at.size > 1 && belowScript(hello.PID, at.job)
 	return p
 }

@@ -45,6 +45,9 @@ type Model struct {
 	// Presumed is the same job with the Messages and Graph that follow if every doubt is settled for
 	// the worse. It is nil unless the job is Still and the graph has doubts.
 	Presumed *Model
+	// Launch is nil unless the launcher, on LaunchHost, was seen not to get all ranks started.
+	Launch     *trace.Launch
+	LaunchHost string
 	// Sampled is nil unless the job ran without mpitrace.
 	Sampled *Sampled
 	Network *netmap.Map
@@ -102,6 +105,7 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.findStuck()
 	m.addTotals()
 	m.addCoverage()
+	m.addLaunch()
 	m.addConnections()
 	m.Runners = m.runnersByKernel()
 	if m.addSampled(); m.Sampled != nil {

@@ -56,7 +56,9 @@ func (m *Model) addCoverage() {
 			unfollowed = append(unfollowed, int32(rank))
 		}
 	}
-	if len(m.MissingRanks) > 0 {
+	if len(m.MissingRanks) > 0 && m.AllInInit() {
+		m.Problems = append(m.Problems, "the trace has no MPI call of "+words.Ranks(m.MissingRanks))
+	} else if len(m.MissingRanks) > 0 {
 		m.Lacks = append(m.Lacks, "the trace lacks "+words.Ranks(m.MissingRanks)+", so nothing is concluded about "+
 			words.Agree(len(m.MissingRanks), "it", "them"))
 	}

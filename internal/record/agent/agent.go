@@ -56,6 +56,7 @@ type agent struct {
 	symbolizer *runner
 
 	ranks    []*rank
+	late     lateRanks
 	network  *trace.Network
 	memory   memoryUse
 	problems []string
@@ -75,7 +76,7 @@ type agent struct {
 }
 
 // Main runs an agent, with the arguments and descriptors that shm describes, until its ranks are gone.
-func Main(args []string, supervise Supervisor) error {
+func Main(args []string, supervise Supervisor, find RankFinder) error {
 	recording, err := config.Decode(os.Getenv(config.Variable))
 	known := len(args) == 1 && (args[0] == shm.Listen || args[0] == shm.Adopt) || len(args) == 2 && args[0] == takeOver
 	if err != nil || !known {
@@ -87,7 +88,7 @@ func Main(args []string, supervise Supervisor) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGXFSZ)
 
 	a := newAgent(recording)
-	a.supervise, a.adopting = supervise, args[0] == shm.Adopt
+	a.supervise, a.late.find, a.adopting = supervise, find, args[0] == shm.Adopt
 	if args[0] == takeOver {
 		err = a.succeed(args[1])
 	} else {

@@ -49,6 +49,7 @@ func (a *agent) addHostSources() {
 	a.symbolizer = &runner{source: &a.sites, slow: true}
 	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
+		&runner{source: &a.late, slow: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
 		a.memory.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},

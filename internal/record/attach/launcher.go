@@ -16,6 +16,8 @@ import (
 var (
 	remoteShellNames = []string{"ssh", "rsh"}
 	hostOptions      = []string{"H", "host", "hosts", "hostlist"}
+	// plainFlags are the launchers' usual options that take no value.
+	plainFlags = []string{"oversubscribe", "allow-run-as-root", "use-hwthread-cpus", "report-bindings", "display-map", "tag-output", "prepend-rank", "l", "verbose"}
 )
 
 // plan says which ranks are wanted, and how to get to the hosts that may have some.
@@ -126,7 +128,7 @@ func remoteShellOptions(launcher *process) []string {
 // givenHosts returns the hosts of the launch line, its host files and its batch system.
 func givenHosts(launcher *process) (hosts []string) {
 	own := *launcher
-	own.args = launcherArgs(launcher)
+	own.args, _ = launcherArgs(launcher)
 	for _, list := range own.options(hostOptions...) {
 		hosts = append(hosts, strings.Split(list, ",")...)
 	}
@@ -145,7 +147,8 @@ func givenHosts(launcher *process) (hosts []string) {
 }
 
 // launcherArgs leaves out the programs and their arguments, whose -f or --host means something else.
-func launcherArgs(launcher *process) (args []string) {
+// It also returns the first program.
+func launcherArgs(launcher *process) (args []string, program string) {
 	option, values, inProgram := "", 0, false
 	for _, arg := range launcher.args[min(1, len(launcher.args)):] {
 		switch name := strings.TrimLeft(arg, "-"); {
@@ -156,20 +159,26 @@ func launcherArgs(launcher *process) (args []string) {
 			args, option, values = append(args, arg), name, 1
 			if strings.HasSuffix(name, "mca") || name == "env" || name == "genv" {
 				values = 2
-			} else if strings.Contains(name, "=") {
+			} else if strings.Contains(name, "=") || slices.Contains(plainFlags, name) {
 				values = 0
 			}
-		case launcher.runs(arg):
-			inProgram = true
+		case launcher.runs(arg), strings.Contains(arg, "/") && launcher.executable(arg) != "" && (args == nil || !takesProgram(args[len(args)-1])):
+			inProgram, program = true, cmp.Or(program, arg)
 		case values > 0:
 			args, values = append(args, arg), values-1
-		case slices.Contains(hostOptions, option) && !launcher.couldRun(arg):
+		case slices.Contains(hostOptions, option) && launcher.pid != os.Getpid() && !launcher.couldRun(arg):
 			args[len(args)-1] += "," + arg // Hydra cuts its list up in place
 		default:
-			inProgram = true
+			inProgram, program = true, cmp.Or(program, arg)
 		}
 	}
-	return args
+	return args, program
+}
+
+// takesProgram reports whether the value after a word of the command line may name a program.
+func takesProgram(word string) bool {
+	return slices.ContainsFunc([]string{"agent", "exec", "launcher", "bootstrap"}, func(end string) bool { return strings.HasSuffix(word, end) }) ||
+		word == strings.ToUpper(word) && strings.Trim(word, "0123456789") != "" // the name of a variable
 }
 
 // runs reports whether a rank below a launcher was started by that name.
@@ -180,10 +189,22 @@ func (p *process) runs(program string) bool {
 }
 
 func (p *process) couldRun(program string) bool {
-	return strings.Contains(program, "/") || slices.ContainsFunc(append(filepath.SplitList(p.variable("PATH")), "."), func(dir string) bool {
-		info, err := os.Stat(p.resolve(filepath.Join(dir, program)))
-		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-	})
+	return strings.Contains(program, "/") || p.executable(program) != ""
+}
+
+// executable returns the file that a launcher would run by that name, or is empty.
+func (p *process) executable(program string) string {
+	dirs := []string{""}
+	if !strings.Contains(program, "/") {
+		dirs = append(filepath.SplitList(p.variable("PATH")), ".")
+	}
+	for _, dir := range dirs {
+		path := p.resolve(filepath.Join(dir, program))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path
+		}
+	}
+	return ""
 }
 
 // resolve returns a path as the process means it.

@@ -37,6 +37,10 @@ func listProcesses() (map[int]*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return tableOf(all), nil
+}
+
+func tableOf(all procfs.Procs) map[int]*process {
 	slices.SortFunc(all, func(a, b procfs.Proc) int { return a.PID - b.PID })
 	table, parents := map[int]*process{}, map[int]int{}
 	for _, proc := range all {
@@ -56,7 +60,7 @@ func listProcesses() (map[int]*process, error) {
 			p.parent, parent.children = parent, append(parent.children, p)
 		}
 	}
-	return table, nil
+	return table
 }
 
 // read leaves empty what the process hides.

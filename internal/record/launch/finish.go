@@ -42,7 +42,7 @@ func (s *session) finish() {
 		return
 	}
 	defer t.Close()
-	missing := slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return missingRanks(job) != nil })
+	missing := slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return missingRanks(job) != nil && leftInit(job) })
 	if s.seal(folders, active) && len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
 		s.removeParts()
 	}

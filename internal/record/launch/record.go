@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch/child"
 	"mpitrace/internal/record/parts"
 	"mpitrace/internal/version"
@@ -52,8 +53,13 @@ func Record(opts Options, argv []string) {
 	s.speakThrough(os.Stderr)
 	_, _ = news.WriteTo(s.messages)
 	stopWatching := s.watch(func() { child.SetStatus(stallStatus) })
+	stopWatchingHosts := s.watchHosts()
 	exit := launcher.Wait()
 	stopWatching()
+	if stopWatchingHosts(exit) {
+		s.run.KilledOnStall = true
+	}
+	s.recordFailedStart(exit)
 
 	if s.run.KilledOnStall {
 		exit = child.Exit{Status: stallStatus}
@@ -99,6 +105,10 @@ func prepare(opts Options, argv []string, messages io.Writer) (*session, injecti
 	// These are no business of the agents, and an endpoint may hold a password.
 	s.recording.KillOnStall, s.recording.OTLP, s.argv = opts.KillOnStall, opts.OTLP, argv
 	s.recording.Code, s.recording.DropOutput = opts.Code, opts.DropOutput
+	if command, isLauncher := attach.ParseCommand(argv, child.JobEnvironment()); isLauncher {
+		s.run.Hosts = strings.Join(command.Hosts(), " ")
+		_ = parts.WriteRun(s.recording.Parts, &s.run) // newSession has warned of a failure
+	}
 	return s, in, nil
 }
 

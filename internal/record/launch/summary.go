@@ -34,6 +34,16 @@ func missingRanks(job *trace.Job) (missing []int32) {
 	return missing
 }
 
+// leftInit reports whether some rank has come through MPI_Init, which shows that all of them had started.
+func leftInit(job *trace.Job) bool {
+	for r := range job.Ranks {
+		if r.Threading != "" || r.Finalized {
+			return true
+		}
+	}
+	return false
+}
+
 var containers = []string{"singularity", "apptainer", "docker", "podman", "podman-hpc", "shifter", "ch-run", "enroot", "sarus"}
 
 func (s *session) explainNoRank(err error) {

@@ -1,0 +1,88 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"mpitrace/internal/record/attach"
+	"mpitrace/internal/record/launch/child"
+	"mpitrace/trace"
+)
+
+// notFound is the status of the loader when a library is missing.
+const notFound = 127
+
+// recordFailedStart leaves a part if the command was a launcher that evidently could start no rank.
+// A program that only makes no MPI call may fail too, and leaves none.
+func (s *session) recordFailedStart(exit child.Exit) {
+	defer s.recoverPanic()
+	if exit.Status == 0 || exit.Signal != 0 || exit.Asked != 0 || s.hasJobs() {
+		return
+	}
+	launch := trace.Launch{Launcher: filepath.Base(s.argv[0]), Over: true, Status: exit.Status}
+	command, isLauncher := attach.ParseCommand(s.argv, child.JobEnvironment())
+	if !isLauncher || !findObstacle(command, &launch) {
+		return
+	}
+	store := s.launchPart(fmt.Sprint("launch-", child.RelayPID()))
+	s.writeLaunch(store, launch, time.Unix(0, s.run.Start))
+	_ = store.Close()
+}
+
+func (s *session) hasJobs() bool {
+	if len(s.pulses()) > 0 {
+		return true
+	}
+	t, err := trace.OpenState(s.recording.Parts)
+	if err != nil {
+		return true // finish says what became of the parts
+	}
+	defer t.Close()
+	return len(t.Jobs) > 0
+}
+
+// findObstacle adds to a launch what stood in its way, and reports whether anything did.
+func findObstacle(command attach.Command, launch *trace.Launch) bool {
+	name, path := command.Program()
+	if name != "" && path == "" {
+		launch.Program = name
+		return true
+	}
+	switch launch.Status {
+	case notFound:
+		if missing, _ := librariesOf(path); missing != nil {
+			launch.Program, launch.Libraries = name, strings.Join(missing, " ")
+			return true
+		}
+	case sshFailed:
+		hosts := command.OtherHosts()
+		unresolved := slices.ContainsFunc(hosts, func(h trace.UnjoinedHost) bool { return h.Unresolved })
+		if _, usesMPI := librariesOf(path); unresolved || usesMPI && hosts != nil {
+			launch.Unjoined = hosts
+			return true
+		}
+	}
+	return false
+}
+
+// librariesOf asks the loader which libraries a program lacks, and whether one of its libraries is MPI.
+func librariesOf(program string) (missing []string, usesMPI bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	ldd := exec.CommandContext(ctx, "ldd", "--", program)
+	ldd.Env, ldd.WaitDelay = append(child.JobEnvironment(), "LC_ALL=C"), time.Second
+	listing, _ := ldd.Output() // a script has none
+	for line := range strings.Lines(string(listing)) {
+		name, place, _ := strings.Cut(strings.TrimSpace(line), " => ")
+		if place == "not found" && !slices.Contains(missing, name) {
+			missing = append(missing, name)
+		}
+		usesMPI = usesMPI || strings.HasPrefix(name, "libmpi")
+	}
+	return missing, usesMPI
+}
