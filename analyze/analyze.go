@@ -74,6 +74,9 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	r.MarkPartial(m.Lacks...)
 	addOutput(m, r)
 	r.Outcome = outcome(m, r.HasError())
+	if r.Outcome == report.Completed && r.HasError() && r.Findings[0].Kind == report.LaunchFailed {
+		r.Outcome = report.Failed // each rank completed, but not the job that was asked for
+	}
 	if m.Sampled != nil {
 		describeSampled(m, r)
 	} else {

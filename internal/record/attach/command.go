@@ -16,7 +16,7 @@ func ParseCommand(argv, environ []string) (Command, bool) {
 	if len(argv) == 0 || !named(argv[0], launcherNames) {
 		return Command{}, false
 	}
-	return Command{&process{pid: os.Getpid(), name: argv[0], args: argv, environ: environ}}, true
+	return Command{&process{pid: os.Getpid(), name: argv[0], args: argv, environ: environ, asTyped: true}}, true
 }
 
 // Hosts returns the hosts that it was given, each once.

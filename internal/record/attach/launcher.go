@@ -166,7 +166,7 @@ func launcherArgs(launcher *process) (args []string, program string) {
 			inProgram, program = true, cmp.Or(program, arg)
 		case values > 0:
 			args, values = append(args, arg), values-1
-		case slices.Contains(hostOptions, option) && launcher.pid != os.Getpid() && !launcher.couldRun(arg):
+		case slices.Contains(hostOptions, option) && !launcher.asTyped && !launcher.couldRun(arg):
 			args[len(args)-1] += "," + arg // Hydra cuts its list up in place
 		default:
 			inProgram, program = true, cmp.Or(program, arg)

@@ -24,6 +24,7 @@ type process struct {
 	name    string // of its executable
 	args    []string
 	environ []string
+	asTyped bool // args are a command line, which no launcher has yet edited
 	// hidden says that it is not dumpable, so that even its environment can't be read.
 	hidden   bool
 	network  string // its namespace
