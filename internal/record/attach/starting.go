@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +81,7 @@ func childrenOf(pid int) (children []int) {
 func lookAt(launcher *process) Starting {
 	s := Starting{PID: launcher.pid, Name: launcher.name, launcher: launcher}
 	if len(launcher.args) > 0 {
-		s.Name = launcher.args[0][strings.LastIndexByte(launcher.args[0], '/')+1:]
+		s.Name = filepath.Base(launcher.args[0])
 	}
 	var local []*process
 	for _, child := range launcher.children {
@@ -92,7 +93,7 @@ func lookAt(launcher *process) Starting {
 	}
 	// MPICH 4 neither notices nor reaps a remote shell that has failed.
 	for _, pid := range childrenOf(launcher.pid) {
-		if status := zombieStatus(pid); status != 0 && len(otherHosts(givenHosts(launcher))) > 0 {
+		if status := failedShellStatus(launcher, pid); status != 0 {
 			s.Shells, s.ShellStatus = append(s.Shells, pid), status
 		}
 	}
@@ -125,22 +126,28 @@ func endpoint(address net.IP, port uint64) string {
 
 // isRemoteShell reports whether a launcher's child is there to start a daemon on one other host.
 func (p *process) isRemoteShell() bool {
-	if !p.here() {
-		return true
+	command := strings.FieldsFunc(strings.Join(p.args, " "), func(r rune) bool { return strings.ContainsRune(` "';`, r) })
+	if !slices.ContainsFunc(command, func(word string) bool { return named(word, daemonNames) }) {
+		return false
 	}
-	shells := append(slices.Clone(remoteShellNames), remoteShell(p.parent)...)
-	isShell := func(word string) bool { return slices.Contains(shells, word) || named(word, shells) }
-	command := strings.Join(p.args, " ")
-	return slices.ContainsFunc(p.args[:min(len(p.args), 2)], isShell) && // a script comes after its interpreter
-		slices.ContainsFunc(daemonNames, func(daemon string) bool { return strings.Contains(command, daemon) })
+	// A script comes after its interpreter.
+	return !p.here() || slices.ContainsFunc(p.args[:min(len(p.args), 2)], p.parent.reachesHostsBy)
 }
 
-// zombieStatus returns the exit status of a process that has exited and is not reaped, or zero.
-func zombieStatus(pid int) int {
+// reachesHostsBy reports whether a program is a launcher's remote shell.
+func (p *process) reachesHostsBy(program string) bool {
+	given := remoteShell(p)
+	return named(program, remoteShellNames) || given != nil && filepath.Base(program) == filepath.Base(given[0])
+}
+
+// failedShellStatus returns the exit status of a launcher's remote shell that it has not reaped, or zero.
+func failedShellStatus(launcher *process, pid int) int {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	_, rest, _ := strings.Cut(string(stat), "(")
+	name, rest, _ := strings.Cut(rest, ") ")
+	fields := strings.Fields(rest)
 	const exitCode = 52 - 3 // fields begins with the third
-	if len(fields) <= exitCode || fields[0] != "Z" {
+	if len(fields) <= exitCode || fields[0] != "Z" || !launcher.reachesHostsBy(name) {
 		return 0
 	}
 	status, _ := strconv.Atoi(fields[exitCode])

@@ -44,6 +44,7 @@ type hostsWait struct {
 	peers  map[string]bool
 
 	since  time.Time // of the last host to join; zero unless it waits
+	seen   time.Time // when it was last looked at
 	launch trace.Launch
 	job    string
 	store  *parts.Store    // nil until the wait is worth a record
@@ -127,9 +128,11 @@ func (w *hostsWatch) follow(l attach.Starting, wait *hostsWait) {
 		return
 	}
 	if wait.since.IsZero() {
-		wait.since, wait.older = time.Now(), w.wholeJobs()
+		wait.since, wait.seen, wait.older = time.Now(), time.Now(), w.wholeJobs()
 	}
-	told, waited := wait.launch.Stalled, time.Since(wait.since)
+	// A long gap between looks is a suspension of the whole job, and no wait.
+	told, waited := wait.launch.Stalled, wait.launch.Waited+min(time.Since(wait.seen), w.threshold/4)
+	wait.seen = time.Now()
 	if !told && (wait.launch.Unjoined == nil || waited >= w.threshold/4) {
 		wait.launch.Unjoined = l.Unjoined()
 	}
