@@ -44,7 +44,16 @@ type Launch struct {
 	// Program is what it was to start, where that or its Libraries are missing on this host.
 	Program   string `json:"program,omitempty"`
 	Libraries string `json:"libraries,omitempty"` // with spaces between
+	// Complaint is what the output says could not be had, where nothing else shows it.
+	Complaint string `json:"complaint,omitempty"`
 }
+
+// The values of Launch.Complaint.
+const (
+	NoProgram = "program"
+	NoLibrary = "library"
+	NoHost    = "host"
+)
 
 // UnjoinedHost is a host from none of whose addresses a launcher had a connection.
 type UnjoinedHost struct {

@@ -17,7 +17,7 @@ import (
 // notFound is the status of the loader when a library is missing.
 const notFound = 127
 
-// recordFailedStart leaves a part if the command was a launcher that evidently could start no rank.
+// recordFailedStart leaves a part if a launcher evidently could start no rank.
 // A program that only makes no MPI call may fail too, and leaves none.
 func (s *session) recordFailedStart(exit child.Exit) {
 	defer s.recoverPanic()
@@ -27,11 +27,40 @@ func (s *session) recordFailedStart(exit child.Exit) {
 	launch := trace.Launch{Launcher: filepath.Base(s.argv[0]), Over: true, Status: exit.Status}
 	command, isLauncher := attach.ParseCommand(s.argv, child.JobEnvironment())
 	if !isLauncher || !findObstacle(command, &launch) {
-		return
+		s.tails.sample()
+		if launch.Complaint = complaintIn(string(s.tails.text(period{to: time.Now()}, trace.MaxOutput)), isLauncher); launch.Complaint == "" {
+			return
+		}
 	}
 	store := s.launchPart(fmt.Sprint("launch-", child.RelayPID()))
 	s.writeLaunch(store, launch, time.Unix(0, s.run.Start))
 	_ = store.Close()
+}
+
+// complaints has the words with which launchers, and the loader, give up.
+var complaints = []struct{ words, complaint string }{
+	{"execvp error on file", trace.NoProgram},
+	{"unable to launch the specified application", trace.NoProgram},
+	{"unable to find the specified executable", trace.NoProgram},
+	{"error: execve():", trace.NoProgram},
+	{loaderFailed + "libmpi", trace.NoLibrary},
+	{"unable to reliably start one or more daemons", trace.NoHost},
+	{"Launch proxy failed", trace.NoHost},
+}
+
+const loaderFailed = "error while loading shared libraries: "
+
+// complaintIn reads a command's output. In that of a script, the loader may speak of any program.
+func complaintIn(output string, ofLauncher bool) string {
+	for _, known := range complaints {
+		if strings.Contains(output, known.words) {
+			return known.complaint
+		}
+	}
+	if ofLauncher && strings.Contains(output, loaderFailed) {
+		return trace.NoLibrary
+	}
+	return ""
 }
 
 func (s *session) hasJobs() bool {

@@ -63,6 +63,12 @@ func wrongLauncher(m *model.Model) *report.Finding {
 	return f
 }
 
+var complaints = map[string]struct{ what, advice string }{
+	trace.NoProgram: {"the launcher could not run the program", "Check its spelling, the working directory and PATH. Every host needs it at the same path."},
+	trace.NoLibrary: {"a shared library is missing", "Load the modules that the program was built with, or add the library's folder to LD_LIBRARY_PATH."},
+	trace.NoHost:    {"the launcher could not start its daemon on a host", "ssh must reach every host with no question, and find MPI there at the same path."},
+}
+
 // notStarted tells what was seen of a launcher that did not get its ranks started.
 func notStarted(m *model.Model) *report.Finding {
 	l, here := m.Launch, report.Host(m.LaunchHost)
@@ -71,13 +77,17 @@ func notStarted(m *model.Model) *report.Finding {
 	}
 	f := &report.Finding{Severity: report.Error, Hosts: []string{m.LaunchHost}}
 	switch {
+	case l.Complaint != "":
+		lack := complaints[l.Complaint]
+		f.Summary, f.Hosts = report.Say("no rank started: the output says that %s.", cmp.Or(lack.what, "the launch failed")), nil
+		f.Advice = []report.Statement{report.Text(strings.TrimSpace("Read the job's last output for the name. " + lack.advice))}
 	case l.Libraries != "":
 		f.Summary = report.Say("no rank started: %s needs %s, which the loader does not find on %s.", l.Program, words.List(strings.Fields(l.Libraries)), here)
-		f.Advice = []report.Statement{report.Text("Load the modules that it was built with, or add the library's folder to LD_LIBRARY_PATH."),
+		f.Advice = []report.Statement{report.Text(complaints[trace.NoLibrary].advice),
 			report.Command("ldd " + words.Shell(l.Program)).With(report.Text("shows what is found"))}
 	case l.Program != "":
 		f.Summary = report.Say("no rank started: there is no program %s on %s, or it is not executable.", l.Program, here)
-		f.Advice = []report.Statement{report.Text("Check its name, the working directory and PATH. Every host needs it at the same path.")}
+		f.Advice = []report.Statement{report.Text(complaints[trace.NoProgram].advice)}
 	default:
 		describeUnjoined(m, f)
 	}

@@ -76,6 +76,9 @@ func TestAMissingProgramOrLibrary(t *testing.T) {
 	t.Parallel()
 	eachLibrary(t, func(t *testing.T, lib *mpitest.Library) {
 		lib.Mpirun(t, 2, "./solvr").Traced(t).Run(t).WantOutput(t, "no program ./solvr").Analyze(t).WantOutcome(t, "failed").WantFirst(t, failed)
+		// Of a launcher within a script only the output tells, where that is a file.
+		script := lib.Mpirun(t, 2, "./solvr").Under("sh", "-c", `"$@"; exit 1`, "sh").Traced(t).Under("sh", "-c", `exec "$@" >job.out 2>&1`, "sh")
+		script.Run(t).WantStatus(t, 1).Analyze(t).WantFirst(t, failed).WantText(t, "could not run the program")
 
 		dir := mpitest.Dir(t)
 		mpitest.Command("cc", "-shared", "-o", "libmesh.so", "-x", "c", os.DevNull).In(dir).OK(t)
