@@ -42,6 +42,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"leave `SIZE` of disk and quota to the job, and give history back when less is free")
 	flags.Var((*modeValue)(&opts.BPF), "bpf",
 		"whether to watch the network with eBPF: `auto|on|off`. With on, the job starts only if eBPF loads")
+	flags.Var((*offValue)(&opts.NoCatch), "catch-crashes",
+		"whether to take a rank's stack at a fatal signal or an uncaught Python exception: `on|off`")
 	flags.StringVar(&opts.OTLP, "otlp", "",
 		"when the job ends, export its trace to the OpenTelemetry endpoint at `URL`")
 	flags.Var((*offValue)(&opts.DropOutput), "keep-output",

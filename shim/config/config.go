@@ -23,6 +23,8 @@ type Recording struct {
 	MaxSize    int64  // bytes of history per host
 	BPF        string // "auto", "on" or "off"
 
+	NoCatch bool // leave fatal signals alone
+
 	MaxTotalSize int64 // bytes of history of all hosts and jobs
 	KeepFree     int64 // bytes of disk and quota that are left to the job
 
@@ -48,6 +50,7 @@ func (r Recording) Encode() string {
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
+		"nocatch": {strconv.FormatBool(r.NoCatch)},
 	}.Encode())
 }
 
@@ -64,6 +67,7 @@ func Decode(word string) (Recording, error) {
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
+		NoCatch:      v.Get("nocatch") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 		DropOutput: v.Get("drop") == "true",
 	}, nil

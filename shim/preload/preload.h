@@ -19,6 +19,7 @@ bool is_own_address(const void *address);
 const struct shim *load_shim(const struct preload *preload);
 
 void offer_tracer(pid_t tracer);
+void watch_signals(signal_observer *observer);
 
 /* Makes weak references to MPI functions that only this library defines read as NULL again. */
 void hide_missing_functions(void);

@@ -85,7 +85,8 @@ static uintptr_t take_fortran_site(unsigned func, uintptr_t fallback) {
 }
 
 static void decide(void) {
-	static const struct preload preload = {.entries = C_ENTRIES, .next = next, .find = find_next, .offer_tracer = offer_tracer};
+	static const struct preload preload = {
+		.entries = C_ENTRIES, .next = next, .find = find_next, .offer_tracer = offer_tracer, .watch_signals = watch_signals};
 	decided = true;
 	hide_missing_functions();
 	if (getenv("MPITRACE_RECORDING")) shim = load_shim(&preload);

@@ -43,6 +43,11 @@ static bool read_setting(const char *name, char *value, size_t size) {
 	return length;
 }
 
+bool mt_catches_crashes(void) {
+	char value[8];
+	return !read_setting("nocatch", value, sizeof value) || strcmp(value, "true");
+}
+
 /* The agent gets the rank's environment, without what would load other tools into it. It is a
  * copy, since the program may have changed its own when another agent is needed. */
 static char **copy_environment(void) {
@@ -189,7 +194,7 @@ bool mt_tell_agent(char request) {
 }
 
 /* Returns false if the agent is gone. One that is merely slow is given up on. */
-static bool ask_for_flush(void) {
+bool mt_ask_for_flush(void) {
 	char answer;
 	if (!mt_tell_agent(MT_FLUSH)) return false;
 	return !await_answer(agent.connection.fd, agent.timeout_ms) || recv(agent.connection.fd, &answer, 1, MSG_DONTWAIT) == 1;
@@ -197,11 +202,11 @@ static bool ask_for_flush(void) {
 
 void mt_await_flush(void) {
 	int pair[2];
-	if (!mt_fd_unchanged(agent.connection) || ask_for_flush()) return;
+	if (!mt_fd_unchanged(agent.connection) || mt_ask_for_flush()) return;
 	/* The totals and the count of lost calls are still here for a new agent to save. */
 	if (!mt_fd_unchanged(mt_memory) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) return;
 	const char *failure = start_agent("adopt", pair[1], mt_memory.fd);
 	close(pair[1]);
 	agent.connection = mt_keep_fd(pair[0]);
-	if (!failure) ask_for_flush();
+	if (!failure) mt_ask_for_flush();
 }

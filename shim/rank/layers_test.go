@@ -14,7 +14,7 @@ import (
 // header, which may use only what comes before them.
 var layers = slices.Concat(
 	[]string{"api", "abi", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
-	[]string{"memory", "spawn", "agent", "notes"},                                       // the way to the agent
+	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                  // the way to the agent
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                    // sites
 	[]string{"objects", "groups", "comms", "types", "describe"},                         // handles
 	[]string{"coarse", "ring", "requests", "statuses", "partitions"},                    // rings and requests

@@ -7,6 +7,7 @@
 
 #include "agent.h"
 #include "comms.h"
+#include "dying.h"
 #include "fatal.h"
 #include "groups.h"
 #include "lifecycle.h"
@@ -92,7 +93,7 @@ void mt_before_lifecycle_call(const struct call *c, const word *a) {
 	if (c->class == FINALIZE) mt_tell_agent(MT_ENDING);
 	if (c->class == ABORT && !__atomic_exchange_n(&mt.header->aborted, 1, __ATOMIC_SEQ_CST)) {
 		PUBLISH(mt.header->status, INT(code));
-		mt_await_flush(); /* a batch system ends the agent along with the job */
+		mt_await_flush_with_stack(); /* a batch system ends the agent along with the job */
 	}
 }
 
@@ -118,7 +119,10 @@ __attribute__((destructor)) static void flush_at_exit(void) {
 	if (!mt.next || mt.forked) return;
 	if (mt_self && mt_self->polling && !mt_self->open) mt_flush_polls(mt_self);
 	PUBLISH(mt.header->exiting, 1);
-	mt_await_flush();
+	if (LOAD(mt.header->finalized) && !LOAD(mt.header->status))
+		mt_await_flush();
+	else
+		mt_await_flush_with_stack();
 }
 
 static void after_fork_in_child(void) {

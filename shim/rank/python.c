@@ -11,6 +11,7 @@
 #include "notes.h"
 #include "python.h"
 #include "sites.h"
+#include "uncaught.h"
 
 enum { MAX_TEXT = 2048, GENERATION_BITS = 12 };
 
@@ -171,6 +172,7 @@ static bool find_python(void) {
 
 site_function **mt_watch_python(void) {
 	bool found = find_python();
+	if (found) mt_watch_uncaught();
 	dlerror(); /* or the program would find ours */
 	if (!found) return &mt.find_site;
 	mt.find_site = python_site;

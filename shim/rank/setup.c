@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent.h"
+#include "dying.h"
 #include "fatal.h"
 #include "lifecycle.h"
 #include "memory.h"
@@ -73,6 +74,7 @@ __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const 
 	mt_watch_fatal_errors(preload);
 	mt_watch_threads();
 	mt_watch_process();
+	mt_watch_signals(preload);
 	shim.fortran_site = mt_watch_python();
 	return &shim;
 }

@@ -45,6 +45,14 @@ type (
 		Pad        uint32
 		Message    [2048]uint8
 	}
+	Moment struct {
+		Tid       int32
+		Signal    int32
+		Code      int32
+		Sender    int32
+		Address   uint64
+		Registers [33]uint64
+	}
 	Header struct {
 		Version     uint32
 		Counter     uint32
@@ -70,6 +78,9 @@ type (
 		Note_head   uint64
 		Note_tail   uint64
 		Fatal_error Fatal
+		Death       Moment
+		Handled     [8]Moment
+		Traceback   uint64
 		Unlisted    [512]Sum
 	}
 	Status struct {

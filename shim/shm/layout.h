@@ -22,6 +22,7 @@ enum {
 	MT_MAX_AWAITED = 4096,
 	MT_MAX_PEERS = 4096, /* whose sizes are kept for one call */
 	MT_MAX_NOTED_SITES = 8192,
+	MT_MAX_HANDLED = 8,
 	MT_SLOT_BITS = 11,
 	MT_SLOTS = 1 << MT_SLOT_BITS,
 	MT_NOTE_WORDS = 1 << 16,
@@ -113,6 +114,15 @@ struct mt_fatal_error {
 	uint8_t message[MT_FATAL_MESSAGE_SIZE];
 };
 
+/* A thread as it takes a signal, or calls exit or MPI_Abort. */
+struct mt_moment {
+	int32_t tid;          /* written last */
+	int32_t signal, code; /* or zero */
+	int32_t sender;       /* of the signal, if that is another process */
+	uint64_t address;
+	uint64_t registers[33]; /* the general ones, in the order of mcontext_t, up to the program counter */
+};
+
 /* OPERATIONS are any that have partners. */
 enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
 
@@ -134,6 +144,9 @@ struct mt_header {
 	uint64_t unfollowed; /* requests that found their table full */
 	uint64_t note_head, note_tail;
 	struct mt_fatal_error fatal_error;
+	struct mt_moment death;
+	struct mt_moment handled[MT_MAX_HANDLED]; /* the latest signals that went on to the program's handlers */
+	uint64_t traceback;                       /* of an uncaught Python exception, while the rank waits for a flush */
 	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in either table */
 };
 

@@ -13,6 +13,7 @@ type (
 	CommNote  C.struct_mt_comm_note
 	Sum       C.struct_mt_sum
 	Fatal     C.struct_mt_fatal_error
+	Moment    C.struct_mt_moment
 	Header    C.struct_mt_header
 	Status    C.struct_mt_status
 	SkipKey   C.struct_mt_skip_key

@@ -34,6 +34,7 @@ func (a *agent) serve(first request) {
 		switch r := req.rank; req.kind {
 		case shm.Flush:
 			r.noteExit()
+			r.deathDue = true
 			a.ending.flushing = append(a.ending.flushing, r)
 			r.sampleDue, a.ending.noted, a.written.outdated = true, true, true
 		case shm.Ending:

@@ -34,6 +34,8 @@ type rank struct {
 	sampleDue bool // of process
 	stacks    rankStacks
 	end       *trace.End
+	death     rankDeath
+	deathDue  bool // it has asked for a flush, and may be dying
 	gone      bool
 
 	// As of the last snapshot.

@@ -50,6 +50,7 @@ func (a *agent) addHostSources() {
 	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
 		&runner{source: &a.late, slow: true},
+		&runner{source: &deaths{}, slow: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
 		a.memory.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/internal/record/stacks/python"
 	"mpitrace/trace"
 )
 
@@ -18,11 +19,16 @@ func InCXXException(pid int, globals uint64) bool {
 }
 
 // raisedAt returns the traceback of the Python exception that a thread is handling.
-func (t *target) raisedAt(tid int) (sites []trace.Site) {
-	if t.python != nil {
-		for _, frame := range t.python.Traceback(tid) {
-			sites = append(sites, trace.PythonSite(frame.Code.File, frame.Code.Function, frame.Line()))
-		}
+func (t *target) raisedAt(tid int) []trace.Site {
+	if t.python == nil {
+		return nil
+	}
+	return pythonSites(t.python.Traceback(tid))
+}
+
+func pythonSites(frames []python.Frame) (sites []trace.Site) {
+	for _, frame := range frames {
+		sites = append(sites, trace.PythonSite(frame.Code.File, frame.Code.Function, frame.Line()))
 	}
 	return sites
 }

@@ -46,24 +46,30 @@ func Tasks(pid int, skipTIDs, inMPITIDs []int) ([]trace.Task, []trace.Site) {
 		if !alive || t.tid != pid && !t.inMPI && isHelper(frames) {
 			continue
 		}
-		inside, outside := splitAtShim(frames)
-		stack := append(sitesOf(inside), sitesOf(outside)...)
-		for _, site := range stack {
-			task.Stack = append(task.Stack, site.ID)
-			if site.ID != 0 && !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
-				sites = append(sites, site)
-			}
-		}
-		for _, site := range rank.raisedAt(t.tid) {
-			task.Exception, task.RaisedAt, sites = true, append(task.RaisedAt, site.ID), append(sites, site)
-		}
-		task.MPIFrames = len(inside)
-		for _, frame := range frames {
-			task.LeftOut += frame.LeftOut
-		}
+		sites = rank.setStack(&task, frames, sites)
 		tasks = append(tasks, task)
 	}
 	return tasks, sites
+}
+
+// setStack gives a task its frames and traceback, and appends their sites.
+func (t *target) setStack(task *trace.Task, frames []unwind.Frame, sites []trace.Site) []trace.Site {
+	inside, outside := splitAtShim(frames)
+	stack := append(sitesOf(inside), sitesOf(outside)...)
+	for _, site := range stack {
+		task.Stack = append(task.Stack, site.ID)
+		if site.ID != 0 && !slices.ContainsFunc(sites, func(s trace.Site) bool { return s.ID == site.ID }) {
+			sites = append(sites, site)
+		}
+	}
+	for _, site := range t.raisedAt(task.TID) {
+		task.Exception, task.RaisedAt, sites = true, append(task.RaisedAt, site.ID), append(sites, site)
+	}
+	task.MPIFrames = len(inside)
+	for _, frame := range frames {
+		task.LeftOut += frame.LeftOut
+	}
+	return sites
 }
 
 // splitAtShim parts a stack where the program calls MPI, and drops mpitrace's own frames.

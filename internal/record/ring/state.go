@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"mpitrace/shim/calls"
 	"mpitrace/shim/shm"
 	"mpitrace/trace"
@@ -218,13 +220,15 @@ func (t *thread) awaits(pending []pendingRequest) (numbers []uint32) {
 	return numbers
 }
 
-// AnnouncedEnd returns the end that the rank has announced by calling exit or MPI_Abort, or nil.
+// AnnouncedEnd returns the end that the rank has announced at a fatal signal, exit or MPI_Abort, or nil.
 func (r *Reader) AnnouncedEnd() *trace.End {
 	end := &trace.End{Kind: trace.Exited, At: r.clock.Now(), Status: int(atomic.LoadInt32(&r.header.Status))}
 	if end.FatalError = r.fatalError(); end.FatalError != nil {
 		end.Kind, end.Status = trace.LibraryAborted, 0
 	} else if atomic.LoadUint32(&r.header.Aborted) != 0 {
 		end.Kind = trace.Aborted
+	} else if death, _, _ := r.Dying(); death.Signal != 0 {
+		end.Kind, end.Status, end.Signal = trace.Signaled, 0, unix.SignalName(unix.Signal(death.Signal))
 	} else if atomic.LoadUint32(&r.header.Exiting) == 0 {
 		return nil
 	}

@@ -23,3 +23,14 @@ func FromPtrace(r *unix.PtraceRegs) (registers Registers) {
 	}
 	return registers
 }
+
+// A signal's frame has ContextWords registers, ContextAt bytes above its stack pointer.
+const ContextAt, ContextWords = 40, 17
+
+// FromContext does the same for the registers of an mcontext_t.
+func FromContext(saved []uint64) (pc uint64, registers Registers) {
+	for i, number := range [ContextWords]uint64{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16} {
+		registers.Set(number, saved[i])
+	}
+	return saved[ContextWords-1], registers
+}

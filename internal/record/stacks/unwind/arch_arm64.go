@@ -19,3 +19,14 @@ func FromPtrace(r *unix.PtraceRegs) (registers Registers) {
 	}
 	return registers
 }
+
+// A signal's frame has ContextWords registers, ContextAt bytes above its stack pointer.
+const ContextAt, ContextWords = 312, 33
+
+// FromContext does the same for the registers of an mcontext_t.
+func FromContext(saved []uint64) (pc uint64, registers Registers) {
+	for number, value := range saved[:ContextWords-1] {
+		registers.Set(uint64(number), value)
+	}
+	return saved[ContextWords-1], registers
+}

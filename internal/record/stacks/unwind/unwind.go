@@ -24,6 +24,8 @@ type Frame struct {
 	Offset uint64
 	// The frame's part of the stack is from SP up to CFA. Either is zero if it is unknown.
 	SP, CFA uint64
+	// Signal says that the kernel made the frame for a handler, and the next one was interrupted.
+	Signal bool
 	// LeftOut, unless zero, says that this is no frame, and stands for so many.
 	LeftOut int
 	// Python is set in a Python frame that was merged in, which has only a Module beside it.
@@ -54,6 +56,15 @@ func (p *Process) Stack(stack io.ReaderAt, pc uint64, registers Registers) (fram
 		return guessed, true
 	}
 	return frames, false
+}
+
+// StackOfBadCall is Stack for a thread that has just called an address at which there is no code.
+func (p *Process) StackOfBadCall(registers Registers) (frames []Frame, whole bool) {
+	w := walker{process: p, stack: words{memory: p.Memory}}
+	cfa, _ := w.value(&atEntry.cfa, 0, &registers)
+	registers = w.caller(atEntry, cfa, &registers)
+	pc, _ := registers.Get(atEntry.returnColumn)
+	return w.frames(pc&addressMask-1, registers, nil)
 }
 
 type walker struct {
@@ -98,6 +109,7 @@ func (w *walker) walk(pc uint64, registers Registers, guess *row, visit func(Fra
 		frame, known := Frame{Module: m.file.path, Offset: pc - m.bias}, false
 		if frame.SP, _ = registers.Get(StackPointer); row != nil {
 			frame.CFA, known = w.value(&row.cfa, 0, &registers)
+			frame.Signal = row.signalFrame
 		}
 		if visit(frame); row == nil || row.outermost {
 			return row != nil

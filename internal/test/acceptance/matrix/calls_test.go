@@ -113,7 +113,7 @@ func TestHowRanksEnd(t *testing.T) {
 		"kill":     {Kind: trace.Signaled, Signal: "SIGKILL"},
 	}
 	// The others leave no word in the rank, and the launcher may reap it before the agent looks.
-	alwaysSeen := []string{"return", "exit", "abort"}
+	alwaysSeen := []string{"return", "exit", "abort", "segfault"}
 	for how, want := range ends {
 		t.Run(how, func(t *testing.T) {
 			lib := mpitest.MPICH4
@@ -122,7 +122,7 @@ func TestHowRanksEnd(t *testing.T) {
 			if rank == nil || rank.End == nil || rank.End.At < rank.Start || run.Status == 0 {
 				t.Fatalf("rank 1 is %+v after %v", rank, run)
 			}
-			want.At = rank.End.At
+			want.At, want.Task, want.Fault = rank.End.At, rank.End.Task, rank.End.Fault
 			if *rank.End != want && (rank.End.Kind != trace.Vanished || slices.Contains(alwaysSeen, how)) {
 				t.Errorf("got %+v, want %+v", *rank.End, want)
 			}

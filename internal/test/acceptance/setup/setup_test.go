@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,7 +39,7 @@ func status(run *mpitest.Result) map[string]string {
 	return fields
 }
 
-func TestARankGainsNoThreadOrHandlerAndFewAddresses(t *testing.T) {
+func TestARankGainsNoThreadAndFewHandlersAndAddresses(t *testing.T) {
 	t.Parallel()
 	for _, lib := range []*mpitest.Library{mpitest.MPICH4, mpitest.OpenMPI4} {
 		t.Run(lib.Name, func(t *testing.T) {
@@ -46,7 +47,15 @@ func TestARankGainsNoThreadOrHandlerAndFewAddresses(t *testing.T) {
 			run := job.Traced(t).OK(t)
 			wantRecorded(t, run, 1)
 			plain, traced := status(job.OK(t)), status(run)
-			for _, name := range []string{"started-Threads", "started-SigCgt", "threaded-Threads", "threaded-SigCgt"} {
+			uncaught := status(job.Traced(t, "--catch-crashes", "off").OK(t))
+			for _, name := range []string{"started-SigCgt", "threaded-SigCgt"} {
+				const fatal = 1<<(syscall.SIGSEGV-1) | 1<<(syscall.SIGBUS-1) | 1<<(syscall.SIGFPE-1) | 1<<(syscall.SIGILL-1) | 1<<(syscall.SIGABRT-1)
+				own, err := strconv.ParseUint(plain[name], 16, 64)
+				if caught, _ := strconv.ParseUint(traced[name], 16, 64); err != nil || caught != own|fatal || uncaught[name] != plain[name] {
+					t.Errorf("%s is %q, with --catch-crashes off %q, and untraced %q", name, traced[name], uncaught[name], plain[name])
+				}
+			}
+			for _, name := range []string{"started-Threads", "threaded-Threads"} {
 				if plain[name] == "" || plain[name] != traced[name] {
 					t.Errorf("%s is %q, and untraced %q", name, traced[name], plain[name])
 				}
