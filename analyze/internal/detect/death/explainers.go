@@ -15,6 +15,7 @@ type explainer func(m *model.Model, r *trace.Rank, f *report.Finding) bool
 var explainers = []explainer{
 	// Causes that the kernel attests.
 	outOfMemory,
+	crash,
 
 	// Causes within the MPI library.
 	libraryAbort,
