@@ -17,8 +17,8 @@
 /* A sanitizer installs its handlers before it is ready to check anything. */
 #define UNCHECKED __attribute__((no_sanitize_address, no_sanitize_thread))
 
-/* Any handler that asks for an alternate stack gets ours where the program has none, so it is roomy. */
-enum { STACK_SIZE = 448 << 10, GUARD_SIZE = 64 << 10, LEAST_SIGNAL_FRAME = 1024 };
+/* Any handler that asks for an alternate stack gets ours where the program has none, so it is many times SIGSTKSZ. */
+enum { STACK_SIZE = 64 << 10, PROBE_REACH = 64 << 10, LEAST_SIGNAL_FRAME = 1024 };
 
 static struct sigaction wanted[SIGSEGV + 1];
 static signal_observer *observe;
@@ -122,7 +122,7 @@ UNCHECKED static bool lacks_room(const struct sigaction *action, const siginfo_t
 #endif
 	uintptr_t alternate = (uintptr_t)context->uc_stack.ss_sp, size = context->uc_stack.ss_size;
 	bool switched = (uintptr_t)context - alternate < size && sp - alternate >= size;
-	if (!switched || info->si_signo != SIGSEGV || (uintptr_t)info->si_addr + GUARD_SIZE < sp) return false;
+	if (!switched || info->si_signo != SIGSEGV || (uintptr_t)info->si_addr + PROBE_REACH < sp) return false;
 	if (action->sa_flags & SA_ONSTACK && alternate != (uintptr_t)own_stack) return false;
 	/* This call only writes a word, where the handler's frame would lie. */
 	return syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, sp - LEAST_SIGNAL_FRAME, sizeof(uint64_t)) && errno == EFAULT;
@@ -216,9 +216,10 @@ UNCHECKED int sigaltstack(const stack_t *stack, stack_t *old) {
 static void add_alternate_stack(void) {
 	stack_t present;
 	if (next.sigaltstack(NULL, &present) || !(present.ss_flags & SS_DISABLE)) return;
-	char *guard = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-	if (guard == MAP_FAILED || mprotect(guard + GUARD_SIZE, STACK_SIZE, PROT_READ | PROT_WRITE)) return;
-	own_stack = guard + GUARD_SIZE;
+	size_t page = getpagesize();
+	char *guard = mmap(NULL, page + STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	if (guard == MAP_FAILED || mprotect(guard + page, STACK_SIZE, PROT_READ | PROT_WRITE)) return;
+	own_stack = guard + page;
 	next.sigaltstack(&(stack_t){.ss_sp = own_stack, .ss_size = STACK_SIZE}, NULL);
 }
 
