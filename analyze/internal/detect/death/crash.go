@@ -15,7 +15,7 @@ func crash(m *model.Model, r *trace.Rank, f *report.Finding) bool {
 		return false
 	}
 	fault, stack := r.End.Fault, lastStack(m, r)
-	who, did := report.Ranks(m.FirstEnded), "crashed with"
+	who, did := report.Ranks(crashedAlike(m, r)), "crashed with"
 	if f.Death = report.DeathByCrash; fault.Meaning == trace.Sent {
 		f.Death, did = report.DeathByKill, "received"
 	}
@@ -43,6 +43,21 @@ func crash(m *model.Model, r *trace.Rank, f *report.Finding) bool {
 		f.Evidence = append(f.Evidence, report.Say("a handler took the signal, and the rank then %s", model.Ending(r)))
 	}
 	return true
+}
+
+// crashedAlike returns those of the first ranks of which the same can be said as of r.
+func crashedAlike(m *model.Model, r *trace.Rank) []int32 {
+	line := func(r *trace.Rank) string {
+		if own := lastStack(m, r).Own(); own != nil {
+			return own.String()
+		}
+		return ""
+	}
+	return slices.DeleteFunc(slices.Clone(m.FirstEnded), func(number int32) bool {
+		other := m.Job.Rank(number)
+		return other.End == nil || other.End.Fault == nil || other.End.Fault.Signal != r.End.Fault.Signal ||
+			other.End.Fault.Meaning != r.End.Fault.Meaning || line(other) != line(r)
+	})
 }
 
 var badPointers = []trace.Meaning{trace.NullPointer, trace.Unmapped, trace.Protected, trace.InvalidAddress}

@@ -33,8 +33,8 @@ func TestWhatAFaultMeans(t *testing.T) {
 			if fault.Meaning == trace.Sent {
 				death = report.DeathByKill
 			}
-			if f := wantCause(t, j, death, []int32{1}, phrase); f.UserSite != "load (app.c:7)" {
-				t.Errorf("the user's line is %q", f.UserSite)
+			if f := wantCause(t, j, death, []int32{1}, phrase); f.UserSite != "load (app.c:7)" || len(f.Stacks) != 1 || len(f.Stacks[0].Frames) != 2 {
+				t.Errorf("the user's line is %q, and the stacks are %v", f.UserSite, f.Stacks)
 			}
 		})
 	}

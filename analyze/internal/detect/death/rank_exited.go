@@ -50,6 +50,7 @@ func rankExited(m *model.Model) []report.Finding {
 	if m.Objection(first).IsZero() {
 		detect.SetCall(m, &f, model.MostTelling(heldUp))
 	}
+	f.Stacks = m.LastStacks(m.FirstEnded)
 	explain(m, first, &f)
 	return []report.Finding{f}
 }
