@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"mpitrace/internal/present/words"
@@ -110,7 +111,7 @@ func (s Stack) Ends(most int) []string {
 func FramesLeftOut(n int) string { return "… " + words.Count(n, "frame") + " cut …" }
 
 // Arrange puts findings in order of importance, sorts their ranks and leaves no list nil. Errors
-// keep the order given, and warnings go by the time that a fix would save.
+// keep the order given, and warnings go by the time that a fix would save, after one of the job's end.
 func Arrange(findings []Finding) []Finding {
 	for i := range findings {
 		f := &findings[i]
@@ -119,11 +120,18 @@ func Arrange(findings []Finding) []Finding {
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		if a.Severity == Warning && b.Severity == Warning {
-			return cmp.Compare(b.SecondsSaved, a.SecondsSaved)
+			return cmp.Compare(b.atStake(), a.atStake())
 		}
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
 	})
 	return listed(findings)
+}
+
+func (f Finding) atStake() float64 {
+	if f.Kind == MemoryGrowth {
+		return math.Inf(1)
+	}
+	return f.SecondsSaved
 }
 
 // RankSet returns the ranks in order, each once.

@@ -155,3 +155,12 @@ func TestACgroupThatIsKilledWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryGrowthLeadsTheWarnings(t *testing.T) {
+	findings := report.Arrange([]report.Finding{
+		{Kind: report.Straggler, Severity: report.Warning, SecondsSaved: 600}, {Kind: report.MemoryGrowth, Severity: report.Warning},
+	})
+	if findings[0].Kind != report.MemoryGrowth {
+		t.Errorf("%s comes first, and is all that top shows", findings[0].Kind)
+	}
+}
