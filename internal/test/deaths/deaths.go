@@ -36,7 +36,7 @@ var Ways = []Way{
 	{"mpi-abort", "abort", "die.c"},
 	{"c++", "exception", "throw.cpp"},
 	{"python", "exception", "raise.py"},
-	{"fortran", "exception", "unread.f90"},
+	{"fortran", "exit", "unread.f90"}, // its runtime calls exit
 	{"exit", "exit", "die.c"},
 	{"late-status", "exit", "die.c"},
 	{"bad-rank", "library-abort", "die.c"},
