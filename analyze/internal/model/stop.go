@@ -173,7 +173,7 @@ func (m *Model) timeLimit(ends []ending, at time.Duration) report.Statement {
 		return report.Statement{}
 	}
 	if m.atDeadline(at) {
-		return report.Say("the limit that %s set was due %s after the launch", run.DeadlineBy, report.Duration(run.Deadline-run.Start))
+		return report.Say("the limit that %s set was due %s after the launch", run.DeadlineBy, report.Duration(max(run.Deadline-run.Start, 0)))
 	}
 	ranksStatus := slices.ContainsFunc(ends, func(e ending) bool { return e.End != nil && e.End.Status == timeoutStatus })
 	if run.Status == timeoutStatus && !run.KilledOnStall && !run.RanLauncher() && !ranksStatus {

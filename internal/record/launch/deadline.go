@@ -16,11 +16,11 @@ import (
 
 // noteDeadline records the earliest time limit that is known to apply to a run.
 func noteDeadline(run *trace.Run) {
-	if end, err := strconv.ParseInt(os.Getenv("SLURM_JOB_END_TIME"), 10, 64); err == nil && time.Unix(end, 0).UnixNano() > run.Start {
+	if end, err := strconv.ParseInt(os.Getenv("SLURM_JOB_END_TIME"), 10, 64); err == nil {
 		run.Deadline, run.DeadlineBy = time.Unix(end, 0).UnixNano(), "Slurm"
 	}
 	limit := timeoutLimit(caller())
-	if end := run.Start + int64(limit); limit > 0 && (run.Deadline == 0 || end < run.Deadline) {
+	if end := run.Start + int64(limit); limit > 0 && (run.Deadline < run.Start || end < run.Deadline) {
 		run.Deadline, run.DeadlineBy = end, "timeout"
 	}
 }
