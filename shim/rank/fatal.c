@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent.h"
+#include "dying.h"
 #include "imports.h"
 
 static void *(*find)(const char *name);
@@ -44,7 +44,7 @@ static bool publish(const char *message) {
 
 static void await_agent(void) {
 	int saved_errno = errno;
-	mt_await_flush();
+	mt_await_flush_with_stack();
 	errno = saved_errno;
 }
 

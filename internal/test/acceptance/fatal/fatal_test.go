@@ -53,6 +53,8 @@ func TestReasons(t *testing.T) {
 	}{
 		{mpitest.MPICH4, "buffer", "MPI_Send", "Null buffer pointer"},
 		{mpitest.MPICH4, "communicators", "MPI_Comm_dup", "run out of communicators"},
+		{mpitest.MPICH4, "unrecorded", "MPI_Comm_size", "Invalid communicator"},
+		{mpitest.OpenMPI5, "unrecorded", "MPI_Comm_size", "invalid communicator"},
 		{mpitest.MPICH5, "truncated", "MPI_Recv", "rank 0 sent 32 B"},
 		{mpitest.OpenMPI4, "files", "MPI_File_open", "limit of 256 open files"},
 		{mpitest.OpenMPI4, "rank", "MPI_Send", "there is no rank 2"},
