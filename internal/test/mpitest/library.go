@@ -84,7 +84,11 @@ func (l *Library) String() string { return l.Name }
 // flags, then the program and its arguments.
 func (l *Library) Mpirun(t T, ranks int, args ...string) Cmd {
 	t.Helper()
-	return Command(NeedProgram(t, l.launcher)).Arg(l.flags...).Arg("-n", strconv.Itoa(ranks)).Arg(args...).With(l.env...)
+	job := Command(NeedProgram(t, l.launcher)).Arg(l.flags...).Arg("-n", strconv.Itoa(ranks)).Arg(args...).With(l.env...)
+	if l == OpenMPI4 { // a job that ends removes the shared session folder under one that starts
+		job = job.With("OMPI_MCA_orte_tmpdir_base=" + Dir(t))
+	}
+	return job
 }
 
 // Compiler returns the library's compiler wrapper for the language of a source file.

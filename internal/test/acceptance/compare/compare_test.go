@@ -69,7 +69,7 @@ func TestTwoBandwidthsByRail(t *testing.T) {
 	lab := mpitest.NewLab(t, 2, 2)
 	lab.Fault(t, "slow", "h2", 0, "400mbit")
 	lab.Fault(t, "slow", "h2", 1, "200mbit")
-	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "4", "oneway")
+	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "8", "oneway")
 	var traces []string
 	for i := range 10 {
 		traces = append(traces, record(t, job.With(fmt.Sprint("LAB_IFACES=eth", i%2))))
