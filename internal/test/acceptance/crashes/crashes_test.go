@@ -45,7 +45,7 @@ func wantLine(t *testing.T, host *trace.Host, stack []trace.SiteID, source, mark
 		sites = append(sites, site)
 		for _, line := range append([]trace.SourceLine{{File: site.File, Line: site.Line}}, site.InlinedInto...) {
 			if filepath.Base(line.File) == filepath.Base(source) {
-				if int(line.Line) != want {
+				if line.Line != want {
 					t.Errorf("the stack is at line %d, want %d: %+v", line.Line, want, sites)
 				}
 				return
