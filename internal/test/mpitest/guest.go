@@ -81,7 +81,9 @@ func NewGuest(t T) *Guest {
 	NeedProgram(t, "qemu-system-x86_64")
 	_, err := os.Stat(Tool("vm", "initrd.cpio"))
 	Need(t, err == nil, "the guest's kernel is missing (see scripts/setup.sh)")
-	return &Guest{dir: Dir(t), script: []string{guestScript}, timeout: 5 * time.Minute}
+	// A first read of a file is slow there, and a rank waits only so long for its agent.
+	warm := fmt.Sprintf("cat %[1]s/bin/* %[1]s/lib/*/* >/dev/null", words.Shell(Prefix(t)))
+	return &Guest{dir: Dir(t), script: []string{guestScript, warm}, timeout: 5 * time.Minute}
 }
 
 // StartSlurm lets the jobs that follow use srun, on one host and with proctrack/cgroup.
