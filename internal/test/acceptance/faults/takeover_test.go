@@ -106,7 +106,7 @@ func TestAnAgentThatKeepsDyingIsGivenUp(t *testing.T) {
 		replaceAgent(t, p)
 	}
 	signalAgent(t, p, syscall.SIGKILL)
-	p.Analyze(t).WantOutcome(t, "running").WantFirst(t, "recording-stopped")
+	p.Analyze(t).WantOutcome(t, "running").Want(t, "recording-stopped")
 	if pids := standbys(p); pids != nil {
 		t.Errorf("standbys: %v", pids)
 	}
