@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/internal/record/ring"
 	"mpitrace/shim/fingerprint"
 	"mpitrace/trace"
 )
@@ -153,4 +154,19 @@ func TestTheLastEndGivesTheSourcesTheirWholeTime(t *testing.T) {
 	if want := second.Add(endSourcesTimeout); !a.ending.deadline.Equal(want) {
 		t.Errorf("the sources have %v after the last end", a.ending.deadline.Sub(second))
 	}
+}
+
+func TestARankThatGaveUpWaitingIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	a, j := newAgent(newRecording(t, time.Hour)), &testJob{process: startSleep(t)}
+	a.job, a.clock = "job", ring.NewClock(false)
+	a.start(newSlowStore(a.recording.Parts))
+	arrived := j.arrive(t, uint64(a.clock.Now()))
+	must(t, j.connection.Close())
+	a.admit(arrived)
+	if len(a.ranks) != 0 || len(a.problems) != 1 {
+		t.Errorf("%d ranks, and the problems %q", len(a.ranks), a.problems)
+	}
+	a.run(nil)
+	must(t, a.close())
 }

@@ -55,6 +55,13 @@ const disconnected = 0
 
 func (a *agent) admit(arrived arrival) {
 	hello := arrived.memory.Hello
+	if !a.adopting && arrived.bookmarks == nil && hasHungUp(arrived.connection) {
+		// It runs untraced, so its memory would show a rank that never finalizes.
+		a.problem(fmt.Sprintf("rank %d did not wait for its agent, and is not recorded", hello.Rank))
+		arrived.memory.Close()
+		_ = arrived.connection.Close()
+		return
+	}
 	r := &rank{hello: hello, connection: arrived.connection, watcher: process.Watch(hello.PID), size: hello.Size}
 	r.reader = ring.NewReader(arrived.memory, a.clock, trace.NewRecorder(a.store.Part(), int32(hello.Rank), a.history))
 	r.stacks.ownThreads = programThreads(hello.PID)
@@ -73,6 +80,11 @@ func (a *agent) admit(arrived arrival) {
 	}
 	a.superviseIfFirst(r)
 	go a.readRequests(r)
+}
+
+func hasHungUp(connection net.Conn) bool {
+	_, err := connection.Write(nil)
+	return err != nil
 }
 
 func (a *agent) addRank(r *rank) {
