@@ -55,11 +55,18 @@ func wrongLauncher(m *model.Model) *report.Finding {
 	if p.Launcher == "Slurm" {
 		f.Advice = append(f.Advice, report.Command("srun --mpi=list").With(report.Text("shows the choices: Open MPI needs --mpi=pmix, and MPICH mostly --mpi=pmi2")))
 	}
-	f.Explains = []int32{0}
-	if p.Scripted { // as in a farm of serial tasks
-		f.Severity, f.Class, f.Explains = report.Note, report.Circumstance, nil
+	// A farm of serial tasks looks the same, and only the launcher of an MPI library is there for one job.
+	switch {
+	case p.Scripted:
+		f.Severity, f.Class = report.Note, report.Circumstance
 		f.Evidence = append(f.Evidence, report.Text("a script started each of them, so this may be meant"))
+	case p.Launcher == "Slurm" || p.Launcher == "":
+		f.Severity, f.Class = report.Warning, report.Circumstance
+		f.Evidence = append(f.Evidence, report.Say("%s also starts independent tasks, so this may be meant", launcher))
+	default:
+		f.Explains = []int32{0}
 	}
+	f.Advice = append(f.Advice, report.Text("If they are meant to be separate serial runs, nothing is wrong."))
 	return f
 }
 

@@ -79,10 +79,16 @@ func TestEachRankRunsAlone(t *testing.T) {
 		story.Host(0).Placement = placement
 		return storytest.Played(t, story)
 	}
-	r := told(&trace.Placement{Launcher: "Slurm", Size: 3, Alone: true})
-	storytest.WantBlame(t, storytest.WantKinds(t, r, report.LaunchFailed), nil, "Slurm's srun started 3 processes", "uses Open MPI", "--mpi=pmix")
+	r := told(&trace.Placement{Launcher: "MPICH", Size: 3, Alone: true})
+	storytest.WantBlame(t, storytest.WantKinds(t, r, report.LaunchFailed), nil, "(Hydra) started 3 processes", "uses Open MPI")
 	if r.Outcome != report.Failed {
 		t.Errorf("the outcome is %s", r.Outcome)
+	}
+	r = told(&trace.Placement{Launcher: "Slurm", Size: 3, Alone: true})
+	f := storytest.WantKinds(t, r, report.LaunchFailed)
+	storytest.WantBlame(t, f, nil, "Slurm's srun started 3 processes", "uses Open MPI", "--mpi=pmix", "may be meant")
+	if f.Severity != report.Warning || r.Outcome != report.Completed {
+		t.Errorf("tasks that srun started are %s: %+v", r.Outcome, f)
 	}
 	if farm := told(&trace.Placement{Launcher: "Slurm", Size: 3, Alone: true, Scripted: true}); farm.HasError() || farm.Outcome != report.Completed {
 		t.Errorf("a farm of tasks is %s: %+v", farm.Outcome, farm.Findings)
