@@ -57,6 +57,10 @@ void mt_watch_signals(const struct preload *preload) {
 	if (mt_catches_crashes()) preload->watch_signals(note_signal);
 }
 
+void mt_yield_to_crash(void) {
+	if (LOAD(first_thread)) is_first();
+}
+
 void mt_await_flush_with_stack(void) {
 	ucontext_t context = {0};
 	if (is_first() && !getcontext(&context)) publish(&mt.header->death, NULL, &context);

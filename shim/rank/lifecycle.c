@@ -119,10 +119,12 @@ __attribute__((destructor)) static void flush_at_exit(void) {
 	if (!mt.next || mt.forked) return;
 	if (mt_self && mt_self->polling && !mt_self->open) mt_flush_polls(mt_self);
 	PUBLISH(mt.header->exiting, 1);
-	if (LOAD(mt.header->finalized) && !LOAD(mt.header->status))
+	if (LOAD(mt.header->finalized) && !LOAD(mt.header->status)) {
 		mt_await_flush();
-	else
+		mt_yield_to_crash();
+	} else {
 		mt_await_flush_with_stack();
+	}
 }
 
 static void after_fork_in_child(void) {

@@ -118,6 +118,15 @@ func TestADyingRankLeavesItsStackAndDiesAsUntraced(t *testing.T) {
 	}
 }
 
+func TestACleanExitDoesNotOvertakeAThreadsCrash(t *testing.T) {
+	t.Parallel()
+	lib := mpitest.MPICH4
+	job := lib.Mpirun(t, 1, lib.Compile(t, dies, "-O0", "-pthread"), "overtaken")
+	if plain, traced := job.Run(t), job.Traced(t).Run(t); plain.Status == 0 || traced.Status != plain.Status {
+		t.Errorf("traced: %v\nuntraced: %v", traced, plain)
+	}
+}
+
 func TestAMappingOnAFullFileSystem(t *testing.T) {
 	t.Parallel()
 	mpitest.NeedRoot(t)

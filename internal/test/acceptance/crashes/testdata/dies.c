@@ -70,6 +70,31 @@ static char *map_file(const char *path, off_t size) {
 	return mmap(NULL, 1 << 20, PROT_WRITE, MAP_SHARED, fileno(file), 0);
 }
 
+static void *fault_alone(void *tid) {
+	*(volatile pid_t *)tid = gettid();
+	*nothing = 1;
+	return NULL;
+}
+
+/* Untraced, the thread never sleeps, and its fault is the end. */
+static void exit_during_fault(void) {
+	static volatile pid_t tid;
+	char path[64], state = 0;
+	pthread_t thread;
+	MPI_Finalize();
+	signal(SIGSEGV, SIG_DFL);
+	pthread_create(&thread, NULL, fault_alone, (void *)&tid);
+	while (!tid) sched_yield();
+	snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+	while (state != 'S') {
+		FILE *file = fopen(path, "r");
+		if (!file) continue;
+		if (fscanf(file, "%*d (%*[^)]) %c", &state) != 1) state = 0;
+		fclose(file);
+	}
+	exit(0);
+}
+
 #define IS(name) (!strcmp(how, name))
 
 static void end(const char *how, const char *path) {
@@ -89,6 +114,7 @@ static void end(const char *how, const char *path) {
 	if (IS("survive-exit")) survive_faults(), exit(5); // survive-exit
 	if (IS("survive-crash")) survive_faults(), nothing[4] = 1; // survive-crash
 	if (IS("overflow")) setrlimit(RLIMIT_STACK, &(struct rlimit){2 << 20, 2 << 20}), descend(0);
+	if (IS("overtaken")) exit_during_fault();
 	if (IS("threads")) {
 		pthread_t thread;
 		pthread_barrier_init(&together, NULL, 4);
