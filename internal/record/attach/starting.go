@@ -117,6 +117,10 @@ func lookAt(launcher *process) Starting {
 			s.Peers = append(s.Peers, peer)
 		}
 	}
+	// A launcher listens for its hosts. If even that is hidden, as under setgid, so are those that joined.
+	if len(s.Ports) == 0 {
+		s.Shells, s.shells = nil, nil
+	}
 	return s
 }
 
