@@ -46,14 +46,15 @@ type agent struct {
 	done     chan struct{} // closed when the loop has ended
 
 	// These are set once the job is known.
-	job        string
-	clock      *ring.Clock
-	store      store
-	history    *historyQueue
-	sockets    *sockets.Watcher
-	machine    trace.Machine
-	sources    []*runner
-	symbolizer *runner
+	job          string
+	clock        *ring.Clock
+	store        store
+	history      *historyQueue
+	sockets      *sockets.Watcher
+	machine      trace.Machine
+	sources      []*runner
+	symbolizer   *runner
+	socketReader *runner
 
 	ranks    []*rank
 	late     lateRanks

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"runtime"
 	"time"
 
 	"mpitrace/shim/shm"
@@ -38,6 +39,9 @@ func (a *agent) serve(first request) {
 			a.ending.flushing = append(a.ending.flushing, r)
 			r.sampleDue, a.ending.noted, a.written.outdated = true, true, true
 		case shm.Ending:
+			// MPI_Finalize is about to close the sockets, so their source gets the core before all else.
+			a.runSource(a.socketReader, onEnd)
+			runtime.Gosched()
 			r.sampleDue, a.ending.noted = true, true
 		case disconnected:
 			a.checkEnd(r, req.at)

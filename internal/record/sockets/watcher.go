@@ -77,11 +77,11 @@ func (w *Watcher) Sample() (moved bool) {
 		return false
 	}
 	now := w.now()
+	w.sockets.sample(now) // first, since an ending rank is about to close them
 	w.devices.sample(now)
 	if len(w.devices.ports) > 0 {
 		w.owners.lookForRDMA()
 	}
-	w.sockets.sample(now)
 	if probes := w.sockets.probes; probes != nil {
 		w.readProbes(probes, now)
 	}

@@ -135,7 +135,8 @@ func TestTCPWithinAHost(t *testing.T) {
 		t.Run(lib.Name, func(t *testing.T) {
 			s := newScene(t)
 			s.lib, s.ranks = lib, 2
-			job := s.patient("examples/alltoallw.c", "64 8192").With("LAB_HOSTS=h1")
+			// Sockets that open and close between two pulses may go unseen, so the job spans several.
+			job := s.patient("examples/alltoallw.c", "64 131072").With("LAB_HOSTS=h1")
 			s.healthy(job, "datatype-overhead").WantNone(s, networkKinds...)
 			s.healthy(job.With(tcp...), "slow-transport", "datatype-overhead").Want(s, "slow-transport").WantHost(s, "h1").WantText(s, tcp[0])
 		})
