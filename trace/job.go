@@ -90,11 +90,17 @@ func (j *Job) index(p *part) {
 
 // breakParentCycles sees that every chain of parents ends.
 func (j *Job) breakParentCycles() {
-	reachedFrom := map[CommID]CommID{}
-	for _, first := range sortedKeys(j.comms) {
-		for c := j.comms[first]; c != nil && reachedFrom[c.ID] == 0; c = j.comms[c.Parent] {
-			if reachedFrom[c.ID] = first; reachedFrom[c.Parent] == first {
-				c.Parent = 0
+	breakCycles(j.comms, func(c *Comm) *CommID { return &c.Parent })
+}
+
+// breakCycles clears each link that leads back into its own chain.
+func breakCycles[ID ~uint64, T any](byID map[ID]*T, link func(*T) *ID) {
+	reachedFrom := map[ID]ID{}
+	for _, first := range sortedKeys(byID) {
+		for id := first; byID[id] != nil && reachedFrom[id] == 0; id = *link(byID[id]) {
+			reachedFrom[id] = first
+			if next := link(byID[id]); reachedFrom[*next] == first {
+				*next = 0
 			}
 		}
 	}

@@ -78,12 +78,5 @@ func (s *Site) LineKey() LineKey {
 
 // breakCallerCycles sees that every chain of callers ends.
 func (j *Job) breakCallerCycles() {
-	reachedFrom := map[SiteID]SiteID{}
-	for _, first := range sortedKeys(j.sites) {
-		for s := j.sites[first]; s != nil && reachedFrom[s.ID] == 0; s = j.sites[s.Caller] {
-			if reachedFrom[s.ID] = first; reachedFrom[s.Caller] == first {
-				s.Caller = 0
-			}
-		}
-	}
+	breakCycles(j.sites, func(s *Site) *SiteID { return &s.Caller })
 }
