@@ -211,8 +211,8 @@ func TestDebugPackage(t *testing.T) {
 	defer func(old string) { debugRoot = old }(debugRoot)
 	for _, version := range []string{"4", "5"} {
 		sites, want := build(t, "g++ -gdwarf-"+version+` $O -Wl,--build-id=0xabcdef01 site.o main.cpp -o app
-			cp app twin; dwz -m shared -M ../../shared app twin; mkdir -p .build-id/ab
-			objcopy --compress-debug-sections shared
+			cp app twin; dwz -m common -M ../../common app twin; mkdir -p .build-id/ab
+			objcopy --compress-debug-sections common
 			objcopy --only-keep-debug --compress-debug-sections app .build-id/ab/cdef01.debug; strip app`)
 		debugRoot = filepath.Dir(sites[0].Module)
 		Resolve(sites)
