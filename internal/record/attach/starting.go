@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
+	proc "mpitrace/internal/record/process"
 	"mpitrace/trace"
 )
 
@@ -44,7 +45,13 @@ type Starting struct {
 // LaunchersBelow looks at the launchers among a process's descendants. It leaves out srun, which
 // waits for a queue and not for hosts.
 func LaunchersBelow(pid int) (found []Starting) {
-	root := tableOf(family(pid))[pid]
+	var members procfs.Procs // no other process is read
+	for _, member := range proc.Family(pid) {
+		if p, err := procfs.NewProc(member); err == nil {
+			members = append(members, p)
+		}
+	}
+	root := tableOf(members)[pid]
 	if root == nil {
 		return nil
 	}
@@ -54,28 +61,6 @@ func LaunchersBelow(pid int) (found []Starting) {
 		}
 	}
 	return found
-}
-
-// family returns a process and its descendants, so that no other process is read.
-func family(pid int) (members procfs.Procs) {
-	for queue := []int{pid}; len(queue) > 0; queue = queue[1:] {
-		if p, err := procfs.NewProc(queue[0]); err == nil {
-			members, queue = append(members, p), append(queue, childrenOf(p.PID)...)
-		}
-	}
-	return members
-}
-
-func childrenOf(pid int) (children []int) {
-	threads, _ := procfs.AllThreads(pid) // none, if it is gone
-	for _, thread := range threads {
-		list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread.PID))
-		for word := range strings.FieldsSeq(string(list)) {
-			child, _ := strconv.Atoi(word)
-			children = append(children, child)
-		}
-	}
-	return children
 }
 
 func lookAt(launcher *process) Starting {
@@ -92,7 +77,7 @@ func lookAt(launcher *process) Starting {
 		}
 	}
 	// MPICH 4 neither notices nor reaps a remote shell that has failed.
-	for _, pid := range childrenOf(launcher.pid) {
+	for _, pid := range proc.ChildPIDs(launcher.pid) {
 		if status := failedShellStatus(launcher, pid); status != 0 {
 			s.Shells, s.ShellStatus = append(s.Shells, pid), status
 		}

@@ -68,7 +68,7 @@ type kin struct {
 
 func findKin(rank int) *kin {
 	k := &kin{members: []int{rank}, parents: map[int]int{}}
-	for _, pid := range family(rank)[1:] {
+	for _, pid := range Family(rank)[1:] {
 		parent := int(processDir(pid).status("PPid"))
 		if parent == rank || k.parents[parent] != 0 && !hasPrefix(programOf(parent), unvisited...) {
 			k.members, k.parents[pid] = append(k.members, pid), parent

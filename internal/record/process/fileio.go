@@ -71,7 +71,7 @@ func (f *FileIO) Moved() (moved bool) {
 	for _, sample := range earlier {
 		maps.Copy(inherited.files, sample.files)
 	}
-	for _, pid := range family(f.pid) {
+	for _, pid := range Family(f.pid) {
 		dir := processDir(pid)
 		sample, err := dir.sampleIO()
 		if err != nil {
@@ -94,23 +94,6 @@ func (f *FileIO) Moved() (moved bool) {
 		moved = moved || slices.Contains(evidence, true)
 	}
 	return moved
-}
-
-// family lists a process and its descendants, without this process, which a subreaper adopts.
-func family(pid int) []int {
-	members := []int{pid}
-	for i := 0; i < len(members) && i < maxRemembered; i++ {
-		dir := processDir(members[i])
-		for _, tid := range dir.numbered("task") {
-			children, _ := dir.thread(tid).read("children")
-			for child := range strings.FieldsSeq(children) {
-				if pid := int(number(child)); pid != os.Getpid() {
-					members = append(members, pid)
-				}
-			}
-		}
-	}
-	return members
 }
 
 // numbered lists a folder of threads or descriptors, which is empty once the process has gone.
