@@ -14,6 +14,7 @@ type part struct {
 	latest, frozen snapshot
 	events         map[int32][]chunk
 	networkLogs    []chunk
+	sampleLogs     []chunk
 
 	host     *Host // nil if no snapshot is readable
 	isFrozen bool
@@ -112,6 +113,9 @@ func (a *archive) parts() []*part {
 		case kindNetwork:
 			p := obtain(&byID, c.part)
 			p.networkLogs = append(p.networkLogs, *c)
+		case kindSamples:
+			p := obtain(&byID, c.part)
+			p.sampleLogs = append(p.sampleLogs, *c)
 		case kindEvents:
 			end := i + 1
 			for end < len(a.chunks) && a.chunks[end].kind == c.kind && a.chunks[end].part == c.part && a.chunks[end].rank == c.rank {

@@ -44,6 +44,7 @@ const (
 	firstHistoryKind kind = 128
 	kindEvents       kind = 128
 	kindNetwork      kind = 129
+	kindSamples      kind = 130
 )
 
 const (

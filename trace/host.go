@@ -43,6 +43,7 @@ type Host struct {
 	Comms   []*Comm  `json:"comms,omitempty"`
 	Sites   []Site   `json:"sites,omitempty"`
 	Network *Network `json:"network,omitempty"`
+	Profile *Profile `json:"profile,omitempty"`
 	// MemoryLimits has those that bind its ranks, mostly one.
 	MemoryLimits []MemoryLimit `json:"memory_limits,omitempty"`
 	// Problems says what went wrong with the recording, such as a full disk.
@@ -50,6 +51,7 @@ type Host struct {
 
 	valid       validator
 	networkLogs []chunk
+	sampleLogs  []chunk
 	signatures  []*Signature // those that Requests and Ledgers share, until they are validated
 }
 

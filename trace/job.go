@@ -26,7 +26,7 @@ func (j *Job) build(parts []*part) {
 	j.comms, j.sites = map[CommID]*Comm{}, map[SiteID]*Site{}
 	for _, p := range parts {
 		h := p.host
-		h.networkLogs = p.networkLogs
+		h.networkLogs, h.sampleLogs = p.networkLogs, p.sampleLogs
 		j.Hosts = append(j.Hosts, h)
 		j.index(p)
 		if !p.isFrozen {
@@ -162,6 +162,7 @@ func (j *Job) dropSuperseded() {
 		h.Ranks = slices.DeleteFunc(h.Ranks, func(r *Rank) bool { return j.Rank(r.Rank) != r })
 		if len(h.Ranks) == 0 && successor.Name == h.Name {
 			successor.networkLogs = append(successor.networkLogs, h.networkLogs...)
+			successor.sampleLogs = append(successor.sampleLogs, h.sampleLogs...)
 			for _, problem := range h.Problems {
 				if !slices.Contains(successor.Problems, problem) {
 					successor.Problems = append(successor.Problems, problem)
@@ -173,7 +174,9 @@ func (j *Job) dropSuperseded() {
 	})
 	for _, h := range j.Hosts {
 		slices.SortFunc(h.Ranks, func(x, y *Rank) int { return cmp.Compare(x.Rank, y.Rank) })
-		slices.SortStableFunc(h.networkLogs, func(x, y chunk) int { return cmp.Compare(x.from, y.from) })
+		for _, logs := range [][]chunk{h.networkLogs, h.sampleLogs} {
+			slices.SortStableFunc(logs, func(x, y chunk) int { return cmp.Compare(x.from, y.from) })
+		}
 	}
 	lowest := func(h *Host) int32 {
 		if len(h.Ranks) == 0 {

@@ -31,6 +31,8 @@ type Rank struct {
 	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
 	Process           Process            `json:"process"`
 	Memory            *Memory            `json:"memory,omitempty"`
+	// Samples is empty unless its host has a Profile.
+	Samples []SampleSum `json:"samples,omitempty"`
 }
 
 // Name is what its user calls the rank's program: solve.py, and not python3.

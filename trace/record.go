@@ -8,7 +8,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// Record is what a chunk holds when it holds no events: a *Run, *Host, *Pulse or *NetworkLog.
+// Record is what a chunk holds when it holds no events: a *Run, *Host, *Pulse, *NetworkLog or *SampleLog.
 type Record interface{ header() header }
 
 func (r *Run) header() header   { return header{kind: kindRun, to: Time(max(r.Start, r.End))} }
@@ -30,15 +30,15 @@ var (
 	}.DecMode()
 )
 
-// AppendRecord appends the chunk that holds a record. A NetworkLog needs its part and its number
-// in that part, from zero; the other records ignore both.
+// AppendRecord appends the chunk that holds a record. A log needs its part and its number among
+// the logs of its kind in that part, from zero; the other records ignore both.
 func AppendRecord(dst []byte, record Record, part PartID, serial uint32) ([]byte, error) {
 	payload, err := cborEncoder.Marshal(record)
 	if err != nil {
 		return dst, err
 	}
 	h := record.header()
-	if h.kind == kindNetwork {
+	if h.kind >= firstHistoryKind {
 		h.part, h.serial = part, serial
 	}
 	tables := newDictionaryWriter()

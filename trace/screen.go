@@ -8,7 +8,9 @@ import (
 )
 
 // numberLists are the keys of the lists whose elements are small, in the file and in memory alike.
-var numberLists = map[string]bool{"send_sizes": true, "recv_sizes": true, "awaits": true, "stack": true, "raised_at": true}
+var numberLists = map[string]bool{
+	"send_sizes": true, "recv_sizes": true, "awaits": true, "stack": true, "raised_at": true, "gaps": true, "weights": true, "seen": true,
+}
 
 // screen walks the items of untrusted CBOR before they are decoded. It overwrites the control
 // characters of every string, and refuses data that would take far more memory than its size:

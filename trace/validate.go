@@ -136,6 +136,7 @@ func (v validator) host(h *Host) {
 		v.rank(r)
 	}
 	validMemory(h)
+	validProfile(h)
 	if h.Network != nil {
 		v.network(h.Network)
 	}

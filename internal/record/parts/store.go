@@ -45,6 +45,7 @@ type Store struct {
 	history     history
 	lostCalls   uint64
 	lostLogs    int
+	sampleLogs  uint32
 	networkLogs uint32
 	cause       error // of the latest loss
 	deleted     bool  // files of the part were, by someone else
@@ -99,13 +100,23 @@ func (s *Store) Append(chunk []byte, calls uint64) {
 
 // WriteNetwork adds a log to the history. A nil log adds nothing.
 func (s *Store) WriteNetwork(log *trace.NetworkLog) {
-	if log == nil {
-		return
+	if log != nil {
+		s.writeLog(log, &s.networkLogs)
 	}
+}
+
+// WriteSamples adds a log to the history. A nil log adds nothing.
+func (s *Store) WriteSamples(log *trace.SampleLog) {
+	if log != nil {
+		s.writeLog(log, &s.sampleLogs)
+	}
+}
+
+func (s *Store) writeLog(log trace.Record, serial *uint32) {
 	s.historyLock.Lock()
 	defer s.historyLock.Unlock()
-	chunk, err := trace.AppendRecord(nil, log, s.Part(), s.networkLogs)
-	s.networkLogs++
+	chunk, err := trace.AppendRecord(nil, log, s.Part(), *serial)
+	*serial++
 	if err == nil {
 		err = s.history.append(chunk)
 	}

@@ -1,0 +1,91 @@
+package trace
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"mpitrace/shim/calls"
+)
+
+// reread passes a record through the encoder and the decoder.
+func reread(t *testing.T, record, into Record) {
+	t.Helper()
+	data, err := AppendRecord(nil, record, 1, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	h, _ := parseHeader(data)
+	if err := (&chunk{header: h, file: fileInMemory(data), offset: headerSize}).decode(into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestSamplesAreReadAsTheyWereAdded(t *testing.T) {
+	want := []Sample{
+		{Rank: 1, TID: 7, At: 500, Weight: 10, Stack: []SiteID{3, 2, 1}},
+		{Rank: 1, TID: 7, At: 400, Weight: 30, Doing: Doing{State: OffCPU, Syscall: "fsync", File: "/out", Site: 9}},
+		{Rank: 0, TID: 8, At: 600, Weight: 10, Stack: []SiteID{4, 1}, Doing: Doing{In: calls.Lookup("MPI_Recv"), Worker: true}},
+	}
+	var b ProfileBuilder
+	for _, s := range want {
+		b.Add(s)
+	}
+	var log SampleLog
+	reread(t, b.TakeLog(), &log)
+	validator{2}.sampleLog(&log)
+	if got := slices.Collect(log.Samples); !reflect.DeepEqual(got, want) || log.From != 370 || log.To != 600 {
+		t.Errorf("got %+v from %d to %d, want %+v", got, log.From, log.To, want)
+	}
+	if b.TakeLog() != nil {
+		t.Error("the log was given twice")
+	}
+}
+
+func TestSumsStayBoundedAndKeepWhatIsCostly(t *testing.T) {
+	const rounds = 40000
+	b := ProfileBuilder{Profile: Profile{Method: ByPerf}}
+	random, hot := rand.New(rand.NewPCG(1, 2)), []SiteID{5, 4, 3, 2, 1}
+	var hotTime time.Duration
+	for i := range rounds {
+		stack := []SiteID{SiteID(random.Uint64()), SiteID(random.Uint64()), SiteID(random.Uint64()), 1}
+		if i > rounds/2 && i%4 == 0 { // only once start-up has filled the table
+			stack, hotTime = hot, hotTime+time.Millisecond
+		}
+		b.Add(Sample{Weight: time.Millisecond, Stack: stack})
+	}
+	written, h := &Host{Ranks: []*Rank{{}}}, new(Host)
+	b.AddTo(written)
+	reread(t, written, h)
+	validProfile(h)
+	var all, whole time.Duration
+	for _, sum := range h.Ranks[0].Samples {
+		if all += sum.Time; slices.Equal(h.Profile.Stacks.Sites(sum.Stack), hot) {
+			whole += sum.Time
+		}
+	}
+	if all != rounds*time.Millisecond || whole != hotTime {
+		t.Errorf("the sums have %v in all, and %v of the costly stack's %v", all, whole, hotTime)
+	}
+	if len(h.Profile.Stacks) > maxStackNodes || len(h.Ranks[0].Samples) > b.maxSums() {
+		t.Errorf("there are %d nodes and %d sums", len(h.Profile.Stacks), len(h.Ranks[0].Samples))
+	}
+}
+
+func TestSamplesOutOfRangeAreMended(t *testing.T) {
+	log := SampleLog{
+		Stacks: Stacks{{Site: 1, Caller: 2}, {Site: 2, Caller: 1}}, Spots: []Spot{{Stack: 2}, {Stack: 3}},
+		Threads: []SampleSeries{
+			{Gaps: []time.Duration{-5, 7}, Weights: []time.Duration{-1, 1}, Seen: []uint32{0, 1}},
+			{Gaps: []time.Duration{1}, Weights: []time.Duration{1}, Seen: []uint32{2}},
+			{Seen: []uint32{0}},
+			{Rank: 1, Gaps: []time.Duration{1}, Weights: []time.Duration{1}, Seen: []uint32{0}},
+		},
+	}
+	validator{1}.sampleLog(&log)
+	if got, want := slices.Collect(log.Samples), []Sample{{Stack: []SiteID{2, 1}}, {At: 7, Weight: 1}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
