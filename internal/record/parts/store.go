@@ -262,7 +262,7 @@ func (s *Store) problems() (problems []string) {
 	case s.lostCalls > 0:
 		loss = humanize.Comma(int64(s.lostCalls)) + " calls are in the totals only"
 	case s.lostLogs > 0:
-		loss = humanize.Comma(int64(s.lostLogs)) + " logs of the network are lost"
+		loss = humanize.Comma(int64(s.lostLogs)) + " logs of samples or of the network are lost"
 	}
 	return append(problems, fmt.Sprintf("history could not be written (%v): %s", cause, loss))
 }

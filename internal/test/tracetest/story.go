@@ -32,6 +32,7 @@ type Thread struct {
 	id    uint16
 	steps []*Call
 	pause time.Duration // since the last step
+	work  []*Work
 }
 
 // Call is a step of a thread. Its methods change it, and return it.
@@ -47,6 +48,7 @@ type Call struct {
 	request uint32
 	hangs   bool
 	lost    bool
+	inside  *Work
 }
 
 func newRank(j *Job, id int) *Rank {
@@ -96,10 +98,7 @@ func (r *Rank) End(end trace.End) { r.end = &end }
 // Doing says what the operating system shows the thread doing. The stack is innermost first, in
 // the form of Job.Site. The result may be changed until the next Doing of the rank.
 func (t *Thread) Doing(activity trace.Activity, stack ...string) *trace.Task {
-	task := trace.Task{TID: t.TID(), Activity: activity}
-	for _, place := range stack {
-		task.Stack = append(task.Stack, t.rank.job.Site(place))
-	}
+	task := trace.Task{TID: t.TID(), Activity: activity, Stack: t.rank.job.stack(stack)}
 	tasks := &t.rank.Process.Tasks
 	*tasks = append(*tasks, task)
 	return &(*tasks)[len(*tasks)-1]

@@ -86,6 +86,7 @@ func (p *play) writeHost(dir string, h *Host, now time.Duration) error {
 		state.Ranks = append(state.Ranks, rank)
 		countIn(&pulse, rank)
 	}
+	p.writeSamples(h, store, &state)
 	for _, log := range h.NetworkLogs {
 		store.WriteNetwork(log)
 	}

@@ -1,0 +1,49 @@
+package frames
+
+import (
+	"slices"
+
+	"mpitrace/trace"
+)
+
+// Function is equal for the samples of one function.
+type Function struct {
+	// Name is its symbol, or "[libfoo.so.3]" for all code of a module that has none.
+	Name    string
+	Library string
+	// File tells Python's functions of one name apart.
+	File string
+}
+
+// String reads "smooth", or "dgemm_ in OpenBLAS".
+func (f Function) String() string {
+	if f.Library == "" || f.Name[0] == '[' {
+		return f.Name
+	}
+	return f.Name + " in " + f.Library
+}
+
+// Running returns the function that a sample counts for, and the frames from there outwards. As in
+// perf, inlined code counts for the function that holds it. The interpreter's counts for the Python
+// function that it runs. The name is empty where the stack does not show it.
+func (x *Index) Running(stack []trace.SiteID) (Function, Stack) {
+	inPython := slices.IndexFunc(stack, func(id trace.SiteID) bool { return x.at(id)[0].Python })
+	if inPython > 0 && x.at(stack[0])[0].Library == python && !slices.ContainsFunc(stack[:inPython], func(id trace.SiteID) bool {
+		return x.at(id)[0].Owner != Runtime
+	}) {
+		stack = stack[inPython:]
+	}
+	if len(stack) == 0 {
+		return Function{}, nil
+	}
+	inlined := x.at(stack[0])
+	f := inlined[len(inlined)-1]
+	function := Function{Name: f.Function, Library: f.Library}
+	switch {
+	case f.Python:
+		function.File = base(f.File)
+	case f.Function == "" && f.Module != "":
+		function.Name = "[" + base(f.Module) + "]"
+	}
+	return function, x.OfStack(stack)
+}
