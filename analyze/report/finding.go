@@ -33,6 +33,8 @@ const (
 	RailImbalance      Kind = "rail-imbalance"
 	SlowTransport      Kind = "slow-transport"
 	DatatypeOverhead   Kind = "datatype-overhead"
+	NoOverlap          Kind = "no-overlap"
+	MessageFlood       Kind = "message-flood"
 	Regression         Kind = "regression"
 	Bimodal            Kind = "bimodal"
 )

@@ -19,6 +19,7 @@ const (
 	UseAllRails                 // the interfaces or RDMA ports, joined by commas
 	BindToCores
 	YieldWhenIdle
+	ProgressInBackground
 )
 
 // The libraries, as a trace.Setup names them.
@@ -57,6 +58,13 @@ var table = map[Goal]map[string]string{
 		mvapich: "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
 		intel:   "export I_MPI_FABRICS=shm:ofi",
 		other:   "turn on the library's shared-memory transport",
+	},
+	ProgressInBackground: {
+		openMPI: "over TCP, mpirun --mca btl_tcp_progress_thread 1 ...",
+		mpich:   "export MPIR_CVAR_ASYNC_PROGRESS=1",
+		mvapich: "export MPIR_CVAR_ASYNC_PROGRESS=1",
+		intel:   "export I_MPI_ASYNC_PROGRESS=1",
+		cray:    "export MPICH_ASYNC_PROGRESS=1",
 	},
 	UseInterfaces: {
 		openMPI: "mpirun --mca btl_tcp_if_include {} ...",

@@ -10,6 +10,7 @@ import (
 // channel is the messages from one rank to another under one tag. MPI matches them in order.
 type channel struct {
 	sent, posted uint64
+	early        int64 // its part in the Backlog of its receiver
 	messages     ring[message]
 	from, to     *rank
 	// forth is what the receiver measures the sender's lateness from, and back the reverse.
@@ -117,6 +118,7 @@ func (c *channel) idle() bool {
 
 func (p *pass) drop(c *channel) {
 	c.dropped = true
+	c.countEarly()
 	c.messages.clear(&p.spareBytes)
 	delete(p.channels, c.key)
 }

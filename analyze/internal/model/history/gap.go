@@ -42,6 +42,7 @@ func (p *pass) crossGap(r *rank, gap *trace.Gap) {
 			c.posted = count
 		}
 		c.messages.floor = max(c.messages.floor, count)
+		c.countEarly()
 	}
 }
 

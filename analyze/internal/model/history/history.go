@@ -25,6 +25,10 @@ type Result struct {
 	Codes  []Code
 	Links  map[HostPair]*Link
 	Path   []Leg
+
+	Transfers Transfers
+	Searches  map[*Cell]*Search
+
 	// Gaps has, in order, the stretches in which some rank's calls are missing. No figure covers them.
 	Gaps []Span
 
@@ -64,7 +68,8 @@ type RankTime struct {
 	Helping  int64 // in the calls of its other threads
 	// Spun is the part of Polling that did little else, until a partner arrived. That it was waiting
 	// is an inference.
-	Spun int64
+	Spun    int64
+	Backlog Backlog
 	// Unsafe is its first send that only buffering let through, or nil.
 	Unsafe *trace.Signature
 	// Caused is the waiting of others, by index into Codes.

@@ -16,6 +16,7 @@ type message struct {
 	send, recv stamp
 	need       unbuffered.Ticket // of a send that ended before the receive was posted
 	state      messageState
+	arrival    uint32 // its number among all messages to the receiver
 }
 
 type messageState uint8
@@ -55,7 +56,8 @@ func (p *pass) beginSend(r *rank, op *opPlan) begun {
 		return begun{}
 	}
 	c.sent++
-	if m := p.message(c, c.sent-1); m != nil {
+	m := p.message(c, c.sent-1)
+	if c.enqueue(m); m != nil {
 		r.mark(&m.send)
 		m.state |= sendBegun
 		if m.state&overtaken != 0 && p.surveys(c) {
@@ -119,7 +121,8 @@ func (p *pass) post(c *channel, earlier *stamp) begun {
 	}
 	number := c.posted
 	c.posted++
-	if m := p.message(c, number); m != nil {
+	m := p.message(c, number)
+	if c.dequeue(m); m != nil {
 		if earlier == nil {
 			c.to.mark(&m.recv)
 		} else {

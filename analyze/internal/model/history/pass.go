@@ -106,6 +106,9 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 			exit = min(r.exit, never-1)
 			break
 		}
+		if r.Backlog.Longest >= threshold.LongQueue {
+			p.addSearch(r, 0)
+		}
 		if pl := r.plan; p.unheld(r.exit) && !pl.starts {
 			r.passOver()
 		} else if pl.cell != nil && r.exit-r.enter < threshold.BriefCall {
@@ -148,6 +151,7 @@ func (p *pass) publishNext(r *rank) bool {
 	for i, ops := 0, pl.ops; i < len(ops); i++ {
 		if op := &ops[i]; !op.Ends {
 			*op.request = p.begin(r, op)
+			op.request.outside = r.outside()
 		} else {
 			p.publishEnd(r, op)
 		}
@@ -187,6 +191,7 @@ func (p *pass) publishEnd(r *rank, op *opPlan) {
 		}
 		if b.channel == nil && op.Kind == trace.OpRecv && !op.Cancelled {
 			b = p.postLate(r, op, b)
+			b.outside = r.outside()
 		}
 	}
 	switch {
@@ -208,6 +213,10 @@ func (p *pass) resolve(r *rank) {
 	w := wait{from: r.enter, until: r.enter}
 	if r.plan.polls && r.pollingSince != never && !r.helper {
 		w.from, w.until = r.pollingSince, r.pollingSince
+	}
+	var large ripe
+	if r.plan.large {
+		large = p.ripeTransfers(r)
 	}
 	for i := range r.ending {
 		switch t := &r.ending[i]; t.op.Kind {
@@ -239,6 +248,12 @@ func (p *pass) resolve(r *rank) {
 	}
 	if w.meeting != 0 {
 		r.met = meeting{w.meeting, r.exit, r.waited}
+	}
+	if large.bytes > 0 && !unheld {
+		p.addOverlap(r, large, waiting)
+	}
+	if r.Backlog.Longest >= threshold.LongQueue {
+		p.addSearch(r, waiting)
 	}
 	if unheld {
 		r.passOver()

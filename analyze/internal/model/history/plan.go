@@ -28,6 +28,8 @@ type plan struct {
 	adaptive bool
 	// awaitsAll says that the call cannot return until all of its operations have ended.
 	awaitsAll bool
+	// large says that it has a large operation, in a job on several hosts.
+	large bool
 }
 
 // opPlan repeats what the pass needs of an Op, so that one cache line holds it all.
@@ -58,6 +60,7 @@ type begun struct {
 	channel *channel
 	member  *member
 	number  uint64
+	outside int64  // the time of its rank outside MPI until then
 	posted  *stamp // of a wildcard receive whose end is too far off to tell its channel
 }
 
@@ -107,6 +110,7 @@ func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
 			pl.adaptive = pl.adaptive || pl.ops[len(pl.ops)-1].wildcard
 		}
 	}
+	pl.large = len(p.job.Hosts) > 1 && slices.ContainsFunc(pl.ops, isLarge)
 	if call.MayHaveTakenPlace() {
 		p.planFailure(r, pl, call)
 	}

@@ -33,6 +33,7 @@ type rank struct {
 	met          meeting
 	ready        int64 // when MPI_Init returned
 	unseen       int64 // waiting since the path last moved
+	overlapped   int64 // how much of its time outside MPI has been set against transfers
 	RankTime
 	reader
 	recent recentWaits
