@@ -34,7 +34,7 @@ choose() {
 	demo) has_mpi || debian+=("${openmpi[@]}") ;;
 	demo-network) debian+=("${openmpi[@]}" "${lab[@]}") ;;
 	bench)
-		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" "${guest[@]}" eztrace g++ gfortran python3-mpi4py)
+		debian+=("${openmpi[@]}" "${mpich[@]}" "${lab[@]}" "${programs[@]}" "${guest[@]}" eztrace gromacs linux-perf g++ gfortran python3-mpi4py)
 		conda+=(ompi5:openmpi=5)
 		;;
 	dist) conda+=(sysroot:sysroot_linux-64=2.28) ;;

@@ -68,6 +68,8 @@ type Doing struct {
 	State   CPUState `json:"state,omitempty"`
 	Syscall string   `json:"syscall,omitempty"`
 	File    string   `json:"file,omitempty"` // of Syscall
+	// PythonLate says that the thread may have gone on before the Python frames of its stack were read.
+	PythonLate bool `json:"python_late,omitempty"`
 }
 
 // Sample is one look at one thread.

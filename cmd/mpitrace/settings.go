@@ -11,6 +11,7 @@ import (
 	"mpitrace/export/otlp"
 	"mpitrace/internal/record/launch"
 	"mpitrace/internal/record/sockets"
+	"mpitrace/shim/config"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // from the environment once they are parsed, and checks them.
 func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 	opts := launch.Options{
-		Output: "run.trace", StallAfter: time.Minute, BPF: "auto",
+		Output: "run.trace", StallAfter: time.Minute, BPF: "auto", Sample: config.AutoSample,
 		MaxSize: defaultMaxSize, MaxTotalSize: defaultMaxTotalSize, KeepFree: defaultKeepFree,
 	}
 	flags.VarP((*pathValue)(&opts.Output), "output", "o",
@@ -44,6 +45,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"whether to watch the network with eBPF: `auto|on|off`. With on, the job starts only if eBPF loads")
 	flags.Var((*offValue)(&opts.NoCatch), "catch-crashes",
 		"whether to take a rank's stack at a fatal signal or an uncaught Python exception: `on|off`")
+	flags.Var((*rateValue)(&opts.Sample), "sample",
+		"sample each thread's stack `HZ` times a second, or never with 0. The default begins at 100 and slows down")
 	flags.StringVar(&opts.OTLP, "otlp", "",
 		"when the job ends, export its trace to the OpenTelemetry endpoint at `URL`")
 	flags.Var((*offValue)(&opts.DropOutput), "keep-output",

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"mpitrace/internal/present/words"
+	"mpitrace/shim/config"
 )
 
 var (
@@ -116,6 +117,33 @@ func (v *offValue) String() string {
 }
 
 func (v *offValue) Type() string { return "mode" }
+
+// rateValue is samples a second, "off" or "auto".
+type rateValue int
+
+const highestRate = 1000
+
+func (v *rateValue) Set(text string) error {
+	text = strings.ToLower(strings.TrimSpace(text))
+	rate, named := map[string]int{"auto": config.AutoSample, "on": config.AutoSample, "off": 0}[text]
+	if !named {
+		var err error
+		if rate, err = strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(text, "hz"))); err != nil || rate < 0 || rate > highestRate {
+			return fmt.Errorf("want a whole number of samples a second from 0 to %d, or auto", highestRate)
+		}
+	}
+	*v = rateValue(rate)
+	return nil
+}
+
+func (v *rateValue) String() string {
+	if *v == config.AutoSample {
+		return "auto"
+	}
+	return strconv.Itoa(int(*v))
+}
+
+func (v *rateValue) Type() string { return "rate" }
 
 // pathValue is a place to write to.
 type pathValue string

@@ -14,6 +14,9 @@ import (
 // library only forwards.
 const Variable = "MPITRACE_RECORDING"
 
+// AutoSample leaves the rate of sampling to the agent.
+const AutoSample = -1
+
 // Recording is what a rank and its agent need to know.
 type Recording struct {
 	Run        string // random; keeps the agents of different recordings apart
@@ -24,6 +27,7 @@ type Recording struct {
 	BPF        string // "auto", "on" or "off"
 
 	NoCatch bool // leave fatal signals alone
+	Sample  int  // samples a second of each thread: zero for none, or AutoSample
 
 	MaxTotalSize int64 // bytes of history of all hosts and jobs
 	KeepFree     int64 // bytes of disk and quota that are left to the job
@@ -50,7 +54,7 @@ func (r Recording) Encode() string {
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
-		"nocatch": {strconv.FormatBool(r.NoCatch)},
+		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)},
 	}.Encode())
 }
 
@@ -61,13 +65,14 @@ func Decode(word string) (Recording, error) {
 	size, sizeErr := strconv.ParseInt(v.Get("max"), 10, 64)
 	total, totalErr := strconv.ParseInt(v.Get("total"), 10, 64)
 	free, freeErr := strconv.ParseInt(v.Get("free"), 10, 64)
-	if err := errors.Join(queryErr, stallErr, sizeErr, totalErr, freeErr); err != nil {
+	sample, sampleErr := strconv.Atoi(v.Get("sample"))
+	if err := errors.Join(queryErr, sampleErr, stallErr, sizeErr, totalErr, freeErr); err != nil {
 		return Recording{}, fmt.Errorf("%s is damaged: %w", Variable, err)
 	}
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
-		NoCatch:      v.Get("nocatch") == "true",
+		NoCatch: v.Get("nocatch") == "true", Sample: sample,
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 		DropOutput: v.Get("drop") == "true",
 	}, nil

@@ -62,6 +62,7 @@ type agent struct {
 	memory   memoryUse
 	problems []string
 	sites    symbols
+	samples  samples
 	progress progress
 	ending   ending
 	written  written
@@ -118,7 +119,8 @@ func newAgent(recording config.Recording) *agent {
 func (a *agent) close() error {
 	a.standby.dismiss()
 	a.stopListening()
-	go a.sockets.Close() // it waits for a sample under way, which may be blocked
+	go a.sockets.Close()         // it waits for a sample under way, which may be blocked
+	go a.samples.sampler.Close() // likewise
 	a.history.flush()
 	return a.store.Close()
 }

@@ -14,6 +14,7 @@ type store interface {
 	trace.Sink
 	Part() trace.PartID
 	WriteNetwork(*trace.NetworkLog)
+	WriteSamples(*trace.SampleLog)
 	MarkStall()
 	WriteState(*trace.Host) error
 	WritePulse(*trace.Pulse) error
@@ -24,8 +25,8 @@ type store interface {
 const (
 	// maxBacklog bounds the bytes that wait for a slow disk.
 	maxBacklog = 8 << 20
-	// networkLogSize is what a log counts for in the backlog.
-	networkLogSize = 16 << 10
+	// These are what a log counts for in the backlog.
+	networkLogSize, sampleLogSize = 16 << 10, 256 << 10
 	// writeTimeout is how long a chunk may stay unwritten before the disk counts as behind.
 	writeTimeout = 10 * time.Millisecond
 )
@@ -84,6 +85,13 @@ func (q *historyQueue) addNetwork(log *trace.NetworkLog) {
 	}
 	if done, _ := q.add(networkLogSize, func() { q.store.WriteNetwork(log) }); done == nil {
 		q.lostLogs.Add(1)
+	}
+}
+
+// addSamples may lose the times of samples, and never their sums.
+func (q *historyQueue) addSamples(log *trace.SampleLog) {
+	if log != nil {
+		q.add(sampleLogSize, func() { q.store.WriteSamples(log) })
 	}
 }
 

@@ -99,6 +99,7 @@ func (*lastSnapshot) Stretch() int                   { return 0 }
 func (*lastSnapshot) Append([]byte, uint64)          {}
 func (*lastSnapshot) Part() trace.PartID             { return 0 }
 func (*lastSnapshot) WriteNetwork(*trace.NetworkLog) {}
+func (*lastSnapshot) WriteSamples(*trace.SampleLog)  {}
 func (*lastSnapshot) MarkStall()                     {}
 func (*lastSnapshot) WritePulse(*trace.Pulse) error  { return nil }
 func (*lastSnapshot) Frozen() bool                   { return false }

@@ -29,14 +29,15 @@ type rank struct {
 
 	bookmarks *os.File // of the reader, or nil
 
-	activity  ring.Activity
-	process   trace.Process
-	sampleDue bool // of process
-	stacks    rankStacks
-	end       *trace.End
-	death     rankDeath
-	deathDue  bool // it has asked for a flush, and may be dying
-	gone      bool
+	activity   ring.Activity
+	process    trace.Process
+	sampleDue  bool // of process
+	stacks     rankStacks
+	end        *trace.End
+	death      rankDeath
+	deathDue   bool // it has asked for a flush, and may be dying
+	finalizing bool
+	gone       bool
 
 	// As of the last snapshot.
 	state *trace.Rank
@@ -79,6 +80,7 @@ func (a *agent) admit(arrived arrival) {
 		_, _ = fmt.Fprintf(r.connection, shm.Welcome, anchor()) // if it is gone, that is seen below
 	}
 	a.superviseIfFirst(r)
+	a.runSource(a.samples.runner, onRequest)
 	go a.readRequests(r)
 }
 

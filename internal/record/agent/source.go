@@ -50,6 +50,8 @@ func (a *agent) addHostSources() {
 	a.symbolizer = &runner{source: &a.sites, slow: true}
 	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
+		a.samples.newRunner(a),
+		a.sites.sampled.newRunner(),
 		&runner{source: &a.late, slow: true},
 		&runner{source: &deaths{}, slow: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},

@@ -20,6 +20,7 @@ type symbols struct {
 	batch      []trace.Site // being looked up
 	postponed  []trace.Site // of the batch
 	libraries  libraryLines
+	sampled    sampledSites
 	took       time.Duration
 	busy       bool
 	notBefore  time.Time
@@ -31,12 +32,20 @@ func newSymbols(executable string) symbols {
 
 func (s *symbols) add(sites []trace.Site) {
 	for _, site := range sites {
-		if _, known := s.index[site.ID]; !known {
-			s.index[site.ID] = len(s.all)
-			s.all = append(s.all, site)
+		if s.list(site) || s.sampled.pending[site.ID] {
+			delete(s.sampled.pending, site.ID)
 			s.unresolved = append(s.unresolved, site)
 		}
 	}
+}
+
+// list reports whether the site is new.
+func (s *symbols) list(site trace.Site) bool {
+	_, known := s.index[site.ID]
+	if !known {
+		s.index[site.ID], s.all = len(s.all), append(s.all, site)
+	}
+	return !known
 }
 
 func (s *symbols) idle() bool { return !s.busy && len(s.unresolved) == 0 }

@@ -14,6 +14,7 @@ import (
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/launch"
 	"mpitrace/internal/record/process"
+	"mpitrace/internal/record/stacks/perf"
 	"mpitrace/trace"
 )
 
@@ -88,6 +89,17 @@ func checkStacks() result {
 		return result{absent, err.Error(), "optional: they need ptrace, and an administrator can set kernel.yama.ptrace_scope to 0 or 1"}
 	}
 	return result{answer: there, detail: "shows where a rank is when it is outside MPI"}
+}
+
+func checkSampling() result {
+	const without = "optional: without them a profile has waits and I/O, but no functions; "
+	switch err := perf.Check(); {
+	case errors.Is(err, perf.ErrLockedMemory):
+		return result{absent, err.Error(), without + "raise ulimit -l"}
+	case err != nil:
+		return result{absent, err.Error(), without + "see docs/privileges.md"}
+	}
+	return result{answer: there, detail: "shows in which functions ranks spend their time"}
 }
 
 func checkBPF(network trace.NetworkSources) result {

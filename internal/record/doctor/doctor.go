@@ -44,6 +44,7 @@ func Examine(w io.Writer) bool {
 		{"MPI launcher", false, checkLauncher()},
 		{"writable folder", false, checkFolder()},
 		{"stacks of ranks", false, checkStacks()},
+		{"sampling", false, checkSampling()},
 		{"TCP sockets", false, either(network.Sockets, "state and counters of the job's connections",
 			"the kernel does not answer sock_diag", "an administrator can run: modprobe tcp_diag")},
 		{"network interfaces", false, either(network.NIC, "counters, offloads and drivers",

@@ -64,3 +64,6 @@ func (c *Clock) at(tick uint64) trace.Time {
 }
 
 func (c *Clock) duration(ticks uint64) time.Duration { return time.Duration(float64(ticks) * c.scale) }
+
+// FromMonotonic converts a recent reading of CLOCK_MONOTONIC.
+func (c *Clock) FromMonotonic(at int64) trace.Time { return trace.Time(at) + c.Now() - monotonic() }

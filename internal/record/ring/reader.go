@@ -35,6 +35,8 @@ type Reader struct {
 	progress trace.Time
 	inexact  bool
 
+	keepsTimelines bool
+
 	identified bool // Hello has the library's rank and size
 }
 
@@ -145,6 +147,7 @@ func (r *Reader) record(t *thread) {
 	t.held = false
 	r.recorder.Add(&e.call.Call, e.enter, e.exit, e.count)
 	r.events++
+	t.extendTimeline(e)
 	if e.call.progresses {
 		r.progress = max(r.progress, e.exit)
 	}

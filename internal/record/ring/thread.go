@@ -44,6 +44,9 @@ type thread struct {
 	lastExit  trace.Time
 	pollCount uint64
 	pollsSeen trace.Time
+
+	timeline    []stretch
+	timelineEnd trace.Time
 }
 
 type event struct {

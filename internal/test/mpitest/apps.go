@@ -28,6 +28,22 @@ func HPCC(t T, ranks, n int) Cmd {
 	return OpenMPI4.Mpirun(t, ranks, NeedProgram(t, "hpcc")).In(dir).With(oneThread...)
 }
 
+// GROMACS returns the command that runs a box of 1,700 water molecules for some steps, of about 4 ms on 2 ranks.
+func GROMACS(t T, ranks, steps int) Cmd {
+	t.Helper()
+	gmx, dir := NeedProgram(t, "gmx"), TempDir(t)
+	for name, text := range map[string]string{
+		"topol.top":  "#include \"oplsaa.ff/forcefield.itp\"\n#include \"oplsaa.ff/spce.itp\"\n[ system ]\nwater\n[ molecules ]\n",
+		"grompp.mdp": "dt = 0.002\ncoulombtype = PME\ntcoupl = v-rescale\ntc-grps = System\ntau-t = 0.1\nref-t = 300\nld-seed = 1\n",
+	} {
+		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	Command(gmx, "solvate", "-cs", "spc216.gro", "-box", "3.724", "-o", "conf.gro", "-p", "topol.top").In(dir).OK(t)
+	Command(gmx, "grompp").In(dir).OK(t)
+	mdrun := []string{NeedProgram(t, "gmx_mpi"), "-nobackup", "mdrun", "-ntomp", "1", "-notunepme", "-nsteps", strconv.Itoa(steps)}
+	return OpenMPI4.Mpirun(t, ranks, mdrun...).In(dir).With(oneThread...)
+}
+
 var oneThread = []string{"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"}
 
 // adaptInput copies a package's example input into a new folder, and replaces each pattern.

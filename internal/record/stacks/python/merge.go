@@ -82,3 +82,16 @@ func (in *Interpreter) evaluators(native []unwind.Frame, want int) func(unwind.F
 		return in.evaluator.holds(frame) || count < want && frame.CFA-frame.SP == size
 	}
 }
+
+// CallSpan returns the part of a thread's stack that leads from the innermost Python frame into native
+// code of another module. It is empty at address zero if the thread is in no such call.
+func (in *Interpreter) CallSpan(native []unwind.Frame) (from, to uint64) {
+	evaluator := slices.IndexFunc(native, func(f unwind.Frame) bool { return f.Module == in.module && in.evaluator.holds(f) })
+	for _, callee := range slices.Backward(native[:max(evaluator, 0)]) {
+		const savedRegisters = 56
+		if callee.Module != in.module && callee.CFA != 0 && callee.CFA < native[evaluator].CFA {
+			return max(callee.SP, callee.CFA-savedRegisters), native[evaluator].CFA
+		}
+	}
+	return 0, 0
+}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -98,18 +97,14 @@ const (
 
 // search reports whether it has left out lines because of the hurry.
 func search(module string, all queries, hurry bool) (postponed bool) {
-	// A damaged file makes the parsers panic, and one that shrinks while it is mapped faults.
-	// What was found until then still holds.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { _ = recover() }()
+	withObject(module, func(file *object) { postponed = file.search(all, hurry) })
+	return postponed
+}
 
-	file, err := openObject(module)
-	if err != nil {
-		return false
-	}
-	defer file.close()
+func (o *object) search(all queries, hurry bool) (postponed bool) {
+	file := o
 	file.findSymbols(all)
-	if cLibrary.MatchString(filepath.Base(module)) {
+	if cLibrary.MatchString(filepath.Base(o.path)) {
 		return false
 	}
 	if !file.hasDWARF() {

@@ -56,3 +56,13 @@ func (c *tableCache) add(file fileID, r *row) {
 		c.rows++
 	}
 }
+
+// Representative returns one Offset for all the addresses that share their rules with pc, and so
+// their function. pc lies in a module.
+func (p *Process) Representative(pc uint64) uint64 {
+	m := p.moduleAt(pc)
+	if r := p.rowAt(m, pc); r != nil {
+		return r.from + 1
+	}
+	return pc - m.bias + 1
+}

@@ -1,0 +1,61 @@
+package sampling
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"mpitrace/shim/config"
+)
+
+const (
+	// The period begins short, so that a short job has enough samples, and grows with the job's age.
+	firstPeriod, lastPeriod = 10 * time.Millisecond, 50 * time.Millisecond
+	ageInPeriods            = 500
+	// costShare is how many times its cost a round is spread over, for each rank.
+	costShare = 500
+	// longestPeriod bounds what costly rounds make of the period.
+	longestPeriod = 200 * time.Millisecond
+)
+
+// pace chooses how often threads are sampled.
+type pace struct {
+	period time.Duration
+	fixed  bool
+	began  time.Time
+	costs  []time.Duration // of the last rounds, for each rank
+	spread float64         // periods from one round to the next, lately
+}
+
+func newPace(rate int) pace {
+	if rate == config.AutoSample || rate == 0 {
+		return pace{period: firstPeriod, began: time.Now(), spread: 1}
+	}
+	return pace{period: time.Second / time.Duration(rate), fixed: true}
+}
+
+// charge takes the duration of a round. The cheapest of the last few counts, since any may have been
+// preempted or have met a new library.
+func (p *pace) charge(took time.Duration, ranks int) {
+	const remembered = 4
+	if p.fixed {
+		return
+	}
+	p.period = min(max(time.Since(p.began)/ageInPeriods, firstPeriod), lastPeriod)
+	if p.costs = append(p.costs, took/time.Duration(ranks)); len(p.costs) > remembered {
+		p.costs = p.costs[1:]
+		affordable := time.Duration(float64(costShare*slices.Min(p.costs)) / p.spread)
+		p.period = min(max(p.period, affordable), longestPeriod)
+	}
+}
+
+// pause returns the time to the next round, in which rings of some capacity do not fill. It is
+// random, so that rounds don't keep step with the program.
+func (p *pace) pause(capacity int) time.Duration {
+	p.spread = 0.65 * float64(capacity)
+	return jittered(time.Duration(p.spread*float64(p.period)), 0.2)
+}
+
+func jittered(d time.Duration, share float64) time.Duration {
+	return time.Duration(float64(d) * (1 + share*(2*rand.Float64()-1)))
+}

@@ -1,0 +1,148 @@
+// Package sampling finds out where the threads of a host's ranks spend their time. It sends them no
+// signal, and never stops them.
+package sampling
+
+import (
+	"encoding/binary"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"mpitrace/internal/record/process"
+	"mpitrace/internal/record/stacks/perf"
+	"mpitrace/trace"
+)
+
+// Clock is that of the host's trace.
+type Clock interface {
+	Now() trace.Time
+	FromMonotonic(at int64) trace.Time
+}
+
+// Target is a rank.
+type Target struct {
+	PID       int
+	Neighbors int // the job's ranks on this host, with this one
+}
+
+// Sample has no Rank and no Stack yet. Its In and Site are what the stack shows.
+type Sample struct {
+	trace.Sample
+	Walked process.Sampled
+}
+
+// Batch has the samples since the last one.
+type Batch struct {
+	ByPID   map[int][]Sample
+	Profile trace.Profile // without Stacks
+}
+
+// Sampler goes round the ranks on a goroutine of its own. Its methods may block for ever, as when a
+// rank's memory is a file on a server that hangs.
+type Sampler struct {
+	clock Clock
+
+	lock    sync.Mutex
+	pace    pace
+	ranks   map[int]*rank
+	room    int // bytes that rings may still lock
+	profile trace.Profile
+	wake    int // an eventfd, while the goroutine runs
+	running bool
+}
+
+// New returns a sampler with no ranks. The rate is as config.Recording has it.
+func New(rate int, clock Clock) *Sampler {
+	return &Sampler{clock: clock, pace: newPace(rate), ranks: map[int]*rank{}, room: perf.Budget()}
+}
+
+// Follow samples the targets and no others from now on, and returns the samples up to now.
+func (s *Sampler) Follow(targets []Target) Batch {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	wanted, changed := map[int]bool{}, false
+	for _, target := range targets {
+		if wanted[target.PID] = true; s.ranks[target.PID] == nil {
+			s.ranks[target.PID], changed = newRank(s, target), true
+		}
+	}
+	byPID := map[int][]Sample{}
+	for pid, r := range s.ranks {
+		r.readEvents()
+		if !wanted[pid] {
+			r.close()
+			delete(s.ranks, pid)
+			changed = true
+		}
+		if len(r.samples) > 0 {
+			byPID[pid], r.samples = r.samples, nil
+		}
+	}
+	if changed {
+		s.alert()
+	}
+	s.profile.Interval = s.pace.period
+	return Batch{ByPID: byPID, Profile: s.profile}
+}
+
+// Close ends all sampling.
+func (s *Sampler) Close() { s.Follow(nil) }
+
+// alert makes the goroutine look at the ranks at once, and starts it if need be.
+func (s *Sampler) alert() {
+	if s.running {
+		_, _ = unix.Write(s.wake, binary.NativeEndian.AppendUint64(nil, 1)) // failing that, it wakes with its next round
+		return
+	}
+	var err error
+	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		s.profile.Why = "the agent has no descriptor to spare: " + err.Error()
+		return
+	}
+	s.running = true
+	go s.run()
+}
+
+// run does rounds until no rank is left.
+func (s *Sampler) run() {
+	var next time.Time
+	for {
+		s.lock.Lock()
+		if len(s.ranks) == 0 {
+			_, s.running = unix.Close(s.wake), false
+			s.lock.Unlock()
+			return
+		}
+		if !time.Now().Before(next) {
+			next = time.Now().Add(s.round())
+		}
+		polled := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
+		for _, r := range s.ranks {
+			polled = r.readPrompt(polled)
+		}
+		s.lock.Unlock()
+
+		timeout := unix.NsecToTimespec(int64(max(time.Until(next), 0)))
+		_, _ = unix.Ppoll(polled, &timeout, nil) // whatever ends the wait, the rest is the same
+		if polled[0].Revents != 0 {
+			_, _ = unix.Read(int(polled[0].Fd), make([]byte, 8))
+			next = time.Time{}
+		}
+	}
+}
+
+// round returns the time until the next.
+func (s *Sampler) round() time.Duration {
+	start, now, capacity := time.Now(), s.clock.Now(), perf.SizeWithin(perf.Budget()).Samples()
+	for _, r := range s.ranks {
+		r.round(now)
+		for _, t := range r.threads {
+			if t.event != nil {
+				capacity = min(capacity, t.size.Samples())
+			}
+		}
+	}
+	s.pace.charge(time.Since(start), len(s.ranks))
+	return s.pace.pause(capacity)
+}
