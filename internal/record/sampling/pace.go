@@ -34,10 +34,10 @@ func newPace(rate int) pace {
 	return pace{period: time.Second / time.Duration(rate), fixed: true}
 }
 
-// charge takes the duration of a round. The cheapest of the last few counts, since any may have been
-// preempted or have met a new library.
+// charge takes the CPU time of a round. The cheapest of the last few counts, since one that meets
+// new code pays for it only once.
 func (p *pace) charge(took time.Duration, ranks int) {
-	const remembered = 4
+	const remembered = 16
 	if p.fixed {
 		return
 	}

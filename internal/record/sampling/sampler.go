@@ -4,6 +4,7 @@ package sampling
 
 import (
 	"encoding/binary"
+	"runtime"
 	"sync"
 	"time"
 
@@ -134,7 +135,9 @@ func (s *Sampler) run() {
 
 // round returns the time until the next.
 func (s *Sampler) round() time.Duration {
-	start, now, capacity := time.Now(), s.clock.Now(), perf.SizeWithin(perf.Budget()).Samples()
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	start, now, capacity := threadTime(), s.clock.Now(), perf.SizeWithin(perf.Budget()).Samples()
 	for _, r := range s.ranks {
 		r.round(now)
 		for _, t := range r.threads {
@@ -143,6 +146,12 @@ func (s *Sampler) round() time.Duration {
 			}
 		}
 	}
-	s.pace.charge(time.Since(start), len(s.ranks))
+	s.pace.charge(threadTime()-start, len(s.ranks))
 	return s.pace.pause(capacity)
+}
+
+func threadTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // it can't fail for this clock
+	return time.Duration(used.Nano())
 }

@@ -31,7 +31,7 @@ func HPCC(t T, ranks, n int) Cmd {
 // GROMACS returns the command that runs a box of 1,700 water molecules for some steps, of about 4 ms on 2 ranks.
 func GROMACS(t T, ranks, steps int) Cmd {
 	t.Helper()
-	gmx, dir := NeedProgram(t, "gmx"), TempDir(t)
+	gmx, dir := NeedProgram(t, "gmx"), Dir(t)
 	for name, text := range map[string]string{
 		"topol.top":  "#include \"oplsaa.ff/forcefield.itp\"\n#include \"oplsaa.ff/spce.itp\"\n[ system ]\nwater\n[ molecules ]\n",
 		"grompp.mdp": "dt = 0.002\ncoulombtype = PME\ntcoupl = v-rescale\ntc-grps = System\ntau-t = 0.1\nref-t = 300\nld-seed = 1\n",
