@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 )
 
@@ -16,6 +17,7 @@ func rank(findings []report.Finding) []report.Finding {
 	for _, f := range slices.SortedStableFunc(slices.Values(findings), byStrength) {
 		besideError := slices.ContainsFunc(standing, func(s report.Finding) bool { return s.Severity == report.Error })
 		yields := slices.ContainsFunc(standing, func(s report.Finding) bool { return slices.Contains(f.YieldsTo, s.Kind) })
+		cause := causeOfLateness(standing, f)
 		switch {
 		case f.RulesOut:
 			ruledOut = append(ruledOut, f.Evidence...)
@@ -25,6 +27,11 @@ func rank(findings []report.Finding) []report.Finding {
 				continue
 			}
 			f = *f.Otherwise
+		case cause != nil:
+			if cause.Class < report.LateRanks {
+				cause.Evidence = append(slices.Clip(cause.Evidence), report.Say("as a result: %s", f.Summary))
+			}
+			continue
 		case besideError && f.BesideError == report.KeptAsNote:
 			f.Severity = report.Note
 		}
@@ -36,6 +43,30 @@ func rank(findings []report.Finding) []report.Finding {
 	}
 	fold(standing, ruledOut)
 	return report.Arrange(standing)
+}
+
+// causeOfLateness returns the finding that says why the ranks of f are late, or nil. Those that do
+// must together have all of a straggler's culprits and much of the loss. No note hides a warning.
+func causeOfLateness(standing []report.Finding, f report.Finding) (cause *report.Finding) {
+	if f.Class < report.LateRanks {
+		return nil
+	}
+	var saved float64
+	left := f.Culprits
+	for i := range standing {
+		s := &standing[i]
+		others := len(f.Culprits) > 0 && len(report.Without(f.Culprits, s.Explains)) == len(f.Culprits)
+		if s.Class.Stops() || len(s.Explains) == 0 || others || s.Severity == report.Note && f.Severity != report.Note {
+			continue
+		}
+		if saved, left = saved+s.SecondsSaved, report.Without(left, s.Explains); cause == nil || s.SecondsSaved > cause.SecondsSaved {
+			cause = s
+		}
+	}
+	if len(left) > 0 || saved < threshold.LatenessExplained*f.SecondsSaved {
+		return nil
+	}
+	return cause
 }
 
 // byStrength puts the causes of a hang or death first, of those the merely suspected last, and

@@ -46,6 +46,8 @@ type Host struct {
 	Profile *Profile `json:"profile,omitempty"`
 	// MemoryLimits has those that bind its ranks, mostly one.
 	MemoryLimits []MemoryLimit `json:"memory_limits,omitempty"`
+	// Suspensions has, in order, the spans within which a rank or the agent was stopped or frozen.
+	Suspensions []Suspension `json:"suspensions,omitempty"`
 	// Problems says what went wrong with the recording, such as a full disk.
 	Problems []string `json:"problems,omitempty"`
 
@@ -53,6 +55,12 @@ type Host struct {
 	networkLogs []chunk
 	sampleLogs  []chunk
 	signatures  []*Signature // those that Requests and Ledgers share, until they are validated
+}
+
+// Suspension runs from when all ranks were last seen to run, until they were seen to run again.
+type Suspension struct {
+	From Time `json:"from"`
+	To   Time `json:"to"`
 }
 
 // Attached is what "mpitrace attach" knows of a job beside its ranks. One host tells for all.

@@ -5,7 +5,7 @@ type Claim struct {
 	Class     Class
 	Certainty Certainty
 
-	// Explains has the ranks whose wait or end follows from this cause.
+	// Explains has the ranks whose wait, end or lateness follows from this cause.
 	Explains []int32
 	// Symptoms has the ranks whose wait or end calls for this finding. It is dropped if stronger
 	// ones explain them all.
@@ -51,6 +51,9 @@ const (
 	SlowNetwork
 	SlowHost
 	SlowProgram
+	// These say who is late, and give way to a finding that says why.
+	LateRanks
+	UnevenSteps
 )
 
 // Stops reports whether the class is one of reasons why a job hung or died.

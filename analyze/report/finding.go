@@ -27,6 +27,7 @@ const (
 	RejectedCall       Kind = "rejected-call"
 	UnsafeSend         Kind = "unsafe-send"
 	Straggler          Kind = "straggler"
+	LoadImbalance      Kind = "load-imbalance"
 	CPUOversubscribed  Kind = "cpu-oversubscribed"
 	NetworkLoss        Kind = "network-loss"
 	SlowLink           Kind = "slow-link"

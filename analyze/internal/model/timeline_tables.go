@@ -61,7 +61,7 @@ func (m *Model) addTimeline(progress func(done, total int64)) {
 // addHeld gives the time for which the history has the calls of all ranks, if that is not the whole run.
 func (m *Model) addHeld(origin int64) {
 	run := history.Span{From: origin, To: origin}
-	m.HistoryCut = len(m.History.Gaps) > 0
+	m.HistoryCut = m.History.Cut
 	for rank := range m.Job.Ranks {
 		_, whole := m.Job.Spans(rank.Rank)
 		m.HistoryCut = m.HistoryCut || !whole

@@ -15,6 +15,16 @@ const (
 	RunDelayExplains, RunDelayMentioned = 0.75, 0.25
 )
 
+// Waits for the work of other ranks.
+const (
+	// A rank that waits for a message SerialWork times as long as it has worked takes turns with the sender.
+	SerialWork = 32
+	// Pause is the seconds for which a busy machine may hold a rank up once, with no sign of it.
+	Pause = 0.25
+	// A cause that accounts for LatenessExplained of what late ranks cost is the one to fix.
+	LatenessExplained = 0.5
+)
+
 // Lack of cores. Run delay is the time in which a rank was ready to run and had no core.
 const (
 	// CompetingShare of its life in run delay is more than daemons and interrupts cause.

@@ -9,7 +9,8 @@ import (
 
 // A wait is charged in two parts. Since the two ranks were last in step, the late one may have waited
 // longer than the early one: so much of the wait is passed on to whatever it waited for, and at least
-// the time for which both were waiting at once. The rest is the late rank's own extra work.
+// the time for which both were waiting at once. The rest goes to the codes in which the late
+// rank has spent longer than the early one since then (work.go).
 
 // baseline is the waiting that two ranks had behind them when they were last in step.
 type baseline struct{ at, mine, theirs int64 }
@@ -17,6 +18,7 @@ type baseline struct{ at, mine, theirs int64 }
 // wait is the latest arrival of a partner during the head.
 type wait struct {
 	from, until int64
+	since       int64 // when the two were last in step
 	peer        *rank
 	stamp       stamp
 	passedOn    int64 // how much longer the peer has waited since they were last in step
@@ -25,6 +27,7 @@ type wait struct {
 	channel     *channel // of a late sender
 	reverse     *baseline
 	meeting     uint64 // that the head ends, or zero
+	ofAll       bool   // that meeting is of all ranks
 }
 
 // mayBeFor spares most operations a look at their partner: it was there, and the head ended soon.
@@ -71,8 +74,9 @@ func (w *wait) take(r, peer *rank, s *stamp, base *baseline, kind WaitKind) bool
 		return false
 	}
 	mine, theirs := base.mine, base.theirs
+	w.since = base.at
 	if r.met.id != 0 && r.met.id == peer.met.id && r.met.at > base.at {
-		mine, theirs = r.met.waited, peer.met.waited
+		mine, theirs, w.since = r.met.waited, peer.met.waited, r.met.at
 	}
 	w.until, w.peer, w.stamp, w.kind, w.channel = s.at, peer, *s, kind, nil
 	w.passedOn = s.waited - theirs - (r.waited - mine)
@@ -86,9 +90,9 @@ func (w *wait) offerArrival(m *member, a *arrival) {
 	}
 	w.until, w.peer, w.stamp, w.kind = a.at, a.rank, a.stamp, AtCollective
 	w.idle, w.channel, w.reverse = false, nil, nil
-	w.passedOn = a.sinceLast - (r.waited - m.base.mine)
+	w.passedOn, w.since = a.sinceLast-(r.waited-m.base.mine), m.caughtUp
 	if r.met.id != 0 && r.met.id == a.met.id && r.met.at > m.base.at {
-		w.passedOn = a.waited - a.met.waited - (r.waited - r.met.waited)
+		w.passedOn, w.since = a.waited-a.met.waited-(r.waited-r.met.waited), r.met.at
 	}
 }
 
@@ -121,6 +125,7 @@ func (p *pass) charge(r *rank, w *wait) int64 {
 	if !r.helper {
 		p.Waiting[w.kind] += waiting
 		r.Spun += length - waiting
+		r.LongestWait = max(r.LongestWait, length)
 		r.recent.add(w.until, r.waited)
 	}
 	if w.reverse != nil {
@@ -134,18 +139,51 @@ func (b *bill) split(w *wait, length int64) {
 	if r.unseen += length; r.unseen > b.hopAfter && !r.helper {
 		r.hopTo(peer, w.until)
 	}
-	if startUp := min(peer.ready-w.from, length); startUp > 0 {
+	w.since = max(w.since, r.work.met[0], b.heldSince(w.from))
+	if startUp := min(r.lateStart(w), length); startUp > 0 {
+		r.excused += startUp
 		b.add(cause{rank: nobody}, startUp)
 		length -= startUp
 	}
-	own, passedOn := cause{peer.Rank, w.stamp.code}, w.passedOn
+	passedOn := w.passedOn
 	if passedOn < length {
 		passedOn = max(passedOn, w.stamp.waited-peer.recent.waitedBy(w.from))
 	}
 	if passedOn > 0 {
-		length -= peer.log.bill(b, w.stamp.waited, min(passedOn, length), own)
+		length -= peer.log.bill(b, w.stamp.waited, min(passedOn, length))
 	}
-	b.add(own, length)
+	if length > 0 {
+		b.splitByExcess(w, length)
+	}
+}
+
+// lateStart returns how much of a wait may be due to the peer's later return from MPI_Init.
+func (r *rank) lateStart(w *wait) int64 {
+	if r.StartUp == 0 || w.since > w.peer.ready {
+		return w.peer.ready - w.from
+	}
+	return max(w.peer.ready-w.from, w.peer.ready-r.ready-r.excused)
+}
+
+// splitByExcess charges the peer's own part of a wait to its codes.
+func (b *bill) splitByExcess(w *wait, length int64) {
+	own := b.excess.compare(b.rank, w, len(b.Codes))
+	c := cause{rank: w.peer.Rank, code: w.stamp.code, serial: w.kind != AtCollective && own < length/threshold.SerialWork}
+	top, sum := b.excess.greatest()
+	scale, rest := float64(length)/float64(max(sum, 1)), length
+	if scale > 2 && length > 2*grain {
+		scale = 1 // the logs lack most of it, so that goes to the code before the awaited call
+	} else if sum > 0 {
+		c.code, top[0].amount = top[0].code, 0
+	}
+	for _, t := range top {
+		if t.amount > 0 {
+			share := min(int64(scale*float64(t.amount)), rest)
+			b.add(cause{c.rank, t.code, c.serial}, share)
+			rest -= share
+		}
+	}
+	b.add(c, rest)
 }
 
 // recentWaits has when the last waits of a rank ended, and its sum of waiting then. The latest is first.
@@ -168,7 +206,11 @@ func (l *recentWaits) waitedBy(at int64) int64 {
 
 const nobody = -1
 
-type cause struct{ rank, code int32 }
+type cause struct {
+	rank, code int32
+	// serial says that the rank that waited for a message had next to no work of its own meanwhile.
+	serial bool
+}
 
 // bill takes the shares of one wait.
 type bill struct {
@@ -204,6 +246,9 @@ func (b *bill) add(c cause, amount int64) {
 	}
 	if b.counted && (b.idle || b.aside) {
 		addAt(&culprit.Idled, c.code, amount)
+	}
+	if b.counted && c.serial && !b.idle && !b.aside {
+		addAt(&culprit.Serial, c.code, amount)
 	}
 	if !b.idle && (b.aside || !b.counted) {
 		addAt(&culprit.Inferred, c.code, amount)
@@ -256,8 +301,8 @@ func (l *waitLog) add(c cause, amount, end int64) {
 }
 
 // bill passes on the causes of the last amount of waiting before end, and returns how much that was.
-// What the billed rank caused itself goes to fallback.
-func (l *waitLog) bill(b *bill, end, amount int64, fallback cause) int64 {
+// What the billed rank caused itself is left out.
+func (l *waitLog) bill(b *bill, end, amount int64) (billed int64) {
 	if l == &b.rank.log {
 		return 0
 	}
@@ -268,11 +313,11 @@ func (l *waitLog) bill(b *bill, end, amount int64, fallback cause) int64 {
 	at := start
 	for i := first; i < l.n && at < end; i++ {
 		c, to := l.entries[i].cause, min(l.entries[i].end, end)
-		if c.rank == b.rank.Rank {
-			c = fallback
+		if c.rank != b.rank.Rank {
+			b.add(c, to-at)
+			billed += to - at
 		}
-		b.add(c, to-at)
 		at = to
 	}
-	return at - start
+	return billed
 }

@@ -42,6 +42,8 @@ type member struct {
 	place   uint64   // of its next collective
 	base    baseline // from its last one; theirs is unused
 	arrival arrival  // at the one before place
+	// caughtUp is the end of its last collective that no member, or no neighbour, had yet to begin.
+	caughtUp int64
 }
 
 // instance is one collective, for as long as a member has yet to leave it.
@@ -96,7 +98,7 @@ func (p *pass) member(r *rank, id trace.CommID) *member {
 	}
 	m := c.members[r.Rank]
 	if m == nil {
-		m = &member{comm: c, rank: r, base: baseline{at: math.MinInt64}}
+		m = &member{comm: c, rank: r, base: baseline{at: math.MinInt64}, caughtUp: longAgo}
 		c.members[r.Rank], c.joined = m, append(c.joined, m)
 	}
 	return m
@@ -225,8 +227,11 @@ func (p *pass) leave(r *rank, t *transfer, w *wait) {
 	if a := m.awaited(t.number, in, call, complete); a != nil && !t.op.Freed {
 		w.offerArrival(m, a)
 	}
+	if complete || call.Func.Info().Flow == calls.Neighbors {
+		m.caughtUp = r.exit
+	}
 	if complete && flow == calls.AllToAll {
-		w.meeting = in.meeting
+		w.meeting, w.ofAll = in.meeting, c.size == len(p.present) && t.op.Begins
 		if c.size == len(p.present) && r.wildcards <= 0 && t.op.Begins {
 			r.adaptiveFrom = math.MaxUint64
 		}

@@ -13,6 +13,7 @@ type epochs struct {
 	origins, targets trace.Members
 	// These have the last two calls, since the head of a rank may lie ahead of the call that looks.
 	posts, completes [2]stamp
+	closed           int64 // the end of its last MPI_Win_wait or MPI_Win_complete
 }
 
 const maxWindows = 1 << 10
@@ -25,7 +26,7 @@ func (r *rank) publishEpoch() {
 			r.windows = map[trace.CommID]*epochs{}
 		}
 		none := [2]stamp{{at: longAgo}, {at: longAgo}}
-		e = &epochs{posts: none, completes: none}
+		e = &epochs{posts: none, completes: none, closed: longAgo}
 		r.windows[call.Comm] = e
 	}
 	switch r.plan.class {
@@ -58,5 +59,9 @@ func (p *pass) awaitEpoch(r *rank, w *wait) {
 		for i := range stamps {
 			w.offer(r, peer, &stamps[i], &baseline{at: math.MinInt64}, kind)
 		}
+	}
+	e := r.windows[window]
+	if w.since = max(w.since, e.closed); r.plan.class != calls.WinStart {
+		e.closed = r.exit
 	}
 }

@@ -29,8 +29,12 @@ type Result struct {
 	Transfers Transfers
 	Searches  map[*Cell]*Search
 
-	// Gaps has, in order, the stretches in which some rank's calls are missing. No figure covers them.
+	// Gaps has, in order, the stretches in which some rank's calls are missing, or some rank was
+	// suspended. No figure covers them.
 	Gaps []Span
+	// Cut says that calls are missing, and Suspended is the length of the suspensions.
+	Cut       bool
+	Suspended int64
 
 	Waiting  [waitKinds]int64
 	Unblamed int64
@@ -79,6 +83,11 @@ type RankTime struct {
 	Idled []int64
 	// Inferred is like Caused, for what others have Spun, or spent in messages of a later thread.
 	Inferred []int64
+	// Serial is the part of Caused, beside Idled, in which ranks waited for a message with no work of
+	// their own, as in a pipeline. An even load would not end that.
+	Serial []int64
+	// LongestWait is the longest of its own waits.
+	LongestWait int64
 }
 
 // Code is what a rank does before a call, or with Inside, in it.

@@ -33,6 +33,7 @@ type pass struct {
 	cells      map[cellKey]*Cell
 	codes      map[Code]int32
 	lines      map[trace.LineKey]trace.SiteID
+	excess     excess
 	spareBytes int // what rings may still grow by
 	meetings   uint64
 	hopAfter   int64
@@ -69,6 +70,7 @@ func newPass(job *trace.Job, clocks *clock.Set, survey *clock.Survey) *pass {
 			p.present = append(p.present, r)
 		}
 	}
+	p.addSuspensions()
 	p.hopAfter = int64(longest) / maxLegs(job.Size)
 	return p
 }
@@ -102,7 +104,7 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 	}
 	exit := int64(never)
 	for r.index++; r.index < limit && p.publishNext(r); r.index++ {
-		if r.index >= last || len(r.ending) > 0 || r.plan.probes {
+		if r.index >= last || len(r.ending) > 0 || r.plan.probes || p.Suspended > 0 {
 			exit = min(r.exit, never-1)
 			break
 		}
@@ -254,6 +256,9 @@ func (p *pass) resolve(r *rank) {
 	}
 	if r.Backlog.Longest >= threshold.LongQueue {
 		p.addSearch(r, waiting)
+	}
+	if w.ofAll && !r.helper {
+		r.work.met = [2]int64{r.exit, r.work.met[0]}
 	}
 	if unheld {
 		r.passOver()

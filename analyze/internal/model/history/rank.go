@@ -27,11 +27,13 @@ type rank struct {
 	pollingSince int64 // the start of the dense polling that the head ends, or never
 	stretch      stretch
 	earlier      stretch // the one before that
+	work         workLog
 	// adaptiveFrom is the first call since which the rank's course may depend on timing.
 	adaptiveFrom uint64
 	waited       int64 // the length of its log
 	met          meeting
 	ready        int64 // when MPI_Init returned
+	excused      int64 // its waiting that was put down to MPI_Init
 	unseen       int64 // waiting since the path last moved
 	overlapped   int64 // how much of its time outside MPI has been set against transfers
 	RankTime
@@ -57,7 +59,7 @@ type rank struct {
 	untracked bool
 }
 
-// stretch is the longest recent piece of a rank's work. It takes the blame when the rank is late.
+// stretch is the longest recent piece of a rank's work. A large message may have waited for its end.
 type stretch struct {
 	code     int32
 	from, to int64
@@ -75,7 +77,7 @@ type stamp struct {
 func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *rank {
 	slowdown := 1 + state.Process.RunDelay.Seconds()/max(state.Process.CPUTime.Seconds(), 0.01)
 	return &rank{
-		election: election{lead: firstLead},
+		election: election{lead: firstLead}, work: newWorkLog(job.Size),
 		pollTime: int64(threshold.DensePoll * min(max(slowdown, 1), 20)),
 		plan:     new(plan), RankTime: RankTime{Rank: state.Rank}, host: host, clock: c, reader: reader{cursor: job.Events(state.Rank)},
 		uses: state.Ledger.Comms, threaded: len(state.Threads) > 1, adaptiveFrom: math.MaxUint64, ready: longAgo,
@@ -84,7 +86,7 @@ func newRank(job *trace.Job, state *trace.Rank, host int32, c *clock.Clock) *ran
 
 // mark fills a stamp in place, which is much quicker than copying a new one over it.
 func (r *rank) mark(s *stamp) {
-	s.at, s.waited, s.index, s.code, s.thread = r.enter, r.waited, r.index, r.stretch.code, r.plan.thread
+	s.at, s.waited, s.index, s.code, s.thread = r.enter, r.waited, r.index, r.plan.code, r.plan.thread
 }
 
 func (r *rank) moment(at int64) clock.Moment { return clock.Moment{Host: r.host, At: at} }
@@ -96,6 +98,9 @@ func (r *rank) resume() {
 
 // worked notes a piece of work. An earlier one stands while it is longer than the time since.
 func (r *rank) worked(code int32, from, to int64) {
+	if !r.helper && to > from {
+		r.work.add(code, from, to)
+	}
 	if s := &r.stretch; to-from >= s.to-s.from-(from-s.to) {
 		r.earlier = *s
 		s.code, s.from, s.to = code, from, to
@@ -138,6 +143,7 @@ func (r *rank) passOver() {
 // accountBrief is account for the most common case: a brief call of the main thread that did not wait.
 func (r *rank) accountBrief(pl *plan) {
 	pl.cell.add(pl.bytes, r.exit-r.enter, 0)
+	r.work.add(pl.code+1, r.enter, r.exit)
 	r.InMPI += r.exit - r.enter
 	r.Covered += r.exit - r.left
 	r.left, r.pollingSince = r.exit, never

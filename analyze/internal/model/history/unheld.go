@@ -8,6 +8,7 @@ import (
 
 // A wait shows only where the history has both partners, and else would pass for transfer. So no
 // figure counts a call that returned while any rank's calls are missing, or can't be matched.
+// Nor does one count time in which a rank was suspended, which is no one's fault.
 
 // Span is a stretch of time.
 type Span struct{ From, To int64 }
@@ -33,11 +34,39 @@ func (p *pass) clipToHeld(r *rank, w *wait) {
 	}
 }
 
+// heldSince returns the end of the last gap before a moment.
+func (p *pass) heldSince(at int64) int64 {
+	for _, gap := range slices.Backward(p.Gaps) {
+		if gap.To <= at {
+			return gap.To
+		}
+	}
+	return longAgo
+}
+
+// addSuspensions is called before there is any other gap.
+func (p *pass) addSuspensions() {
+	for i, h := range p.job.Hosts {
+		for _, s := range h.Suspensions {
+			p.addGap(Span{p.Clocks.Clocks[i].At(s.From), p.Clocks.Clocks[i].At(s.To)})
+		}
+	}
+	for _, gap := range p.Gaps {
+		p.Suspended += gap.To - gap.From
+	}
+}
+
+// addLoss notes a stretch of which calls are missing.
+func (p *pass) addLoss(gap Span) {
+	p.Cut = p.Cut || gap.To > gap.From
+	p.addGap(gap)
+}
+
 // noteGap is called before crossGap.
 func (p *pass) noteGap(r *rank, gap *trace.Gap) {
 	from, to := r.clock.At(gap.From), r.clock.At(gap.To)
 	p.endDrift(r, from)
-	p.addGap(Span{from, to})
+	p.addLoss(Span{from, to})
 	if !gap.Synchronised {
 		p.drifting++
 		r.adriftSince = to
@@ -48,7 +77,7 @@ func (p *pass) noteGap(r *rank, gap *trace.Gap) {
 func (p *pass) endDrift(r *rank, at int64) {
 	if r.adrift {
 		p.drifting--
-		p.addGap(Span{r.adriftSince, at})
+		p.addLoss(Span{r.adriftSince, at})
 	}
 }
 
