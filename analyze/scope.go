@@ -26,6 +26,9 @@ func addScope(m *model.Model, r *report.Report) {
 	} else {
 		add(m.Job.HasRanks() && r.Timeline != nil && !r.HistoryCut, fromHistory)
 	}
+	if m.History != nil && m.History.Suspended > 0 {
+		add(false, "the "+words.Seconds(model.InSeconds(m.History.Suspended))+" around a suspension of the job")
+	}
 	add(r.Sources.Sockets || r.Sources.BPF, "TCP connections")
 	add(r.Sources.NIC, "NIC counters")
 	if r.Sources.RDMA {

@@ -10,6 +10,8 @@ const (
 	NearlyAsBusy = 0.55
 	// HeldUpShare of the mean wait makes a rank one of those that wait.
 	HeldUpShare = 0.25
+	// Work that is shared out saves less than work that ends, which is said below SharedWorkMentioned of that.
+	SharedWorkMentioned = 0.9
 	// A lack of cores explains a straggler from RunDelayExplains of the loss on, and is worth a
 	// mention from RunDelayMentioned on.
 	RunDelayExplains, RunDelayMentioned = 0.75, 0.25

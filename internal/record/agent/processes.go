@@ -46,11 +46,15 @@ func (p *processes) gather() {
 	}
 }
 
-func (p *processes) report(*agent) {
+func (p *processes) report(a *agent) {
 	for _, s := range p.samples {
 		// Our own ptrace stop must not pass for a suspension.
 		if stacks := &s.rank.stacks; !stacks.underWay && stacks.taken < s.at {
+			before := s.rank.process
 			s.keep()
+			if before.At != 0 && (before.Stopped || s.rank.process.Stopped) {
+				a.progress.suspensions.add(before.At, s.at)
+			}
 		}
 	}
 }

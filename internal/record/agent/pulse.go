@@ -21,10 +21,11 @@ const (
 
 // progress follows whether the job moves on this host.
 type progress struct {
-	moved   trace.Time // the last progress, or the end of a suspension
-	awake   trace.Time // when the loop last ran
-	stalled bool
-	stopped int // ranks that a signal or a debugger holds
+	moved       trace.Time // the last progress, or the end of a suspension
+	awake       trace.Time // when the loop last ran
+	stalled     bool
+	stopped     int // ranks that a signal or a debugger holds
+	suspensions suspensions
 
 	begun    bool      // a pulse waits for its sources
 	due      time.Time // the end of that wait, or else the next pulse
@@ -57,6 +58,7 @@ func (a *agent) noteAwake() {
 	p, now := &a.progress, a.clock.Now()
 	if p.awake != 0 && time.Duration(now-p.awake) > a.interval()+2*time.Second {
 		p.moved = now
+		p.suspensions.add(p.awake, now)
 	}
 	p.awake = now
 }

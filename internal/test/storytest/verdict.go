@@ -53,7 +53,7 @@ func WantVerdicts(t *testing.T, verdicts []Verdict) {
 func (v *Verdict) check(t *testing.T, r *report.Report, text string) {
 	t.Helper()
 	if v.Kind == "" {
-		if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity != report.Note && f.Kind != report.Straggler }) {
+		if slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Severity != report.Note && f.Class < report.LateRanks }) {
 			t.Fatalf("false alarm:\n%s", text)
 		}
 		return

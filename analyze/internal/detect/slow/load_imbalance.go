@@ -1,9 +1,6 @@
 package slow
 
 import (
-	"cmp"
-	"slices"
-
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/threshold"
@@ -57,8 +54,8 @@ func unevenSteps(m *model.Model) []report.Finding {
 	for _, c := range codes {
 		f.Evidence = append(f.Evidence, c.evidence())
 	}
-	worst := slices.MaxFunc(im.slow, func(a, b workload) int { return cmp.Compare(a.delayed, b.delayed) })
-	f.Evidence = append(f.Evidence, report.Say("%s was last most often, and caused %s of that waiting",
+	worst := im.mostDelaying()
+	f.Evidence = append(f.Evidence, report.Say("no rank caused more of the waiting than %s, with %s",
 		report.Ranks{worst.Rank}, report.Share{Part: worst.delayed, Whole: delayed}))
 	if starved > threshold.RunDelayMentioned*f.SecondsSaved {
 		f.Evidence = append(f.Evidence, report.Say("the ranks also lacked a core for %s on average, which makes even work look uneven", report.Seconds(runDelayOf(m, ranks))))
@@ -79,4 +76,3 @@ func severityOfLoss(lost, run, longestWait, starved float64) report.Severity {
 	}
 	return ""
 }
-

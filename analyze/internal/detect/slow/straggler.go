@@ -27,12 +27,14 @@ type imbalance struct {
 	slow, rest []workload
 	// inferring says that a rank is taken to be held up where it only polls, or waits in a later thread.
 	inferring bool
+	// uneven says that only waiting counts which an even load would end.
+	uneven bool
 }
 
 func init() {
 	detect.Register(detect.Detector{
 		Name: "straggler", Doc: "the others wait for the work of a few ranks",
-		Class: report.SlowProgram, Certainty: report.Inferred, NeedsHistory: true, Run: stragglers,
+		Class: report.LateRanks, Certainty: report.Inferred, NeedsHistory: true, Run: stragglers,
 	})
 }
 
@@ -45,7 +47,7 @@ func stragglers(m *model.Model) []report.Finding {
 	}
 	// What is left of the history may be too little, or unlike the rest of the run.
 	whole := stragglersByTotals(m)
-	if whole != nil && (findings == nil || findings[0].Severity == report.Note || !slices.Equal(report.RankSet(findings[0].Culprits), report.RankSet(whole[0].Culprits))) {
+	if whole != nil && (findings == nil || findings[0].Severity == report.Note && whole[0].Severity == report.Warning || !slices.Equal(report.RankSet(findings[0].Culprits), report.RankSet(whole[0].Culprits))) {
 		return append(whole, findings...)
 	}
 	return findings
@@ -78,13 +80,13 @@ func (im *imbalance) delays(r *history.RankTime, yield func(code int, seconds fl
 	if im.inferring {
 		add(r.Inferred, 1)
 	}
+	if im.uneven {
+		add(r.Serial, -1)
+	}
 }
 
-// split takes for slow the ranks that cause far more waiting than they suffer, and those that are
-// nearly as busy: these would take their place.
-func (im *imbalance) split() {
+func (im *imbalance) workloads() []workload {
 	var loads []workload
-	var most, busiest float64
 	for i := range im.m.History.Ranks {
 		w := workload{RankTime: &im.m.History.Ranks[i]}
 		if w.waiting = model.InSeconds(w.Waiting); im.inferring {
@@ -93,8 +95,19 @@ func (im *imbalance) split() {
 		w.busy = model.InSeconds(w.Covered) - w.waiting
 		im.delays(w.RankTime, func(_ int, seconds float64) { w.delayed += seconds })
 		if w.Covered > 0 {
-			loads, most = append(loads, w), max(most, w.delayed)
+			loads = append(loads, w)
 		}
+	}
+	return loads
+}
+
+// split takes for slow the ranks that cause far more waiting than they suffer, and those that are
+// nearly as busy: these would take their place.
+func (im *imbalance) split() {
+	loads := im.workloads()
+	var most, busiest float64
+	for _, w := range loads {
+		most = max(most, w.delayed)
 	}
 	var others []workload
 	for _, w := range loads {
@@ -129,8 +142,12 @@ func meanOf[T any](loads []T, value func(T) float64) float64 {
 
 // starvedLonger returns how much longer than the others some ranks lacked a core.
 func starvedLonger(m *model.Model, slow, others []int32) float64 {
-	delay := func(rank int32) float64 { return m.Job.Rank(rank).Process.RunDelay.Seconds() }
-	return meanOf(slow, delay) - meanOf(others, delay)
+	return runDelayOf(m, slow) - runDelayOf(m, others)
+}
+
+// runDelayOf returns for how long some ranks lacked a core, on average.
+func runDelayOf(m *model.Model, ranks []int32) float64 {
+	return meanOf(ranks, func(rank int32) float64 { return m.Job.Rank(rank).Process.RunDelay.Seconds() })
 }
 
 // yieldToLackOfCores has a straggler give way if most of its delay was spent without a core.
@@ -142,7 +159,7 @@ func yieldToLackOfCores(f *report.Finding, starved float64) {
 
 func (im *imbalance) findings() []report.Finding {
 	var delayed, busiest, run, restBusiest float64
-	f := report.Finding{Kind: report.Straggler, Severity: report.Warning}
+	f := report.Finding{Kind: report.Straggler}
 	for _, w := range im.slow {
 		f.Culprits = append(f.Culprits, w.Rank)
 		delayed, busiest, run = delayed+w.delayed, max(busiest, w.busy), max(run, model.InSeconds(w.Covered))
@@ -157,9 +174,10 @@ func (im *imbalance) findings() []report.Finding {
 	// Were they as quick as the next busiest, that one would set the pace.
 	restBusy := meanOf(im.rest, func(w workload) float64 { return w.busy })
 	f.SecondsSaved = min(each, max(busiest-restBusiest, (busiest-restBusy)/2))
-	if f.SecondsSaved < threshold.Scheduling.Share*run {
+	if f.SecondsSaved < threshold.WarningShare*run {
 		return nil
 	}
+	held := f.SecondsSaved
 	longer, overall := longerOutside(im.m, f.Culprits, others)
 	if im.m.HistoryCut {
 		// The history shows who waits for whom, and the totals how much that can have cost in all.
@@ -167,22 +185,27 @@ func (im *imbalance) findings() []report.Finding {
 		f.SecondsSaved = max(f.SecondsSaved, min(longer, f.SecondsSaved*whole/run))
 	}
 	starved := starvedLonger(im.m, f.Culprits, others)
-	if !threshold.WorthWarning(f.SecondsSaved, run, threshold.Scheduling) {
+	longest := meanOf(im.rest, func(w workload) float64 { return model.InSeconds(w.LongestWait) })
+	// The share is that of the history, while the seconds are those of the whole run.
+	if f.Severity = severityOfLoss(f.SecondsSaved, run*f.SecondsSaved/held, longest, starved); f.Severity == "" || im.inferring && f.Severity == report.Note {
 		return nil
 	}
 	yieldToLackOfCores(&f, starved)
 	codes := im.worstCodes()
 	f.Hosts, f.Call, f.Site = im.m.HostsOf(f.Culprits), codes[0].Call, codes[0].Site
+	functions := im.slowerFunctions(codes, others)
+	f.Explains = f.Culprits
 	f.Summary = report.Say("%s the others waiting for %s of %s, %sin %s.", report.Subject(f.Culprits, "keeps", "keep"),
-		report.Share{Part: each, Whole: run}, im.m.Stretch(), words.Agree(len(codes), "", "most of all "), report.Code(codes[0].Cause))
+		report.Share{Part: each, Whole: run}, im.m.Stretch(), words.Agree(len(codes), "", "most of all "), functions.within(codes[0]))
 	theirs, usual := report.ContrastSeconds(busiest, restBusy)
 	f.Evidence = []report.Statement{report.Say("%s busy for %s%s; the others for %s on average",
 		report.Subject(f.Culprits, "was", "were"), words.Agree(len(f.Culprits), "", "up to "), theirs, usual)}
 	if im.m.HistoryCut {
 		f.Evidence = []report.Statement{overall, report.Text("the history is cut, and the figures below are of what it holds"), f.Evidence[0]}
 	}
+	functions.addTo(&f)
 	for _, c := range codes {
-		f.Evidence = append(f.Evidence, report.Say("other ranks waited %s in all for %s, on %s", report.Seconds(c.Seconds), report.Code(c.Cause), report.Ranks(c.ranks)))
+		f.Evidence = append(f.Evidence, c.evidence())
 	}
 	if im.inferring {
 		f.Severity = report.Note
@@ -200,6 +223,13 @@ func (im *imbalance) findings() []report.Finding {
 type slowCode struct {
 	report.Cause
 	ranks []int32
+	index int   // into the history's Codes
+	worst int32 // the rank on which it caused most
+	most  float64
+}
+
+func (c slowCode) evidence() report.Statement {
+	return report.Say("other ranks waited %s in all for %s, on %s", report.Seconds(c.Seconds), report.Code(c.Cause), report.Ranks(c.ranks))
 }
 
 // worstCodes returns the few pieces of the slow ranks' code that caused most waiting. It is never empty.
@@ -213,12 +243,15 @@ func (im *imbalance) worstCodes() []slowCode {
 			if seconds > w.delayed/10 {
 				c.ranks = append(c.ranks, w.Rank)
 			}
-			c.Cause = im.m.Cause(w.Rank, index, int64((c.Seconds+seconds)*1e9))
+			if seconds > c.most || c.most == 0 {
+				c.worst, c.most = w.Rank, seconds
+			}
+			c.index, c.Cause = index, im.m.Cause(w.Rank, index, int64((c.Seconds+seconds)*1e9))
 		}
 	}
 	slices.SortStableFunc(codes, func(a, b slowCode) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	if codes[0].ranks == nil {
-		codes[0].ranks = []int32{codes[0].Rank}
+		codes[0].ranks = []int32{codes[0].worst}
 	}
 	n := 1
 	for n < min(len(codes), 3) && codes[n].Seconds > codes[0].Seconds/4 && codes[n].ranks != nil {
@@ -244,6 +277,9 @@ func (im *imbalance) addContext(f *report.Finding, starved float64) {
 func adviseOnStraggler(m *model.Model, f *report.Finding) {
 	f.Advice = []report.Statement{report.Say("Give %s less of that work, or profile it there; the job could end up to %s sooner.",
 		report.Ranks(f.Culprits), report.Seconds(f.SecondsSaved))}
+	if shared := f.SecondsSaved * float64(m.Job.Size-len(f.Culprits)) / float64(m.Job.Size); shared < threshold.SharedWorkMentioned*f.SecondsSaved {
+		f.Advice[0] = f.Advice[0].Then(report.Say(" If the others take their share of it, %s.", report.Seconds(shared)))
+	}
 	if len(f.Hosts) < m.Hosts {
 		f.Advice = append(f.Advice, report.Say("If all ranks have the same work, run once without %s: the host may be slow.", report.Hosts(f.Hosts)))
 	}

@@ -75,7 +75,7 @@ func stragglersByTotals(m *model.Model) []report.Finding {
 	rest, slow := all[:first], all[first:]
 	meeting := func(t rankTotals) float64 { return t.meeting }
 	waited := meanOf(rest, meeting) - meanOf(slow, meeting)
-	f := report.Finding{Kind: report.Straggler, Severity: report.Warning}
+	f := report.Finding{Kind: report.Straggler}
 	for _, t := range slow {
 		f.Culprits = append(f.Culprits, t.rank)
 	}
@@ -86,11 +86,13 @@ func stragglersByTotals(m *model.Model) []report.Finding {
 		}
 	}
 	longer, evidence := longerOutside(m, f.Culprits, others)
-	f.SecondsSaved = min(waited, longer)
-	if !threshold.WorthWarning(f.SecondsSaved, busiest.run, threshold.Scheduling) {
+	f.SecondsSaved = min(waited, longer) - model.InSeconds(m.History.Suspended)
+	starved := starvedLonger(m, f.Culprits, others)
+	if f.Severity = severityOfLoss(f.SecondsSaved, busiest.run, threshold.Pause, starved); f.Severity == "" {
 		return nil
 	}
-	yieldToLackOfCores(&f, starvedLonger(m, f.Culprits, others))
+	f.Explains = f.Culprits
+	yieldToLackOfCores(&f, starved)
 	worst := costliestMeeting(rest, busiest)
 	f.Hosts, f.Call, f.Site = m.HostsOf(f.Culprits), worst.Func.String(), m.Site(worst.Site).String()
 	f.Summary = report.Say("%s the others waiting for %s of the run, most of all in %s.",
@@ -99,6 +101,7 @@ func stragglersByTotals(m *model.Model) []report.Finding {
 		evidence, report.Say("the others spent %s longer in MPI calls on average", report.Seconds(waited)),
 		report.Say("inferred from the totals, which are exact; the history holds %s", m.Stretch()),
 	}
+	lateFunctions{rank: busiest.rank, excess: m.Excess(busiest.rank, others)}.addTo(&f)
 	adviseOnStraggler(m, &f)
 	return []report.Finding{f}
 }
