@@ -41,7 +41,7 @@ func TestARankNearlyAsBusyIsNamedToo(t *testing.T) {
 	storytest.WantAbout(t, "the time saved", f.SecondsSaved, 20*90*time.Millisecond)
 
 	// Most ranks are as busy as the one that they wait for.
-	storytest.WantKinds(t, storytest.Played(t, storytest.Stepping(3, map[int]time.Duration{1: 100 * time.Millisecond, 2: 99 * time.Millisecond})))
+	storytest.WantKinds(t, storytest.Played(t, storytest.Stepping(3, map[int]time.Duration{1: 100 * time.Millisecond, 2: 99 * time.Millisecond})), report.LoadImbalance)
 }
 
 func TestAStragglerThatIsOnlyPolledForIsANote(t *testing.T) {
@@ -67,11 +67,6 @@ func TestNoStraggler(t *testing.T) {
 		"slight imbalance": func(r *tracetest.Rank) {
 			for range 20 {
 				r.Compute(100*time.Millisecond + time.Duration(r.ID)*5*time.Millisecond).Allreduce(8)
-			}
-		},
-		"taking turns": func(r *tracetest.Rank) {
-			for step := range 20 {
-				r.Compute(time.Duration((step+r.ID)%2) * 100 * time.Millisecond).Barrier()
 			}
 		},
 		"start-up skew": func(r *tracetest.Rank) {

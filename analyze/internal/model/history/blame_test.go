@@ -109,6 +109,7 @@ func TestADelayIsFoundBehindMoreCallsThanAreKept(t *testing.T) {
 		for i := range 5000 {
 			r.Compute(time.Millisecond).Call("MPI_Win_sync").At(fmt.Sprint("app.c:", 3+i%7))
 		}
+		r.Barrier()
 	}
 	job := story.Finalize().Build(t)
 	result := history.Run(job, nil)
