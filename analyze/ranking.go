@@ -14,6 +14,7 @@ func rank(findings []report.Finding) []report.Finding {
 	var standing []report.Finding
 	var ruledOut []report.Statement
 	var explained rankMarks
+	told := map[report.Kind]bool{} // the causes that have been given their result
 	for _, f := range slices.SortedStableFunc(slices.Values(findings), byStrength) {
 		besideError := slices.ContainsFunc(standing, func(s report.Finding) bool { return s.Severity == report.Error })
 		yields := slices.ContainsFunc(standing, func(s report.Finding) bool { return slices.Contains(f.YieldsTo, s.Kind) })
@@ -28,7 +29,8 @@ func rank(findings []report.Finding) []report.Finding {
 			}
 			f = *f.Otherwise
 		case cause != nil:
-			if cause.Class < report.LateRanks {
+			if cause.Class < report.LateRanks && !told[cause.Kind] {
+				told[cause.Kind] = true
 				cause.Evidence = append(slices.Clip(cause.Evidence), report.Say("as a result: %s", f.Summary))
 			}
 			continue

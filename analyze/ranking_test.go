@@ -45,6 +45,13 @@ func TestRankingPolicy(t *testing.T) {
 			f.SecondsSaved, f.YieldsTo, f.BesideError = saved, yieldsTo, report.KeptAsNote
 		})
 	}
+	late := func(kind report.Kind, class report.Class, saved float64, ranks ...int32) report.Finding {
+		f := slow(kind, class, saved)
+		f.Summary, f.Culprits, f.Explains = report.Text("late"), ranks, ranks
+		return f
+	}
+	straggler, uneven, aside := late("straggler", report.LateRanks, 4, 1), late("uneven", report.UnevenSteps, 3), late("disk", report.SlowProgram, 3, 1)
+	aside.Severity = report.Note
 	rejected := func(rank int32) report.Finding {
 		return claiming("rejected", report.Warning, report.Misuse, report.Proven, func(f *report.Finding) { f.Culprits, f.Hint = []int32{rank}, report.Text("a hint") })
 	}
@@ -64,6 +71,11 @@ func TestRankingPolicy(t *testing.T) {
 		"warnings go by the time saved":         {findings{slow("link", report.SlowNetwork, 1), slow("work", report.SlowProgram, 2)}, "work warning, link warning"},
 		"a finding yields to a kind":            {findings{slow("work", report.SlowProgram, 2, "cores"), slow("cores", report.SlowHost, 1)}, "cores warning"},
 		"but not to one that was dropped":       {findings{slow("work", report.SlowProgram, 2, "network"), network, died}, "died error, work note"},
+		"lateness is folded into its cause":     {findings{straggler, uneven, late("disk", report.SlowProgram, 3, 1)}, "disk warning as a result: late"},
+		"but not into a small one":              {findings{straggler, late("disk", report.SlowProgram, 1, 1)}, "straggler warning, disk warning"},
+		"or that of another rank":               {findings{straggler, late("disk", report.SlowProgram, 3, 2)}, "straggler warning, disk warning"},
+		"or a note":                             {findings{straggler, aside}, "straggler warning, disk note"},
+		"a straggler explains uneven steps":     {findings{straggler, uneven}, "straggler warning"},
 		"a hint joins the error of its culprit": {findings{rejected(0), died}, "died error a hint, rejected warning"},
 		"and no other":                          {findings{rejected(1), died}, "died error, rejected warning"},
 	} {

@@ -118,6 +118,10 @@ func (v validator) host(h *Host) {
 	clamp(&h.JobSize, 0, maxRanks)
 	clamp(&h.Machine.CPUs, 0, 1<<16)
 	validTime(&h.StallAfter)
+	for i := range h.Suspensions {
+		validTime(&h.Suspensions[i].From)
+		validTime(&h.Suspensions[i].To)
+	}
 	for i := range h.Clock {
 		validTime(&h.Clock[i].At)
 		h.Clock[i].Wall = validWall(h.Clock[i].Wall)
