@@ -52,9 +52,7 @@ func (p *processes) report(a *agent) {
 		if stacks := &s.rank.stacks; !stacks.underWay && stacks.taken < s.at {
 			before := s.rank.process
 			s.keep()
-			if before.At != 0 && (before.Stopped || s.rank.process.Stopped) {
-				a.progress.suspensions.add(before.At, s.at)
-			}
+			a.progress.suspensions.observe(&before, &s.rank.process)
 		}
 	}
 }

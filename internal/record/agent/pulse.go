@@ -58,7 +58,7 @@ func (a *agent) noteAwake() {
 	p, now := &a.progress, a.clock.Now()
 	if p.awake != 0 && time.Duration(now-p.awake) > a.interval()+2*time.Second {
 		p.moved = now
-		p.suspensions.add(p.awake, now)
+		p.suspensions.slept = trace.Suspension{From: p.awake, To: now}
 	}
 	p.awake = now
 }

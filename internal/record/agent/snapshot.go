@@ -35,7 +35,7 @@ func (a *agent) final() bool {
 // snapshot shares nothing that the loop changes while it is written.
 func (a *agent) snapshot() *trace.Host {
 	host := &trace.Host{Machine: a.machine, StallAfter: a.recording.StallAfter, Continues: a.continues}
-	host.Suspensions = slices.Clone(a.progress.suspensions)
+	host.Suspensions = slices.Clone(a.progress.suspensions.spans)
 	comms := map[trace.CommID]*trace.Comm{}
 	numbers := map[int32]bool{}
 	for _, r := range a.ranks {
