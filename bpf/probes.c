@@ -192,11 +192,11 @@ int set_state(__u64 *args) {
 /* judge_size finds the largest packet that passes, by following one larger packet at a time. */
 INLINE void judge_size(struct slot *slot, struct sock *sk, struct sk_buff *skb) {
 	if (slot->trial_size) {
-		if (TCP(sk, total_retrans) == slot->trial_retrans) {
-			if ((__s32)(TCP(sk, snd_una) - slot->trial_end) < 0)
-				return;
+		/* Every retransmission comes by here first, so what is acknowledged by now needed none. */
+		if ((__s32)(TCP(sk, snd_una) - slot->trial_end) >= 0)
 			slot->largest_passed = slot->trial_size;
-		}
+		else if (TCP(sk, total_retrans) == slot->trial_retrans)
+			return;
 		slot->trial_size = 0;
 	}
 	if (skb->len <= slot->largest_passed)

@@ -189,6 +189,24 @@ func TestTheLargestPacketThatPassesIsFound(t *testing.T) {
 	})
 }
 
+func TestAPacketHasPassedThoughTheNextIsLost(t *testing.T) {
+	withProbes(t, func(w *watched) {
+		const headers = 14 + 20 + 32
+		w.lab.Fault(w, "offload", "h1", 0, "2000")
+		ours, theirs := w.lab.Connect(w, "h1", "h2")
+		// The second packet leaves before the first is acknowledged, and no other until it times out.
+		control(w, theirs, func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_TCP, unix.TCP_QUICKACK, 0) })
+		for _, size := range []int{100, 1448 * 2} {
+			_, err := ours.Write(make([]byte, size))
+			mpitest.Must(w, err)
+		}
+		w.await("a timeout", ofKind(trace.NetTimeout))
+		if sums, _ := w.packets(ours); sums.LargestPassed != 100+headers {
+			w.Errorf("got %+v", sums)
+		}
+	})
+}
+
 func TestResetsAndRefusals(t *testing.T) {
 	withProbes(t, func(w *watched) {
 		reset := func(direction string) func(Event) bool {
