@@ -64,7 +64,8 @@ func TestTheHelperGivesAUserProbesAndNoPrivilege(t *testing.T) {
 
 	s := newScene(t)
 	s.fault("offload", "h1", 0)
-	job := s.untraced(bcast, "").Under(mpitrace.Arg("--bpf", "on", "--stall-after", "3s", "--").Args...).Start(t)
+	job := s.untraced(traffic, heldBroadcast).Under(mpitrace.Arg("--bpf", "on", "--stall-after", "3s", "--").Args...).Start(t)
+	s.releaseOnceProbed(job)
 	job.WaitFor(t, "Cause: the network")
 	holders := 0
 	for _, pid := range s.PIDs(t, "h1") {

@@ -2,10 +2,15 @@ package network
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 const (
@@ -13,6 +18,7 @@ const (
 	sendrecv = "examples/sendrecv.c"
 	traffic  = "internal/test/acceptance/network/testdata/traffic.c"
 
+	heldBroadcast = "held 153600 1" // arguments of traffic, for 150 MiB
 	killedOnStall = 124
 )
 
@@ -72,6 +78,18 @@ func (s *scene) patient(source, args string, flags ...string) mpitest.Cmd {
 func (s *scene) job(source, args string, flags ...string) mpitest.Cmd {
 	s.Helper()
 	return s.untraced(source, args, flags...).Traced(s, "--stall-after", "3s", "--kill-on-stall")
+}
+
+// releaseOnceProbed lets a held job go on when h1 has its probes. No job waits for them to load,
+// so they may miss the packets of its first moments.
+func (s *scene) releaseOnceProbed(job *mpitest.Process) {
+	s.Helper()
+	probed := func(h *trace.Host) bool { return h.Name == "h1" && h.Network != nil && h.Network.Sources.BPF }
+	mpitest.Eventually(s, patience, "probes on h1", func() bool {
+		saved, err := trace.OpenState(job.Trace() + layout.Suffix)
+		return err == nil && saved.Close() == nil && len(saved.Jobs) > 0 && slices.ContainsFunc(saved.Jobs[0].Hosts, probed)
+	})
+	mpitest.Must(s, os.WriteFile(filepath.Join(job.Dir, "go"), nil, 0o644))
 }
 
 // report analyses a run, and checks that it had the sources that its privileges give.

@@ -12,7 +12,14 @@ import (
 func TestOffloadFaultAndItsCure(t *testing.T) {
 	bothWays(t, func(s *scene) {
 		s.fault("offload", "h1", 0)
-		f := s.stall(s.job(bcast, "").Run(s), "h1", "h1 eth0", "ethtool -K eth0 tso off gso off", "rank 0 (h1) → rank ")
+		var job *mpitest.Process
+		if s.bpf {
+			job = s.job(traffic, heldBroadcast).Start(s)
+			s.releaseOnceProbed(job)
+		} else {
+			job = s.job(bcast, "").Start(s)
+		}
+		f := s.stall(job.Wait(s), "h1", "h1 eth0", "ethtool -K eth0 tso off gso off", "rank 0 (h1) → rank ")
 		if f.Call != "MPI_Bcast" || f.Bytes != 150<<20 || !slices.Equal(f.Waiting, []int{0, 1, 2}) {
 			s.Errorf("want all ranks in a 150 MiB MPI_Bcast, got %v", f)
 		}
