@@ -28,11 +28,20 @@ func modesOf(t *testing.T, report *mpitest.Report) (fast, slow []int) {
 	return result.Distribution.Modes[0].Runs, result.Distribution.Modes[1].Runs
 }
 
+func oneWay(t *testing.T, lab *mpitest.Lab) mpitest.Cmd {
+	t.Helper()
+	return lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "1024", "10", "oneway")
+}
+
 func TestTwoBandwidthsByChance(t *testing.T) {
 	const enough = 8
 	lab := mpitest.NewLab(t, 2, 1)
 	lab.Fault(t, "lottery", "h2", 0)
-	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "8", "oneway")
+	// Links of 50 and 16 MB/s are further apart than a busy machine scatters the runs on either.
+	for host, device := range map[string]string{"h2": "eth0", "sw": "h2r0"} {
+		lab.Exec(host, "tc", "class", "change", "dev", device, "classid", "1:2", "htb", "rate", "128mbit", "burst", "128k", "cburst", "128k", "quantum", "60000").OK(t)
+	}
+	job := oneWay(t, lab)
 	// The program's own figure says which link a run drew.
 	var fast, slow []string
 	for runs := 0; len(fast) < enough || len(slow) < enough; runs++ {
@@ -41,7 +50,7 @@ func TestTwoBandwidthsByChance(t *testing.T) {
 		if _, err := fmt.Sscan(run.Stdout, &rate); err != nil || runs > 80 {
 			t.Fatalf("%d fast and %d slow runs, then %v", len(fast), len(slow), run)
 		}
-		if rate > 40 {
+		if rate > 28 {
 			fast = append(fast, run.Trace())
 		} else {
 			slow = append(slow, run.Trace())
@@ -68,8 +77,8 @@ func TestTwoBandwidthsByChance(t *testing.T) {
 func TestTwoBandwidthsByRail(t *testing.T) {
 	lab := mpitest.NewLab(t, 2, 2)
 	lab.Fault(t, "slow", "h2", 0, "400mbit")
-	lab.Fault(t, "slow", "h2", 1, "200mbit")
-	job := lab.Mpirun(t, mpitest.OpenMPI4, 2, mpitest.OpenMPI4.Compile(t, "examples/sendrecv.c"), "2048", "8", "oneway")
+	lab.Fault(t, "slow", "h2", 1, "100mbit")
+	job := oneWay(t, lab)
 	var traces []string
 	for i := range 10 {
 		traces = append(traces, record(t, job.With(fmt.Sprint("LAB_IFACES=eth", i%2))))
@@ -92,7 +101,7 @@ func TestSecondRailStopsHelping(t *testing.T) {
 		mpitest.MPICH5:   {"-env", "UCX_MAX_RNDV_RAILS", "1"},
 	} {
 		t.Run(lib.Name, func(t *testing.T) {
-			app := []string{lib.Compile(t, "examples/sendrecv.c"), "4096", "7"}
+			app := []string{lib.Compile(t, "examples/sendrecv.c"), "4096", "15"}
 			before := record(t, lab.Mpirun(t, lib, 2, app...).With("LAB_IFACES=eth0,eth1"))
 			after := record(t, lab.Mpirun(t, lib, 2, slices.Concat(flags, app)...).With("LAB_IFACES=eth0,eth1"))
 			mpitest.Compare(t, before, after).WantFirst(t, "regression").
@@ -103,10 +112,13 @@ func TestSecondRailStopsHelping(t *testing.T) {
 }
 
 func TestSlowAlltoallwAfterAChangeOfLibrary(t *testing.T) {
-	run := func(lib *mpitest.Library) string {
-		return record(t, lib.Mpirun(t, 2, lib.Compile(t, "examples/alltoallw.c"), "1", "8192"))
+	run := func(lib *mpitest.Library, env ...string) string {
+		// Every call is strided, and lasts several time slices.
+		return record(t, lib.Mpirun(t, 2, lib.Compile(t, "examples/alltoallw.c"), "1", "16384", "50", "alone").With(env...))
 	}
-	before, after := run(mpitest.OpenMPI4), run(mpitest.MPICH4)
+	// In small fragments a message would need both ranks to have a core again and again.
+	before := run(mpitest.OpenMPI4, "OMPI_MCA_btl_vader_max_send_size=4194304", "OMPI_MCA_btl_vader_segment_size=33554432")
+	after := run(mpitest.MPICH4)
 	f := mpitest.Compare(t, before, after).WantFirst(t, "regression").WantText(t, "library changed: Open MPI 4.", "→ MPICH 4.")
 	if f.Call != "MPI_Alltoallw" {
 		t.Errorf("want MPI_Alltoallw in %v", f)

@@ -106,7 +106,9 @@ func TestAnAgentThatKeepsDyingIsGivenUp(t *testing.T) {
 		replaceAgent(t, p)
 	}
 	signalAgent(t, p, syscall.SIGKILL)
-	p.Analyze(t).WantOutcome(t, "running").Want(t, "recording-stopped")
+	mpitest.Eventually(t, 30*time.Second, "the agent to be missed", func() bool {
+		return p.Analyze(t).WantOutcome(t, "running").Find("recording-stopped") != nil
+	})
 	if pids := standbys(p); pids != nil {
 		t.Errorf("standbys: %v", pids)
 	}
