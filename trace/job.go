@@ -65,6 +65,7 @@ func sortParts(parts []*part) {
 // index enters a part. Its ranks replace those of earlier parts, unless those were frozen.
 func (j *Job) index(p *part) {
 	h := p.host
+	inherited := inheritedSamples{heir: h}
 	for _, r := range h.Ranks {
 		if missing := int(r.Rank) + 1 - len(j.ranks); missing > 0 {
 			j.ranks = append(j.ranks, make([]placedRank, missing)...)
@@ -72,6 +73,9 @@ func (j *Job) index(p *part) {
 		if placed := &j.ranks[r.Rank]; placed.frozen && !p.isFrozen {
 			placed.endLater(r.End)
 		} else {
+			if placed.Rank != nil && placed.PID == r.PID && placed.host.Part != h.Part {
+				inherited.add(r, *placed)
+			}
 			*placed = placedRank{r, h, p.isFrozen}
 		}
 	}

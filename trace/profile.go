@@ -133,3 +133,31 @@ func validProfile(h *Host) {
 		}
 	}
 }
+
+// inheritedSamples gives the successor of a killed agent the sums that it had saved.
+type inheritedSamples struct {
+	heir, from *Host
+	shift      StackID // from the IDs of the one's stacks to those of their copies
+}
+
+func (in *inheritedSamples) add(r *Rank, earlier placedRank) {
+	if len(earlier.Samples) == 0 || in.from != nil && in.from != earlier.host {
+		return
+	}
+	shifted := func(id StackID) StackID { return min(id, 1)*in.shift + id }
+	if in.from == nil {
+		in.from = earlier.host
+		if in.heir.Profile == nil {
+			in.heir.Profile = &Profile{Method: in.from.Profile.Method, Why: in.from.Profile.Why}
+		}
+		profile := in.heir.Profile
+		in.shift, profile.Lost = StackID(len(profile.Stacks)), profile.Lost+in.from.Profile.Lost
+		for _, node := range in.from.Profile.Stacks {
+			profile.Stacks = append(profile.Stacks, StackNode{node.Site, shifted(node.Caller)})
+		}
+	}
+	for _, sum := range earlier.Samples {
+		sum.Stack = shifted(sum.Stack)
+		r.Samples = append(r.Samples, sum)
+	}
+}

@@ -20,6 +20,8 @@ var sections = []section{
 	{"calls", "Time added to a call", benchCalls},
 	{"sites", "Time added by finding the user's line", benchSites},
 	{"programs", "Whole commands on 2 ranks", benchPrograms},
+	{"samples", "Top functions beside those of perf", benchSamples},
+	{"sampling", "CPU time that sampling adds", benchSampling},
 	{"memory", "Memory added to a ping-pong at full speed", benchMemory},
 	{"idle", "CPU of the agent beside a job that makes no progress", benchIdle},
 	{"delays", "How late a verdict comes, and what a kill loses", benchDelays},
