@@ -8,6 +8,9 @@ var archSyscalls = map[int]syscallKind{
 	unix.SYS_PAUSE:      {name: "pause", resumes: true},
 	unix.SYS_EPOLL_WAIT: {name: "epoll_wait", timeout: milliseconds, timeoutArg: 3},
 	unix.SYS_OPEN:       {name: "open", on: firstPath},
+	unix.SYS_UNLINK:     {name: "unlink", on: firstPath},
+	unix.SYS_MKDIR:      {name: "mkdir", on: firstPath},
+	unix.SYS_RENAME:     {name: "rename", on: firstPath},
 	unix.SYS_STAT:       {name: "stat", on: firstPath},
 }
 

@@ -112,12 +112,16 @@ func (d procDir) sampleIO() (*ioSample, error) {
 	if err != nil {
 		return nil, err
 	}
+	return &ioSample{started: s.started, faults: s.faults, files: d.openFiles(), ioCounters: d.ioCounters()}, nil
+}
+
+func (d procDir) ioCounters() ioCounters {
 	text, _ := d.read("io") // without it, sizes and positions still tell
 	count := func(name string) int64 { return number(valueOf(text, name)) }
-	return &ioSample{started: s.started, faults: s.faults, files: d.openFiles(), ioCounters: ioCounters{
+	return ioCounters{
 		readBytes: count("rchar"), readCalls: count("syscr"), writtenBytes: count("wchar"), writeCalls: count("syscw"),
 		fetched: count("read_bytes"), dirtied: count("write_bytes") - count("cancelled_write_bytes"),
-	}}, nil
+	}
 }
 
 // written reports whether data went into a file that is no log.

@@ -36,8 +36,7 @@ func (d procDir) openFiles() map[fileID]openFile {
 }
 
 func (d procDir) openFile(fd int) (id fileID, file openFile, regular bool) {
-	name := strconv.Itoa(fd)
-	link := d.path("fd/" + name)
+	link := d.path("fd/" + strconv.Itoa(fd))
 	// A plain stat would have NFS write out the file's cached data first.
 	var s unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &s)
@@ -47,13 +46,18 @@ func (d procDir) openFile(fd int) (id fileID, file openFile, regular bool) {
 	if target, _ := os.Readlink(link); strings.HasPrefix(target, "/memfd:") {
 		return id, file, false
 	}
-	info, _ := d.read("fdinfo/" + name)
-	flags, _ := strconv.ParseInt(valueOf(info, "flags"), 8, 64) // it may have been closed meanwhile
+	flags, position := d.descriptor(fd)
 	return fileID{unix.Mkdev(s.Dev_major, s.Dev_minor), s.Ino}, openFile{
 		link: link, standard: fd == unix.Stdout || fd == unix.Stderr, appends: flags&unix.O_APPEND != 0,
 		readable: flags&unix.O_ACCMODE != unix.O_WRONLY, writable: flags&unix.O_ACCMODE != unix.O_RDONLY,
-		size: int64(s.Size), allocated: int64(s.Blocks) * 512, position: number(valueOf(info, "pos")), modified: s.Mtime,
+		size: int64(s.Size), allocated: int64(s.Blocks) * 512, position: position, modified: s.Mtime,
 	}, true
+}
+
+func (d procDir) descriptor(fd int) (flags, position int64) {
+	info, _ := d.read("fdinfo/" + strconv.Itoa(fd))
+	flags, _ = strconv.ParseInt(valueOf(info, "flags"), 8, 64) // it may have been closed meanwhile
+	return flags, number(valueOf(info, "pos"))
 }
 
 // leastDataBlock is a size of write that no stream's usual buffer has.

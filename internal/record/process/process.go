@@ -41,11 +41,8 @@ func Process(pid int, mpiTIDs []int) (trace.Process, error) {
 
 // schedule returns how long a thread has had a core and has waited for one, or zeros.
 func (d procDir) schedule() (ran, delay time.Duration) {
-	text, _ := d.read("schedstat")
-	if fields := strings.Fields(text); len(fields) > 1 {
-		return time.Duration(number(fields[0])), time.Duration(number(fields[1]))
-	}
-	return 0, 0
+	s := d.schedstat()
+	return s.ran, s.delay
 }
 
 // suspended says whether a signal, a debugger or a batch system's freezer holds the task.

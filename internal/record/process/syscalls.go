@@ -63,6 +63,10 @@ var syscalls = func() map[int]syscallKind {
 		unix.SYS_MSGRCV:          {name: "msgrcv"},
 		unix.SYS_IO_GETEVENTS:    {name: "io_getevents"},
 		unix.SYS_OPENAT:          {name: "open", on: secondPath},
+		unix.SYS_SCHED_YIELD:     {name: "sched_yield"},
+		unix.SYS_UNLINKAT:        {name: "unlink", on: secondPath},
+		unix.SYS_MKDIRAT:         {name: "mkdir", on: secondPath},
+		unix.SYS_RENAMEAT:        {name: "rename", on: secondPath},
 		unix.SYS_STATX:           {name: "statx", on: secondPath},
 		unix.SYS_NEWFSTATAT:      {name: "stat", on: secondPath},
 	}
@@ -70,6 +74,9 @@ var syscalls = func() map[int]syscallKind {
 		unix.SYS_READ: "read", unix.SYS_READV: "readv", unix.SYS_PREAD64: "pread",
 		unix.SYS_WRITE: "write", unix.SYS_WRITEV: "writev", unix.SYS_PWRITE64: "pwrite",
 		unix.SYS_FSYNC: "fsync", unix.SYS_FDATASYNC: "fdatasync", unix.SYS_IOCTL: "ioctl",
+		unix.SYS_PREADV: "preadv", unix.SYS_PWRITEV: "pwritev", unix.SYS_LSEEK: "lseek", unix.SYS_CLOSE: "close",
+		unix.SYS_FSTAT: "fstat", unix.SYS_FTRUNCATE: "ftruncate", unix.SYS_FALLOCATE: "fallocate",
+		unix.SYS_SYNC_FILE_RANGE: "sync_file_range", unix.SYS_SYNCFS: "syncfs", unix.SYS_GETDENTS64: "getdents",
 		unix.SYS_RECVFROM: "recv", unix.SYS_RECVMSG: "recvmsg", unix.SYS_SENDTO: "send", unix.SYS_SENDMSG: "sendmsg",
 		unix.SYS_CONNECT: "connect", unix.SYS_ACCEPT: "accept", unix.SYS_ACCEPT4: "accept",
 	} {
