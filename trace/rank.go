@@ -33,6 +33,7 @@ type Rank struct {
 	Memory            *Memory            `json:"memory,omitempty"`
 	// Samples is empty unless its host has a Profile.
 	Samples []SampleSum `json:"samples,omitempty"`
+	Files   []FileUse   `json:"files,omitempty"` // at which samples found it
 }
 
 // Name is what its user calls the rank's program: solve.py, and not python3.

@@ -29,6 +29,7 @@ const (
 	Straggler          Kind = "straggler"
 	LoadImbalance      Kind = "load-imbalance"
 	CPUOversubscribed  Kind = "cpu-oversubscribed"
+	IOWait             Kind = "io-wait"
 	NetworkLoss        Kind = "network-loss"
 	SlowLink           Kind = "slow-link"
 	RailImbalance      Kind = "rail-imbalance"

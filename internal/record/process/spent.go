@@ -40,7 +40,7 @@ type Accounts struct {
 
 // NewAccounts shares the rank's walker.
 func NewAccounts(pid int, walker *Walker) *Accounts {
-	return &Accounts{pid: pid, walker: walker, files: files{dir: processDir(pid)}}
+	return &Accounts{pid: pid, walker: walker, files: files{dir: processDir(pid), uses: map[string]*trace.FileUse{}, lastNames: map[int]string{}}}
 }
 
 // Account is that of one thread. The zero value is ready.
@@ -51,11 +51,13 @@ type Account struct {
 	// What is not yet charged to anything.
 	asleep, preempted, ran time.Duration
 
-	wait  *Spent // in which the last look found it
-	idle  bool
-	io    ioCounters
-	turns int64 // when io was read
-	clues []clue
+	wait *Spent // in which the last look found it
+	idle bool
+	io   ioCounters
+	// When io was read, and the turns until then.
+	charged trace.Time
+	turns   int64
+	clues   []clue
 }
 
 // schedule is a thread's schedstat.
@@ -145,6 +147,12 @@ func (a *Accounts) lookAtWait(tid int, dir procDir, t *Account) *Spent {
 	}
 	if s.File == "" && w.usesFiles() {
 		s.File = a.files.latest
+	}
+	if isPath(s.File) && times.state == interruptible {
+		// A named pipe has a path too.
+		if where, _ := dir.read("wchan"); strings.Contains(where, "pipe") || where == "wait_for_partner" || where == "fifo_open" {
+			s.File = aPipe
+		}
 	}
 	if isPath(s.File) {
 		t.addClue(clue{Spent: *s, at: t.at, size: w.size()})

@@ -18,15 +18,18 @@ import (
 const (
 	// A rank's first files keep their names, later ones are named by their series, and the last by their file system.
 	namedFiles, namedSeries = 8, 48
-	// mostDescriptors bounds the search for the file that has moved.
-	mostDescriptors = 512
+	// mostSearched bounds the search for the file that has moved.
+	mostSearched = 512
 )
+
+const aPipe = "a pipe"
 
 // files knows a rank's files from /proc alone. A stat could block, or take a lock from the rank.
 type files struct {
 	dir       procDir
 	uses      map[string]*trace.FileUse
 	latest    string
+	lastNames map[int]string   // by descriptor
 	positions map[string]int64 // by descriptor and path
 	mounts    []*procfs.MountInfo
 }
@@ -68,7 +71,7 @@ func (a *Accounts) fileOf(tid int, w *wait) string {
 func kindOf(link string) string {
 	switch {
 	case strings.HasPrefix(link, "pipe:"):
-		return "a pipe"
+		return aPipe
 	case strings.HasPrefix(link, "socket:"):
 		return "a socket"
 	case hasPrefix(link, "/dev/pts/", "/dev/tty"):
@@ -79,13 +82,14 @@ func kindOf(link string) string {
 	return ""
 }
 
-// named returns the name of a descriptor for samples, or "" if it is closed.
+// named returns the name of a descriptor for samples, or if it is closed the one that it last had.
 func (f *files) named(fd int) string {
 	link, err := os.Readlink(f.dir.path("fd/" + strconv.Itoa(fd)))
 	if err != nil {
-		return ""
+		return f.lastNames[fd]
 	}
 	name := f.enter(link)
+	f.lastNames[fd] = name
 	if use := f.uses[name]; use != nil {
 		flags, _ := f.dir.descriptor(fd)
 		use.Synchronous = use.Synchronous || flags&unix.O_DSYNC != 0
@@ -106,9 +110,6 @@ func (f *files) enter(link string) string {
 		mount := f.mountOf(link)
 		if len(f.uses) >= namedSeries {
 			name = path.Join("/", mount.MountPoint, "*")
-		}
-		if f.uses == nil {
-			f.uses = map[string]*trace.FileUse{}
 		}
 		f.uses[name] = cmp.Or(f.uses[name], &trace.FileUse{Path: name, FileSystem: mount.FSType})
 	}
@@ -150,7 +151,7 @@ func (f *files) moved(io ioCounters) (string, ioCounters) {
 	var found int
 	var wrote bool
 	var unmoved []int
-	for _, fd := range fds[:min(len(fds), mostDescriptors)] {
+	for _, fd := range fds[:min(len(fds), mostSearched)] {
 		link, _ := os.Readlink(f.dir.path("fd/" + strconv.Itoa(fd))) // it may have been closed
 		if kindOf(link) != "" {
 			continue

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// A clue tells of the time around it for clueHolds. Later it only gives a file its stack.
+	// A clue tells of the time around it for clueHolds, or until that is charged. Later it only gives a file its stack.
 	clueHolds = 250 * time.Millisecond
-	mostClues = 8
+	mostClues = 16
 	// The most kernel time that is charged to a file: for each call where calls were seen, for each
 	// where only the file was seen to move, and for each byte. The rest may be page faults or messages.
 	perSeenCall, perCall, perByte = 200 * time.Microsecond, 20 * time.Microsecond, 4 * time.Nanosecond
@@ -27,8 +27,15 @@ type clue struct {
 }
 
 func (t *Account) addClue(c clue) {
-	t.clues = slices.DeleteFunc(t.clues, func(old clue) bool { return time.Duration(c.at-old.at) > clueHolds && (isPath(c.File) || !isPath(old.File)) })
-	t.clues = append(t.clues[max(len(t.clues)-mostClues+1, 0):], c)
+	if len(t.clues) == mostClues {
+		// The last one of a file stays, whatever a rank that spins through the kernel adds.
+		oldest := 0
+		if isPath(t.clues[0].File) && !slices.ContainsFunc(t.clues[1:], func(c clue) bool { return isPath(c.File) }) {
+			oldest = 1
+		}
+		t.clues = slices.Delete(t.clues, oldest, oldest+1)
+	}
+	t.clues = append(t.clues, c)
 }
 
 // NoteSample takes a sample of perf's, in case it is of a system call that has just returned.
@@ -62,8 +69,9 @@ func (a *Accounts) NoteSample(tid int, t *Account, at trace.Time, pc uint64, reg
 func (a *Accounts) chargeKernel(dir procDir, t *Account, system time.Duration) (spent []Spent) {
 	counters := dir.ioCounters()
 	io, sleeps := counters.since(t.io), t.schedule.turns-t.turns
-	t.io, t.turns = counters, t.schedule.turns
-	fresh := slices.DeleteFunc(slices.Clone(t.clues), func(c clue) bool { return time.Duration(t.at-c.at) > clueHolds })
+	since := min(t.charged, t.at-trace.Time(clueHolds))
+	t.io, t.turns, t.charged = counters, t.schedule.turns, t.at
+	fresh := slices.DeleteFunc(slices.Clone(t.clues), func(c clue) bool { return c.at <= since })
 	onFiles := slices.DeleteFunc(slices.Clone(fresh), func(c clue) bool { return !isPath(c.File) })
 	var forFiles time.Duration
 	switch {
