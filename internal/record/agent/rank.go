@@ -33,6 +33,7 @@ type rank struct {
 	process    trace.Process
 	sampleDue  bool // of process
 	stacks     rankStacks
+	files      []trace.FileUse
 	end        *trace.End
 	death      rankDeath
 	deathDue   bool // it has asked for a flush, and may be dying

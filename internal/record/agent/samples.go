@@ -57,6 +57,9 @@ func (s *samples) report(a *agent) {
 	s.builder.Profile = s.taken.Profile
 	for _, r := range a.ranks {
 		s.add(a, r, s.taken.ByPID[r.hello.PID])
+		if files := s.taken.Files[r.hello.PID]; files != nil {
+			r.files = files
+		}
 	}
 	if s.why&onEnd != 0 || time.Since(s.logged) >= logInterval {
 		a.history.addSamples(s.builder.TakeLog())

@@ -50,6 +50,7 @@ func (a *agent) snapshot() *trace.Host {
 			r.state.Process.Tasks, r.state.Process.Children = r.stacks.tasks, r.stacks.children
 			r.state.Process.Earlier = r.stacks.earlier
 		}
+		r.state.Files = r.files
 		r.death.addTo(r.state)
 		host.Ranks = append(host.Ranks, r.state)
 		for _, comm := range r.comms {

@@ -97,10 +97,10 @@ func (a *Accounts) Look(tid int, t *Account, now trace.Time, withUser bool) (spe
 	t.at, t.schedule, t.idle = now, s, s == before && s.turns > 0
 	t.ran, t.preempted = t.ran+s.ran-before.ran, t.preempted+s.delay-before.delay
 	// A thread that kept its core did not sleep: the rest went to a hypervisor or to interrupts.
-	if away := elapsed - (s.ran - before.ran) - (s.delay - before.delay); s.turns != before.turns || s.turns == 0 || away > elapsed/4 {
-		t.asleep = min(t.asleep+away, mostLooksOwed*elapsed)
+	if away := elapsed - (s.ran - before.ran) - (s.delay - before.delay); s.turns != before.turns || s.turns == 0 || away.Abs() > elapsed/4 {
+		t.asleep = max(min(t.asleep+away, mostLooksOwed*elapsed), -leastAsleep)
 	}
-	if !t.idle || t.wait == nil || tid == a.pid {
+	if !t.idle || t.wait == nil {
 		t.wait = a.lookAtWait(tid, dir, t)
 	}
 	if t.wait != nil && t.asleep > 0 {
@@ -133,8 +133,6 @@ func (a *Accounts) lookAtWait(tid int, dir procDir, t *Account) *Spent {
 		return &Spent{State: trace.Stopped}
 	case w == nil: // only those who may trace see the call
 		return &Spent{State: trace.OffCPU}
-	case t.idle && t.wait != nil && t.wait.State == trace.OffCPU && len(t.wait.Stack.Sites) > 0:
-		return t.wait
 	}
 	s := &Spent{State: trace.OffCPU, Syscall: w.kind().name}
 	s.File, s.Stack = a.fileOf(tid, w), a.walker.Waiting(tid, w.pc, w.sp)
@@ -163,7 +161,7 @@ func (a *Accounts) lookAtWait(tid int, dir procDir, t *Account) *Spent {
 // sameCallers serves waits that are shorter than an unwinding. A stack that was read as it changed
 // is broken, or differs from a second reading.
 func (a *Accounts) sameCallers(tid int, w *wait, stack Sampled) bool {
-	if stack.Cut || w.kind().on != descriptor {
+	if !stack.Whole || w.kind().on != descriptor {
 		return false
 	}
 	again := a.walker.Waiting(tid, w.pc, w.sp)

@@ -21,6 +21,7 @@ type rank struct {
 	pid       int
 	neighbors int
 	walker    *process.Walker
+	accounts  *process.Accounts
 	threads   []*thread // in the order in which they were found
 	listed    trace.Time
 	python    bool
@@ -28,13 +29,15 @@ type rank struct {
 }
 
 type thread struct {
-	tid    int
-	helper bool // of the MPI library, and not sampled
+	tid     int
+	helper  bool // of the MPI library, and not sampled
+	account process.Account
 	onCPU
 }
 
 func newRank(s *Sampler, target Target) *rank {
-	return &rank{sampler: s, pid: target.PID, neighbors: max(target.Neighbors, 1), walker: process.NewWalker(target.PID)}
+	walker := process.NewWalker(target.PID)
+	return &rank{sampler: s, pid: target.PID, neighbors: max(target.Neighbors, 1), walker: walker, accounts: process.NewAccounts(target.PID, walker)}
 }
 
 func (r *rank) round(now trace.Time) {
@@ -44,6 +47,7 @@ func (r *rank) round(now trace.Time) {
 		r.listed = now
 	}
 	r.tendEvents(now)
+	r.lookAtThreads()
 }
 
 func (r *rank) listThreads() {

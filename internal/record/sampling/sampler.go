@@ -36,7 +36,8 @@ type Sample struct {
 // Batch has the samples since the last one.
 type Batch struct {
 	ByPID   map[int][]Sample
-	Profile trace.Profile // without Stacks
+	Files   map[int][]trace.FileUse // by PID, since the rank began
+	Profile trace.Profile           // without Stacks
 }
 
 // Sampler goes round the ranks on a goroutine of its own. Its methods may block for ever, as when a
@@ -68,7 +69,7 @@ func (s *Sampler) Follow(targets []Target) Batch {
 			s.ranks[target.PID], changed = newRank(s, target), true
 		}
 	}
-	byPID := map[int][]Sample{}
+	byPID, files := map[int][]Sample{}, map[int][]trace.FileUse{}
 	for pid, r := range s.ranks {
 		r.readEvents()
 		if !wanted[pid] {
@@ -77,14 +78,14 @@ func (s *Sampler) Follow(targets []Target) Batch {
 			changed = true
 		}
 		if len(r.samples) > 0 {
-			byPID[pid], r.samples = r.samples, nil
+			byPID[pid], files[pid], r.samples = r.samples, r.accounts.Files(), nil
 		}
 	}
 	if changed {
 		s.alert()
 	}
 	s.profile.Interval = s.pace.period
-	return Batch{ByPID: byPID, Profile: s.profile}
+	return Batch{ByPID: byPID, Files: files, Profile: s.profile}
 }
 
 // Close ends all sampling.
