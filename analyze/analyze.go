@@ -77,9 +77,13 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	if r.Outcome == report.Completed && r.HasError() && r.Findings[0].Kind == report.LaunchFailed {
 		r.Outcome = report.Failed // each rank completed, but not the job that was asked for
 	}
+	r.Profile, r.Sampling = m.Profile()
+	r.LibraryCalls = m.LibraryCalls()
 	if m.Sampled != nil {
 		describeSampled(m, r)
 	} else {
+		r.Time, r.Efficiency = m.Time()
+		r.Suspended, r.PeakMemory = m.Suspended().Seconds(), m.PeakMemory()
 		addUserFrames(m, r)
 		addPlaces(m, r)
 		addScope(m, r)

@@ -5,12 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/html"
 	"mpitrace/export/internal/exporttest"
@@ -32,7 +37,8 @@ func halos() *tracetest.Job {
 	job := tracetest.New(2).OnHosts(2)
 	for r := range job.All {
 		for range 5 {
-			r.Compute(time.Duration(1+r.ID) * 300 * time.Millisecond)
+			r.Run(time.Duration(1+r.ID)*200*time.Millisecond, "smooth app.c:5")
+			r.Run(time.Duration(1+r.ID)*100*time.Millisecond, "save app.c:6").Blocked("write", "/out")
 			r.Wait(r.Irecv(1-r.ID, 0, 4*mebibyte).At("halo app.c:10"), r.Isend(1-r.ID, 0, mebibyte).At("halo app.c:11")).At("halo app.c:12")
 			r.Bcast(0, mebibyte).At("near app.c:20").Takes(20 * time.Millisecond)
 			r.Bcast(0, mebibyte).At("far app.c:21").Takes(80 * time.Millisecond)
@@ -123,10 +129,36 @@ func TestAllOutputsGiveTheSameFigures(t *testing.T) {
 					wantIn(t, "OTLP", oneLine(fmt.Sprint(decode[any](spans))), line)
 				}
 			}
+			checkClosingSummary(t, opened.Jobs[0], source.Report, text)
 			if name != "random" {
 				checkHalos(t, analysis, text, page, dumped)
 			}
 		})
+	}
+}
+
+// checkClosingSummary wants all that a recording says from the state to be in the full report too.
+func checkClosingSummary(t *testing.T, job *trace.Job, full *report.Report, text string) {
+	t.Helper()
+	brief := must(analyze.Job(job, analyze.Options{StateOnly: true}))
+	shared := func(r *report.Report) []any { return []any{r.Time, r.Efficiency, r.PeakMemory, r.Profile, r.Sampling} }
+	if !reflect.DeepEqual(shared(brief), shared(full)) {
+		t.Errorf("the state gives %s, and the history %s", must(json.Marshal(shared(brief))), must(json.Marshal(shared(full))))
+	}
+	var closing strings.Builder
+	_ = textreport.Summary(&closing, brief, "run.trace")
+	figures := regexp.MustCompile(`\d+% [\w/]+`).FindAllString(closing.String(), -1)
+	for _, figure := range figures {
+		wantIn(t, "the text", text, figure)
+	}
+	if full.Outcome != report.Completed {
+		return
+	}
+	if len(figures) < 6 {
+		t.Errorf("the closing summary lacks figures:\n%s", &closing)
+	}
+	if got, want := full.Time.MPI/full.Time.Seconds, full.Timeline.MPISeconds/full.Timeline.Seconds; math.Abs(got-want) > 0.001 {
+		t.Errorf("MPI's share is %.4f in the summary, and %.4f in the timeline", got, want)
 	}
 }
 

@@ -39,10 +39,10 @@ func story(ending int) *tracetest.Job {
 	for r := range job.All {
 		next, previous := (r.ID+1)%4, (r.ID+3)%4
 		for step := range 3 {
-			r.Compute(time.Duration(1+r.ID) * 100 * time.Millisecond)
+			r.Run(time.Duration(1+r.ID)*100*time.Millisecond, "smooth a.c:5", "main a.c:4")
 			r.Wait(r.Irecv(trace.AnySource, step, 1<<20), r.Isend(next, step, 1<<20).At("halo a.c:1"))
 			r.Sendrecv(next, previous, 9, 8)
-			r.Allreduce(8).At("sum a.c:2")
+			r.Allreduce(8).At("sum a.c:2").Under("VecNorm in /usr/lib/libpetsc.so", "sum a.c:2")
 		}
 		r.Call("MPI_Alltoallw").With(func(s *trace.Signature) {
 			s.SendSizes, s.RecvSizes = []int64{8, 8, 8, 8}, []int64{8, 8, 8, 8}

@@ -3,6 +3,7 @@ package frames
 import (
 	"slices"
 
+	"mpitrace/analyze/report"
 	"mpitrace/trace"
 )
 
@@ -17,10 +18,7 @@ type Function struct {
 
 // String reads "smooth", or "dgemm_ in OpenBLAS".
 func (f Function) String() string {
-	if f.Library == "" || f.Name[0] == '[' {
-		return f.Name
-	}
-	return f.Name + " in " + f.Library
+	return report.FunctionTime{Function: f.Name, Library: f.Library}.Name()
 }
 
 // Running returns the function that a sample counts for, and the frames from there outwards. As in

@@ -1,5 +1,7 @@
 package report
 
+import "strings"
+
 // Efficiency has the figures of the POP model, from 0 to 1. Useful time is that outside MPI.
 type Efficiency struct {
 	Parallel      float64 `json:"parallel"`      // the product of the other two
@@ -7,8 +9,8 @@ type Efficiency struct {
 	Communication float64 `json:"communication"` // the greatest useful time over the run's
 }
 
-// Time splits the ranks' time, in seconds summed over them. It is from the state, so it covers the
-// whole run. It leaves out MPI_Init, what follows MPI_Finalize, and time suspended.
+// Time splits the time of the ranks' main threads, in seconds summed over them. It covers the
+// whole run, and leaves out MPI_Init, what follows MPI_Finalize, and time suspended.
 type Time struct {
 	Seconds float64 `json:"seconds"` // the sum of the next six
 	MPI     float64 `json:"mpi"`
@@ -19,11 +21,8 @@ type Time struct {
 	Blocked   float64 `json:"blocked"` // otherwise off the CPU
 	Preempted float64 `json:"preempted"`
 
-	MPIIO     float64 `json:"mpi_io"` // the part of MPI in calls on files
-	Suspended float64 `json:"suspended"`
-	Sampled   bool    `json:"sampled"`
-	// Threaded says that several threads of a rank called MPI, so that MPI may hold idle helpers' time.
-	Threaded bool `json:"threaded"`
+	MPIIO   float64 `json:"mpi_io"` // the part of MPI in calls on files
+	Sampled bool    `json:"sampled"`
 }
 
 // PeakMemory has the peaks of the ranks' own memory, in bytes.
@@ -44,6 +43,14 @@ type FunctionTime struct {
 	Seconds float64 `json:"seconds"`
 	OffCPU  float64 `json:"off_cpu_seconds"` // a part of Seconds
 	Samples uint64  `json:"samples"`
+}
+
+// Name reads "smooth", or "dgemm_ in OpenBLAS".
+func (f FunctionTime) Name() string {
+	if f.Library == "" || strings.HasPrefix(f.Function, "[") {
+		return f.Function
+	}
+	return f.Function + " in " + f.Library
 }
 
 // LibraryCall is the time in MPI of the calls that a library made for one line of the user's.

@@ -59,9 +59,10 @@ type Report struct {
 	// Places and Waits are the wait-for graph of a job that has not completed.
 	Places []Place `json:"places"`
 	Waits  []Wait  `json:"waits"`
-	// Time and Efficiency are nil where no rank has left MPI_Init, and Efficiency also until the job has completed.
+	// Time and Efficiency are nil where no rank has left MPI_Init, or they need a history that was not read.
 	Time       *Time       `json:"time,omitempty"`
 	Efficiency *Efficiency `json:"efficiency,omitempty"`
+	Suspended  float64     `json:"suspended_seconds,omitempty"`
 	PeakMemory *PeakMemory `json:"peak_memory,omitempty"`
 	// Profile and LibraryCalls are from samples, the costliest first. Sampling is nil for a trace without any.
 	Profile      []FunctionTime `json:"profile"`

@@ -36,6 +36,7 @@ func Full(w io.Writer, r *report.Report) error {
 		p.briefly(others[shown:], mostFindings)
 		p.otherJobs(r)
 		p.output(r)
+		p.glance(r)
 		p.functions(r)
 		p.timeline(r)
 		p.coverage(r)
@@ -48,6 +49,7 @@ func Summary(w io.Writer, r *report.Report, path string) error {
 	return write(w, func(p *page) {
 		const label = "mpitrace: "
 		p.labelled(term.Dim, label, fmt.Sprintf("%s: %s", r.Outcome, overview(r))+partialMark(r))
+		p.closingGlance(r, label)
 		for _, f := range r.Findings[:min(len(r.Findings), 2)] {
 			if f.Severity != report.Note {
 				line := fmt.Sprintf("%s (%s): %s", f.Severity, f.Kind, f.Summary)
@@ -82,18 +84,10 @@ func overview(r *report.Report) string {
 	}
 	text := fmt.Sprintf("%s, %s on %s, %s, %s", cmp.Or(r.Program, "unknown program"), words.Count(r.Ranks, "rank"), words.Count(r.Hosts, "host"),
 		words.Seconds(r.Seconds), words.Count(r.Calls, "MPI call"))
-	if total := r.Seconds * float64(r.Ranks-len(r.MissingRanks)); total > 0 {
-		text += fmt.Sprintf(", %.0f%% of the time in MPI", min(100*secondsInMPI(r)/total, 100))
+	if t := r.Time; t != nil {
+		text += ", " + words.Percent(t.MPI, t.Seconds) + " of the time in MPI"
 	}
 	return text
-}
-
-func secondsInMPI(r *report.Report) float64 {
-	sum := 0.0
-	for _, f := range r.Functions {
-		sum += f.Seconds
-	}
-	return sum
 }
 
 func (p *page) functions(r *report.Report) {

@@ -25,6 +25,7 @@ func (p *page) timeline(r *report.Report) {
 	}
 	p.timeSplit(r)
 	p.siteTimes(r)
+	p.libraryCalls(r)
 	p.causesOfWaiting(t, Within(r))
 	p.rankTimes(t, Within(r))
 	p.bandwidths(t, Within(r))

@@ -1,0 +1,48 @@
+package model
+
+import (
+	"testing"
+	"time"
+
+	"mpitrace/internal/test/tracetest"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+func TestExcessIsWhatARankHasBeyondItsPeers(t *testing.T) {
+	const milli = time.Millisecond
+	job := tracetest.New(4).OnHosts(2)
+	for r := range job.All {
+		late := time.Duration(r.ID / 3)
+		for range 10 {
+			r.Run(500*milli+late*10*milli, "common app.c:5") // longest, and more only by a chance amount
+			r.Run(100*milli+late*200*milli, "refine app.c:6")
+			r.RunBeside(1, late*300*milli, "worker app.c:3")
+			r.Barrier().At("main app.c:10")
+			r.Run(late*100*milli, "fsync in /lib/libc.so.6", "save app.c:7").Blocked("fsync", "/out")
+			r.Allreduce(8).At("main app.c:11")
+		}
+	}
+	m := Build(job.Finalize().Build(t), Options{ReadHistory: func(*Model) bool { return false }})
+	told := func(found []Excess) (text string) {
+		for _, e := range found {
+			text += e.Statement().String() + " " + e.Over().String() + "; "
+		}
+		return text
+	}
+	const refine, save = "refine (app.c:6) 2s; ", "fsync in libc, from save (app.c:7) 1s; "
+	for want, got := range map[string][]Excess{
+		refine + save: m.Excess(3, nil),
+		refine:        m.ExcessBefore(3, nil, calls.Lookup("MPI_Barrier"), job.Site("main app.c:10")),
+		save:          m.ExcessBefore(3, []int32{0}, calls.Lookup("MPI_Allreduce"), job.Site("main app.c:11")),
+		"":            m.Excess(1, nil),
+	} {
+		if told(got) != want {
+			t.Errorf("got %q, want %q", told(got), want)
+		}
+	}
+	h := job.Host(1)
+	if got := m.FunctionsIn(3, trace.Span{From: h.Time(515 * milli), To: h.Time(715 * milli)}); len(got) != 1 || got[0].Name != "refine" || got[0].Time != 200*milli {
+		t.Errorf("the span has %+v, want 200ms of refine", got)
+	}
+}
