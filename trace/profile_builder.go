@@ -1,8 +1,6 @@
 package trace
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -37,24 +35,14 @@ func (t *stackTree) add(caller StackID, sites ...SiteID) StackID {
 	return caller
 }
 
-// outerPart returns as much of a stack's outer end as the tree has, and the frames inside that.
-func (t *stackTree) outerPart(sites []SiteID) (known StackID, inner []SiteID) {
-	for len(sites) > 0 {
-		id := t.ids[StackNode{sites[len(sites)-1], known}]
-		if id == 0 {
-			break
-		}
-		known, sites = id, sites[:len(sites)-1]
-	}
-	return known, sites
-}
-
 // ProfileBuilder gathers a host's samples, as sums of bounded size and as logs. Its zero value is
 // ready. It is not safe for concurrent use.
 type ProfileBuilder struct {
 	// Profile is for the sources to fill in, but for its Stacks.
 	Profile Profile
 
+	sites []Site // of the last snapshot
+	kept  int    // sums, by the last fold
 	tree  stackTree
 	sums  []rankSum
 	index map[rankSpot]int
@@ -76,7 +64,7 @@ type rankSum struct {
 func (b *ProfileBuilder) Add(s Sample) {
 	stack := truncated(s.Stack, maxStack)
 	b.addSum(rankSum{s.Rank, SampleSum{Spot{s.Doing, b.tree.add(0, stack...)}, s.Weight, 1}})
-	if len(b.tree.nodes) > maxStackNodes || len(b.sums) > b.maxSums() {
+	if len(b.tree.nodes) > maxStackNodes || len(b.sums) > max(b.maxSums(), b.kept+b.maxSums()/8) {
 		b.fold()
 	}
 	if b.log == nil {
@@ -100,44 +88,10 @@ func (b *ProfileBuilder) addSum(sum rankSum) {
 	b.index[key], b.ranks[sum.rank], b.sums = len(b.sums), true, append(b.sums, sum)
 }
 
-// fold makes room, and loses no time. The costliest sums stay whole. The next keep their innermost
-// frame and the callers that they share with those, then only that frame, and the rest no detail.
-func (b *ProfileBuilder) fold() {
-	old, sums, maxSums := b.tree.nodes, b.sums, b.maxSums()
-	slices.SortStableFunc(sums, func(x, y rankSum) int { return cmp.Compare(y.Time, x.Time) })
-	b.tree, b.sums = stackTree{}, nil
-	clear(b.index)
-	for _, sum := range sums {
-		sites := old.Sites(sum.Stack)
-		known, inner := b.tree.outerPart(sites)
-		switch eighths := max(8*len(b.tree.nodes)/maxStackNodes, 8*len(b.sums)/maxSums); {
-		case eighths < 3 || eighths < 4 && len(inner) <= 2:
-			sum.Stack = b.tree.add(known, inner...)
-		case eighths < 4:
-			sum.Stack = b.tree.add(known, inner[0], 0)
-		default:
-			sum.Stack = 0
-			if len(sites) > 0 {
-				sites = []SiteID{sites[0], 0}
-			}
-			if eighths < 7 {
-				sum.Stack = b.tree.add(0, sites...)
-			} else if known, inner = b.tree.outerPart(sites); len(inner) == 0 {
-				sum.Stack = known
-			}
-			if sum.In == 0 {
-				sum.Site = 0
-			}
-			if _, present := b.index[rankSpot{sum.rank, sum.Spot}]; !present && eighths >= 7 {
-				sum.Spot = Spot{Doing: Doing{Worker: sum.Worker, In: sum.In, State: sum.State, Syscall: sum.Syscall}}
-			}
-		}
-		b.addSum(sum)
-	}
-}
-
 // AddTo gives a snapshot the Profile, and its ranks their Samples. They share nothing that Add changes.
+// The snapshot's Sites tell later folds which addresses lie in one function.
 func (b *ProfileBuilder) AddTo(h *Host) {
+	b.sites = h.Sites
 	if b.Profile.Method == "" && b.Profile.Why == "" {
 		return
 	}
@@ -151,19 +105,6 @@ func (b *ProfileBuilder) AddTo(h *Host) {
 	for _, r := range h.Ranks {
 		r.Samples = byRank[r.Rank]
 	}
-}
-
-// Sites returns the sites that the sums name, in order.
-func (b *ProfileBuilder) Sites() []SiteID {
-	named := map[SiteID]bool{}
-	for _, node := range b.tree.nodes {
-		named[node.Site] = true
-	}
-	for _, sum := range b.sums {
-		named[sum.Site] = true
-	}
-	delete(named, 0)
-	return slices.Sorted(maps.Keys(named))
 }
 
 // TakeLog returns the samples since it was last called, or nil for none.

@@ -89,3 +89,32 @@ func TestSamplesOutOfRangeAreMended(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestFoldsKeepTheTimeOfFunctionsWithManyAddresses(t *testing.T) {
+	const ranks, functions, addresses, samples = 64, 20, 100, 100000
+	b, h := ProfileBuilder{Profile: Profile{Method: ByPerf}}, &Host{}
+	for id := range functions * addresses {
+		h.Sites = append(h.Sites, Site{ID: SiteID(1 + id), Function: string(rune('a' + id%functions))})
+	}
+	for rank := range int32(ranks) {
+		h.Ranks = append(h.Ranks, &Rank{Rank: rank})
+	}
+	b.AddTo(h)
+	random, want, got := rand.New(rand.NewPCG(3, 4)), map[string]time.Duration{}, map[string]time.Duration{}
+	for range samples {
+		site := h.Sites[random.IntN(len(h.Sites))]
+		want[site.Function] += time.Millisecond
+		b.Add(Sample{Rank: random.Int32N(ranks), Weight: time.Millisecond, Stack: []SiteID{site.ID, 9000, 9001}})
+	}
+	b.AddTo(h)
+	for _, r := range h.Ranks {
+		for _, sum := range r.Samples {
+			if stack := h.Profile.Stacks.Sites(sum.Stack); len(stack) > 0 {
+				got[h.Sites[stack[0]-1].Function] += sum.Time
+			}
+		}
+	}
+	if b.kept == 0 || !reflect.DeepEqual(got, want) {
+		t.Errorf("after a fold to %d sums, got %v, want %v", b.kept, got, want)
+	}
+}

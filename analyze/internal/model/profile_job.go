@@ -131,7 +131,11 @@ func (m *Model) LibraryCalls() []report.LibraryCall {
 			}
 			call := siteCall{s.In, s.Site}
 			sampled[call] += s.Time
-			if line, ok := libraryCall(m.Frames.OfCall(&trace.Signature{Func: s.In, Site: s.Site}, s.Stack), s.In); ok {
+			callers := m.Frames.OfSite(s.Site) // Python's line is noted with the call, and is exact
+			if callers.User() == nil && !s.PythonLate {
+				callers = m.Frames.OfCall(&trace.Signature{Func: s.In, Site: s.Site}, s.Stack)
+			}
+			if line, ok := libraryCall(callers, s.In); ok {
 				if lines[call] == nil {
 					lines[call] = map[report.LibraryCall]time.Duration{}
 				}
