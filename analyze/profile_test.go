@@ -139,3 +139,13 @@ func TestTheInterpreterCountsForThePythonFunction(t *testing.T) {
 		t.Errorf("the profile is %+v", p)
 	}
 }
+
+func TestCodeWithoutSymbolsIsNamedByItsCaller(t *testing.T) {
+	const numpy = " in /usr/lib/python3/dist-packages/numpy/core/_umath.so"
+	job := tracetest.New(1)
+	job.Rank(0).Run(3*time.Second, inPETSc, inPETSc, "MatMult"+inPETSc, "KSPSolve"+inPETSc, "solve app.c:20")
+	job.Rank(0).Run(2*time.Second, numpy, "sort /usr/lib/python3/dist-packages/numpy/core/fromnumeric.py:9", "order heat.py:4")
+	job.Rank(0).Run(time.Second, " in /usr/lib/libfoo.so", "solve app.c:21")
+	_, _, summary := told(t, job.Finalize().Write(t))
+	wantPhrases(t, summary, "50% [below MatMult] in PETSc, 33% [below sort] in numpy, 17% [libfoo.so]")
+}

@@ -109,6 +109,8 @@ func (o *owners) byEvidence(s *trace.Site) (Owner, string) {
 	switch {
 	case inPackage != nil:
 		return Library, inPackage[1]
+	case s.Module == "<__array_function__ internals>": // wrappers that it compiles as it starts
+		return Library, "numpy"
 	case standardLibrary.MatchString(s.Module), interpreter.MatchString(module):
 		return Runtime, python
 	case s.Python:

@@ -9,7 +9,7 @@ import (
 
 // Function is equal for the samples of one function.
 type Function struct {
-	// Name is its symbol, or "[libfoo.so.3]" for all code of a module that has none.
+	// Name is its symbol, or for code that has none "[below MatMult]" or "[libfoo.so.3]".
 	Name    string
 	Library string
 	// File tells Python's functions of one name apart.
@@ -34,14 +34,27 @@ func (x *Index) Running(stack []trace.SiteID) (Function, Stack) {
 	if len(stack) == 0 {
 		return Function{}, nil
 	}
-	inlined := x.at(stack[0])
+	inlined, frames := x.at(stack[0]), x.OfStack(stack)
 	f := inlined[len(inlined)-1]
 	function := Function{Name: f.Function, Library: f.Library}
 	switch {
 	case f.Python:
 		function.File = base(f.File)
 	case f.Function == "" && f.Module != "":
-		function.Name = "[" + base(f.Module) + "]"
+		function.Name = frames.nameUnnamed(f)
 	}
-	return function, x.OfStack(stack)
+	return function, frames
+}
+
+// nameUnnamed names code without a symbol by the nearest caller in its own library that has one.
+func (s Stack) nameUnnamed(code *Frame) string {
+	for _, f := range s {
+		if f.Owner == User && code.Owner != User {
+			break
+		}
+		if f.Function != "" && code.Owner != Runtime && (f.Module == code.Module || f.Library == code.Library && f.Library != "") {
+			return report.Below + f.Function + "]"
+		}
+	}
+	return "[" + base(code.Module) + "]"
 }

@@ -45,9 +45,12 @@ type FunctionTime struct {
 	Samples uint64  `json:"samples"`
 }
 
+// Below begins the name of code that has no symbol, and is known by its caller: "[below MatMult]".
+const Below = "[below "
+
 // Name reads "smooth", or "dgemm_ in OpenBLAS".
 func (f FunctionTime) Name() string {
-	if f.Library == "" || strings.HasPrefix(f.Function, "[") {
+	if f.Library == "" || strings.HasPrefix(f.Function, "[") && !strings.HasPrefix(f.Function, Below) {
 		return f.Function
 	}
 	return f.Function + " in " + f.Library
