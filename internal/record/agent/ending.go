@@ -42,7 +42,7 @@ func (a *agent) serve(first request) {
 			// MPI_Finalize is about to close the sockets, so their source gets the core before all else.
 			a.runSource(a.socketReader, onEnd)
 			runtime.Gosched()
-			r.sampleDue, r.finalizing, a.ending.noted = true, true, true
+			r.sampleDue, r.finalizing, a.ending.noted = true, req.at, true
 		case disconnected:
 			a.checkEnd(r, req.at)
 		}

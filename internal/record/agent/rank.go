@@ -36,8 +36,8 @@ type rank struct {
 	files      []trace.FileUse
 	end        *trace.End
 	death      rankDeath
-	deathDue   bool // it has asked for a flush, and may be dying
-	finalizing bool
+	deathDue   bool       // it has asked for a flush, and may be dying
+	finalizing trace.Time // when it last began to
 	gone       bool
 
 	// As of the last snapshot.

@@ -33,10 +33,14 @@ func (s *samples) newRunner(a *agent) *runner {
 }
 
 // pastSampling holds from MPI_Finalize on, so that the last sites are looked up while that runs.
-func (r *rank) pastSampling() bool { return r.finalizing || r.end != nil }
+// A rank that has finalized only one of its sessions shows that by its later calls.
+func (r *rank) pastSampling() bool {
+	goesOn := r.activity.Progress > r.finalizing+trace.Time(time.Second) && r.state != nil && !r.state.Finalized
+	return r.end != nil || r.finalizing != 0 && !goesOn
+}
 
 // endedEarly reports whether the launcher may be about to kill the others.
-func (r *rank) endedEarly() bool { return r.end != nil && !r.finalizing }
+func (r *rank) endedEarly() bool { return r.end != nil && r.finalizing == 0 }
 
 func (s *samples) prepare(a *agent, why occasion) bool {
 	if a.recording.Sample == 0 {

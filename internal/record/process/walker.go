@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"mpitrace/internal/record/stacks/unwind"
@@ -48,10 +49,21 @@ func (w *Walker) target(tid int) *target {
 	if w.rank == nil {
 		w.rank = openTarget(w.pid, tid)
 		w.opened = time.Now()
-		w.rank.areas = nil // with many ranks they would fill the agent's memory
-		w.rank.Mappings = slices.Clone(slices.DeleteFunc(w.rank.Mappings, func(m unwind.Mapping) bool { return m.Path == "" }))
+		w.rank.keepOnlyCode()
 	}
 	return w.rank
+}
+
+// keepOnlyCode forgets the mappings that unwinding does not need, which for many ranks would fill the agent's memory.
+func (t *target) keepOnlyCode() {
+	var kept []unwind.Mapping
+	for i, m := range t.Mappings {
+		if m.Path != "" && (m.Offset == 0 || t.areas[i].Perms.Execute) {
+			m.Path = strings.Clone(m.Path) // it was part of its line
+			kept = append(kept, m)
+		}
+	}
+	t.Mappings, t.areas = kept, nil
 }
 
 // Copied unwinds a stack that was copied a moment ago. Python's frames are not in the copy, so they

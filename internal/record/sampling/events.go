@@ -92,12 +92,14 @@ func (r *rank) drawPeriod() time.Duration {
 func (r *rank) openEvent(t *thread, size perf.Size, now trace.Time) {
 	s, err := r.sampler, perf.ErrLockedMemory
 	t.size, t.prompt, t.period, t.count, t.sampled = size, r.python, r.drawPeriod(), 0, now
-	if size.Locked() <= s.room {
+	if s.events >= descriptorsToSpare(r.neighbors) {
+		err = errDescriptors
+	} else if size.Locked() <= s.room {
 		t.event, err = perf.Open(t.tid, size, t.period, t.prompt)
 	}
 	switch {
 	case err == nil:
-		s.room -= size.Locked()
+		s.room, s.events = s.room-size.Locked(), s.events+1
 		s.profile.Method = trace.ByPerf
 	case !errors.Is(err, unix.ESRCH):
 		s.profile.Why = err.Error()
@@ -109,6 +111,7 @@ func (r *rank) closeEvent(t *thread) {
 		t.event.Close()
 		t.event = nil
 		r.sampler.room += t.size.Locked()
+		r.sampler.events--
 	}
 }
 

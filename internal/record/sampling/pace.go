@@ -12,7 +12,7 @@ const (
 	// The period begins short, so that a short job has enough samples, and grows with the job's age.
 	firstPeriod, lastPeriod = 10 * time.Millisecond, 50 * time.Millisecond
 	ageInPeriods            = 500
-	// costShare is how many times its cost a round is spread over, for each rank.
+	// costShare is how many times its cost a round is spread over, for each core of the job.
 	costShare = 500
 	// longestPeriod bounds what costly rounds make of the period.
 	longestPeriod = 200 * time.Millisecond
@@ -23,7 +23,7 @@ type pace struct {
 	period time.Duration
 	fixed  bool
 	began  time.Time
-	costs  []time.Duration // of the last rounds, for each rank
+	costs  []time.Duration // of the last rounds, for each core
 	spread float64         // periods from one round to the next, lately
 }
 
@@ -36,13 +36,13 @@ func newPace(rate int) pace {
 
 // charge takes the CPU time of a round. The cheapest of the last few counts, since one that meets
 // new code pays for it only once.
-func (p *pace) charge(took time.Duration, ranks int) {
+func (p *pace) charge(took time.Duration, cores int) {
 	const remembered = 16
 	if p.fixed {
 		return
 	}
 	p.period = min(max(time.Since(p.began)/ageInPeriods, firstPeriod), lastPeriod)
-	if p.costs = append(p.costs, took/time.Duration(ranks)); len(p.costs) > remembered {
+	if p.costs = append(p.costs, took/time.Duration(cores)); len(p.costs) > remembered {
 		p.costs = p.costs[1:]
 		affordable := time.Duration(float64(costShare*slices.Min(p.costs)) / p.spread)
 		p.period = min(max(p.period, affordable), longestPeriod)

@@ -4,6 +4,7 @@ package sampling
 
 import (
 	"encoding/binary"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -49,6 +50,7 @@ type Sampler struct {
 	pace    pace
 	ranks   map[int]*rank
 	room    int // bytes that rings may still lock
+	events  int
 	profile trace.Profile
 	wake    int // an eventfd, while the goroutine runs
 	running bool
@@ -65,7 +67,11 @@ func (s *Sampler) Follow(targets []Target) Batch {
 	defer s.lock.Unlock()
 	wanted, changed := map[int]bool{}, false
 	for _, target := range targets {
-		if wanted[target.PID] = true; s.ranks[target.PID] == nil {
+		switch wanted[target.PID] = true; {
+		case s.ranks[target.PID] != nil:
+		case len(s.ranks) >= descriptorsToSpare(target.Neighbors):
+			s.profile.Why = errDescriptors.Error()
+		default:
 			s.ranks[target.PID], changed = newRank(s, target), true
 		}
 	}
@@ -147,7 +153,7 @@ func (s *Sampler) round() time.Duration {
 			}
 		}
 	}
-	s.pace.charge(threadTime()-start, len(s.ranks))
+	s.pace.charge(threadTime()-start, min(len(s.ranks), runtime.NumCPU()))
 	return s.pace.pause(capacity)
 }
 
@@ -155,4 +161,14 @@ func threadTime() time.Duration {
 	var used unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // it can't fail for this clock
 	return time.Duration(used.Nano())
+}
+
+var errDescriptors = errors.New("ulimit -n leaves the agent too few descriptors to sample every thread")
+
+// descriptorsToSpare bounds the sampled ranks, and also the events, so that recording calls never lacks any.
+func descriptorsToSpare(ranks int) int {
+	const forAgent, forRank, share = 40, 5, 3
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it can't fail for this resource
+	return (int(min(limit.Cur, 1<<20)) - forAgent - forRank*ranks) / share
 }
