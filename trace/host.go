@@ -46,6 +46,7 @@ type Host struct {
 	Profile *Profile `json:"profile,omitempty"`
 	// MemoryLimits has those that bind its ranks, mostly one.
 	MemoryLimits []MemoryLimit `json:"memory_limits,omitempty"`
+	Load         *Load         `json:"load,omitempty"`
 	// Suspensions has, in order, the spans within which a rank was stopped or frozen.
 	Suspensions []Suspension `json:"suspensions,omitempty"`
 	// Problems says what went wrong with the recording, such as a full disk.

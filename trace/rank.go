@@ -31,6 +31,7 @@ type Rank struct {
 	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
 	Process           Process            `json:"process"`
 	Memory            *Memory            `json:"memory,omitempty"`
+	Usage             *Usage             `json:"usage,omitempty"`
 	// Samples is empty unless its host has a Profile.
 	Samples []SampleSum `json:"samples,omitempty"`
 	Files   []FileUse   `json:"files,omitempty"` // at which samples found it

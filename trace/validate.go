@@ -140,6 +140,7 @@ func (v validator) host(h *Host) {
 		v.rank(r)
 	}
 	validMemory(h)
+	validContention(h)
 	validProfile(h)
 	if h.Network != nil {
 		v.network(h.Network)

@@ -30,6 +30,7 @@ const (
 	LoadImbalance      Kind = "load-imbalance"
 	CPUOversubscribed  Kind = "cpu-oversubscribed"
 	IOWait             Kind = "io-wait"
+	HostIsSlow         Kind = "slow-host"
 	NetworkLoss        Kind = "network-loss"
 	SlowLink           Kind = "slow-link"
 	RailImbalance      Kind = "rail-imbalance"

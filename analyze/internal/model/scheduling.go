@@ -14,6 +14,7 @@ import (
 // Runner is a rank as the scheduler saw it.
 type Runner struct {
 	*trace.Rank
+	Host *trace.Host
 	CPUs *big.Int // a bit for each CPU that it may run on
 	Life float64  // in seconds
 	// Confined says that its host has cores that it may not use.
@@ -55,17 +56,17 @@ func (m *Model) runnersByKernel() [][]Runner {
 				continue
 			}
 			if bindings[r.Process.CPUs] == nil {
-				bindings[r.Process.CPUs] = parseCPUs(r.Process.CPUs)
+				bindings[r.Process.CPUs] = ParseCPUs(r.Process.CPUs)
 			}
 			cpus, life := bindings[r.Process.CPUs], InSeconds(int64(r.Process.At-r.Start))
-			machines[index[kernel]] = append(machines[index[kernel]], Runner{r, cpus, life, CoreCount(cpus) < h.Machine.CPUs})
+			machines[index[kernel]] = append(machines[index[kernel]], Runner{r, h, cpus, life, CoreCount(cpus) < h.Machine.CPUs})
 		}
 	}
 	return machines
 }
 
-// parseCPUs reads a list such as "0-3,8". It is empty if that is malformed.
-func parseCPUs(list string) *big.Int {
+// ParseCPUs reads a list such as "0-3,8". It is empty if that is malformed.
+func ParseCPUs(list string) *big.Int {
 	set, one := new(big.Int), big.NewInt(1)
 	for part := range strings.SplitSeq(list, ",") {
 		from, to, _ := strings.Cut(part, "-")

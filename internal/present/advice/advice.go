@@ -18,6 +18,8 @@ const (
 	UseInterfaces               // the interfaces, joined by commas
 	UseAllRails                 // the interfaces or RDMA ports, joined by commas
 	BindToCores
+	CoresPerRank // their number
+	Unbind
 	YieldWhenIdle
 	ProgressInBackground
 )
@@ -87,6 +89,20 @@ var table = map[Goal]map[string]string{
 		mvapich: "mpiexec -bind-to core ...",
 		intel:   "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core",
 		other:   "srun --cpu-bind=cores ...",
+	},
+	CoresPerRank: {
+		openMPI: "mpirun --map-by slot:PE={} --bind-to core ...",
+		mpich:   "mpiexec -bind-to core:{} ...",
+		mvapich: "mpiexec -bind-to core:{} ...",
+		intel:   "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN={}:compact",
+		other:   "srun --cpus-per-task={} --cpu-bind=cores ...",
+	},
+	Unbind: {
+		openMPI: "mpirun --bind-to none ...",
+		mpich:   "mpiexec -bind-to none ...",
+		mvapich: "mpiexec -bind-to none ...",
+		intel:   "export I_MPI_PIN=0",
+		other:   "srun --cpu-bind=none ...",
 	},
 	YieldWhenIdle: {
 		openMPI: "mpirun --mca mpi_yield_when_idle 1 ...",

@@ -67,6 +67,8 @@ type agent struct {
 	ending   ending
 	written  written
 
+	contention contention
+
 	stopListening func()
 	standby       standby
 	inherited     handover         // from a killed agent

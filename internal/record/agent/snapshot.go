@@ -71,6 +71,7 @@ func (a *agent) snapshot() *trace.Host {
 	host.JobSize, host.Sites, host.Network, host.Final = a.jobSize(), slices.Clone(a.sites.all), a.network, a.final()
 	a.memory.addTo(host)
 	a.samples.builder.AddTo(host)
+	a.contention.addTo(host)
 	host.Placement = a.placement()
 	host.At = a.clock.Now()
 	host.Clock = a.written.sampleClock(a.clock.Now)

@@ -56,6 +56,7 @@ func (a *agent) addHostSources() {
 		&runner{source: &deaths{}, slow: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
 		a.memory.newRunner(),
+		a.contention.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},
 		a.socketReader,
 		&runner{source: &attempts{watcher: a.sockets, parts: a.recording.Parts, job: a.job}, subject: "the ports of other hosts"},

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Group is a memory cgroup, or else the whole host.
+// Group is a cgroup, or else the whole host.
 type Group struct {
 	kernel Kernel
 	dir    string
@@ -21,7 +21,7 @@ func (g Group) IsCgroup() bool { return g.dir != "" }
 // on it. Of equal limits the outer one binds, as it covers more.
 func (k Kernel) Groups(pid int) (own, binding Group) {
 	own, binding = Group{kernel: k}, Group{kernel: k}
-	mount, below, v1 := k.locate(pid)
+	mount, below, v1 := k.locate(pid, "memory")
 	if mount == "" {
 		return own, binding
 	}
@@ -41,12 +41,12 @@ func (k Kernel) Groups(pid int) (own, binding Group) {
 	}
 }
 
-// locate finds the memory cgroup of a process below a mount, which in a container is not the tree's root.
-func (k Kernel) locate(pid int) (mount, below string, v1 bool) {
-	hasMemory := func(list string) bool { return slices.Contains(strings.Split(list, ","), "memory") }
+// locate finds a controller's cgroup of a process below a mount, which in a container is not the tree's root.
+func (k Kernel) locate(pid int, controller string) (mount, below string, v1 bool) {
+	controls := func(list string) bool { return slices.Contains(strings.Split(list, ","), controller) }
 	var path string
 	for line := range strings.SplitSeq(k.read("proc", strconv.Itoa(pid), "cgroup"), "\n") {
-		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 && !v1 && (fields[1] == "" || hasMemory(fields[1])) {
+		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 && !v1 && (fields[1] == "" || controls(fields[1])) {
 			path, v1 = fields[2], fields[1] != ""
 		}
 	}
@@ -56,7 +56,7 @@ func (k Kernel) locate(pid int) (mount, below string, v1 bool) {
 		if len(place) < 5 || len(system) < 3 {
 			continue
 		}
-		if v1 && system[0] == "cgroup" && hasMemory(system[2]) || !v1 && system[0] == "cgroup2" {
+		if v1 && system[0] == "cgroup" && controls(system[2]) || !v1 && system[0] == "cgroup2" {
 			if below, err := filepath.Rel(place[3], path); err == nil && filepath.IsLocal(below) {
 				return place[4], below, v1
 			}

@@ -1,4 +1,5 @@
-// Package memory reads how much memory ranks hold, what limits it, and whom the kernel killed for it.
+// Package memory reads how much memory ranks hold, what limits it, and whom the kernel killed for it. It
+// also reads the CPU quotas of their cgroups.
 package memory
 
 import (

@@ -61,6 +61,10 @@ type stat struct {
 	exitStatus   unix.WaitStatus
 	// blocked and caught are sets of signals.
 	blocked, caught uint64
+
+	majorFaults int64
+	cpu         int  // on which it last ran
+	background  bool // it gives way to any other process
 }
 
 func (s stat) ended() bool { return s.state == zombie || s.state == dead }
@@ -81,6 +85,7 @@ func (d procDir) stat() (stat, error) {
 		state: fields[0][0], user: time.Duration(field(14)) * tick, system: time.Duration(field(15)) * tick,
 		faults: field(10) + field(12), threads: field(20), started: field(22), exitStatus: unix.WaitStatus(field(last)),
 		blocked: uint64(field(32)), caught: uint64(field(34)),
+		majorFaults: field(12), cpu: int(field(39)), background: field(19) == lowestNice || field(41) == unix.SCHED_IDLE,
 	}, nil
 }
 

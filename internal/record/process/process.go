@@ -29,9 +29,7 @@ func Process(pid int, mpiTIDs []int) (trace.Process, error) {
 		if unix.SchedGetaffinity(tid, &own) != nil {
 			continue // the thread has ended
 		}
-		for word := range own {
-			binding[word] |= own[word]
-		}
+		addSet(&binding, &own)
 		_, delay := dir.thread(tid).schedule()
 		process.RunDelay += delay
 	}

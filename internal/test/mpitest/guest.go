@@ -23,6 +23,8 @@ job() {
 	shift 3
 	mkdir -m 777 /run/$name /sys/fs/cgroup/$name
 	echo $memory >/sys/fs/cgroup/$name/memory.max
+	export CPU_MAX=/sys/fs/cgroup/$name/cpu.max
+	[[ ! -e $CPU_MAX ]] || { echo 200000 >$CPU_MAX && chmod 666 $CPU_MAX; }
 	(
 		echo 0 >/sys/fs/cgroup/$name/cgroup.procs && cd /run/$name &&
 			exec setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/$name "$@"
@@ -92,6 +94,13 @@ func (g *Guest) StartSlurm(t T) {
 	NeedProgram(t, "slurmctld")
 	NeedProgram(t, "slurmd")
 	g.script = append(g.script, guestSlurm)
+}
+
+// AddSwapAndQuotas gives the jobs that follow swap space, and a quota of two CPUs that they may
+// change in the file $CPU_MAX.
+func (g *Guest) AddSwapAndQuotas() {
+	g.script = append(g.script, "modprobe brd rd_nr=1 rd_size=524288", "mkswap -q /dev/ram0", "swapon /dev/ram0",
+		"echo +cpu >/sys/fs/cgroup/cgroup.subtree_control")
 }
 
 // Add adds a job, whose cgroup has a limit of so many bytes unless that is 0. Of the command only

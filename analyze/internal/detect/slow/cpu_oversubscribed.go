@@ -7,7 +7,6 @@ import (
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
-	"mpitrace/analyze/internal/model/history"
 	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
@@ -25,8 +24,8 @@ func init() {
 	})
 }
 
-// cpuOversubscribed finds ranks that were ready to run and had no core, because more ranks wanted
-// their cores than there are, or because something else had them.
+// cpuOversubscribed finds ranks that were ready to run and had no core, because more ranks
+// or threads wanted their cores than there are, or because something else had them.
 func cpuOversubscribed(m *model.Model) []report.Finding {
 	if m.Stalled {
 		return nil // ranks that spin in a hang compete for nothing
@@ -34,7 +33,17 @@ func cpuOversubscribed(m *model.Model) []report.Finding {
 	var sharing, displaced []model.Runner
 	var evidence []report.Statement
 	spare := false
+	var findings []report.Finding
+	threads := crowdedThreads(m)
+	if threads.Severity != "" {
+		findings = append(findings, threads)
+	}
+	explained := func(r model.Runner) bool {
+		_, threaded := slices.BinarySearch(threads.Culprits, r.Rank.Rank)
+		return threaded || heldByQuota(r)
+	}
 	for _, machine := range m.Runners {
+		machine = slices.DeleteFunc(slices.Clone(machine), explained)
 		crowded := map[*trace.Rank]bool{}
 		for _, crowd := range crowds(machine) {
 			host, cores := m.Job.Host(crowd[0].Rank.Rank), model.CoreCount(crowd[0].CPUs)
@@ -50,9 +59,9 @@ func cpuOversubscribed(m *model.Model) []report.Finding {
 		}
 	}
 	if len(sharing) > 0 {
-		return sharedCores(m, sharing, evidence, spare)
+		return append(findings, sharedCores(m, sharing, evidence, spare)...)
 	}
-	return takenCores(m, displaced)
+	return append(findings, takenCores(m, displaced)...)
 }
 
 // crowds returns the groups of a machine's ranks that want more cores than their binding has.
@@ -122,16 +131,15 @@ func crowdEvidence(m *model.Model, crowd []model.Runner, cores int, host *trace.
 func starvation(m *model.Model, runners []model.Runner) report.Finding {
 	f := report.Finding{Kind: report.CPUOversubscribed, Culprits: runnerRanks(runners)}
 	f.Hosts = m.HostsOf(f.Culprits)
-	var share, run float64
+	share, run := 0.0, longestLife(runners)
 	for _, r := range runners {
 		share += r.Starved() / float64(len(runners))
-		run = max(run, r.Life)
 	}
 	f.SecondsSaved = share * run
-	if m.History != nil && m.Timeline.Seconds > 0 {
+	if hasCriticalPath(m) {
 		f.SecondsSaved = 0
 		for _, r := range runners {
-			f.SecondsSaved += criticalDelay(m, r)
+			f.SecondsSaved += r.Refused() * criticalDemand(m, r)
 		}
 	}
 	if threshold.WorthWarning(f.SecondsSaved, run, threshold.Scheduling) {
@@ -140,31 +148,6 @@ func starvation(m *model.Model, runners []model.Runner) report.Finding {
 	f.Evidence = []report.Statement{report.Say("%s ready to run and had no core for %s of the time (%s)",
 		report.Subject(f.Culprits, "was", "were"), report.Share{Part: share, Whole: 1}, report.Seconds(share*run))}
 	return f
-}
-
-// criticalDelay estimates how long a rank lacked a core while it was on the critical path. It wants
-// a core all the while that it waits, and at other times only unless it sleeps.
-func criticalDelay(m *model.Model, r model.Runner) float64 {
-	i, found := slices.BinarySearchFunc(m.History.Ranks, r.Rank.Rank, func(t history.RankTime, rank int32) int { return cmp.Compare(t.Rank, rank) })
-	if !found {
-		return 0
-	}
-	t := &m.History.Ranks[i]
-	waiting, life := float64(t.Waiting+t.Spun)/float64(max(t.Covered, 1)), r.Life-model.InSeconds(t.StartUp)
-	if waiting >= 1 || life <= 0 {
-		return 0
-	}
-	// Ranks that spin in MPI_Init crowd a host for a moment. Only a binding shows that it lasted.
-	demand := r.Demand()
-	if !r.Confined {
-		demand -= model.InSeconds(t.StartUp)
-	}
-	awake := min(max(demand/life-waiting, 0)/(1-waiting), 1)
-	critical := model.InSeconds(t.Critical)
-	if m.HistoryCut { // the rest of the run is taken to be like what the history holds
-		critical = life * min(float64(t.Critical)/float64(max(t.Covered, 1)), 1)
-	}
-	return r.Refused() * awake * critical
 }
 
 func sharedCores(m *model.Model, runners []model.Runner, evidence []report.Statement, spare bool) []report.Finding {
@@ -177,28 +160,12 @@ func sharedCores(m *model.Model, runners []model.Runner, evidence []report.State
 	setup := m.Job.Setup(f.Culprits[0])
 	if spare {
 		f.Summary = report.Say("%s compete for the cores that they are bound to, though the host has enough for all.", report.Ranks(f.Culprits))
-		f.Advice = append(report.Texts(advice.For(setup.Library, setup.Settings, advice.BindToCores, "")),
+		f.Advice = append(report.Texts(advice.For(launcherOf(m, f.Culprits[0]), setup.Settings, advice.BindToCores, "")),
 			report.Text("If the launcher binds them well, look for what rebinds them later: taskset, OpenMP or another runtime."),
 			report.Text("Under a batch system, ask for a core for each rank."))
 	} else {
 		f.Summary = report.Say("%s compete for cores: there are more ranks than cores.", report.Ranks(f.Culprits))
 		f.Advice = append([]report.Statement{report.Text("Start no more ranks on a host than it has cores.")}, report.Texts(advice.For(setup.Library, setup.Settings, advice.YieldWhenIdle, ""))...)
-	}
-	return []report.Finding{f}
-}
-
-func takenCores(m *model.Model, runners []model.Runner) []report.Finding {
-	if len(runners) == 0 {
-		return nil
-	}
-	f := starvation(m, runners)
-	if f.Severity == "" {
-		return nil
-	}
-	f.Summary = report.Say("%s for cores with other threads or processes.", report.Subject(f.Culprits, "competes", "compete"))
-	f.Evidence = append(f.Evidence, report.Text("the ranks of this job do not fill those cores by themselves; what else ran there is not recorded"))
-	f.Advice = []report.Statement{
-		report.Say("Look with top on %s for other programs, and for more threads in a rank than it has cores (OMP_NUM_THREADS).", report.Hosts(f.Hosts)),
 	}
 	return []report.Finding{f}
 }

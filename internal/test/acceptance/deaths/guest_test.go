@@ -22,6 +22,9 @@ func TestInTheGuest(t *testing.T) {
 	guest.StartSlurm(t)
 	srun := mpitest.Command("srun", "--mpi=pmi2", "-n", "1").Arg(lastTask.Program(t)...).With("UCX_TLS=self,sm")
 	slurmJob := guest.Add(srun.Traced(t), 0)
+	guest.AddSwapAndQuotas()
+	heldBack := mpitest.Command(mpitest.MPICH4.Compile(t, "internal/test/acceptance/deaths/testdata/held_back.c")).With("UCX_TLS=self")
+	throttledJob, swappingJob := guest.Add(heldBack.Arg("1", "25000").Traced(t), 0), guest.Add(heldBack.Arg("160").Traced(t), 128<<20)
 	t.Log(guest.Run(t).Stdout)
 
 	judge := func(t *testing.T, d deaths.Death, job mpitest.GuestJob, phrases ...string) *mpitest.Report {
@@ -33,6 +36,12 @@ func TestInTheGuest(t *testing.T) {
 	t.Run("crash", func(t *testing.T) { judge(t, crash, crashJob, "SIGSEGV", "die (die.c:") })
 	t.Run("out of memory", func(t *testing.T) { judge(t, memory, memoryJob, "256 MiB") })
 	t.Run("kill", func(t *testing.T) { judge(t, kill, killJob, "SIGKILL") })
+	for phrase, job := range map[string]mpitest.GuestJob{"CPU quota throttles": throttledJob, "swapping slows": swappingJob} {
+		t.Run(phrase, func(t *testing.T) {
+			t.Log(job.Output(t))
+			mpitest.Analyze(t, job.Trace()).Want(t, "slow-host").WantCulprits(t, 0).WantText(t, phrase, "guest")
+		})
+	}
 	t.Run("Slurm kills the agent with the last task", func(t *testing.T) {
 		// No source line is required: an emulated agent may not find it in the time that a rank waits.
 		report := judge(t, lastTask, slurmJob, "SIGSEGV")

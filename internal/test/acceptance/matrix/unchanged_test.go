@@ -31,7 +31,7 @@ func TestARankKeepsItsSignalsLimitsAndChildren(t *testing.T) {
 	t.Parallel()
 	onEach(t, oneOfEachABI[:2], func(t *testing.T, lib *mpitest.Library) {
 		run := wantUnchanged(t, lib.Mpirun(t, 1, lib.Compile(t, programs+"process.c")))
-		run.WantOutput(t, "child: 7", "system: 9").Analyze(t).WantHealthy(t, "cpu-oversubscribed")
+		run.WantOutput(t, "child: 7", "system: 9").Analyze(t).WantHealthy(t, "cpu-oversubscribed", "slow-host")
 		checkTrace(t, run.Trace(), programs+"process.c")
 	})
 }

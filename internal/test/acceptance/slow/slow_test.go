@@ -69,7 +69,7 @@ func TestHealthyProgramsBlameNoRank(t *testing.T) {
 	for name, ranks := range map[string]int{"ok_master_worker": 4, "ok_busy_poll": 2, "ok_thread_helper": 2} {
 		t.Run(name, func(t *testing.T) {
 			analysis := run(t, mpitest.OpenMPI4, ranks, "testdata/cases/"+name+".c").Analyze(t)
-			wantNoStraggler(t, analysis.WantHealthy(t, "cpu-oversubscribed", "load-imbalance").WantNone(t, "unsafe-send", "datatype-overhead"))
+			wantNoStraggler(t, analysis.WantHealthy(t, "cpu-oversubscribed", "slow-host", "load-imbalance").WantNone(t, "unsafe-send", "datatype-overhead"))
 		})
 	}
 }
