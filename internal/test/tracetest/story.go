@@ -17,6 +17,7 @@ type Rank struct {
 	Init    *Call
 	Setup   trace.Setup
 	Process trace.Process
+	Usage   *trace.Usage
 	// Edit may change the rank's state just before it is written.
 	Edit func(*trace.Rank)
 

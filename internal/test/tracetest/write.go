@@ -111,7 +111,7 @@ func countIn(pulse *trace.Pulse, r *trace.Rank) {
 func (p *play) rankState(r *Rank, recorder *trace.Recorder, now time.Duration) *trace.Rank {
 	clock, actors := r.Host.Time, p.actors[r.ID]
 	start := clock(overhead)
-	state := &trace.Rank{Rank: int32(r.ID), PID: r.TID(), Program: "app", Start: start, Progress: start, Process: r.Process}
+	state := &trace.Rank{Rank: int32(r.ID), PID: r.TID(), Program: "app", Start: start, Progress: start, Process: r.Process, Usage: r.Usage}
 	if len(actors[0].returned) > 0 {
 		state.Threading = "single"
 	}

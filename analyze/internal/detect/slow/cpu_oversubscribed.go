@@ -43,16 +43,16 @@ func cpuOversubscribed(m *model.Model) []report.Finding {
 		return threaded || heldByQuota(r)
 	}
 	for _, machine := range m.Runners {
-		machine = slices.DeleteFunc(slices.Clone(machine), explained)
+		rest := slices.DeleteFunc(slices.Clone(machine), explained)
 		crowded := map[*trace.Rank]bool{}
-		for _, crowd := range crowds(machine) {
+		for _, crowd := range crowds(rest) {
 			host, cores := m.Job.Host(crowd[0].Rank.Rank), model.CoreCount(crowd[0].CPUs)
 			crowd = slices.DeleteFunc(crowd, func(r model.Runner) bool { crowded[r.Rank] = true; return !lacksCore(r) })
 			spare = spare || host.Machine.CPUs >= len(machine)
 			sharing = append(sharing, crowd...)
 			evidence = append(evidence, crowdEvidence(m, crowd, cores, host))
 		}
-		for _, r := range machine {
+		for _, r := range rest {
 			if !crowded[r.Rank] && r.Starved() >= threshold.DisplacedShare && r.Process.RunDelay.Seconds() >= threshold.DisplacedSeconds {
 				displaced = append(displaced, r)
 			}

@@ -130,18 +130,27 @@ func (t *team) explain(m *model.Model, f *report.Finding) {
 	setup, launcher := m.Job.Setup(t.ranks[0].Rank.Rank), launcherOf(m, t.ranks[0].Rank.Rank)
 	fewer := report.Texts(advice.FewerThreads(launcher, max(t.cores()/len(t.ranks), 1)))
 	subject := report.Subject(f.Culprits, "runs", "run")
-	if t.besideIdleCores() {
+	switch {
+	case t.besideIdleCores():
 		f.Summary = report.Say("%s more threads than the binding has cores, while other cores idle.", subject)
 		f.Evidence = append(f.Evidence, idleEvidence(t.host(), t.idle))
-	} else {
+	case t.hasRoom():
+		f.Summary = report.Say("%s more threads than the binding has cores.", subject)
+		f.Evidence = append(f.Evidence, report.Text("the host's other cores were busy; the saving supposes them free"))
+	default:
 		f.Summary = report.Say("%s more busy threads than there are cores for them.", subject)
 		f.Evidence = append(f.Evidence, report.Text("the saving is a bound: fewer threads gain most where they spin while they wait, as those of OpenMP and BLAS do"))
 	}
+	each := (t.threads + len(t.ranks) - 1) / len(t.ranks)
 	if !t.hasRoom() {
-		f.Advice = append(fewer, report.Text("Or start fewer ranks on a host, or ask the batch system for a core for each thread."))
+		other := report.Text("Or start fewer ranks on a host.")
+		if load := t.host().Load; load != nil && model.CoreCount(model.AllowedCPUs(t.host())) < t.host().Machine.CPUs {
+			f.Evidence = append(f.Evidence, report.Say("the job's cpuset has only CPU %s", load.Allowed))
+			other = report.Say("Or ask for a core for each thread: in Slurm, --cpus-per-task=%d for both sbatch and srun.", each)
+		}
+		f.Advice = append(fewer, other)
 		return
 	}
-	each := (t.threads + len(t.ranks) - 1) / len(t.ranks)
 	cores := max(min(each, t.fairShare()/t.host().Load.PerCore), 1)
 	if name := advice.ConfiningVariable(setup.Settings); name != "" {
 		f.Evidence = append(f.Evidence, report.Say("%s confines OpenMP's threads", report.Variable{Name: name, Value: setup.Settings[name]}))
@@ -152,7 +161,7 @@ func (t *team) explain(m *model.Model, f *report.Finding) {
 		f.Advice = append(f.Advice, report.Say("With that, run no more than %s in a rank (OMP_NUM_THREADS).", report.Count(cores, "thread")))
 	}
 	if !t.besideIdleCores() {
-		f.Advice = append(append(f.Advice, report.Text("The other cores were busy. If they are not yours to use, run fewer threads:")), fewer...)
+		f.Advice = append(append(f.Advice, report.Text("If the other cores are not yours to use, run fewer threads:")), fewer...)
 	}
 }
 

@@ -72,9 +72,13 @@ func TestAHostThatIsSlowAtTheSameWork(t *testing.T) {
 		"threads confined by OpenMP": {
 			func(r *tracetest.Rank) {
 				threads(r, 2, "0", 1)
-				r.Host.Setups[0].Settings = map[string]string{"OMP_PROC_BIND": "master"}
+				r.Setup.Settings = map[string]string{"OMP_PROC_BIND": "master"}
 			},
 			report.CPUOversubscribed, []string{"OMP_PROC_BIND=master confines", "-x OMP_PROC_BIND=spread"},
+		},
+		"a cpuset of one core": {
+			func(r *tracetest.Rank) { threads(r, 2, "0", 1); r.Host.Load.Allowed = "0" },
+			report.CPUOversubscribed, []string{"cpuset has only CPU 0", "--cpus-per-task=2"},
 		},
 		"more threads than cores": {
 			func(r *tracetest.Rank) { threads(r, 8, "0-3", 4); r.Host.Load.Idle = nil },
@@ -83,22 +87,11 @@ func TestAHostThatIsSlowAtTheSameWork(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := onTwoHosts(wholeRun/2, c.tell)
-			analysis := storytest.Played(t, job)
-			f := storytest.WantKinds(t, analysis, append([]report.Kind{c.kind}, kindsOf(analysis, report.ConfigMismatch)...)...)
+			f := storytest.WantKinds(t, storytest.Played(t, job), c.kind)
 			storytest.WantBlame(t, f, []int32{1}, append(c.phrases, job.Rank(1).Host.Name)...)
 			storytest.WantAbout(t, "the saving", f.SecondsSaved, wholeRun/2)
 		})
 	}
-}
-
-// kindsOf returns the kind once for each finding of it.
-func kindsOf(analysis *report.Report, kind report.Kind) (kinds []report.Kind) {
-	for _, f := range analysis.Findings {
-		if f.Kind == kind {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
 }
 
 func TestHealthyHosts(t *testing.T) {
