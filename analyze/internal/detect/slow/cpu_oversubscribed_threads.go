@@ -139,7 +139,7 @@ func (t *team) explain(m *model.Model, f *report.Finding) {
 		f.Evidence = append(f.Evidence, report.Text("the host's other cores were busy; the saving supposes them free"))
 	default:
 		f.Summary = report.Say("%s more busy threads than there are cores for them.", subject)
-		f.Evidence = append(f.Evidence, report.Text("the saving is a bound: fewer threads gain most where they spin while they wait, as those of OpenMP and BLAS do"))
+		f.Evidence = append(f.Evidence, report.Text("the saving is rough: it is greater where threads spin for each other, as those of BLAS do, and less where they only share the work"))
 	}
 	each := (t.threads + len(t.ranks) - 1) / len(t.ranks)
 	if !t.hasRoom() {

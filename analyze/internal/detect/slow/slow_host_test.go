@@ -21,10 +21,9 @@ func onTwoHosts(work time.Duration, tell func(r *tracetest.Rank)) *tracetest.Job
 		r.Host.Load = &trace.Load{Span: wholeRun, Allowed: "0-3", Idle: []int{0, 100, 100, 100}}
 		r.Process = trace.Process{CPUs: "0", CPUTime: wholeRun}
 		r.Usage = &trace.Usage{At: 1 << 50, Age: wholeRun, Threads: 1, CPUs: "0", CPUTime: wholeRun}
-		if r.ID == 1 {
-			tell(r)
-		}
 	}
+	tell(job.Rank(1))
+	job.Rank(0).Setup = job.Rank(1).Setup
 	return job
 }
 
