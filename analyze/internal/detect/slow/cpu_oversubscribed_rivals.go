@@ -51,7 +51,7 @@ func takenCores(m *model.Model, runners []model.Runner) []report.Finding {
 	}
 	switch {
 	case own:
-		f.Advice = append(f.Advice, report.Text("End that process of yours, or run it elsewhere."))
+		f.Advice = append(f.Advice, report.Text("Run your other processes on other cores, or at another time."))
 	case strangers:
 		f.Advice = append(f.Advice, report.Say("Ask for a host of your own (sbatch --exclusive), or tell the staff about %s.", report.Hosts(f.Hosts)))
 	default:
