@@ -24,7 +24,7 @@ func TestInTheGuest(t *testing.T) {
 	slurmJob := guest.Add(srun.Traced(t), 0)
 	guest.AddSwapAndQuotas()
 	heldBack := mpitest.Command(mpitest.MPICH4.Compile(t, "internal/test/acceptance/deaths/testdata/held_back.c")).With("UCX_TLS=self")
-	throttledJob, swappingJob := guest.Add(heldBack.Arg("1", "25000").Traced(t), 0), guest.Add(heldBack.Arg("160").Traced(t), 128<<20)
+	throttledJob, swappingJob := guest.Add(heldBack.Arg("25000").Traced(t), 0), guest.Add(heldBack.Traced(t), 0)
 	t.Log(guest.Run(t).Stdout)
 
 	judge := func(t *testing.T, d deaths.Death, job mpitest.GuestJob, phrases ...string) *mpitest.Report {

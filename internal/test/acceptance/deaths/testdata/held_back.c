@@ -1,9 +1,13 @@
-/* Goes through an array of the MiB of its first argument, for 5 s and at least as long as it
- * took to start. A second argument is first made the CPU quota of its cgroup. */
+/* Goes through an array for 4 s, and at least as long as it took to start. With an argument, that is
+ * made the CPU quota of its cgroup. With none, each part is sent to swap after its use: a memory
+ * limit would do the same, but take minutes under emulation. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
+
+enum { PART = 1 << 20, PARTS = 16 };
 
 static double now(void) {
     struct timespec t;
@@ -14,17 +18,18 @@ static double now(void) {
 int main(int argc, char **argv) {
     double began = now();
     MPI_Init(&argc, &argv);
-    if (argc > 2) {
+    if (argc > 1) {
         FILE *quota = fopen(getenv("CPU_MAX"), "w");
-        if (!quota || fputs(argv[2], quota) < 0 || fclose(quota)) MPI_Abort(MPI_COMM_WORLD, 2);
+        if (!quota || fputs(argv[1], quota) < 0 || fclose(quota)) MPI_Abort(MPI_COMM_WORLD, 2);
     }
-    size_t mib = atoi(argv[1]);
-    volatile char *array = malloc(mib << 20);
-    for (size_t i = 0; i < mib << 20; i += 4096) array[i] = 1;
-    double filled = now();
-    for (size_t step = 0; now() - filled < 5 || now() - filled < filled - began; step++) {
-        for (size_t i = 0; i < 1 << 20; i += 512) array[(step % mib << 20) + i]++;
-        if (step % 64 == 0) MPI_Barrier(MPI_COMM_WORLD);
+    char *array = mmap(NULL, PARTS * PART, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(array, PARTS * PART, MADV_NOHUGEPAGE);
+    double started = now();
+    for (size_t step = 0; step < 4 * PARTS || now() - started < 4 || now() - started < started - began; step++) {
+        char *part = array + step % PARTS * PART;
+        for (size_t i = 0; i < PART; i += 4096) ((volatile char *)part)[i]++;
+        if (argc == 1 && madvise(part, PART, MADV_PAGEOUT)) MPI_Abort(MPI_COMM_WORLD, 3);
+        if (step % PARTS == 0 && step < 4 * PARTS) MPI_Barrier(MPI_COMM_WORLD);
     }
     MPI_Finalize();
     return 0;
