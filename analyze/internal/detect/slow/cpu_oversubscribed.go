@@ -53,7 +53,8 @@ func cpuOversubscribed(m *model.Model) []report.Finding {
 			evidence = append(evidence, crowdEvidence(m, crowd, cores, host))
 		}
 		for _, r := range rest {
-			if !crowded[r.Rank] && r.Starved() >= threshold.DisplacedShare && r.Process.RunDelay.Seconds() >= threshold.DisplacedSeconds {
+			swaps := r.Paging() >= threshold.CompetingShare*r.Life // and so waits behind the kernel's reclaim
+			if !crowded[r.Rank] && !swaps && r.Starved() >= threshold.DisplacedShare && r.Process.RunDelay.Seconds() >= threshold.DisplacedSeconds {
 				displaced = append(displaced, r)
 			}
 		}
