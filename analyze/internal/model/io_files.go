@@ -146,7 +146,7 @@ func (m *Model) Files() []*File {
 }
 
 func (m *Model) addPOSIX(table fileTable, r *trace.Rank, samples []Spent) {
-	used := map[string]*File{}
+	used, stretch := map[string]*File{}, stretchByLackOfCores(r)
 	for _, s := range samples {
 		stack := m.Frames.OfStack(s.Stack)
 		if loadsCode(s.File, stack) {
@@ -157,7 +157,7 @@ func (m *Model) addPOSIX(table fileTable, r *trace.Rank, samples []Spent) {
 		}
 		f := used[s.File]
 		f.Samples += s.Count
-		f.add(r.Rank, s.File, actOf(s.Syscall), FilePlace{Frames: stack, Syscall: s.Syscall, After: s.Site, Seconds: s.Time.Seconds()})
+		f.add(r.Rank, s.File, actOf(s.Syscall), FilePlace{Frames: stack, Syscall: s.Syscall, After: s.Site, Seconds: stretch * s.Time.Seconds()})
 	}
 	for _, use := range r.Files {
 		if f := used[use.Path]; f != nil {
@@ -165,6 +165,25 @@ func (m *Model) addPOSIX(table fileTable, r *trace.Rank, samples []Spent) {
 			f.Reads, f.ReadBytes, f.Writes, f.WrittenBytes = f.Reads+use.Reads, f.ReadBytes+use.ReadBytes, f.Writes+use.Writes, f.WrittenBytes+use.WrittenBytes
 		}
 	}
+}
+
+// stretchByLackOfCores is how much longer a rank's work outside MPI took than its samples say. What
+// it waited for a core on the way goes with the work.
+func stretchByLackOfCores(r *trace.Rank) float64 {
+	var worked, preempted float64
+	for _, sum := range r.Samples {
+		switch {
+		case sum.Worker || sum.In != 0 || sum.State == trace.Stopped:
+		case sum.State == trace.Preempted:
+			preempted += sum.Time.Seconds()
+		default:
+			worked += sum.Time.Seconds()
+		}
+	}
+	if worked == 0 {
+		return 1
+	}
+	return 1 + preempted/worked
 }
 
 // loadsCode tells the work of the dynamic loader and of Python's import.

@@ -38,18 +38,18 @@ func (t *Account) addClue(c clue) {
 	t.clues = append(t.clues, c)
 }
 
-// NoteSample takes a sample of perf's, in case it is of a system call that has just returned.
-func (a *Accounts) NoteSample(tid int, t *Account, at trace.Time, pc uint64, registers unwind.Registers, stack Sampled) {
+// NoteSample takes a sample of perf's, and names the system call that had just returned, if one had.
+func (a *Accounts) NoteSample(tid int, t *Account, at trace.Time, pc uint64, registers unwind.Registers, stack Sampled) (syscall, file string) {
 	if len(stack.Sites) == 0 || !hasPrefix(filepath.Base(stack.Sites[0].Module), "libc.so", "libc-", "libpthread") {
-		return
+		return "", ""
 	}
 	var code [codeBeforeReturn]byte
 	if _, err := a.walker.target(tid).Memory.ReadAt(code[:], int64(pc)-codeBeforeReturn); err != nil {
-		return
+		return "", ""
 	}
 	w := returnedCall(code, &registers)
 	if w == nil {
-		return
+		return "", ""
 	}
 	c := clue{Spent: Spent{Stack: stack}, at: at, size: w.size()}
 	if _, known := syscalls[w.number]; known {
@@ -63,6 +63,7 @@ func (a *Accounts) NoteSample(tid int, t *Account, at trace.Time, pc uint64, reg
 		c.File = a.files.latest
 	}
 	t.addClue(c)
+	return c.Syscall, c.File
 }
 
 // chargeKernel divides a thread's time in the kernel, and gives its reads and writes to their file.

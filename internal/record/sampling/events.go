@@ -150,8 +150,9 @@ func (r *rank) readEvent(t *thread) {
 		t.sampled = s.clock.FromMonotonic(sample.At)
 		fresh := sample.Newest && time.Duration(s.clock.Now()-t.sampled) < t.period
 		stack := r.walker.Copied(t.tid, sample.PC, sample.Registers, &sample.Stack, fresh)
-		r.accounts.NoteSample(t.tid, &t.account, t.sampled, sample.PC, sample.Registers, stack)
-		r.add(t, stack, trace.Sample{At: t.sampled, Weight: t.period + t.carried})
+		var doing trace.Doing
+		doing.Syscall, doing.File = r.accounts.NoteSample(t.tid, &t.account, t.sampled, sample.PC, sample.Registers, stack)
+		r.add(t, stack, trace.Sample{Doing: doing, At: t.sampled, Weight: t.period + t.carried})
 		t.carried, t.count, r.python = 0, t.count+1, r.python || r.walker.RunsPython()
 	})
 	if lost > 0 { // the thread ran, and nobody knows where
