@@ -15,7 +15,7 @@ type FileUse struct {
 	ReadBytes    uint64 `json:"read_bytes,omitempty"`
 	Writes       uint64 `json:"writes,omitempty"`
 	WrittenBytes uint64 `json:"written_bytes,omitempty"`
-	// Sleeps counts the times that the thread left its core meanwhile.
+	// Sleeps counts the times that the thread slept meanwhile.
 	Sleeps uint64 `json:"sleeps,omitempty"`
 	// Synchronous says that it was opened with O_SYNC or O_DSYNC.
 	Synchronous bool `json:"synchronous,omitempty"`

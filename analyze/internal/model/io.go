@@ -9,13 +9,11 @@ import (
 	"mpitrace/trace"
 )
 
-// RankIO is the time of a rank in file I/O, over the whole run. Of threads other than the main one,
+// rankIO is the time of a rank in file I/O, over the whole run. Of threads other than the main one,
 // only MPI-IO counts.
-type RankIO struct {
-	Seconds float64
-	InMPI   float64 // the part in MPI-IO
-	posix   []Spent
-	calls   []trace.Total // of MPI-IO, without the time in which they waited for late ranks
+type rankIO struct {
+	posix []Spent
+	calls []trace.Total // of MPI-IO, without the time in which they waited for late ranks
 }
 
 func isMPIIO(f calls.Func) bool { return f != 0 && strings.HasPrefix(f.Info().Name, "MPI_File_") }
@@ -31,9 +29,9 @@ type fileCall struct {
 	site     trace.SiteID
 }
 
-// IO returns the time in file I/O, by rank.
-func (m *Model) IO() []RankIO {
-	all := make([]RankIO, len(m.Processes))
+// ioByRank returns the time in file I/O.
+func (m *Model) ioByRank() []rankIO {
+	all := make([]rankIO, len(m.Processes))
 	own := make([]map[fileCall]time.Duration, len(all))
 	quickest, sampled := map[fileCall]time.Duration{}, map[fileCall]time.Duration{}
 	for r := range m.Job.Ranks {
@@ -46,7 +44,6 @@ func (m *Model) IO() []RankIO {
 				sampled[call] = max(sampled[call], inside[call])
 			default:
 				io.posix = append(io.posix, Spent{sum.Doing, m.Job.Host(r.Rank).Profile.Stacks.Sites(sum.Stack), sum.Time, sum.Count})
-				io.Seconds += sum.Time.Seconds()
 			}
 		}
 		own[r.Rank] = map[fileCall]time.Duration{}
@@ -75,9 +72,7 @@ func (m *Model) IO() []RankIO {
 			if took := own[rank][call]; total.Func.Info().Class == calls.Collective && took > 0 {
 				total.Time = time.Duration(float64(total.Time) * min(float64(max(quickest[call], sampled[call]))/float64(took), 1))
 			}
-			io.InMPI += total.Time.Seconds()
 		}
-		io.Seconds += io.InMPI
 	}
 	return all
 }

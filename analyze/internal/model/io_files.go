@@ -135,7 +135,7 @@ func (t fileTable) file(name string, mpi bool) *File {
 
 // Files returns the files on which the ranks spent time, the costliest first, without those of their code.
 func (m *Model) Files() []*File {
-	table, all := fileTable{}, m.IO()
+	table, all := fileTable{}, m.ioByRank()
 	for r := range m.Job.Ranks {
 		m.addPOSIX(table, r, all[r.Rank].posix)
 		m.addMPIIO(table, r, all[r.Rank].calls)

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"strings"
 	"time"
 
 	"mpitrace/analyze/internal/threshold"
@@ -77,7 +76,7 @@ func (m *Model) splitByLedger(r *trace.Rank) (split rankSplit) {
 			split.finalizing += seconds
 		default:
 		}
-		if split.MPI += seconds; strings.HasPrefix(total.Func.String(), "MPI_File_") {
+		if split.MPI += seconds; isMPIIO(total.Func) {
 			split.MPIIO += seconds
 		}
 	}
@@ -116,7 +115,7 @@ func (s *rankSplit) addSamples(job *trace.Job, r *trace.Rank) {
 			}
 		case sum.State == trace.Preempted:
 			s.Preempted += seconds
-		case sum.State != trace.Stopped && OnFile(sum.Doing):
+		case IsFileIO(sum.Doing):
 			s.IO += seconds
 		case sum.State == trace.OffCPU:
 			s.Blocked += seconds
@@ -134,11 +133,6 @@ func (s *rankSplit) addSamples(job *trace.Job, r *trace.Rank) {
 			*part *= outside / sampled
 		}
 	}
-}
-
-// OnFile reports whether a sample is of a system call on a file that holds data.
-func OnFile(d trace.Doing) bool {
-	return strings.HasPrefix(d.File, "/") && !strings.HasPrefix(d.File, "/dev/pts/") && !strings.HasPrefix(d.File, "/proc/")
 }
 
 func efficiency(ranks []rankSplit) *report.Efficiency {

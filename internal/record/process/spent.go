@@ -54,9 +54,9 @@ type Account struct {
 	wait *Spent // in which the last look found it
 	idle bool
 	io   ioCounters
-	// When io was read, and the turns until then.
+	// When io was read, and the sleeps until then.
 	charged trace.Time
-	turns   int64
+	sleeps  int64
 	clues   []clue
 }
 
@@ -91,7 +91,7 @@ func (a *Accounts) Look(tid int, t *Account, now trace.Time, withUser bool) (spe
 	}
 	if t.at == 0 || elapsed > longestGap {
 		times, _ := dir.stat() // if it has gone, the next look sees that
-		*t = Account{at: now, schedule: s, user: times.user, system: times.system, io: dir.ioCounters(), turns: s.turns}
+		*t = Account{at: now, schedule: s, user: times.user, system: times.system, io: dir.ioCounters(), sleeps: dir.sleeps()}
 		return nil
 	}
 	t.at, t.schedule, t.idle = now, s, s == before && s.turns > 0

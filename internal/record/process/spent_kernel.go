@@ -68,10 +68,10 @@ func (a *Accounts) NoteSample(tid int, t *Account, at trace.Time, pc uint64, reg
 
 // chargeKernel divides a thread's time in the kernel, and gives its reads and writes to their file.
 func (a *Accounts) chargeKernel(dir procDir, t *Account, system time.Duration) (spent []Spent) {
-	counters := dir.ioCounters()
-	io, sleeps := counters.since(t.io), t.schedule.turns-t.turns
+	counters, slept := dir.ioCounters(), dir.sleeps()
+	io, sleeps := counters.since(t.io), slept-t.sleeps
 	since := min(t.charged, t.at-trace.Time(clueHolds))
-	t.io, t.turns, t.charged = counters, t.schedule.turns, t.at
+	t.io, t.sleeps, t.charged = counters, slept, t.at
 	fresh := slices.DeleteFunc(slices.Clone(t.clues), func(c clue) bool { return c.at <= since })
 	onFiles := slices.DeleteFunc(slices.Clone(fresh), func(c clue) bool { return !isPath(c.File) })
 	var forFiles time.Duration

@@ -130,7 +130,9 @@ func listThreads(pid int, skipTIDs, inMPITIDs []int) []*thread {
 	return threads
 }
 
-func (t *thread) countWaits() int64 { return t.dir.status("voluntary_ctxt_switches") }
+func (t *thread) countWaits() int64 { return t.dir.sleeps() }
+
+func (d procDir) sleeps() int64 { return d.status("voluntary_ctxt_switches") }
 
 // since returns the CPU time and the waits of the observation so far.
 func (t *thread) since() (ran time.Duration, waits int64) {

@@ -123,9 +123,9 @@ func (r *Report) WantHealthy(t T, allowed ...string) *Report {
 }
 
 // UnderLoad returns the kinds, and those that a busy machine makes true of any job of several
-// ranks: they lack a core, and one that is held up makes the others wait.
+// ranks: they lack a core or the disk, and one that is held up makes the others wait.
 func UnderLoad(kinds ...string) []string {
-	return append([]string{"cpu-oversubscribed", "slow-host", "straggler", "load-imbalance"}, kinds...)
+	return append([]string{"cpu-oversubscribed", "slow-host", "straggler", "load-imbalance", "io-wait"}, kinds...)
 }
 
 // WantNone checks that no finding is of any of the kinds.

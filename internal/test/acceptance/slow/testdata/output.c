@@ -1,11 +1,13 @@
 /* Each step computes, and then writes records in the way that the first argument names. "well" and
  * "mpi-well" write the same data as they should be written. The second argument is the records of a
- * step. Without it, a wasteful step goes on for half a second, however quick the disk is. */
+ * step. Without it, a wasteful step goes on for half a second, and on a busy machine until it
+ * has had some CPU time. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { steps = 6, size = 16, usual_records = 100000 };
@@ -13,12 +15,13 @@ static const char record[size];
 static int me, ranks;
 static long records;
 static double until;
+static clock_t until_cpu;
 
 static void must(int ok) {
     if (!ok) MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-static int more(long done) { return records ? done < records : done % 16 || MPI_Wtime() < until; }
+static int more(long done) { return records ? done < records : done % 16 || MPI_Wtime() < until || clock() < until_cpu; }
 
 static void unbuffered(int flags, int sync) {
     int fd = open("records.dat", O_CREAT | O_WRONLY | O_TRUNC | flags, 0600);
@@ -70,6 +73,7 @@ int main(int argc, char **argv) {
     for (int step = 0; step < steps; step++) {
         for (until = MPI_Wtime() + 0.05; MPI_Wtime() < until;) continue;
         until += 0.5;
+        until_cpu = clock() + CLOCKS_PER_SEC / 8;
         if (!strcmp(way, "mpi-small")) independent(file);
         if (!strcmp(way, "mpi-well")) collective(file);
         if (!strcmp(way, "shared")) interleaved();
