@@ -38,8 +38,8 @@ func GROMACS(t T, ranks, steps int) Cmd {
 	} {
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
-	Command(gmx, "solvate", "-cs", "spc216.gro", "-box", "3.724", "-o", "conf.gro", "-p", "topol.top").In(dir).OK(t)
-	Command(gmx, "grompp").In(dir).OK(t)
+	Command(gmx, "solvate", "-cs", "spc216.gro", "-box", "3.724", "-o", "conf.gro", "-p", "topol.top").In(dir).With(oneThread...).OK(t)
+	Command(gmx, "grompp").In(dir).With(oneThread...).OK(t)
 	mdrun := []string{NeedProgram(t, "gmx_mpi"), "-nobackup", "mdrun", "-ntomp", "1", "-notunepme", "-nsteps", strconv.Itoa(steps)}
 	return OpenMPI4.Mpirun(t, ranks, mdrun...).In(dir).With(oneThread...)
 }
