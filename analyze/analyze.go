@@ -27,6 +27,8 @@ type Options struct {
 	StateOnly bool
 	// SkipLargeHistory skips the history of a very large job that hung or died, whose verdict it would delay.
 	SkipLargeHistory bool
+	// NameExcess fills in the Excess of the greatest causes of waiting.
+	NameExcess bool
 	// Progress, if set, is called now and then while history is read.
 	Progress func(done, total int64)
 	// Code overrides which code is taken for the user's.
@@ -46,6 +48,9 @@ func jobAmong(job *trace.Job, tied []*trace.Job, opts Options) (*report.Report, 
 	m := model.Build(job, model.Options{Progress: opts.Progress, ReadHistory: opts.readsHistory, Code: opts.Code, Tied: tied})
 	r := newReport(m, rank(detect.Run(m, detect.All())))
 	r.Code = opts.Code
+	if opts.NameExcess && m.Timeline != nil {
+		r.Timeline = withExcess(m)
+	}
 	if m.History == nil && !opts.StateOnly && m.Sampled == nil {
 		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}

@@ -137,7 +137,7 @@ func exportAll(job *trace.Job, found *report.Report) {
 }
 
 func compareWithItself(t *testing.T, opened *trace.Trace) {
-	runs, err := compare.Summarize("run", opened)
+	runs, err := compare.Summarize("run", opened, report.CodeRules{})
 	for n := 2; err == nil && n <= 3; n++ {
 		result, _ := compare.Runs(slices.Repeat(runs, n))
 		_, err := json.Marshal(result)

@@ -8,25 +8,26 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model/facts"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
-// Summarize reads each job of a trace once and keeps only what a comparison needs, so that the trace
-// can be closed. It returns one Run at least. If there are more, the name of each has its job's ID.
-func Summarize(name string, t *trace.Trace) ([]*Run, error) {
+// Summarize reads each job of a trace once and keeps only what is needed to set runs side by side, so that
+// the trace can be closed. It returns one Run at least. Of more, each has its job's ID in its name.
+func Summarize(name string, t *trace.Trace, code report.CodeRules) ([]*Run, error) {
 	if !slices.ContainsFunc(t.Jobs, (*trace.Job).HasRanks) {
 		return nil, errors.New("the trace holds no MPI rank")
 	}
 	var runs []*Run
 	for _, job := range t.Jobs {
-		analysis, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		analysis, err := analyze.Job(job, analyze.Options{Code: code, NameExcess: true})
 		if err != nil {
 			return nil, err
 		}
-		run := summarize(name, job, analysis.Outcome)
+		run := summarize(name, job, analysis)
 		if len(t.Jobs) > 1 {
 			run.Name, run.job = name+"#"+job.ID, job.ID
 		}
@@ -44,19 +45,19 @@ func (r *Run) addNotes(t *trace.Trace, analysis *report.Report) {
 	}
 	r.Partial = len(lacks) > 0
 	for _, lack := range lacks {
-		r.notes = append(r.notes, r.path+": "+lack)
+		r.Notes = append(r.Notes, r.path+": "+lack)
 	}
 	if analysis.HasError() {
-		r.notes = append(r.notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, analysis.Findings[0].Summary, analysis.Findings[0].Kind))
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, analysis.Findings[0].Summary, analysis.Findings[0].Kind))
 	}
 	if r.cut {
-		r.notes = append(r.notes, fmt.Sprintf("the history of %s is cut: the time of each call site is exact, and its split by size and stage is that of the %s of calls that are held",
+		r.Notes = append(r.Notes, fmt.Sprintf("the history of %s is cut: the time of each call site is exact, and its split by size and stage is that of the %s of calls that are held",
 			r.Name, words.Percent(float64(r.held), float64(analysis.Calls))))
 	}
 }
 
-func summarize(name string, job *trace.Job, outcome report.Outcome) *Run {
-	run := &Run{Name: name, Outcome: outcome, Ranks: job.Size, path: name, profile: profileOf(job)}
+func summarize(name string, job *trace.Job, analysis *report.Report) *Run {
+	run := &Run{Name: name, Outcome: analysis.Outcome, Ranks: job.Size, path: name, profile: profileOf(job, frames.New(job, analysis.Code))}
 	run.circumstances = circumstancesOf(job, run.lifetime)
 	run.Program = run.facts[programFact]
 	for key, r := range run.rows {
@@ -65,7 +66,7 @@ func summarize(name string, job *trace.Job, outcome report.Outcome) *Run {
 		}
 	}
 	run.MPISeconds = max(0, run.Seconds-run.perRank(run.rows[outside].seconds))
-	run.Curve = curveOf(run.rows)
+	run.Curve, run.Whole = curveOf(run.rows), run.wholeOf(job, analysis)
 	return run
 }
 
@@ -81,7 +82,7 @@ func Runs(runs []*Run) (*Result, error) {
 		}
 	}
 	for _, run := range runs {
-		result.Notes = append(result.Notes, run.notes...)
+		result.Notes = append(result.Notes, run.Notes...)
 	}
 	result.Notes = facts.Distinct(result.Notes)
 	if len(runs) == 2 {
@@ -89,12 +90,16 @@ func Runs(runs []*Run) (*Result, error) {
 	} else {
 		result.compareMany()
 	}
+	if result.Series = IsSeries(runs); result.Series {
+		result.Findings = nil
+		result.notef("a change in the number of ranks is no regression: \"mpitrace scaling\" judges it")
+	}
 	result.Findings = report.Arrange(result.Findings)
 	return result, nil
 }
 
-// analyzeCommand returns the command that explains the run by itself.
-func (r *Run) analyzeCommand() report.Command {
+// AnalyzeCommand returns the command that explains the run by itself.
+func (r *Run) AnalyzeCommand() report.Command {
 	if r.job != "" {
 		return report.Command("mpitrace analyze --job " + words.Shell(r.job) + " " + words.Shell(r.path))
 	}

@@ -48,7 +48,7 @@ func (g ring) run(t testing.TB, name string) *Run {
 		}
 	}
 	g.edit(job.Finalize())
-	return summarize(name, job.Build(t), g.outcome)
+	return summarize(name, job.Build(t), &report.Report{Outcome: g.outcome})
 }
 
 func compared(t testing.TB, rings ...ring) *Result {
@@ -195,7 +195,7 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 				call.Lost()
 			}
 		}
-		return summarize("run", job.Finalize().Build(t), report.Completed)
+		return summarize("run", job.Finalize().Build(t), &report.Report{Outcome: report.Completed})
 	}
 	result, _ := Runs([]*Run{run(100, false), run(300, true)})
 	c := result.Calls[0]

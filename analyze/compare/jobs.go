@@ -43,7 +43,7 @@ func Traces(traces [][]*Run) (*Result, error) {
 	for _, run := range alone {
 		lead.Unpaired = append(lead.Unpaired, run.Name)
 		lead.notef("%s (%s, %s) lacks a counterpart in another trace", run.Name, run.Program, run.Outcome)
-		lead.Notes = append(lead.Notes, run.notes...)
+		lead.Notes = append(lead.Notes, run.Notes...)
 	}
 	lead.Notes = facts.Distinct(lead.Notes)
 	return lead, nil

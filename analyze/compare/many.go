@@ -157,7 +157,7 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 	if a, b := r.Runs[fast.Runs[0]], r.Runs[slow.Runs[0]]; a.path != b.path {
 		f.Advice = append(f.Advice, report.Command("mpitrace compare "+words.Shell(a.path)+" "+words.Shell(b.path)).With(report.Text("shows which calls differ")))
 	} else {
-		f.Advice = append(f.Advice, b.analyzeCommand().With(report.Text("says where the time of a slow run went")))
+		f.Advice = append(f.Advice, b.AnalyzeCommand().With(report.Text("says where the time of a slow run went")))
 	}
 	return f
 }

@@ -28,7 +28,7 @@ func (r *Result) comparePair(before, after *Run) {
 	case before.Outcome == report.Completed && (after.Outcome == report.Hung || after.Outcome == report.Failed):
 		r.addRegression(report.Finding{
 			Severity: report.Error, Summary: report.Say("%s %s, and %s completed.", after.Name, after.Outcome, before.Name),
-			Advice: []report.Statement{report.Say("%s", after.analyzeCommand())},
+			Advice: []report.Statement{report.Say("%s", after.AnalyzeCommand())},
 		})
 	case len(slower) > 0:
 		r.addRegression(slowdown(slower, before, after))
@@ -118,7 +118,7 @@ func (r *Result) addRegression(f report.Finding) {
 		f.Advice = append(f.Advice, report.Text("undo what changed, one thing at a time, and compare again"))
 	}
 	if f.Severity != report.Error {
-		f.Advice = append(f.Advice, r.Runs[1].analyzeCommand().With(report.Text("says where the time went")))
+		f.Advice = append(f.Advice, r.Runs[1].AnalyzeCommand().With(report.Text("says where the time went")))
 	}
 	f.Evidence = append(f.Evidence, shortened(lines)...)
 	r.Findings = append(r.Findings, f)

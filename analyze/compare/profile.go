@@ -7,6 +7,7 @@ import (
 	"path"
 	"time"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -15,6 +16,7 @@ import (
 // profile is where the time of a run went.
 type profile struct {
 	rows     map[rowKey]*row
+	frames   *frames.Index
 	traced   int      // ranks that the trace has
 	lifetime float64  // seconds of all ranks, start-up included
 	held     uint64   // calls that the history has
@@ -99,8 +101,8 @@ func (s *series) total() (total sum) {
 	return total
 }
 
-func profileOf(job *trace.Job) profile {
-	p := profile{rows: map[rowKey]*row{outside: {}}}
+func profileOf(job *trace.Job, index *frames.Index) profile {
+	p := profile{rows: map[rowKey]*row{outside: {}}, frames: index}
 	for rank := range job.Ranks {
 		p.traced++
 		p.addRank(job, rank)
@@ -125,10 +127,10 @@ func (p *profile) addRank(job *trace.Job, rank *trace.Rank) {
 		held[key] = held[key].plus(s.total())
 	}
 	for _, total := range rank.Ledger.Totals {
-		key := keyOf(job, total.Func, total.Site)
+		key := p.keyOf(total.Func, total.Site)
 		s := sum{float64(total.Calls - min(total.Polls, total.Calls)), float64(total.Bytes), total.Time.Seconds()}
 		exact[key], inCalls = exact[key].plus(s), inCalls+s.seconds
-		if key.sizeClass = int(total.SizeClass); s.calls > 0 && held[keyOf(job, total.Func, total.Site)].calls == 0 {
+		if key.sizeClass = int(total.SizeClass); s.calls > 0 && held[p.keyOf(total.Func, total.Site)].calls == 0 {
 			p.row(key).sum = p.row(key).plus(s)
 		}
 	}
@@ -156,9 +158,9 @@ func scaled(part, whole, exact sum) sum {
 	return part
 }
 
-func keyOf(job *trace.Job, function calls.Func, id trace.SiteID) rowKey {
+func (p *profile) keyOf(function calls.Func, id trace.SiteID) rowKey {
 	class := function.Info().Class
-	return rowKey{call: function.String(), site: siteOf(job.Site(id)), startup: class == calls.Init || class == calls.Finalize}
+	return rowKey{call: function.String(), site: siteOf(p.frames.Site(id).Site), startup: class == calls.Init || class == calls.Finalize}
 }
 
 // readHistory returns a rank's calls by row, with the pauses between them, and the time
@@ -185,7 +187,7 @@ func (p *profile) readHistory(job *trace.Job, rank *trace.Rank) (history map[row
 			}
 			t := &targets[event.Call.Index()]
 			if t.series == nil {
-				key, bytes := keyOf(job, event.Call.Func, event.Call.Site), event.Call.Moved()
+				key, bytes := p.keyOf(event.Call.Func, event.Call.Site), event.Call.Moved()
 				if key.sizeClass = bits.Len64(uint64(bytes)); history[key] == nil {
 					history[key] = &series{}
 				}

@@ -18,6 +18,9 @@ type Result struct {
 	// Notes says what limits the comparison, and what was put down to noise.
 	Notes []string `json:"notes"`
 
+	// Series says that the runs differ in their number of ranks, and are for package scaling to judge.
+	Series bool `json:"-"`
+
 	// Unpaired names the jobs that lack a counterpart in another trace.
 	Unpaired []string `json:"unpaired,omitempty"`
 
@@ -35,7 +38,7 @@ func (r *Result) HasPartial() bool {
 	return slices.ContainsFunc(r.Runs, func(run *Run) bool { return run.Partial })
 }
 
-// Run is what a comparison keeps of one job.
+// Run is the summary of one job, for all that sets runs side by side.
 type Run struct {
 	Name    string         `json:"name"`
 	Program string         `json:"program"`
@@ -48,9 +51,11 @@ type Run struct {
 	MPISeconds float64 `json:"mpi_seconds"`
 	// Curve has the time of each function by size, in order of both.
 	Curve []Point `json:"curve"`
+	Whole Whole   `json:"-"`
+	// Notes says what the trace lacks of the run, and what went wrong in it.
+	Notes []string `json:"-"`
 
 	path, job string // job is empty if the trace has no other
-	notes     []string
 	profile
 	circumstances
 }

@@ -40,6 +40,7 @@ const (
 	MessageFlood       Kind = "message-flood"
 	Regression         Kind = "regression"
 	Bimodal            Kind = "bimodal"
+	PoorScaling        Kind = "poor-scaling"
 )
 
 // Severity says how much a finding matters.

@@ -7,6 +7,8 @@ type Efficiency struct {
 	Parallel      float64 `json:"parallel"`      // the product of the other two
 	LoadBalance   float64 `json:"load_balance"`  // the mean useful time over the greatest
 	Communication float64 `json:"communication"` // the greatest useful time over the run's
+	// Seconds is the run's: the longest rank's time between start-up and shutdown.
+	Seconds float64 `json:"-"`
 }
 
 // Time splits the time of the ranks' main threads, in seconds summed over them. It covers the

@@ -134,6 +134,15 @@ type CodeTime struct {
 	Cause
 	Ranks int     `json:"ranks"` // that caused any
 	Total float64 `json:"total_seconds"`
+	// Excess is nil unless the analysis was asked for it.
+	Excess *Excess `json:"-"`
+}
+
+// Excess is the function in which the rank of a Cause spent most beyond the median of its peers.
+type Excess struct {
+	Function       string
+	Name           string // with its line
+	Seconds, Peers float64
 }
 
 // Link sums the point-to-point messages of 32 KiB or more from one host to another, or to itself,

@@ -12,6 +12,7 @@ func commands() []command {
 		exportCommand(),
 		dumpCommand,
 		compareCommand,
+		scalingCommand,
 		mergeCommand,
 		doctorCommand,
 		completionCommand(),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export/dump"
 	"mpitrace/internal/present/term"
 	"mpitrace/trace"
@@ -29,11 +31,13 @@ MPI call, on clocks that are aligned between hosts.
 		asJSON, s := flags.Bool("json", false, "write JSON Lines"), new(selector)
 		withOutput := flags.Bool("with-output", false, withOutputUsage)
 		s.declare(flags, "all")
+		var code report.CodeRules
+		completeCode := declareCodeRules(flags, &code)
 		return func(args []string) error {
-			if err := s.check(args); err != nil {
+			if err := cmp.Or(s.check(args), completeCode()); err != nil {
 				return err
 			}
-			return dumpTrace(args[0], s.job, dump.Options{Selection: s.Selection, JSON: *asJSON, WithOutput: *withOutput})
+			return dumpTrace(args[0], s.job, dump.Options{Selection: s.Selection, JSON: *asJSON, WithOutput: *withOutput, Code: code})
 		}
 	},
 }

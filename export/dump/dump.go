@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
 	"mpitrace/trace"
@@ -20,6 +21,7 @@ type Options struct {
 	// WithOutput adds the kept output, which may hold secrets.
 	WithOutput bool
 	Progress   func(done, total int64)
+	Code       report.CodeRules
 	// Warn, unless nil, hears of each part of the history that can't be read.
 	Warn func(string)
 }
@@ -30,11 +32,11 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	var selected []*digest.Job
 	var refusal error
 	for _, job := range jobs {
-		report, err := analyze.Job(job, analyze.Options{StateOnly: true})
+		analysis, err := analyze.Job(job, analyze.Options{StateOnly: true, Code: options.Code})
 		if err != nil {
 			return err
 		}
-		part, err := digest.New(export.Source{Job: job, Report: report, Selection: options.Selection, Progress: options.Progress})
+		part, err := digest.New(export.Source{Job: job, Report: analysis, Selection: options.Selection, Progress: options.Progress})
 		if refusal = cmp.Or(refusal, err); err == nil {
 			selected = append(selected, part)
 		}

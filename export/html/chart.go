@@ -19,6 +19,7 @@ const (
 type chart struct {
 	XTicks, YTicks []tick
 	Curves         []curve
+	Guides         []curve // dashed, to judge the curves by
 	Bars           []bar
 	Legend         []string // by series
 }

@@ -55,6 +55,7 @@ func render(w io.Writer, name string, data any) error {
 		"lines":      report.Texts,
 		"advice":     adviceOf,
 		"ranks":      words.Ranks,
+		"list":       words.List,
 		"seconds":    words.Seconds,
 		"duration":   words.Duration,
 		"number":     words.Number[uint64],

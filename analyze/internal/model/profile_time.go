@@ -145,8 +145,9 @@ func efficiency(ranks []rankSplit) *report.Efficiency {
 	if greatest <= 0 {
 		return nil
 	}
-	balance, communication := min(sum/float64(len(ranks))/greatest, 1), greatest/max(run-shutDown, greatest)
-	return &report.Efficiency{Parallel: balance * communication, LoadBalance: balance, Communication: communication}
+	run = max(run-shutDown, greatest)
+	balance, communication := min(sum/float64(len(ranks))/greatest, 1), greatest/run
+	return &report.Efficiency{Parallel: balance * communication, LoadBalance: balance, Communication: communication, Seconds: run}
 }
 
 // PeakMemory is nil where no rank's memory was read.

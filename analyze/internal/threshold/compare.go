@@ -31,3 +31,22 @@ const (
 	// MeasuredShare of the typical run makes calls a measure of their own. Each more weakens the test.
 	MeasuredShare = 0.1
 )
+
+// Runs at several numbers of ranks.
+const (
+	// WorthPaying is the efficiency from which more ranks are worth their cores. Below it, the same
+	// work costs over 1.4 times the core-hours.
+	WorthPaying = 0.7
+	// DividedWork is the share of its work to which a rank's must fall for the problem to count as
+	// divided. The same work differs by less from run to run.
+	DividedWork = 0.8
+	// StarvedRun is the share of their lives without a core from which the ranks' times say nothing
+	// of the program, whatever else is found.
+	StarvedRun = 0.3
+	// LimitShare of the lost time makes a limit a finding of its own.
+	LimitShare = 0.15
+	// OneRankShare of some work, or of the waiting for it, makes it the work of one rank.
+	OneRankShare = 0.9
+	// Undivided is the share of its time that a piece of work keeps, if more ranks don't divide it.
+	Undivided = 0.8
+)

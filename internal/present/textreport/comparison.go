@@ -17,21 +17,25 @@ import (
 // Comparison writes what differs between two runs, or the distribution of more.
 func Comparison(w io.Writer, r *compare.Result) error {
 	return write(w, func(p *page) {
-		const mostNotes = 10
 		if len(r.Runs) == 2 {
 			p.pair(r)
 		} else {
 			p.distribution(r)
 		}
 		p.changes(r)
-		if len(r.Notes) > 0 {
-			p.heading("Notes")
-		}
-		for _, note := range r.Notes[:min(len(r.Notes), mostNotes)] {
-			p.labelled(term.Plain, "  - ", note)
-		}
-		p.andMore(len(r.Notes)-mostNotes, "more note")
+		p.notes(r.Notes)
 	})
+}
+
+func (p *page) notes(notes []string) {
+	const most = 10
+	if len(notes) > 0 {
+		p.heading("Notes")
+	}
+	for _, note := range notes[:min(len(notes), most)] {
+		p.labelled(term.Plain, "  - ", note)
+	}
+	p.andMore(len(notes)-most, "more note")
 }
 
 func (p *page) andMore(n int, noun string) {

@@ -79,6 +79,29 @@ func TestComparisonPage(t *testing.T) {
 	p.await(`document.querySelector("#distribution rect.series-0") && document.querySelector("#distribution rect.series-1")`)
 }
 
+func TestScalingPage(t *testing.T) {
+	const name = `</title></script><img/src=x/onerror=alert(1)>"'&`
+	path := filepath.Join(mpitest.Dir(t), "scaling.html")
+	command := mpitest.Mpitrace(t, "scaling", "--html", path)
+	for _, ranks := range []int{1, 4, 16} {
+		job := tracetest.New(ranks)
+		for r := range job.All {
+			r.Compute(16 * time.Second / time.Duration(ranks)).Allreduce(8).At(name + " a.c:1").Takes(time.Duration(ranks) * 100 * time.Millisecond)
+		}
+		command = command.Arg(job.Finalize().Write(t))
+	}
+	command.OK(t)
+	p := openPage(t, path)
+	wantIn(t, p.text("#verdict"), "POOR-SCALING", "up to 4 ranks", name)
+	wantIn(t, p.text("#limits"), "collective", name)
+	if n := evaluate[int](p, `document.querySelectorAll(".plot svg").length`); n != 4 {
+		t.Errorf("%d plots, want 4", n)
+	}
+	if n := evaluate[int](p, `document.querySelectorAll("img, script").length`); n != 1 {
+		t.Errorf("%d images and scripts, want our one script", n)
+	}
+}
+
 func TestOutputNeverDestroysATrace(t *testing.T) {
 	trace, other := pingPong(t, 1), pingPong(t, 2)
 	before, err := os.ReadFile(trace)
