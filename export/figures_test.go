@@ -130,6 +130,9 @@ func TestAllOutputsGiveTheSameFigures(t *testing.T) {
 				}
 			}
 			checkClosingSummary(t, opened.Jobs[0], source.Report, text)
+			if name == "completed" {
+				wantIn(t, "the page", htmlText(page), "Parallel efficiency "+words.Percent(source.Report.Efficiency.Parallel, 1))
+			}
 			if name != "random" {
 				checkHalos(t, analysis, text, page, dumped)
 			}

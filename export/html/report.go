@@ -124,6 +124,9 @@ func figuresOf(analysis *report.Report) []figure {
 		figures = append(figures, figure{"In MPI, once started" + text.Within(analysis), fmt.Sprintf("%.0f%%", 100*t.MPISeconds/t.Seconds)},
 			figure{"Waiting for others" + text.Within(analysis), fmt.Sprintf("%.0f%%", 100*t.Waiting.Seconds/t.Seconds)})
 	}
+	if e := analysis.Efficiency; e != nil && analysis.Outcome == report.Completed {
+		figures = append(figures, figure{"Parallel efficiency", words.Percent(e.Parallel, 1)})
+	}
 	var sources []string
 	for i, had := range []bool{analysis.Sources.BPF, analysis.Sources.Sockets, analysis.Sources.NIC, analysis.Sources.RDMA} {
 		if had {

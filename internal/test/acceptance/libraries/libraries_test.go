@@ -39,7 +39,7 @@ func (p program) source() string {
 	return mpitest.Path("internal/test/acceptance/libraries/testdata/" + p.file)
 }
 
-func (p program) job(t *testing.T) mpitest.Cmd {
+func (p program) job(t *testing.T, ranks int) mpitest.Cmd {
 	t.Helper()
 	if filepath.Ext(p.file) == ".py" {
 		python := mpitest.NeedProgram(t, "/usr/bin/python3")
@@ -82,7 +82,7 @@ func TestAFaultIsNamedAtTheUsersLine(t *testing.T) {
 	for _, p := range programs {
 		t.Run(p.file, func(t *testing.T) {
 			t.Parallel()
-			job := p.job(t).With("OPENBLAS_NUM_THREADS=1").Within(2 * time.Minute)
+			job := p.job(t, ranks).With("OPENBLAS_NUM_THREADS=1").Within(2 * time.Minute)
 			// The healthy twin comes first, and so loads the libraries from the disk.
 			healthy := job.Traced(t).OK(t)
 			if analysis := healthy.Analyze(t).WantOutcome(t, "completed"); slices.ContainsFunc(analysis.Findings, isError) {

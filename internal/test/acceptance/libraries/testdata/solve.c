@@ -1,6 +1,7 @@
 // A solver's outline on PETSc. The argument names a fault of the last rank; without one it is healthy.
 #include <petscksp.h>
 #include <string.h>
+#include <time.h>
 
 static const char *fault = "";
 
@@ -20,6 +21,13 @@ static PetscErrorCode assemble(Mat *matrix, PetscInt size) {
 	return 0;
 }
 
+// It counts CPU time, so that a loaded machine gives as many samples.
+__attribute__((noinline)) static void refine(void) {
+	volatile double sum = 0;
+	for (clock_t end = clock() + 2 * CLOCKS_PER_SEC; clock() < end;)
+		for (int i = 0; i < 1000000; i++) sum += i;
+}
+
 int main(int argc, char **argv) {
 	int rank, size;
 	Mat matrix;
@@ -34,8 +42,9 @@ int main(int argc, char **argv) {
 	PetscCall(assemble(&matrix, 300));
 	PetscCall(MatCreateVecs(matrix, &x, &b));
 	PetscCall(VecSetRandom(b, NULL));
+	if (planted("late")) refine();
 	if (planted("order")) PetscCall(VecMax(b, NULL, &largest));
-	if (!planted("skip")) PetscCall(VecNorm(b, NORM_2, &norm)); // skip, order
+	if (!planted("skip")) PetscCall(VecNorm(b, NORM_2, &norm)); // skip, order, late
 	if (!planted("order")) PetscCall(VecMax(b, NULL, &largest));
 	PetscCall(KSPCreate(PETSC_COMM_WORLD, &solver));
 	PetscCall(KSPSetOperators(solver, matrix, matrix));
