@@ -149,3 +149,12 @@ func TestCodeWithoutSymbolsIsNamedByItsCaller(t *testing.T) {
 	_, _, summary := told(t, job.Finalize().Write(t))
 	wantPhrases(t, summary, "50% [below MatMult] in PETSc, 33% [below sort] in numpy, 17% [libfoo.so]")
 }
+
+func TestAStrippedProgramGivesAFunctionNoLine(t *testing.T) {
+	job := tracetest.New(1)
+	job.Rank(0).Run(time.Second, "dgemm_ in /usr/lib/libopenblas.so.0", " in /usr/bin/app")
+	r, text, _ := told(t, job.Finalize().Write(t))
+	if site := r.Profile[0].Site; !strings.HasPrefix(site, "dgemm_") || strings.Contains(text, "app+0x") {
+		t.Errorf("the site is %q in:\n%s", site, text)
+	}
+}

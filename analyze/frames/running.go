@@ -2,6 +2,7 @@ package frames
 
 import (
 	"slices"
+	"strings"
 
 	"mpitrace/analyze/report"
 	"mpitrace/trace"
@@ -56,5 +57,5 @@ func (s Stack) nameUnnamed(code *Frame) string {
 			return report.Below + f.Function + "]"
 		}
 	}
-	return "[" + base(code.Module) + "]"
+	return "[" + strings.Trim(base(code.Module), "[]") + "]"
 }

@@ -50,9 +50,9 @@ type FunctionTime struct {
 // Below begins the name of code that has no symbol, and is known by its caller: "[below MatMult]".
 const Below = "[below "
 
-// Name reads "smooth", or "dgemm_ in OpenBLAS".
+// Name reads "smooth", or "dgemm_ in OpenBLAS". It names no library twice.
 func (f FunctionTime) Name() string {
-	if f.Library == "" || strings.HasPrefix(f.Function, "[") && !strings.HasPrefix(f.Function, Below) {
+	if strings.HasPrefix(f.Function, f.Library) || strings.HasPrefix(f.Function, "[") && !strings.HasPrefix(f.Function, Below) {
 		return f.Function
 	}
 	return f.Function + " in " + f.Library

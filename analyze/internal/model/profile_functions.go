@@ -24,9 +24,7 @@ type FunctionTime struct {
 }
 
 // Site returns that line, or without one the function's own.
-func (f *FunctionTime) Site() report.Site {
-	return cmp.Or(f.Frames.User(), f.Frames.Innermost()).Value()
-}
+func (f *FunctionTime) Site() report.Site { return f.Frames.Lead().Value() }
 
 // Statement reads "smooth (grid.c:40)", or for a library's "dgemm_ in OpenBLAS, from solve (app.c:7)".
 func (f *FunctionTime) Statement() report.Statement {
@@ -78,7 +76,7 @@ func (t *functionSums) add(spent []Spent) {
 		if s.State == trace.OffCPU {
 			sum.OffCPU += s.Time
 		}
-		key := cmp.Or(stack.User(), stack.Innermost()).Key()
+		key := stack.Lead().Key()
 		line := cmp.Or(sum.lines[key], &lineSum{})
 		if sum.lines[key], line.time = line, line.time+s.Time; s.Time >= line.costliest {
 			line.costliest, line.frames = s.Time, stack

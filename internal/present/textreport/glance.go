@@ -18,7 +18,7 @@ func hasGlance(r *report.Report) bool {
 }
 
 func facts(r *report.Report) (list []fact) {
-	if r.Time != nil {
+	if r.Time != nil && r.Ranks > 1 {
 		list = append(list, fact{"Time", timeShares(r.Time)})
 	}
 	if r.Suspended > 0 {
@@ -62,7 +62,7 @@ func topFunctions(r *report.Report, most int) (top []report.FunctionTime) {
 		return nil
 	}
 	for _, f := range r.Profile[:min(len(r.Profile), most)] {
-		if f.Seconds > 2*leastShare*r.Sampling.Seconds {
+		if f.Samples > 1 && f.Seconds > 2*leastShare*r.Sampling.Seconds {
 			top = append(top, f)
 		}
 	}
@@ -109,6 +109,8 @@ func (p *page) profile(r *report.Report) {
 		line := f.Site
 		if rest, within := strings.CutPrefix(line, f.Function+" ("); within {
 			line = strings.TrimSuffix(rest, ")")
+		} else if line == f.Function || strings.HasPrefix(line, f.Function+"+0x") {
+			line = ""
 		}
 		rows = append(rows, []string{words.Seconds(f.Seconds), words.Percent(f.Seconds, r.Sampling.Seconds), name, line})
 	}
