@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
@@ -58,16 +59,21 @@ func (l lateFunctions) within(c slowCode) report.Statement {
 	if len(l.excess) == 0 || !l.beforeCall {
 		return report.Say("%s", report.Code(c.Cause))
 	}
-	return report.Say("%s, in %s", withCallers(&l.excess[0].FunctionTime, 1), report.Code(c.Cause))
+	f := &l.excess[0].FunctionTime
+	name := f.Statement()
+	if user := f.Frames.User(); user != nil && user.Line > 0 && f.Frames[0].Owner == frames.Runtime {
+		name = report.Say("%s", user.Value()) // what the C library does for that line is left to the evidence
+	}
+	return report.Say("%s, in %s", withCallers(name, f.Frames, 1), report.Code(c.Cause))
 }
 
 // withCallers adds the user's callers of a function, since a small helper says little by itself.
-func withCallers(f *model.FunctionTime, most int) report.Statement {
-	s, user := f.Statement(), f.Frames.User()
+func withCallers(s report.Statement, stack frames.Stack, most int) report.Statement {
+	user := stack.User()
 	if user == nil {
 		return s
 	}
-	for outer := f.Frames[slices.Index(f.Frames, user)+1:]; most > 0; most-- {
+	for outer := stack[slices.Index(stack, user)+1:]; most > 0; most-- {
 		caller := outer.User()
 		if caller == nil || caller.Function == "" {
 			break
@@ -84,7 +90,7 @@ func (l lateFunctions) addTo(f *report.Finding) {
 	for _, e := range l.excess[:min(len(l.excess), mostFunctions)] {
 		theirs, usual := report.ContrastSeconds(e.Time.Seconds(), e.Peers.Seconds())
 		line := report.Say("%s spent %s in %s, and its peers %s (%s)", report.Ranks{l.rank}, theirs,
-			withCallers(&e.FunctionTime, mostCallers), usual, report.Count(e.Count, "sample"))
+			withCallers(e.Statement(), e.Frames, mostCallers), usual, report.Count(e.Count, "sample"))
 		if l.whenLast {
 			line = report.Say("in the steps in which it was late, %s", line)
 		}
