@@ -19,10 +19,11 @@ func init() {
 // all ranks, the job would end sooner by what the mean rank waits for it.
 func unevenSteps(m *model.Model) []report.Finding {
 	im := imbalance{m: m, uneven: true}
-	var delayed, run, longest float64
+	var delayed, run, longest, mostStarved float64
 	var ranks []int32
 	for _, w := range im.workloads() {
 		ranks, delayed, run = append(ranks, w.Rank), delayed+w.delayed, max(run, model.InSeconds(w.Covered))
+		mostStarved = max(mostStarved, runDelayOf(m, []int32{w.Rank}))
 		if longest += model.InSeconds(w.LongestWait); w.delayed > 0 {
 			im.slow = append(im.slow, w)
 		}
@@ -32,8 +33,8 @@ func unevenSteps(m *model.Model) []report.Finding {
 	}
 	size := float64(len(ranks))
 	f := report.Finding{Kind: report.LoadImbalance, SecondsSaved: delayed / size}
-	// A rank that lacks a core makes all others wait, but for as long as several lack one at once.
-	starved := runDelayOf(m, ranks) * min(size-1, 2)
+	// A rank that lacks a core makes all others wait, and where many do, their delays partly add up.
+	starved := max(mostStarved*(size-1)/size, runDelayOf(m, ranks)*min(size-1, 2))
 	if f.Severity = severityOfLoss(f.SecondsSaved, run, longest/size, 0); f.Severity == "" {
 		return nil
 	}
@@ -58,7 +59,7 @@ func unevenSteps(m *model.Model) []report.Finding {
 	f.Evidence = append(f.Evidence, report.Say("no rank caused more of the waiting than %s, with %s",
 		report.Ranks{worst.Rank}, report.Share{Part: worst.delayed, Whole: delayed}))
 	if starved > threshold.RunDelayMentioned*f.SecondsSaved {
-		f.Evidence = append(f.Evidence, report.Say("the ranks also lacked a core for %s on average, which makes even work look uneven", report.Seconds(runDelayOf(m, ranks))))
+		f.Evidence = append(f.Evidence, report.Say("ranks also lacked a core for up to %s, which makes even work look uneven", report.Seconds(mostStarved)))
 	}
 	f.Advice = []report.Statement{report.Say("Divide that work evenly within each step, or turn on the program's load balancing; the job could end up to %s sooner.",
 		report.Seconds(f.SecondsSaved))}

@@ -109,6 +109,13 @@ func TestUnevenStepsWithoutCoresAreNoWarning(t *testing.T) {
 	}
 }
 
+func TestOneRankWithoutACoreIsNeitherSlowNorUneven(t *testing.T) {
+	job := storytest.Stepping(8, map[int]time.Duration{3: 100 * time.Millisecond})
+	job.Rank(3).Process = trace.Process{CPUTime: 200 * time.Millisecond, RunDelay: 1800 * time.Millisecond}
+	job.Host(0).Machine.CPUs = 8
+	storytest.WantKinds(t, storytest.Played(t, job), report.CPUOversubscribed)
+}
+
 func TestAStragglersFunctionsAreNamedAsFarAsSamplesGo(t *testing.T) {
 	for steps, site := range map[int]string{40: "refine (app.c:8)", 1: "main (app.c:25)"} {
 		job := tracetest.New(4)
