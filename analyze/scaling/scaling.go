@@ -108,7 +108,7 @@ func (r *Result) judge(points []*Point, mode Mode) {
 			r.Program, words.Count(s.top.Ranks, "rank"), words.Seconds(s.lost(s.top)))
 	default:
 		r.Verdict, r.Worth = Limited, worth.Ranks
-		r.Summary = fmt.Sprintf("%s is worth running on up to %s. On %s: %s", r.Program, words.Count(worth.Ranks, "rank"), words.Number(s.top.Ranks), s.gain(s.top))
+		r.Summary = fmt.Sprintf("%s is worth running on no more than %s. On %s: %s", r.Program, words.Count(worth.Ranks, "rank"), words.Number(s.top.Ranks), s.gain(s.top))
 		r.Findings = s.findings(r.Limits, worth)
 	}
 	if s.base.Ranks > 1 && s.base.Parallel < WorthPaying {
@@ -116,7 +116,7 @@ func (r *Result) judge(points []*Point, mode Mode) {
 			words.Count(s.base.Ranks, "rank"), words.Percent(1-s.base.Parallel, 1))
 	}
 	if !s.sampled() {
-		r.notef("not all runs have enough samples of stacks, so no function outside MPI is named")
+		r.notef("not all runs have enough samples of stacks, so the time outside MPI is not split by function")
 	}
 }
 

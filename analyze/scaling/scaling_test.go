@@ -167,7 +167,7 @@ func TestEachCauseIsNamed(t *testing.T) {
 		"the code outside MPI": {func(r *tracetest.Rank, _ time.Duration) { r.Compute(2 * time.Second) }, scaling.MoreWork},
 	} {
 		program := step(func(r *tracetest.Rank, n time.Duration) { c.also(r, n); perfect(r, n) })
-		r := judged(t, program.runs(t, 2, 8, 64), scaling.Auto, "Warning: "+name, "no function outside MPI is named")
+		r := judged(t, program.runs(t, 2, 8, 64), scaling.Auto, "Warning: "+name, "not split by function")
 		if wantVerdict(t, r, scaling.Limited, 8, report.PoorScaling); r.Limits[0].Cause != c.cause {
 			t.Errorf("%s is %s, want %s", name, r.Limits[0].Cause, c.cause)
 		}

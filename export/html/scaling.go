@@ -131,7 +131,7 @@ func efficiencyPlot(points []*scaling.Point) plot {
 	c.add("Load balance", func(i int) float64 { return points[i].LoadBalance })
 	c.add("Communication", func(i int) float64 { return points[i].Communication })
 	c.add("Computation", func(i int) float64 { return points[i].Computation })
-	return plot{"Efficiency", "With the factors of the POP model. Above the dashed line, ranks are worth paying for.", c.chart}
+	return plot{"Efficiency", "With POP's factors. Above the dashed line is worth paying for.", c.chart}
 }
 
 func limitsPlot(points []*scaling.Point, limits []scaling.Limit) plot {
@@ -157,5 +157,5 @@ func costPlot(points []*scaling.Point) plot {
 	c.linearUpTo(most)
 	c.guide(func(int) float64 { return 1 / scaling.WorthPaying })
 	c.add("Core-hours", func(i int) float64 { return 1 / points[i].Efficiency })
-	return plot{"Cost", "Core-hours for the same work, against " + words.Count(points[0].Ranks, "rank") + ". Below the dashed line, ranks are worth paying for.", c.chart}
+	return plot{"Cost", "Core-hours for the same work. Below the dashed line is worth paying for.", c.chart}
 }

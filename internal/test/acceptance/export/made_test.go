@@ -92,7 +92,7 @@ func TestScalingPage(t *testing.T) {
 	}
 	command.OK(t)
 	p := openPage(t, path)
-	wantIn(t, p.text("#verdict"), "POOR-SCALING", "up to 4 ranks", name)
+	wantIn(t, p.text("#verdict"), "POOR-SCALING", "no more than 4 ranks", name)
 	wantIn(t, p.text("#limits"), "collective", name)
 	if n := evaluate[int](p, `document.querySelectorAll(".plot svg").length`); n != 4 {
 		t.Errorf("%d plots, want 4", n)
