@@ -159,13 +159,15 @@ func otlpCalls(output string) (all []call) {
 
 func pprofSums(output string) (all []call) {
 	for _, s := range must(profile.ParseData([]byte(output))).Sample {
+		if s.Value[0] == 0 && s.Value[3] == 0 {
+			continue // it has no MPI call
+		}
 		site := "an unknown place"
 		if line := s.Location[1].Line[0]; line.Line > 0 {
 			site = fmt.Sprintf("%s (%s:%d)", line.Function.Name, line.Function.Filename, line.Line)
 		}
-		if v := s.Value; v[3] > 0 {
-			all = append(all, call{s.Location[0].Line[0].Function.Name, site, v[3], v[4], time.Duration(v[0]), time.Duration(v[1])})
-		}
+		v := s.Value
+		all = append(all, call{s.Location[0].Line[0].Function.Name, site, v[3], v[4], time.Duration(v[0]), time.Duration(v[1])})
 	}
 	return all
 }

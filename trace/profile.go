@@ -72,6 +72,11 @@ type Doing struct {
 	PythonLate bool `json:"python_late,omitempty"`
 }
 
+// Works reports whether the time is a function's: outside MPI, and running or blocking the main thread.
+func (d Doing) Works() bool {
+	return d.In == 0 && (d.State == OnCPU || d.State == InKernel || d.State == OffCPU && !d.Worker)
+}
+
 // Sample is one look at one thread.
 type Sample struct {
 	Doing

@@ -37,7 +37,7 @@ var formats = []format{
 	{"html", ".html", "one page that works offline, to read or to attach to a ticket", html.Write},
 	{"otlp", ".otlp.json", "spans for Jaeger, sent to --endpoint or written as OTLP JSON", otlp.Write},
 	{"perfetto", ".perfetto.json", "a timeline for ui.perfetto.dev", perfetto.Write},
-	{"pprof", ".pb.gz", "time, waiting, calls and bytes by source line, for 'go tool pprof'", pprof.Write},
+	{"pprof", ".pb.gz", "time, waiting, calls and bytes by stack, for 'go tool pprof'", pprof.Write},
 }
 
 const withOutputUsage = "include the job's kept output, which may hold secrets"

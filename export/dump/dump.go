@@ -26,8 +26,8 @@ type Options struct {
 	Warn func(string)
 }
 
-// Write dumps some jobs of a trace: the state of each, its network history, and its calls in order
-// of their ends. A job that has nothing selected is left out, unless all are.
+// Write dumps some jobs of a trace: the state of each, its network history, its samples, and its calls
+// in order of their ends. A job that has nothing selected is left out, unless all are.
 func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) error {
 	var selected []*digest.Job
 	var refusal error
@@ -58,7 +58,7 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	}
 	for _, job := range selected {
 		p.state(job)
-		for _, warning := range append(p.networkHistory(job), unreadable(job)...) {
+		for _, warning := range slices.Concat(p.networkHistory(job), p.samples(job), unreadable(job)) {
 			if p.record("warning", field("text", warning)); options.Warn != nil {
 				options.Warn(warning)
 			}

@@ -78,3 +78,17 @@ func TestWriteErrorIsReturned(t *testing.T) {
 		t.Errorf("error: %v", err)
 	}
 }
+
+func TestSamplesAreDumpedWithTheirFrames(t *testing.T) {
+	opened := exporttest.Sampled().Open(t)
+	text := dumped(t, opened, Options{})
+	for _, want := range []string{"sample-sum rank=0 time=2000000000 count=200", `state=off syscall=fsync file=/scratch/out frames=["fsync`, `"converged (solve.py:7)"]`} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the dump lacks %q", want)
+		}
+	}
+	selection := export.Selection{From: 505 * time.Millisecond, To: 605 * time.Millisecond, Ranks: export.Ranks{{1, 1}}}
+	if got := strings.Count(dumped(t, opened, Options{Selection: selection}), "\nsample at="); got != 10 {
+		t.Errorf("%d samples of one rank in 100 ms, want 10", got)
+	}
+}

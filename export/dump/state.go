@@ -15,6 +15,10 @@ func (p *printer) state(job *digest.Job) {
 	for _, h := range job.Hosts {
 		rest, host := *h, field("host", h.Name)
 		rest.Setups, rest.Ranks, rest.Comms, rest.Sites, rest.Network = nil, nil, nil, nil, nil
+		if h.Profile != nil {
+			rest.Profile = new(*h.Profile)
+			rest.Profile.Stacks = nil
+		}
 		p.record("host", &rest, field("at_seconds", job.Clocks.Since(h, h.At).Seconds()))
 		if h.Pulse != nil {
 			p.record("pulse", h.Pulse)
@@ -67,7 +71,7 @@ func (p *printer) network(job *digest.Job, host fields, n trace.Network) {
 
 func (p *printer) rank(job *digest.Job, r trace.Rank) {
 	rest, rank := r, field("rank", r.Rank)
-	rest.Threads, rest.Requests, rest.Process.Tasks = nil, nil, nil
+	rest.Threads, rest.Requests, rest.Process.Tasks, rest.Samples = nil, nil, nil, nil
 	rest.Ledger.Totals, rest.Ledger.Traffic, rest.Ledger.Comms = nil, nil, nil
 	p.record("rank", &rest, field("host", job.HostName(r.Rank)))
 	move(p, "thread", rank, &r.Threads)
@@ -86,6 +90,7 @@ func (p *printer) rank(job *digest.Job, r trace.Rank) {
 	for _, total := range r.Ledger.Totals {
 		p.record("total", rank, total, field("called_from", job.SiteName(total.Site)))
 	}
+	p.sampleSums(job, &r)
 	move(p, "sent", rank, &r.Ledger.Traffic)
 	move(p, "comm-use", rank, &r.Ledger.Comms)
 	if spans, whole := job.Job.Spans(r.Rank); !whole {

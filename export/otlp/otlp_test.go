@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
@@ -166,5 +167,27 @@ func TestAFloodOfEventsIsCountedAndKeepsTheGravest(t *testing.T) {
 	stuck := find(t, spans, "mpitrace.omitted_events", "201")
 	if len(stuck.Events) != mostSpanEvents || stuck.Events[0].Name != "timeout" || !strings.Contains(strings.Join(notices, ""), "201 network events") {
 		t.Errorf("the stuck call has %+v; notices: %q", stuck.Events, notices)
+	}
+}
+
+func TestFunctionsShareTheBudgetWithCalls(t *testing.T) {
+	spans, _ := written(t, exporttest.Source(t, exporttest.Sampled().Build(t)))
+	if s := find(t, spans, "mpitrace.file", "/scratch/out"); s.get("mpitrace.site") != "save (io.c:7)" || s.ParentSpanID != find(t, spans, "process.pid", spans[1].get("process.pid")).SpanID {
+		t.Errorf("got %+v", s)
+	}
+	job := tracetest.New(2)
+	for r := range job.All {
+		for step := range 100 {
+			r.Run(time.Duration(10+step)*time.Millisecond, fmt.Sprintf("stage%d app.c:%d", step, step+1))
+			r.Barrier()
+		}
+	}
+	source := exporttest.Source(t, job.Finalize().Build(t))
+	for _, source.Budget = range []int{50, 220, 300} {
+		spans, notices := written(t, source)
+		find(t, spans, "code.function.name", "stage99")
+		if said := strings.Join(notices, "\n"); len(spans) > source.Budget || !strings.Contains(said, "of 200 sampled runs") || strings.Contains(said, "folded") != (source.Budget == 50) {
+			t.Errorf("%d spans for a budget of %d: %s", len(spans), source.Budget, said)
+		}
 	}
 }

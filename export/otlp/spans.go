@@ -44,7 +44,8 @@ type builder struct {
 func addSpans(tracer api.Tracer, job *digest.Job) (notices []string, err error) {
 	network := job.Network(mostNetworkEvents)
 	b := &builder{plan: newPlan(job, cmp.Or(job.Budget, DefaultBudget)), tracer: tracer, job: job, single: map[digest.ID]*span{}}
-	kept, err := job.Pick(b.calls, network, nil)
+	functions := job.Stretches(b.calls, b.showsFunctionOf)
+	kept, err := job.Pick(b.calls-len(functions.Kept), network, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +57,10 @@ func addSpans(tracer api.Tracer, job *digest.Job) (notices []string, err error) 
 	for _, l := range b.lanes {
 		b.summarise(l)
 	}
+	b.addFunctions(functions.Kept)
 	b.link()
 	b.addEvents(root, network)
-	notices = tally.Notices("summary spans", network)
+	notices = append(tally.Notices("summary spans", network), functions.Notices...)
 	if len(b.lanes) < len(job.Ranks) {
 		notices = append(notices, words.Count(len(job.Ranks), "rank")+" share "+words.Count(len(b.lanes), "span")+"; pick some with --ranks")
 	}

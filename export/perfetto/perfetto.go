@@ -58,11 +58,14 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	network := job.Network(mostNetworkEvents)
 	p := &writer{job: job, out: bufio.NewWriterSize(w, 1<<16), tracks: map[[2]int]int{}, threads: map[uint16]*digest.Summary{}}
 	p.encoder = json.NewEncoder(p.out)
-	if p.kept, err = job.Pick(cmp.Or(source.Budget, DefaultBudget), network, nil); err != nil {
+	budget := cmp.Or(source.Budget, DefaultBudget)
+	functions := job.Stretches(budget, func(*trace.Sample) bool { return true })
+	if p.kept, err = job.Pick(budget-len(functions.Kept), network, nil); err != nil {
 		return nil, err
 	}
 	_, _ = p.out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[` + "\n")
-	notices = job.Replay(p.kept, p).Notices("slices that count them", network)
+	notices = append(job.Replay(p.kept, p).Notices("slices that count them", network), functions.Notices...)
+	p.functions(functions.Kept)
 	p.network(network)
 	_, _ = p.out.WriteString(`],"metadata":`)
 	_ = p.encoder.Encode(map[string]any{"verdict": job.Verdict(), "start": job.Wall(0).UTC(), "notices": notices})

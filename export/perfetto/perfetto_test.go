@@ -3,6 +3,7 @@ package perfetto
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -80,5 +81,18 @@ func TestEachThreadHasATrack(t *testing.T) {
 	ends := written(t, exporttest.Source(t, job.Finalize().Build(t)))["f"]
 	if len(ends) != 2 || ends[0].Process != ends[1].Process || ends[0].Thread == ends[1].Thread {
 		t.Errorf("the messages arrive at %+v", ends)
+	}
+}
+
+func TestFunctionsLieBetweenTheCalls(t *testing.T) {
+	var got []string
+	for _, e := range written(t, exporttest.Source(t, exporttest.Sampled().Build(t)))["X"] {
+		if e.Category == "function" {
+			got = append(got, fmt.Sprintf("%s %.1f+%.1f %v", e.Name, e.At/1e6, *e.Duration/1e6, e.Args["file"]))
+		}
+	}
+	slices.Sort(got)
+	if want := []string{"fsync in libc 2.0+1.0 /scratch/out", "kernel 0.0+1.0 <nil>", "smooth 0.0+2.0 <nil>"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,4 +1,4 @@
-// Package pprof writes a job's time in MPI as a profile for "go tool pprof".
+// Package pprof writes a job's time as a profile for "go tool pprof".
 package pprof
 
 import (
@@ -13,13 +13,17 @@ import (
 	"github.com/google/pprof/profile"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/frames"
 	"mpitrace/export"
 	"mpitrace/export/internal/digest"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
-// Write writes a profile whose stacks have two frames: the MPI function, called from the program's
-// line. It returns what the user should be told.
+const unknown = "[unknown]"
+
+// Write writes a profile of the MPI calls under their callers, and of the sampled stacks between
+// them. It returns what the user should be told.
 func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	job, err := digest.New(source)
 	if err != nil {
@@ -38,6 +42,9 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 			source.Report.Stretch()}
 	}
 	b := newBuilder(job)
+	if job.Sampled() {
+		notices = append(notices, b.addSampled()...)
+	}
 	b.Comments = append(b.Comments, notices...)
 	for _, key := range slices.SortedFunc(maps.Keys(totals.Sums), compareKeys) {
 		b.addSample(key, totals.Sums[key])
@@ -54,6 +61,7 @@ type builder struct {
 	*profile.Profile
 	job       *digest.Job
 	locations map[frame]*profile.Location
+	callers   map[callSite][]*profile.Sample
 }
 
 type frame struct {
@@ -62,7 +70,7 @@ type frame struct {
 }
 
 func newBuilder(job *digest.Job) *builder {
-	return &builder{job: job, locations: map[frame]*profile.Location{}, Profile: &profile.Profile{
+	return &builder{job: job, locations: map[frame]*profile.Location{}, callers: map[callSite][]*profile.Sample{}, Profile: &profile.Profile{
 		SampleType: []*profile.ValueType{
 			{Type: "time", Unit: "nanoseconds"}, {Type: "waiting", Unit: "nanoseconds"}, {Type: "caused_waiting", Unit: "nanoseconds"},
 			{Type: "calls", Unit: "count"}, {Type: "bytes", Unit: "bytes"},
@@ -82,7 +90,7 @@ func newBuilder(job *digest.Job) *builder {
 
 func (b *builder) addSample(key digest.Key, total *digest.Total) {
 	leaf := frame{function: key.Func.String()}
-	labels := map[string][]string{"rank": {strconv.Itoa(int(key.Rank))}, "host": {b.job.HostName(key.Rank)}}
+	labels := b.rankLabels(key.Rank)
 	if key.Comm != 0 {
 		labels["communicator"] = []string{b.job.CommName(key.Comm)}
 	}
@@ -92,24 +100,40 @@ func (b *builder) addSample(key digest.Key, total *digest.Total) {
 	case digest.Before:
 		leaf.function = "code before " + leaf.function
 	}
-	stack := []*profile.Location{b.location(leaf)}
-	for _, f := range b.job.Frames.OfSite(key.Site) {
-		stack = append(stack, b.location(frameOf(&f.Site)))
-	}
+	stack := b.stack(leaf, b.job.Frames.OfSite(key.Site))
 	if len(stack) == 1 {
 		stack = append(stack, b.location(frameOf(nil)))
 	}
-	b.Sample = append(b.Sample, &profile.Sample{
-		Location: stack,
-		Value:    []int64{int64(total.Time), int64(total.Waiting), int64(total.Caused), int64(total.Calls), int64(total.Bytes)},
-		Label:    labels,
-	})
+	sample := b.newSample(stack, labels)
+	copy(sample.Value, []int64{int64(total.Time), int64(total.Waiting), int64(total.Caused), int64(total.Calls), int64(total.Bytes)})
+	if len(sample.Value) > totalTime && !key.Func.Info().Has(calls.Polls) {
+		sample.Value[totalTime] = int64(total.Time)
+	}
+	b.shareOut(sample, b.callers[callSite{key.Rank, key.Func, key.Site}])
+}
+
+func (b *builder) rankLabels(rank int32) map[string][]string {
+	return map[string][]string{"rank": {strconv.Itoa(int(rank))}, "host": {b.job.HostName(rank)}}
+}
+
+func (b *builder) newSample(stack []*profile.Location, labels map[string][]string) *profile.Sample {
+	sample := &profile.Sample{Location: stack, Value: make([]int64, len(b.SampleType)), Label: labels}
+	b.Sample = append(b.Sample, sample)
+	return sample
+}
+
+func (b *builder) stack(leaf frame, callers frames.Stack) []*profile.Location {
+	stack := []*profile.Location{b.location(leaf)}
+	for _, f := range callers {
+		stack = append(stack, b.location(frameOf(&f.Site)))
+	}
+	return stack
 }
 
 func frameOf(site *trace.Site) frame {
 	switch {
-	case site == nil:
-		return frame{function: "[unknown]"}
+	case site == nil || site.Line == 0 && site.Function == "" && site.Module == "":
+		return frame{function: unknown}
 	case site.Line > 0:
 		return frame{cmp.Or(site.Function, path.Base(site.File)), site.File, site.Line}
 	case site.Function != "":

@@ -17,11 +17,6 @@ type Spent struct {
 	Count uint64
 }
 
-// Works reports whether the time is a function's: outside MPI, and running or blocking the main thread.
-func (s *Spent) Works() bool {
-	return s.In == 0 && (s.State == trace.OnCPU || s.State == trace.InKernel || s.State == trace.OffCPU && !s.Worker)
-}
-
 // Samples returns a rank's samples of the whole run, from the state.
 func (m *Model) Samples(rank int32) []Spent {
 	p := m.Processes[rank]

@@ -66,3 +66,20 @@ func Story() *tracetest.Job {
 	}}
 	return job
 }
+
+// Sampled returns a job with samples. Rank 0 computes for 2 s, beside a thread that does for 1 s, and
+// then syncs a file for 1 s. Rank 1 waits for each, in a library that it has called from Python.
+func Sampled() *tracetest.Job {
+	const norm, main = "VecNorm in /usr/lib/libpetsc.so", "main app.c:9"
+	job := tracetest.New(2)
+	busy, idle := job.Rank(0), job.Rank(1)
+	busy.RunBeside(1, time.Second, "kernel grid.c:70")
+	busy.Run(2*time.Second, "smooth grid.c:40", main)
+	busy.Allreduce(8).At(norm)
+	busy.Run(time.Second, "fsync in /lib/libc.so.6", "save io.c:7", main).Blocked("fsync", "/scratch/out")
+	busy.Allreduce(8).At(norm)
+	for _, caller := range []string{"converged solve.py:7", "report solve.py:20"} {
+		idle.Allreduce(8).At(norm).Under("opal_progress in /usr/lib/libopen-pal.so", norm, caller)
+	}
+	return job.Finalize()
+}

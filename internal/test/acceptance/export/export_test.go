@@ -158,7 +158,7 @@ func checkEveryCall(t *testing.T, all spans, report *mpitest.Report) {
 		if s.tag("mpitrace.summary") == "true" {
 			n, _ := strconv.ParseUint(s.tag("mpi.calls"), 10, 64)
 			calls += n
-		} else if strings.HasPrefix(s.OperationName, "MPI_") {
+		} else if strings.HasPrefix(s.OperationName, "MPI_") && s.tag("mpitrace.samples") == "" {
 			calls++
 			links += len(s.References) - 1
 		}
