@@ -11,7 +11,7 @@ func TestTransfersThatMoveOnlyInTheWait(t *testing.T) {
 	lab.Fault(t, "slow", "h2", 0, "400mbit")
 	app := lib.Compile(t, "internal/test/acceptance/slow/testdata/overlap.c")
 	analyze := func(manner string) *mpitest.Report {
-		return lab.Mpirun(t, lib, 2, app, "exchange", manner, "12", "300", "4").Traced(t).OK(t).Analyze(t)
+		return lab.Mpirun(t, lib, 2, app, manner).Traced(t).OK(t).Analyze(t)
 	}
 	analyze("work").Want(t, "no-overlap").WantText(t, "MPI_Waitall", "overlap.c:", "MPI_Testall")
 	analyze("test").WantNone(t, "no-overlap")
@@ -20,7 +20,7 @@ func TestTransfersThatMoveOnlyInTheWait(t *testing.T) {
 func TestAFloodOfEarlyMessages(t *testing.T) {
 	const source = "internal/test/acceptance/slow/testdata/flood.c"
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
-		run(t, lib, 2, source, "reversed", "24000", "1").Analyze(t).Want(t, "message-flood").WantCulprits(t, 0).WantText(t, "MPI_Recv", "flood.c:")
-		run(t, lib, 2, source, "in-order", "5000", "1").Analyze(t).WantNone(t, "message-flood")
+		run(t, lib, 2, source, "reversed", "18000").Analyze(t).Want(t, "message-flood").WantCulprits(t, 0).WantText(t, "MPI_Recv", "flood.c:")
+		run(t, lib, 2, source, "in-order", "5000").Analyze(t).WantNone(t, "message-flood")
 	})
 }
