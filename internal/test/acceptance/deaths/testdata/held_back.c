@@ -1,4 +1,4 @@
-/* Goes through an array for 4 s, and at least as long as it took to start. With an argument, that is
+/* Goes through an array for 4 s, and longer where MPI was slow to start. With an argument, that is
  * made the CPU quota of its cgroup. With none, each part is sent to swap after its use: a memory
  * limit would do the same, but take minutes under emulation. */
 #include <mpi.h>
@@ -24,8 +24,8 @@ int main(int argc, char **argv) {
     }
     char *array = mmap(NULL, PARTS * PART, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(array, PARTS * PART, MADV_NOHUGEPAGE);
-    double started = now();
-    for (size_t step = 0; step < 4 * PARTS || now() - started < 4 || now() - started < started - began; step++) {
+    double started = now(), seconds = 4 + (argc > 1 ? 1 : 3) * (started - began);
+    for (size_t step = 0; step < 4 * PARTS || now() - started < seconds; step++) {
         char *part = array + step % PARTS * PART;
         for (size_t i = 0; i < PART; i += 4096) ((volatile char *)part)[i]++;
         if (argc == 1 && madvise(part, PART, MADV_PAGEOUT)) MPI_Abort(MPI_COMM_WORLD, 3);
