@@ -9,7 +9,7 @@ import (
 )
 
 func TestScalingOfASerialPart(t *testing.T) {
-	program := mpitest.OpenMPI4.Compile(t, "testdata/amdahl.c")
+	program := mpitest.OpenMPI4.Compile(t, "internal/test/acceptance/compare/testdata/amdahl.c")
 	run := func(ranks, serial, parallel int) string {
 		return record(t, mpitest.OpenMPI4.Mpirun(t, ranks, program, strconv.Itoa(serial), strconv.Itoa(parallel)))
 	}
