@@ -67,7 +67,7 @@ func plantDelay(seed uint64) (story *tracetest.Job, line int, culprits map[int32
 
 func lineOf(job *trace.Job, code history.Code) int {
 	if site := job.Site(code.Site); site != nil && !code.Inside {
-		return int(site.Line)
+		return site.Line
 	}
 	return 0
 }
