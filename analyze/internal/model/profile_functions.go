@@ -32,7 +32,7 @@ func (f *FunctionTime) Statement() report.Statement {
 	if user != nil && user.Function == f.Name && user.Line > 0 {
 		return report.Say("%s", user.Value())
 	}
-	name := f.Function.String()
+	name := f.String()
 	if user == nil || user.Line == 0 && (user.Function == "" || user.Function == f.Name) {
 		return report.Say("%s", name)
 	}

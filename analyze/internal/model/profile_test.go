@@ -13,13 +13,13 @@ func TestExcessIsWhatARankHasBeyondItsPeers(t *testing.T) {
 	const milli = time.Millisecond
 	job := tracetest.New(4).OnHosts(2)
 	for r := range job.All {
-		late := time.Duration(r.ID / 3)
+		late := time.Duration(r.ID/3) * milli
 		for range 10 {
-			r.Run(500*milli+late*10*milli, "common app.c:5") // longest, and more only by a chance amount
-			r.Run(100*milli+late*200*milli, "refine app.c:6")
-			r.RunBeside(1, late*300*milli, "worker app.c:3")
+			r.Run(500*milli+10*late, "common app.c:5") // longest, and more only by a chance amount
+			r.Run(100*milli+200*late, "refine app.c:6")
+			r.RunBeside(1, 300*late, "worker app.c:3")
 			r.Barrier().At("main app.c:10")
-			r.Run(late*100*milli, "fsync in /lib/libc.so.6", "save app.c:7").Blocked("fsync", "/out")
+			r.Run(100*late, "fsync in /lib/libc.so.6", "save app.c:7").Blocked("fsync", "/out")
 			r.Allreduce(8).At("main app.c:11")
 		}
 	}
