@@ -23,6 +23,7 @@ const (
 type sampledSites struct {
 	runner  *runner
 	pending map[trace.SiteID]bool // in waiting or batch, and wanted by nothing else
+	only    map[trace.SiteID]bool // wanted by nothing else
 	count   int
 
 	executable     string
@@ -33,6 +34,7 @@ type sampledSites struct {
 
 func (s *sampledSites) newRunner() *runner {
 	s.pending, s.pause, s.notBefore = map[trace.SiteID]bool{}, firstSampledLookUp, time.Now().Add(firstSampledLookUp)
+	s.only = map[trace.SiteID]bool{}
 	s.runner = &runner{source: s, slow: true, optional: true}
 	return s.runner
 }
@@ -51,8 +53,24 @@ func (s *symbols) addSampled(site trace.Site) trace.SiteID {
 	case !site.Python:
 		sampled.waiting, sampled.pending[site.ID] = append(sampled.waiting, site), true
 	}
-	s.list(site)
+	if s.list(site) {
+		sampled.only[site.ID] = true
+	}
 	return site.ID
+}
+
+// leaveOut returns a copy of a snapshot without its samples and their sites, which never stop growing.
+func (s *sampledSites) leaveOut(full *trace.Host) *trace.Host {
+	host := *full
+	host.Profile, host.Ranks = nil, nil
+	host.Sites = slices.DeleteFunc(slices.Clone(full.Sites), func(site trace.Site) bool { return s.only[site.ID] })
+	for _, r := range full.Ranks {
+		rank := *r
+		rank.Samples, rank.Files = nil, nil
+		host.Ranks = append(host.Ranks, &rank)
+	}
+	host.Problems = append(slices.Clip(full.Problems), "the sums of the samples could not be written")
+	return &host
 }
 
 func (s *sampledSites) prepare(a *agent, why occasion) bool {

@@ -64,12 +64,22 @@ func (a *agent) writeSnapshot(flushing []*rank) {
 	host := a.snapshot()
 	w.outdated, w.final = false, host.Final
 	w.refreshDue = time.Now().Add(min(idleShare*time.Since(start), 10*time.Second))
+	a.writeState(host, flushing)
+}
+
+// writeState gives up the samples before the totals, where the disk has no room for both.
+func (a *agent) writeState(host *trace.Host, flushing []*rank) {
+	w := &a.written
 	var err error
 	a.offLoop(func() {
 		a.history.flush()
 		err = a.store.WriteState(host)
 		a.history.flush() // to learn of a stretch that the store has ended meanwhile
 	}, func() {
+		if err != nil && host.Profile != nil {
+			a.writeState(a.sites.sampled.leaveOut(host), flushing)
+			return
+		}
 		// The store reports its own failures, and the next pulse tries again.
 		if w.err = err; err == nil {
 			w.at = host.At

@@ -32,6 +32,7 @@ func newSymbols(executable string) symbols {
 
 func (s *symbols) add(sites []trace.Site) {
 	for _, site := range sites {
+		delete(s.sampled.only, site.ID)
 		if s.list(site) || s.sampled.pending[site.ID] {
 			delete(s.sampled.pending, site.ID)
 			s.unresolved = append(s.unresolved, site)

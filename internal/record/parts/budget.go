@@ -51,6 +51,7 @@ func (s *Store) budget() {
 	if beyond > 0 {
 		s.state.limit += s.state.size + s.state.spare
 	}
+	s.state.limit = max(s.state.limit, s.state.size+s.state.spare) // or the spare would leave no room to grow
 	s.state.holdBack()
 }
 

@@ -1,7 +1,9 @@
 package parts
 
 import (
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -112,4 +114,21 @@ func TestJobsOfAScriptShareTheBound(t *testing.T) {
 		}
 		expectCheckpoints(t, job)
 	}
+}
+
+func TestTheStateCanGrowOnAFullDisk(t *testing.T) {
+	disk := smallDisk(t)
+	store := Create(filepath.Join(disk, "run.trace.parts"), Options{KeepFree: 1 << 20})
+	write := func(bytes int) {
+		noise := make([]byte, bytes/2)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+		mpitest.Must(t, store.WriteState(&trace.Host{Problems: []string{hex.EncodeToString(noise)}}))
+	}
+	write(60 << 10)
+	for range 3 {
+		_ = os.WriteFile(filepath.Join(disk, "ballast"), make([]byte, 16<<20), 0o600) // as much as fits
+		write(60 << 10)
+	}
+	write(75 << 10)
+	mpitest.Must(t, store.Close())
 }
