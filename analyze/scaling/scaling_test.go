@@ -29,6 +29,10 @@ const (
 // step is what a rank of n does in each step of a program.
 type step func(r *tracetest.Rank, n time.Duration)
 
+func millisEach(ranks time.Duration, millis int) time.Duration {
+	return time.Duration(int(ranks)*millis) * ms
+}
+
 func perfect(r *tracetest.Rank, n time.Duration) {
 	r.Compute(100 * time.Second / n).Allreduce(8).At("solve app.c:30")
 }
@@ -149,13 +153,13 @@ func TestEachCauseIsNamed(t *testing.T) {
 		cause scaling.Cause
 	}{
 		"MPI_Alltoall at transpose (app.c:7)": {func(r *tracetest.Rank, n time.Duration) {
-			r.Call("MPI_Alltoall").At("transpose app.c:7").Takes(n * 50 * ms)
+			r.Call("MPI_Alltoall").At("transpose app.c:7").Takes(millisEach(n, 50))
 		}, scaling.Collective},
 		"MPI_Sendrecv at halo (app.c:8)": {func(r *tracetest.Rank, _ time.Duration) {
 			r.Sendrecv(r.ID^1, r.ID^1, 0, 8).At("halo app.c:8").Takes(2 * time.Second)
 		}, scaling.Messages},
 		"MPI_File_write_at at save (app.c:9)": {func(r *tracetest.Rank, n time.Duration) {
-			r.Call("MPI_File_write_at").At("save app.c:9").Takes(n * 50 * ms)
+			r.Call("MPI_File_write_at").At("save app.c:9").Takes(millisEach(n, 50))
 		}, scaling.IO},
 		"the code before MPI_Barrier at move (app.c:10)": {func(r *tracetest.Rank, n time.Duration) {
 			const work, mostPieces = 20 * time.Second, 8
@@ -176,7 +180,7 @@ func TestEachCauseIsNamed(t *testing.T) {
 
 func TestWeakScalingWithAGrowingCollective(t *testing.T) {
 	program := step(func(r *tracetest.Rank, n time.Duration) {
-		r.Compute(time.Second).Call("MPI_Allgather").At("share app.c:7").Takes(n * 5 * ms)
+		r.Compute(time.Second).Call("MPI_Allgather").At("share app.c:7").Takes(millisEach(n, 5))
 	})
 	r := judged(t, program.runs(t, 4, 64, 256), scaling.Auto, "weak scaling", "MPI_Allgather at share (app.c:7)", "from one host to 4")
 	wantVerdict(t, r, scaling.Limited, 64, report.PoorScaling)
@@ -209,7 +213,7 @@ func TestOneDisturbedRepeatChangesNothing(t *testing.T) {
 }
 
 func TestAPauseInAShortRunIsNoFinding(t *testing.T) {
-	program := step(func(r *tracetest.Rank, n time.Duration) { r.Compute(20 * ms / n).Barrier().Takes(n * 10 * ms) })
+	program := step(func(r *tracetest.Rank, n time.Duration) { r.Compute(20 * ms / n).Barrier().Takes(millisEach(n, 10)) })
 	wantVerdict(t, judged(t, program.runs(t, 1, 2), scaling.Auto, "too short"), scaling.Unclear, 0)
 }
 
@@ -265,7 +269,7 @@ func TestCompareSeesNoRegressionInASeries(t *testing.T) {
 func TestFunctionsThatDoNotScaleAreNamed(t *testing.T) {
 	for cause, also := range map[scaling.Cause]step{
 		scaling.Replicated: func(r *tracetest.Rank, _ time.Duration) { r.Run(time.Second, "rebuild mesh.c:4") },
-		scaling.MoreWork:   func(r *tracetest.Rank, n time.Duration) { r.Run(n*100*ms, "rebuild mesh.c:4") },
+		scaling.MoreWork:   func(r *tracetest.Rank, n time.Duration) { r.Run(millisEach(n, 100), "rebuild mesh.c:4") },
 		scaling.IO: func(r *tracetest.Rank, _ time.Duration) {
 			r.Run(time.Second, "fsync in /lib/libc.so.6", "rebuild mesh.c:4").Blocked("fsync", "/scratch/mesh")
 		},
