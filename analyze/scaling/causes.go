@@ -11,13 +11,14 @@ import (
 // describe names a part that does not scale, and narrows its cause down.
 func (s *series) describe(key part, seconds []float64, lost float64) Limit {
 	l := Limit{Cause: key.cause, Call: key.call, Site: key.site, Function: key.function, Seconds: seconds, Lost: lost}
+	precise := true
 	switch {
 	case key.cause == Imbalance:
 		s.describeWaiting(&l)
 	case key.call != "":
 		l.Name = report.Cause{Call: key.call, Site: key.site, Inside: true}.Code()
 	case key.function != "":
-		s.describeFunction(&l, key.library)
+		precise = s.describeFunction(&l, key.library)
 	case key == polling:
 		l.Name = "polling for messages"
 	case s.sampled():
@@ -25,7 +26,7 @@ func (s *series) describe(key part, seconds []float64, lost float64) Limit {
 	default:
 		l.Name = "the code outside MPI"
 	}
-	if l.Cause == MoreWork && s.mode == Strong && s.isUndivided(seconds[0], seconds[len(seconds)-1]) {
+	if precise && l.Cause == MoreWork && s.mode == Strong && s.isUndivided(seconds[0], seconds[len(seconds)-1]) {
 		l.Cause = Replicated
 	}
 	return l
@@ -36,13 +37,15 @@ func (s *series) isUndivided(first, last float64) bool {
 	return last >= first*max(threshold.Undivided, (1+s.shrink(s.top))/2) && last*threshold.Undivided <= first
 }
 
-func (s *series) describeFunction(l *Limit, library string) {
+// describeFunction reports whether the function has samples enough to tell that its time stays the same.
+func (s *series) describeFunction(l *Limit, library string) bool {
 	w := &s.top.median.Whole
 	f := w.Profile[slices.IndexFunc(w.Profile, func(f report.FunctionTime) bool { return f.Function == l.Function && f.Library == library })]
 	l.Name, l.Site = nameOf(f), f.Site
 	if min(f.OffCPU, w.Time.IO) >= f.Seconds/2 {
 		l.Cause = IO
 	}
+	return f.Samples >= threshold.LeastSamples
 }
 
 // nameOf reads "smooth (grid.c:40)" or "dgemm_ in OpenBLAS, from solve (app.c:7)".
