@@ -32,6 +32,9 @@ func (x *Index) Running(stack []trace.SiteID) (Function, Stack) {
 	}) {
 		stack = stack[inPython:]
 	}
+	if len(stack) > 1 && x.at(stack[0])[0].Module == "[vdso]" { // which has no symbols, and is part of its caller to a user
+		stack = stack[1:]
+	}
 	if len(stack) == 0 {
 		return Function{}, nil
 	}

@@ -13,6 +13,8 @@ const (
 	leastAsleep = 5 * time.Millisecond
 	// mostLooksOwed bounds the sleep that earlier looks missed and one wait is charged with.
 	mostLooksOwed = 4
+	// From manySleeps between two looks on, waits are so brief that most looks miss them.
+	manySleeps = 10
 	// longestGap between two looks is a pause of the agent too, as when the job is frozen.
 	longestGap = 5 * time.Second
 	// idleLook is how often a later thread is looked at while it does not run.
@@ -52,8 +54,10 @@ type Account struct {
 	asleep, preempted, ran time.Duration
 
 	wait *Spent // in which the last look found it
-	idle bool
-	io   ioCounters
+	// brief is the last wait that was seen, if it was one of many. It stands for those that looks miss.
+	brief *Spent
+	idle  bool
+	io    ioCounters
 	// When io was read, and the sleeps until then.
 	charged trace.Time
 	sleeps  int64
@@ -102,6 +106,16 @@ func (a *Accounts) Look(tid int, t *Account, now trace.Time, withUser bool) (spe
 	}
 	if !t.idle || t.wait == nil {
 		t.wait = a.lookAtWait(tid, dir, t)
+	}
+	switch many := s.turns-before.turns >= manySleeps; {
+	case t.wait != nil && many:
+		t.brief = t.wait
+	case t.wait != nil:
+		t.brief = nil
+	case many && t.asleep >= leastAsleep && t.brief != nil:
+		if t.wait = t.brief; isPath(t.wait.File) {
+			t.addClue(clue{Spent: *t.wait, at: now})
+		}
 	}
 	if t.wait != nil && t.asleep > 0 {
 		t.wait.Time, t.asleep = t.asleep, 0

@@ -60,9 +60,9 @@ func cpuOversubscribed(m *model.Model) []report.Finding {
 		}
 	}
 	if len(sharing) > 0 {
-		return append(findings, sharedCores(m, sharing, evidence, spare)...)
+		return withSavings(append(findings, sharedCores(m, sharing, evidence, spare)...))
 	}
-	return append(findings, takenCores(m, displaced)...)
+	return withSavings(append(findings, takenCores(m, displaced)...))
 }
 
 // crowds returns the groups of a machine's ranks that want more cores than their binding has.

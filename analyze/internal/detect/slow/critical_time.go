@@ -6,7 +6,18 @@ import (
 
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/history"
+	"mpitrace/analyze/report"
 )
+
+// withSavings ends the advice of each warning with what it could gain.
+func withSavings(findings []report.Finding) []report.Finding {
+	for i, f := range findings {
+		if f.Severity == report.Warning {
+			findings[i].Advice = append(slices.Clip(f.Advice), report.Say("The job could end up to %s sooner.", report.Seconds(f.SecondsSaved)))
+		}
+	}
+	return findings
+}
 
 // hasCriticalPath is false without history. Each rank then counts as critical throughout.
 func hasCriticalPath(m *model.Model) bool { return m.History != nil && m.Timeline.Seconds > 0 }

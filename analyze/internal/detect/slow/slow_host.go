@@ -65,7 +65,7 @@ func slowHosts(m *model.Model) (findings []report.Finding) {
 			findings = append(findings, f)
 		}
 	}
-	return findings
+	return withSavings(findings)
 }
 
 func (b *brake) finding(m *model.Model) report.Finding {

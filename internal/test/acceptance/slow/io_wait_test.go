@@ -22,8 +22,7 @@ func onDisk(t *testing.T, lib *mpitest.Library, program string, args ...string) 
 }
 
 func TestASyncForEachWrite(t *testing.T) {
-	// The program ends on time even if it seldom gets a core, so it is sampled often.
-	onDisk(t, mpitest.OpenMPI4, "slow_fsync.c").Traced(t, "--sample", "300").OK(t).Analyze(t).
+	onDisk(t, mpitest.OpenMPI4, "slow_fsync.c").Traced(t).OK(t).Analyze(t).
 		Want(t, "io-wait").WantCulprits(t, 0).WantText(t, "state.ckpt", "slow_fsync.c:10")
 }
 
