@@ -18,7 +18,7 @@ func hasGlance(r *report.Report) bool {
 }
 
 func facts(r *report.Report) (list []fact) {
-	if r.Time != nil && r.Ranks > 1 {
+	if r.Time != nil {
 		list = append(list, fact{"Time", timeShares(r.Time)})
 	}
 	if r.Suspended > 0 {

@@ -34,7 +34,7 @@ func newPace(rate int) pace {
 	return pace{period: time.Second / time.Duration(rate), fixed: true}
 }
 
-// charge takes the CPU time of a round. The cheapest of the last few counts, since one that meets
+// charge takes the CPU time of a round. The median of the last few counts, since one that meets
 // new code pays for it only once.
 func (p *pace) charge(took time.Duration, cores int) {
 	const remembered = 16
@@ -44,7 +44,7 @@ func (p *pace) charge(took time.Duration, cores int) {
 	p.period = min(max(time.Since(p.began)/ageInPeriods, firstPeriod), lastPeriod)
 	if p.costs = append(p.costs, took/time.Duration(cores)); len(p.costs) > remembered {
 		p.costs = p.costs[1:]
-		affordable := time.Duration(float64(costShare*slices.Min(p.costs)) / p.spread)
+		affordable := time.Duration(float64(costShare*slices.Sorted(slices.Values(p.costs))[remembered/2]) / p.spread)
 		p.period = min(max(p.period, affordable), longestPeriod)
 	}
 }
