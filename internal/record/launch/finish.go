@@ -86,14 +86,20 @@ func (s *session) awaitAgents() (active []string) {
 	midway := map[trace.PartID]trace.Time{}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		heartbeats, _ := trace.Pulses(s.recording.Parts)
+		folders, _ := layout.PartFolders(s.recording.Parts)
+		starting := len(folders) > len(heartbeats)+int(s.launchParts.Load()) // an agent has yet to write its first pulse
 		running := slices.DeleteFunc(heartbeats, func(b trace.Heartbeat) bool { return !b.Running() })
-		if len(running) == 0 {
+		if len(running) == 0 && !starting {
 			return nil
+		}
+		interval := 750 * time.Millisecond
+		if len(running) > 0 {
+			interval = min(running[0].Interval, 5*time.Second)
 		}
 		if start.IsZero() {
 			start = time.Now() // the first look may itself have waited
 		}
-		half := 500*time.Millisecond + 2*min(running[0].Interval, 5*time.Second)
+		half := 500*time.Millisecond + 2*interval
 		switch waited := time.Since(start); {
 		case waited < half:
 			for _, heartbeat := range running {

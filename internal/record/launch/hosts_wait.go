@@ -228,12 +228,14 @@ func (w *hostsWatch) removePart(wait *hostsWait) {
 		_ = wait.store.Close()
 		_ = os.RemoveAll(filepath.Join(w.recording.Parts, layout.FolderName(wait.job, host, uint64(wait.store.Part()))))
 		wait.store = nil
+		w.launchParts.Add(-1)
 	}
 }
 
 // launchPart returns the store of a part that has no ranks.
 func (s *session) launchPart(job string) *parts.Store {
 	host, _ := os.Hostname()
+	s.launchParts.Add(1)
 	return parts.Create(s.recording.Parts, parts.Options{Job: job, Host: host, NoSync: true})
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ type session struct {
 	messages  io.Writer
 	earlier   earlierFiles
 	tails     jobOutput
+	// launchParts counts the recorder's own parts, which have no pulse.
+	launchParts atomic.Int32
 }
 
 // Record runs a launcher, and records the jobs that it starts. If nothing can be recorded, the

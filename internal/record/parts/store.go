@@ -65,6 +65,7 @@ func Create(dir string, options Options) *Store {
 		_ = os.MkdirAll(dir, folderMode) // each write reports its own failure
 	}
 	f := &folder{path: filepath.Join(dir, layout.FolderName(options.Job, options.Host, uint64(options.Part)))}
+	_, _ = f.open() // tells the recorder to wait, if the job dies before the first pulse; each write tries again
 	s := &Store{
 		options: options, folder: f, share: 1, ceiling: unlimited,
 		history: history{folder: f, room: unlimited, durable: !options.NoSync},
