@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/test/storytest"
 	"mpitrace/internal/test/tracetest"
@@ -16,8 +17,9 @@ const floodSize = 2000
 func flooded(reversed bool, cost func(left int) time.Duration) *tracetest.Job {
 	job := tracetest.New(2)
 	receiver, sender := job.Rank(0), job.Rank(1)
-	for tag := range floodSize {
-		sender.Send(0, tag, 8).At("scatter app.c:10")
+	sends := make([]*tracetest.Call, floodSize)
+	for tag := range sends {
+		sends[tag] = sender.Isend(0, tag, 8).At("scatter app.c:10")
 	}
 	receiver.Barrier()
 	sender.Barrier()
@@ -30,6 +32,7 @@ func flooded(reversed bool, cost func(left int) time.Duration) *tracetest.Job {
 	}
 	receiver.Barrier()
 	sender.Barrier()
+	sender.Wait(sends...)
 	return job
 }
 
@@ -37,8 +40,9 @@ func searching(left int) time.Duration { return time.Duration(left) * 200 * time
 
 func TestMessageFloodIsNoStraggler(t *testing.T) {
 	f := storytest.WantKinds(t, storytest.Played(t, flooded(true, searching)), report.MessageFlood)
-	storytest.WantBlame(t, f, []int32{0}, "2,000 messages", "MPI_Recv at gather (app.c:20)", "MPI_Send at scatter (app.c:10)")
-	storytest.WantAbout(t, "the time saved", f.SecondsSaved, floodSize*searching(floodSize)/2)
+	storytest.WantBlame(t, f, []int32{0}, "2,000 messages", "MPI_Recv at gather (app.c:20)", "MPI_Isend at scatter (app.c:10)")
+	const unjudged = threshold.LongQueue // the last receives, whose queue is not long
+	storytest.WantAbout(t, "the time saved", f.SecondsSaved, (floodSize*searching(floodSize)-unjudged*searching(unjudged))/2)
 }
 
 func TestQueuesThatSlowNothing(t *testing.T) {
