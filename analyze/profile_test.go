@@ -158,3 +158,16 @@ func TestAStrippedProgramGivesAFunctionNoLine(t *testing.T) {
 		t.Errorf("the site is %q in:\n%s", site, text)
 	}
 }
+
+func TestPythonFramesThatWereReadLateNameNoCaller(t *testing.T) {
+	const eval, blas = "_PyEval_EvalFrameDefault in /usr/bin/python3.11", " in /usr/lib/libopenblas.so.0"
+	job := tracetest.New(1)
+	job.Rank(0).Run(3*time.Second, "dgemm_"+blas, "relax heat.py:15", eval).PythonLate = true
+	job.Rank(0).Run(time.Second, "dgemm_"+blas, "relax heat.py:14", eval)
+	job.Rank(0).Run(2*time.Second, "ddot_"+blas, "relax heat.py:15", eval).PythonLate = true
+	job.Rank(0).Run(time.Second, eval, "relax heat.py:15", eval).PythonLate = true
+	r, _, _ := told(t, job.Finalize().Write(t))
+	if p := r.Profile; len(p) != 3 || p[0].Seconds != 4 || p[0].Site != "relax (heat.py:14)" || strings.Contains(p[1].Site, "heat.py") || p[2].Site != "relax (heat.py:15)" {
+		t.Errorf("the profile is %+v", p)
+	}
+}

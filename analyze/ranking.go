@@ -58,7 +58,9 @@ func causeOfLateness(standing []report.Finding, f report.Finding) (cause *report
 	for i := range standing {
 		s := &standing[i]
 		others := len(f.Culprits) > 0 && len(report.Without(f.Culprits, s.Explains)) == len(f.Culprits)
-		if s.Class.Stops() || len(s.Explains) == 0 || others || s.Class == f.Class || s.Severity == report.Note && f.Severity != report.Note {
+		// What slows the waiting ranks as well, such as everyone's output, is not why others compute for longer.
+		apart := f.Computes && s.Class == report.SlowProgram && len(report.Without(f.Waiting, s.Explains)) == 0
+		if s.Class.Stops() || len(s.Explains) == 0 || others || apart || s.Class == f.Class || s.Severity == report.Note && f.Severity != report.Note {
 			continue
 		}
 		if saved, left = saved+s.SecondsSaved, report.Without(left, s.Explains); cause == nil || s.SecondsSaved > cause.SecondsSaved {

@@ -50,6 +50,14 @@ func (r *Run) addNotes(t *trace.Trace, analysis *report.Report) {
 	if analysis.HasError() {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s has an error: %s [%s]", r.Name, analysis.Findings[0].Summary, analysis.Findings[0].Kind))
 	}
+	for _, f := range analysis.Findings {
+		if f.Kind == report.HostIsSlow {
+			r.Notes = append(r.Notes, fmt.Sprintf("%s measures the machine too: %s [%s]", r.Name, f.Summary, f.Kind))
+		}
+	}
+	if analysis.Suspended > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s was suspended for up to %s", r.Name, words.Seconds(analysis.Suspended)))
+	}
 	if r.cut {
 		r.Notes = append(r.Notes, fmt.Sprintf("the history of %s is cut: the time of each call site is exact, and its split by size and stage is that of the %s of calls that are held",
 			r.Name, words.Percent(float64(r.held), float64(analysis.Calls))))

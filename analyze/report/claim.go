@@ -7,6 +7,8 @@ type Claim struct {
 
 	// Explains has the ranks whose wait, end or lateness follows from this cause.
 	Explains []int32
+	// Computes says that samples show the late ranks mostly computing in their excess of time.
+	Computes bool
 	// Symptoms has the ranks whose wait or end calls for this finding. It is dropped if stronger
 	// ones explain them all.
 	Symptoms []int32

@@ -296,3 +296,15 @@ func TestFunctionsThatDoNotScaleAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatWasDisturbedIsPointedOut(t *testing.T) {
+	job := step(weak).job(2)
+	for r := range job.All {
+		r.Process = trace.Process{CPUs: "0-1", CPUTime: time.Second}
+		r.Usage = &trace.Usage{At: 1 << 50, Age: 3 * time.Second, Swapped: 1 << 30, SwapFaults: 50000, Paging: 2 * time.Second}
+	}
+	h := job.Host(0)
+	h.Load = &trace.Load{Span: 3 * time.Second, Allowed: "0-1", SwapIns: 100000}
+	h.Suspensions = []trace.Suspension{{From: h.Time(100 * ms), To: h.Time(200 * ms)}}
+	judged(t, append(summary(t, job.Finalize()), step(weak).runs(t, 4)...), scaling.Weak, "np2 measures the machine too: swapping", "np2 was suspended")
+}

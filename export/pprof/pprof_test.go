@@ -10,6 +10,8 @@ import (
 
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
+	"mpitrace/internal/test/tracetest"
+	"mpitrace/trace"
 )
 
 // sums returns the values of the samples by "function" and by "function rank host".
@@ -106,5 +108,25 @@ func TestAJobWithoutSamplesHasOnlyTheValuesOfCalls(t *testing.T) {
 	}
 	if parsed, err := profile.Parse(&out); err != nil || len(parsed.SampleType) != totalTime || parsed.DefaultSampleType != "time" {
 		t.Errorf("%v: %v", err, parsed)
+	}
+}
+
+func TestTimeSuspendedIsChargedToNoOne(t *testing.T) {
+	job := tracetest.New(2)
+	for r := range job.All {
+		r.Compute(time.Duration(1+11*r.ID) * time.Second).Barrier().At("main app.c:9")
+	}
+	h := job.Host(0)
+	h.Suspensions = []trace.Suspension{{From: h.Time(time.Second), To: h.Time(11 * time.Second)}}
+	source := exporttest.Source(t, job.Finalize().Build(t))
+	for to, want := range map[time.Duration]time.Duration{0: time.Second, 11500 * time.Millisecond: 500 * time.Millisecond} {
+		source.To = to
+		got := sums(t, source)
+		if call := got["MPI_Barrier"]; !about(call[mpiTime], want) || !about(call[waitingTime], want) || !about(got["code before MPI_Barrier"][causedTime], want) {
+			t.Errorf("up to %v: %v", to, got)
+		}
+	}
+	if f := source.Report.Functions[0]; !about(int64(f.Seconds*1e9), time.Second) {
+		t.Errorf("the report has %+v", f)
 	}
 }

@@ -73,6 +73,9 @@ func (b *builder) sampleLabels(s *trace.Sample) map[string][]string {
 	if s.Worker {
 		labels["thread"] = []string{"worker"}
 	}
+	if s.PythonLate {
+		labels["python"] = []string{"late"}
+	}
 	return labels
 }
 

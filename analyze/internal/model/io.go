@@ -38,7 +38,7 @@ func (m *Model) ioByRank() []rankIO {
 		io, inside := &all[r.Rank], map[fileCall]time.Duration{}
 		for _, sum := range r.Samples {
 			switch call := (fileCall{sum.In, sum.Site}); {
-			case sum.Worker || !IsFileIO(sum.Doing):
+			case sum.Worker || sum.State == trace.Stopped || !IsFileIO(sum.Doing):
 			case isMPIIO(sum.In):
 				inside[call] += sum.Time
 				sampled[call] = max(sampled[call], inside[call])
@@ -48,8 +48,8 @@ func (m *Model) ioByRank() []rankIO {
 		}
 		own[r.Rank] = map[fileCall]time.Duration{}
 		plausible := map[fileCall]float64{}
-		for _, total := range r.Ledger.Totals {
-			if call := (fileCall{total.Func, total.Site}); isMPIIO(total.Func) {
+		for total, returned := range m.totals(r) {
+			if call := (fileCall{total.Func, total.Site}); returned && isMPIIO(total.Func) {
 				io.calls = append(io.calls, total)
 				own[r.Rank][call] += total.Time
 				plausible[call] += float64(total.Calls)*threshold.CollectiveFileCall + float64(total.Bytes)/threshold.SlowFileRate

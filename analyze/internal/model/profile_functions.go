@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"time"
 
 	"mpitrace/analyze/frames"
-	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
-	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -20,7 +19,9 @@ type FunctionTime struct {
 	// Frames is its costliest stack through the user's line that has most of its time.
 	Frames       frames.Stack
 	Time, OffCPU time.Duration
-	Count        uint64
+	// Held is the part of Time that is off the CPU or in file I/O.
+	Held  time.Duration
+	Count uint64
 }
 
 // Site returns that line, or without one the function's own.
@@ -42,54 +43,119 @@ func (f *FunctionTime) Statement() report.Statement {
 	return report.Say("%s, from %s", name, user.Value())
 }
 
+func (f *FunctionTime) add(s *Spent) {
+	f.Time, f.Count = f.Time+s.Time, f.Count+s.Count
+	if s.State == trace.OffCPU {
+		f.OffCPU += s.Time
+	}
+	if s.State == trace.OffCPU || IsFileIO(s.Doing) {
+		f.Held += s.Time
+	}
+}
+
 // functionSums adds up samples by function.
 type functionSums struct {
 	index *frames.Index
-	sums  map[frames.Function]*functionSum
+	// inclusive counts what libraries do for the user's function that called them.
+	inclusive bool
+	sums      map[frames.Function]*functionSum
 }
 
 type functionSum struct {
 	FunctionTime
-	lines map[trace.LineKey]*lineSum
+	places map[userPlace]*placeSum
 }
 
-type lineSum struct {
-	time, costliest time.Duration
-	frames          frames.Stack
+// userPlace is the line that leads a stack, and the user's nearest callers of that.
+type userPlace [3]trace.LineKey
+
+func placeOf(stack frames.Stack) (place userPlace) {
+	for i, f := 0, stack.Lead(); i < len(place) && f != nil; i, f = i+1, stack.User() {
+		place[i], stack = f.Key(), stack[slices.Index(stack, f)+1:]
+	}
+	return place
 }
 
-func (t *functionSums) add(spent []Spent) {
-	for _, s := range spent {
+type placeSum struct {
+	FunctionTime
+	costliest time.Duration
+}
+
+// running returns the function that a sample counts for, and the frames that surely led there. Python
+// frames that were read late are a fair sample of the program, but need not have called this native code.
+func (t *functionSums) running(s *Spent) (frames.Function, frames.Stack) {
+	function, stack := t.index.Running(s.Stack)
+	if user := stack.User(); t.inclusive && user != nil && user.Function != "" {
+		return frames.Function{Name: user.Function, File: path.Base(user.File)}, stack[slices.Index(stack, user):]
+	}
+	function.Name = cmp.Or(function.Name, s.Syscall)
+	if python := slices.IndexFunc(stack, func(f *frames.Frame) bool { return f.Python }); s.PythonLate && python > 0 {
+		stack = stack[:python]
+	}
+	return function, stack
+}
+
+func (t *functionSums) add(spent []Spent) *functionSums {
+	for i := range spent {
+		s := &spent[i]
 		if !s.Works() {
 			continue
 		}
-		function, stack := t.index.Running(s.Stack)
-		if function.Name = cmp.Or(function.Name, s.Syscall); function.Name == "" {
+		function, stack := t.running(s)
+		if function.Name == "" {
 			continue
 		}
 		sum := t.sums[function]
 		if sum == nil {
-			sum = &functionSum{FunctionTime{Function: function}, map[trace.LineKey]*lineSum{}}
+			sum = &functionSum{FunctionTime{Function: function}, map[userPlace]*placeSum{}}
 			t.sums[function] = sum
 		}
-		sum.Time, sum.Count = sum.Time+s.Time, sum.Count+s.Count
-		if s.State == trace.OffCPU {
-			sum.OffCPU += s.Time
+		key := placeOf(stack)
+		place := sum.places[key]
+		if place == nil {
+			place = &placeSum{FunctionTime: FunctionTime{Function: function}}
+			sum.places[key] = place
 		}
-		key := stack.Lead().Key()
-		line := cmp.Or(sum.lines[key], &lineSum{})
-		if sum.lines[key], line.time = line, line.time+s.Time; s.Time >= line.costliest {
-			line.costliest, line.frames = s.Time, stack
+		if s.Time >= place.costliest {
+			place.costliest, place.Frames = s.Time, stack
 		}
+		sum.add(s)
+		place.add(s)
 	}
+	return t
 }
 
+// heaviest returns the heaviest place of the heaviest line. A line of the user's goes before any other.
+func (sum *functionSum) heaviest(weight func(userPlace) time.Duration) userPlace {
+	weights, lines := map[userPlace]time.Duration{}, map[trace.LineKey]time.Duration{}
+	for key, place := range sum.places {
+		if weights[key] = weight(key); place.Frames.User() == nil {
+			lines[key[0]] = math.MinInt64
+		} else {
+			lines[key[0]] += weights[key]
+		}
+	}
+	return slices.MaxFunc(slices.Collect(maps.Keys(sum.places)), func(a, b userPlace) int {
+		if order := cmp.Or(cmp.Compare(lines[a[0]], lines[b[0]]), cmp.Compare(weights[a], weights[b])); order != 0 {
+			return order
+		}
+		return slices.CompareFunc(sum.places[b].Frames, sum.places[a].Frames, func(x, y *frames.Frame) int { return cmp.Compare(x.String(), y.String()) })
+	})
+}
+
+// timeAt may be called on nil.
+func (sum *functionSum) timeAt(key userPlace) time.Duration {
+	if sum == nil || sum.places[key] == nil {
+		return 0
+	}
+	return sum.places[key].Time
+}
+
+// sorted returns the functions that samples show at work, the costliest first.
 func (t *functionSums) sorted() []FunctionTime {
 	list := make([]FunctionTime, 0, len(t.sums))
 	for _, sum := range t.sums {
-		sum.Frames = slices.MaxFunc(slices.Collect(maps.Values(sum.lines)), func(a, b *lineSum) int {
-			return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(b.frames.Lead().Value().String(), a.frames.Lead().Value().String()))
-		}).frames
+		sum.Frames = sum.places[sum.heaviest(sum.timeAt)].Frames
 		list = append(list, sum.FunctionTime)
 	}
 	slices.SortFunc(list, func(a, b FunctionTime) int {
@@ -98,99 +164,6 @@ func (t *functionSums) sorted() []FunctionTime {
 	return list
 }
 
-func (m *Model) newFunctionSums() *functionSums {
-	return &functionSums{m.Frames, map[frames.Function]*functionSum{}}
-}
-
-// FunctionsOf returns the functions that samples show at work, the costliest first.
-func (m *Model) FunctionsOf(spent []Spent) []FunctionTime {
-	sums := m.newFunctionSums()
-	sums.add(spent)
-	return sums.sorted()
-}
-
-// FunctionsIn returns the functions that a rank's main thread ran within a span of its host's time.
-func (m *Model) FunctionsIn(rank int32, span trace.Span) []FunctionTime {
-	return m.FunctionsOf(MainThread(m.SamplesIn(map[int32][]trace.Span{rank: {span}})[rank]))
-}
-
-// Excess is a function in which a rank's main thread spends more than those of its peers.
-type Excess struct {
-	FunctionTime
-	Peers time.Duration // their median
-}
-
-// Over returns the time beyond that of the peers.
-func (e *Excess) Over() time.Duration { return e.Time - e.Peers }
-
-// Excess returns the functions in which a rank exceeds its peers by more than chance, the greatest
-// first. Without peers it takes all other ranks.
-func (m *Model) Excess(rank int32, peers []int32) []Excess {
-	return m.excess(rank, m.somePeers(rank, peers), m.Samples)
-}
-
-// ExcessBefore is Excess within the stretches that end at a call, as far as the history holds them.
-func (m *Model) ExcessBefore(rank int32, peers []int32, function calls.Func, site trace.SiteID) []Excess {
-	if peers = m.somePeers(rank, peers); len(peers) == 0 {
-		return nil
-	}
-	spans := map[int32][]trace.Span{}
-	for _, r := range append(peers, rank) {
-		spans[r] = m.StretchesBefore(r, function, site)
-	}
-	spent := m.SamplesIn(spans)
-	return m.excess(rank, peers, func(r int32) []Spent { return spent[r] })
-}
-
-// somePeers returns a few of the peers, evenly spread, whose samples were taken like those of the rank.
-func (m *Model) somePeers(rank int32, peers []int32) (some []int32) {
-	const most = 9
-	if len(peers) == 0 {
-		for r := range m.Job.Ranks {
-			peers = append(peers, r.Rank)
-		}
-	}
-	method := m.sampleMethod(rank)
-	peers = slices.DeleteFunc(slices.Clone(peers), func(peer int32) bool { return peer == rank || method == "" || m.sampleMethod(peer) != method })
-	for i := range min(len(peers), most) {
-		some = append(some, peers[i*len(peers)/min(len(peers), most)])
-	}
-	return some
-}
-
-func (m *Model) sampleMethod(rank int32) trace.SampleMethod {
-	if h := m.Job.Host(rank); h != nil && h.Profile != nil {
-		return h.Profile.Method
-	}
-	return ""
-}
-
-func (m *Model) excess(rank int32, peers []int32, samples func(int32) []Spent) (found []Excess) {
-	if len(peers) == 0 {
-		return nil
-	}
-	ofPeers := make([]*functionSums, len(peers))
-	for i, peer := range peers {
-		ofPeers[i] = m.newFunctionSums()
-		ofPeers[i].add(MainThread(samples(peer)))
-	}
-	var all time.Duration
-	for _, f := range m.FunctionsOf(MainThread(samples(rank))) {
-		times := make([]time.Duration, len(peers))
-		for i, sums := range ofPeers {
-			if sum := sums.sums[f.Function]; sum != nil {
-				times[i] = sum.Time
-			}
-		}
-		slices.Sort(times)
-		e := Excess{f, times[len(times)/2]}
-		all += max(e.Over(), 0)
-		// Counts of samples vary by their square root.
-		weight := f.Time.Seconds() / float64(max(f.Count, 1))
-		if e.Over().Seconds() > threshold.ExcessDeviations*math.Sqrt(weight*(e.Time+e.Peers).Seconds()) {
-			found = append(found, e)
-		}
-	}
-	slices.SortStableFunc(found, func(a, b Excess) int { return cmp.Compare(b.Over(), a.Over()) })
-	return slices.DeleteFunc(found, func(e Excess) bool { return e.Over().Seconds() < threshold.LeastExcessShare*all.Seconds() })
+func (m *Model) newFunctionSums(inclusive bool) *functionSums {
+	return &functionSums{m.Frames, inclusive, map[frames.Function]*functionSum{}}
 }

@@ -40,7 +40,7 @@ func hostSamples(h *trace.Host, pick func(*Spent) bool) (spent []Spent) {
 // Profile returns the job's costliest functions outside MPI, and what they rest on. That is nil for
 // a job that was recorded without samples.
 func (m *Model) Profile() ([]report.FunctionTime, *report.Sampling) {
-	sums, sampling := m.newFunctionSums(), m.sampling()
+	sums, sampling := m.newFunctionSums(false), m.sampling()
 	if sampling == nil {
 		return []report.FunctionTime{}, nil
 	}
@@ -145,7 +145,7 @@ func (m *Model) LibraryCalls() []report.LibraryCall {
 	}
 	exact := map[siteCall]time.Duration{}
 	for r := range m.Job.Ranks {
-		for total := range m.Job.Totals(r) {
+		for total := range m.totals(r) {
 			if call := (siteCall{total.Func, total.Site}); lines[call] != nil {
 				exact[call] += total.Time
 			}

@@ -6,7 +6,6 @@ import (
 
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/shim/calls"
-	"mpitrace/trace"
 )
 
 func TestExcessIsWhatARankHasBeyondItsPeers(t *testing.T) {
@@ -40,9 +39,5 @@ func TestExcessIsWhatARankHasBeyondItsPeers(t *testing.T) {
 		if told(got) != want {
 			t.Errorf("got %q, want %q", told(got), want)
 		}
-	}
-	h := job.Host(1)
-	if got := m.FunctionsIn(3, trace.Span{From: h.Time(515 * milli), To: h.Time(715 * milli)}); len(got) != 1 || got[0].Name != "refine" || got[0].Time != 200*milli {
-		t.Errorf("the span has %+v, want 200ms of refine", got)
 	}
 }

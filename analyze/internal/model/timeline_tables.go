@@ -24,7 +24,9 @@ func InSeconds(nanos int64) float64 { return time.Duration(nanos).Seconds() }
 // addTimeline reads the history, and adds what it shows.
 func (m *Model) addTimeline(progress func(done, total int64)) {
 	h := history.Run(m.Job, progress)
-	m.History = h
+	if m.History = h; h.Suspended > 0 {
+		m.addTotals()
+	}
 	var faults []string
 	for _, fault := range h.Faults {
 		faults = append(faults, fault.Error())
@@ -100,7 +102,7 @@ func (m *Model) siteTimes() []report.SiteTime {
 		return byID[id]
 	}
 	for r := range m.Job.Ranks {
-		for total, returned := range m.Job.Totals(r) {
+		for total, returned := range m.totals(r) {
 			s := row(total.Func, total.Site)
 			s.Calls += total.Calls
 			s.Bytes += total.Bytes

@@ -3,22 +3,44 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
+	"mpitrace/analyze/internal/model/history"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
+// totals is Job.Totals without the time suspended, as far as the history places that in calls.
+func (m *Model) totals(r *trace.Rank) iter.Seq2[trace.Total, bool] {
+	if m.History == nil || m.History.Suspended == 0 {
+		return m.Job.Totals(r)
+	}
+	return func(yield func(trace.Total, bool) bool) {
+		taken := map[history.RankCall]time.Duration{}
+		for total, returned := range m.Job.Totals(r) {
+			if call := (history.RankCall{Rank: r.Rank, Func: total.Func, Site: total.Site}); returned {
+				suspended := min(m.History.SuspendedIn[call]-taken[call], total.Time)
+				total.Time, taken[call] = total.Time-suspended, taken[call]+suspended
+			}
+			if !yield(total, returned) {
+				return
+			}
+		}
+	}
+}
+
 // addTotals sums the ledgers, and the calls that have not returned.
 func (m *Model) addTotals() {
+	m.Calls, m.Lost = 0, 0
 	sums := make([]report.Function, len(calls.All())+1)
 	for r := range m.Job.Ranks {
 		m.Lost += r.Ledger.Lost
-		for t := range m.Job.Totals(r) {
+		for t := range m.totals(r) {
 			sum := &sums[t.Func]
 			sum.Calls, sum.Bytes, sum.Seconds = sum.Calls+t.Calls, sum.Bytes+t.Bytes, sum.Seconds+t.Time.Seconds()
 		}

@@ -36,7 +36,7 @@ type Total struct {
 }
 
 // Totals sums the selected calls. Calls, Bytes and Time come from the ledgers, and so hold where
-// history was dropped, unless a span of time is selected.
+// history was dropped, unless a span of time is selected. Time suspended is left out.
 type Totals struct {
 	Sums map[Key]*Total
 
@@ -98,11 +98,18 @@ func (t *Totals) Add(step *analyze.Step) {
 			t.of(Key{origin.Site, origin.Comm, step.Rank, origin.Func, Returned}).Bytes += bytes * e.Count
 		}
 	}
+	resumed := step.Enter
+	for _, s := range step.Suspensions {
+		if resumed = time.Duration(s.To); selected {
+			from, to := j.Clip(time.Duration(s.From), resumed)
+			t.of(key).Time -= min(to-from, t.of(key).Time)
+		}
+	}
 	if step.Waiting == 0 {
 		return
 	}
 	// A call waits first, and then transfers.
-	from, to := j.Clip(step.Enter, step.Enter+step.Waiting)
+	from, to := j.Clip(resumed, resumed+step.Waiting)
 	if selected {
 		t.of(key).Waiting += to - from
 	}

@@ -1,6 +1,7 @@
 package slow_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -155,8 +156,105 @@ func TestASuspensionIsNoOnesFault(t *testing.T) {
 		analysis := storytest.Played(t, job)
 		storytest.WantKinds(t, analysis)
 		storytest.WantAbout(t, "the waiting", analysis.Timeline.Waiting.Seconds, 0)
+		if function, site := analysis.Functions[0], analysis.Timeline.Sites[0]; function.Seconds > 0.1 || site.Seconds > 0.1 {
+			t.Errorf("the tables charge the suspension: %+v, %+v", function, site)
+		}
 		if analysis.HistoryCut || !strings.Contains(strings.Join(analysis.NotChecked, ";"), "suspension") {
 			t.Errorf("cut: %v; not checked: %v", analysis.HistoryCut, analysis.NotChecked)
 		}
+	}
+}
+
+func TestASweepOfEvenWorkIsNoImbalance(t *testing.T) {
+	for _, ranks := range []int{2, 4, 8} {
+		job := tracetest.New(ranks)
+		for r := range job.All {
+			for range 20 {
+				if r.ID > 0 {
+					r.Recv(r.ID-1, 0, 8).At("sweep app.c:5")
+				}
+				if r.Run(50*time.Millisecond, "sweep app.c:6"); r.ID < ranks-1 {
+					r.Send(r.ID+1, 0, 8).At("sweep app.c:7")
+				}
+				reduce(r)
+			}
+		}
+		for _, f := range storytest.Played(t, job).Findings {
+			if f.Kind == report.LoadImbalance {
+				t.Errorf("with %d ranks: %s", ranks, f.Summary)
+			}
+		}
+	}
+}
+
+func TestPhasesThatAreUnevenInTurnAreAnImbalance(t *testing.T) {
+	job := tracetest.New(2)
+	for r := range job.All {
+		for range 20 {
+			r.Compute(time.Duration(20+60*r.ID)*time.Millisecond).Sendrecv(1-r.ID, 1-r.ID, 0, 8).At("main app.c:24")
+			r.Compute(time.Duration(80-60*r.ID) * time.Millisecond)
+			reduce(r)
+		}
+	}
+	storytest.WantAbout(t, "the time saved", storytest.WantKinds(t, storytest.Played(t, job), report.LoadImbalance).SecondsSaved, 20*60*time.Millisecond)
+}
+
+func TestAnExcessIsNamedByTheLineThatHasIt(t *testing.T) {
+	const dgemm = "dgemm_ in /usr/lib/libopenblas.so.0"
+	for want, extra := range map[string]func(r *tracetest.Rank, step int){
+		"4s in dgemm_ in libopenblas, from refine (app.c:8)": func(r *tracetest.Rank, _ int) { r.Run(100*time.Millisecond, dgemm, "refine app.c:8") },
+		"4s in refine (app.c:8)": func(r *tracetest.Rank, step int) {
+			r.Run(100*time.Millisecond, fmt.Sprintf("Kernel%d in /usr/lib/libpetsc.so.3", step), "refine app.c:8")
+		},
+	} {
+		job := tracetest.New(4)
+		for r := range job.All {
+			for step := range 40 {
+				if r.Run(200*time.Millisecond, dgemm, "solve app.c:5"); r.ID == 2 {
+					extra(r, step)
+				}
+				reduce(r)
+			}
+		}
+		f := storytest.WantKinds(t, storytest.Played(t, job), report.Straggler)
+		if storytest.WantBlame(t, f, []int32{2}, want); f.UserSite != "refine (app.c:8)" {
+			t.Errorf("at %s: %s", f.UserSite, f.Summary)
+		}
+	}
+}
+
+func TestEveryonesOutputHidesNoUnevenComputing(t *testing.T) {
+	for kind, late := range map[report.Kind]func(step int) int{
+		report.Straggler: func(int) int { return 1 }, report.LoadImbalance: func(step int) int { return step % 4 },
+	} {
+		job := tracetest.New(4)
+		for r := range job.All {
+			for step := range 40 {
+				if r.Run(200*time.Millisecond, "write in /lib/libc.so.6", "save app.c:5").Blocked("write", "/scratch/out"); r.ID == late(step) {
+					r.Run(300*time.Millisecond, "refine app.c:8")
+				}
+				reduce(r)
+			}
+		}
+		storytest.WantKinds(t, storytest.Played(t, job), kind, report.IOWait)
+	}
+}
+
+func TestADozenSamplesNameTheUnevenFunction(t *testing.T) {
+	for _, leaves := range [][]string{{"clock_gettime"}, {"clock_gettime", "gettimeofday", "time", "times"}} {
+		job := tracetest.New(2)
+		job.Host(0).Profile = &trace.Profile{Method: trace.ByPerf, Interval: 100 * time.Millisecond}
+		for r := range job.All {
+			r.Run(1500*time.Millisecond, "clock_gettime in /lib/libc.so.6", "work app.c:5", "read_input app.c:7")
+			r.Bcast(0, 4).At("main app.c:21")
+			for step := range 24 {
+				if step%2 == r.ID {
+					r.Run(100*time.Millisecond, leaves[step/2%len(leaves)]+" in /lib/libc.so.6", "work app.c:5", "push app.c:8")
+				}
+				r.Compute(10 * time.Millisecond)
+				reduce(r)
+			}
+		}
+		storytest.WantBlame(t, storytest.WantKinds(t, storytest.Played(t, job), report.LoadImbalance), nil, "in work (app.c:5) under push (app.c:8), in the code")
 	}
 }

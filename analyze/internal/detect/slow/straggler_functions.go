@@ -99,4 +99,9 @@ func (l lateFunctions) addTo(f *report.Finding) {
 	if f.Evidence = append(lines, f.Evidence...); len(lines) > 0 {
 		detect.SetUserSite(f, l.excess[0].Frames)
 	}
+	var all, computing float64
+	for _, e := range l.excess {
+		all, computing = all+e.Over().Seconds(), computing+max(e.Over()-e.Held, 0).Seconds()
+	}
+	f.Computes = computing > all/2
 }

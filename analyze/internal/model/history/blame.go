@@ -149,11 +149,12 @@ func (b *bill) split(w *wait, length int64) {
 	if passedOn < length {
 		passedOn = max(passedOn, w.stamp.waited-peer.recent.waitedBy(w.from))
 	}
+	var billed, turn int64
 	if passedOn > 0 {
-		length -= peer.log.bill(b, w.stamp.waited, min(passedOn, length))
+		billed, turn = peer.log.bill(b, w.stamp.waited, min(passedOn, length))
 	}
-	if length > 0 {
-		b.splitByExcess(w, length)
+	if length -= billed; length > 0 {
+		b.splitByExcess(w, length, turn > length/2)
 	}
 }
 
@@ -165,10 +166,11 @@ func (r *rank) lateStart(w *wait) int64 {
 	return max(w.peer.ready-w.from, w.peer.ready-r.ready-r.excused)
 }
 
-// splitByExcess charges the peer's own part of a wait to its codes.
-func (b *bill) splitByExcess(w *wait, length int64) {
+// splitByExcess charges the peer's own part of a wait to its codes. With inTurn, the peer is late
+// because it could not begin before the waiting rank had done its part, as in a sweep.
+func (b *bill) splitByExcess(w *wait, length int64, inTurn bool) {
 	own := b.excess.compare(b.rank, w, len(b.Codes))
-	c := cause{rank: w.peer.Rank, code: w.stamp.code, serial: w.kind != AtCollective && own < length/threshold.SerialWork}
+	c := cause{rank: w.peer.Rank, code: w.stamp.code, serial: inTurn || w.kind != AtCollective && own < length/threshold.SerialWork}
 	top, sum := b.excess.greatest()
 	scale, rest := float64(length)/float64(max(sum, 1)), length
 	if scale > 2 && length > 2*grain {
@@ -208,7 +210,8 @@ const nobody = -1
 
 type cause struct {
 	rank, code int32
-	// serial says that the rank that waited for a message had next to no work of its own meanwhile.
+	// serial says that the rank that waited for a message had next to no work of its own meanwhile,
+	// or that the wait only follows from such a one.
 	serial bool
 }
 
@@ -301,10 +304,10 @@ func (l *waitLog) add(c cause, amount, end int64) {
 }
 
 // bill passes on the causes of the last amount of waiting before end, and returns how much that was.
-// What the billed rank caused itself is left out.
-func (l *waitLog) bill(b *bill, end, amount int64) (billed int64) {
+// What the billed rank caused itself is left out, and turn is the serial part of that.
+func (l *waitLog) bill(b *bill, end, amount int64) (billed, turn int64) {
 	if l == &b.rank.log {
-		return 0
+		return 0, 0
 	}
 	start, first := max(end-amount, 0), l.n
 	for first > 0 && l.entries[first-1].end > start {
@@ -316,8 +319,10 @@ func (l *waitLog) bill(b *bill, end, amount int64) (billed int64) {
 		if c.rank != b.rank.Rank {
 			b.add(c, to-at)
 			billed += to - at
+		} else if c.serial {
+			turn += to - at
 		}
 		at = to
 	}
-	return billed
+	return billed, turn
 }

@@ -35,6 +35,8 @@ type Result struct {
 	// Cut says that calls are missing, and Suspended is the length of the suspensions.
 	Cut       bool
 	Suspended int64
+	// SuspendedIn is the time of calls that lies within suspensions.
+	SuspendedIn map[RankCall]time.Duration
 
 	Waiting  [waitKinds]int64
 	Unblamed int64
@@ -97,6 +99,13 @@ type Code struct {
 	Inside bool
 }
 
+// RankCall is a rank's calls of one function from one site.
+type RankCall struct {
+	Rank int32
+	Func calls.Func
+	Site trace.SiteID
+}
+
 // HostPair is two indices into the job's Hosts.
 type HostPair struct{ From, To int32 }
 
@@ -122,7 +131,9 @@ type Step struct {
 	Enter, Exit time.Duration
 	// AfterGap says that calls of the rank are missing just before this one.
 	AfterGap bool
-	// Waiting is how long the call was open before its last partner had arrived.
+	// Suspensions has the parts of the call in which some rank was suspended, on the axis of Enter.
+	Suspensions []Span
+	// Waiting is how long the call was open, after any suspension, before its last partner had arrived.
 	Waiting time.Duration
 	// Charges says who caused Waiting. It adds up to less where some of it is blamed on no one.
 	Charges []Charge

@@ -39,6 +39,8 @@ type pass struct {
 	hopAfter   int64
 	drifting   int // ranks that are adrift
 
+	suspensions []Span // those of the Gaps
+
 	done, progressAt int64
 	progress         func(done int64)
 	visit            func(*Step) error
@@ -238,11 +240,12 @@ func (p *pass) resolve(r *rank) {
 		p.probe(r, &w)
 	}
 	var waiting int64
-	unheld := p.unheld(r.exit) && !r.plan.starts
-	if len(p.Gaps) > 0 && p.visit == nil && !r.plan.starts {
+	enter, unheld := r.enter, p.unheld(r.exit) && !r.plan.starts
+	suspended := p.Suspended > 0 && p.noteSuspended(r)
+	if len(p.Gaps) > 0 && !r.plan.starts {
 		p.clipToHeld(r, &w)
 	}
-	if w.peer != nil && !unheld {
+	if w.peer != nil && !unheld && !suspended {
 		waiting = p.charge(r, &w)
 	}
 	for i := range r.ending {
@@ -266,14 +269,14 @@ func (p *pass) resolve(r *rank) {
 		r.account(waiting)
 	}
 	if p.visit != nil {
-		p.report(r, waiting)
+		p.report(r, enter, waiting)
 	}
 }
 
-func (p *pass) report(r *rank, waiting int64) {
+func (p *pass) report(r *rank, enter, waiting int64) {
 	s := &p.step
 	s.Rank, s.Index, s.Event, s.AfterGap = r.Rank, r.index, *r.head, r.afterGap
-	s.Enter, s.Exit, s.Waiting = time.Duration(r.enter-p.origin), time.Duration(r.exit-p.origin), time.Duration(waiting)
+	s.Enter, s.Exit, s.Waiting = time.Duration(enter-p.origin), time.Duration(r.exit-p.origin), time.Duration(waiting)
 	r.afterGap = false
 	p.stopped = p.visit(s)
 }

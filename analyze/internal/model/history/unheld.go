@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"time"
 
 	"mpitrace/trace"
 )
@@ -24,8 +25,13 @@ func (p *pass) unheld(at int64) bool {
 }
 
 // clipToHeld leaves out the part of the head, and of the work before it, that precedes the end of a gap.
+// A walk leaves out only suspensions.
 func (p *pass) clipToHeld(r *rank, w *wait) {
-	for _, gap := range slices.Backward(p.Gaps) {
+	gaps := p.Gaps
+	if p.visit != nil {
+		gaps = p.suspensions
+	}
+	for _, gap := range slices.Backward(gaps) {
 		if gap.To <= r.exit {
 			r.left, r.enter = max(r.left, gap.To), max(r.enter, gap.To)
 			w.from, w.until = max(w.from, gap.To), max(w.until, gap.To)
@@ -54,6 +60,21 @@ func (p *pass) addSuspensions() {
 	for _, gap := range p.Gaps {
 		p.Suspended += gap.To - gap.From
 	}
+	p.suspensions, p.SuspendedIn = slices.Clone(p.Gaps), map[RankCall]time.Duration{}
+}
+
+// noteSuspended sums the parts of the head that lie in suspensions, and reports whether it ends in one.
+func (p *pass) noteSuspended(r *rank) (endsInOne bool) {
+	p.step.Suspensions = p.step.Suspensions[:0]
+	for _, s := range p.suspensions {
+		from, to := max(s.From, r.enter), min(s.To, r.exit)
+		if call := r.head.Call; from < to && !call.Folded {
+			p.SuspendedIn[RankCall{r.Rank, call.Func, call.Site}] += time.Duration(to - from)
+			p.step.Suspensions = append(p.step.Suspensions, Span{from - p.origin, to - p.origin})
+		}
+		endsInOne = endsInOne || s.From < r.exit && r.exit < s.To
+	}
+	return endsInOne
 }
 
 // addLoss notes a stretch of which calls are missing.

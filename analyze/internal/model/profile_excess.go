@@ -1,0 +1,120 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"mpitrace/analyze/internal/threshold"
+	"mpitrace/shim/calls"
+	"mpitrace/trace"
+)
+
+// Excess is a function in which a rank's main thread spends more than those of its peers.
+type Excess struct {
+	FunctionTime
+	Peers time.Duration // their median
+}
+
+// Over returns the time beyond that of the peers.
+func (e *Excess) Over() time.Duration { return e.Time - e.Peers }
+
+// Excess returns the functions in which a rank exceeds its peers by more than chance, the greatest
+// first. Without peers it takes all other ranks.
+func (m *Model) Excess(rank int32, peers []int32) []Excess {
+	return m.excess(rank, m.somePeers(rank, peers), m.Samples)
+}
+
+// ExcessBefore is Excess within the stretches that end at a call, as far as the history holds them.
+func (m *Model) ExcessBefore(rank int32, peers []int32, function calls.Func, site trace.SiteID) []Excess {
+	if peers = m.somePeers(rank, peers); len(peers) == 0 {
+		return nil
+	}
+	spans := map[int32][]trace.Span{}
+	for _, r := range append(peers, rank) {
+		spans[r] = m.StretchesBefore(r, function, site)
+	}
+	spent := m.SamplesIn(spans)
+	return m.excess(rank, peers, func(r int32) []Spent { return spent[r] })
+}
+
+// somePeers returns a few of the peers, evenly spread, whose samples were taken like those of the rank.
+func (m *Model) somePeers(rank int32, peers []int32) (some []int32) {
+	const most = 9
+	if len(peers) == 0 {
+		for r := range m.Job.Ranks {
+			peers = append(peers, r.Rank)
+		}
+	}
+	method := m.sampleMethod(rank)
+	peers = slices.DeleteFunc(slices.Clone(peers), func(peer int32) bool { return peer == rank || method == "" || m.sampleMethod(peer) != method })
+	for i := range min(len(peers), most) {
+		some = append(some, peers[i*len(peers)/min(len(peers), most)])
+	}
+	return some
+}
+
+func (m *Model) sampleMethod(rank int32) trace.SampleMethod {
+	if h := m.Job.Host(rank); h != nil && h.Profile != nil {
+		return h.Profile.Method
+	}
+	return ""
+}
+
+// excess falls back on the user's functions, with all that libraries do for them, where the time is
+// spread over too many functions for one to stand out.
+func (m *Model) excess(rank int32, peers []int32, samples func(int32) []Spent) []Excess {
+	if len(peers) == 0 {
+		return nil
+	}
+	for _, inclusive := range []bool{false, true} {
+		sumsOf := func(r int32) *functionSums { return m.newFunctionSums(inclusive).add(MainThread(samples(r))) }
+		ofPeers := make([]*functionSums, len(peers))
+		for i, peer := range peers {
+			ofPeers[i] = sumsOf(peer)
+		}
+		if found := excessOver(sumsOf(rank), ofPeers); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+func excessOver(own *functionSums, peers []*functionSums) (found []Excess) {
+	var all time.Duration
+	for _, f := range own.sorted() {
+		median := func(of func(*functionSum) time.Duration) time.Duration {
+			times := make([]time.Duration, len(peers))
+			for i, peer := range peers {
+				if sum := peer.sums[f.Function]; sum != nil {
+					times[i] = of(sum)
+				}
+			}
+			slices.Sort(times)
+			return times[len(times)/2]
+		}
+		e := Excess{f, median(func(sum *functionSum) time.Duration { return sum.Time })}
+		if all += max(e.Over(), 0); !e.beyondChance() {
+			continue
+		}
+		// The line that calls a function most need not be the one that calls it more than the peers do.
+		sum := own.sums[f.Function]
+		usual := func(key userPlace) time.Duration {
+			return median(func(peer *functionSum) time.Duration { return peer.timeAt(key) })
+		}
+		key := sum.heaviest(func(key userPlace) time.Duration { return sum.timeAt(key) - usual(key) })
+		if there := (Excess{sum.places[key].FunctionTime, usual(key)}); key != placeOf(f.Frames) && there.Over() >= e.Over()/2 {
+			e = there
+		}
+		found = append(found, e)
+	}
+	slices.SortStableFunc(found, func(a, b Excess) int { return cmp.Compare(b.Over(), a.Over()) })
+	return slices.DeleteFunc(found, func(e Excess) bool { return e.Over().Seconds() < threshold.LeastExcessShare*all.Seconds() })
+}
+
+// beyondChance goes by the square root, by which counts of samples vary.
+func (e *Excess) beyondChance() bool {
+	weight := e.Time.Seconds() / float64(max(e.Count, 1))
+	return e.Over().Seconds() > threshold.ExcessDeviations*math.Sqrt(weight*(e.Time+e.Peers).Seconds())
+}
