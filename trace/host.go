@@ -58,6 +58,9 @@ type Host struct {
 	signatures  []*Signature // those that Requests and Ledgers share, until they are validated
 }
 
+// MostSuspensions bounds Host.Suspensions.
+const MostSuspensions = 64
+
 // Suspension runs from when all ranks were last seen to run, until they were seen to run again.
 type Suspension struct {
 	From Time `json:"from"`

@@ -118,3 +118,11 @@ func TestFoldsKeepTheTimeOfFunctionsWithManyAddresses(t *testing.T) {
 		t.Errorf("after a fold to %d sums, got %v, want %v", b.kept, got, want)
 	}
 }
+
+func TestSuspensionsAreBoundedAndNeverOverlap(t *testing.T) {
+	h := &Host{Suspensions: append([]Suspension{{10, 30}, {20, 40}, {60, 50}}, make([]Suspension, 1000)...)}
+	validator{1}.host(h)
+	if want := []Suspension{{10, 30}, {30, 40}, {60, 60}, {60, 60}}; len(h.Suspensions) != MostSuspensions || !slices.Equal(h.Suspensions[:4], want) {
+		t.Errorf("got %v", h.Suspensions)
+	}
+}

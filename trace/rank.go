@@ -15,6 +15,8 @@ type Rank struct {
 	Script string `json:"script,omitempty"`
 	Setup  int    `json:"setup"` // index into its host's Setups
 	Start  Time   `json:"start"` // its first MPI call
+	// Ready is when MPI_Init returned. It is zero before that, and in traces of release 1.
+	Ready Time `json:"ready,omitempty"`
 	// Threading is "single", "funneled", "serialized" or "multiple"; empty until MPI has started.
 	Threading string `json:"threading,omitempty"`
 	// Progress is when a call last returned, polls that took nothing aside.

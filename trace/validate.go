@@ -118,9 +118,13 @@ func (v validator) host(h *Host) {
 	clamp(&h.JobSize, 0, maxRanks)
 	clamp(&h.Machine.CPUs, 0, 1<<16)
 	validTime(&h.StallAfter)
-	for i := range h.Suspensions {
-		validTime(&h.Suspensions[i].From)
-		validTime(&h.Suspensions[i].To)
+	h.Suspensions = truncated(h.Suspensions, MostSuspensions)
+	var resumed Time
+	for i := range h.Suspensions { // spans that overlap would count twice
+		s := &h.Suspensions[i]
+		clamp(&s.From, resumed, maxTime)
+		clamp(&s.To, s.From, maxTime)
+		resumed = s.To
 	}
 	for i := range h.Clock {
 		validTime(&h.Clock[i].At)
@@ -148,7 +152,7 @@ func (v validator) host(h *Host) {
 }
 
 func (v validator) rank(r *Rank) {
-	validTime(&r.Start, &r.Progress, &r.Process.At)
+	validTime(&r.Start, &r.Ready, &r.Progress, &r.Process.At)
 	validTime(&r.Process.CPUTime, &r.Process.RunDelay)
 	if r.End != nil {
 		validTime(&r.End.At)

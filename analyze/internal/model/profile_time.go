@@ -13,7 +13,8 @@ import (
 type rankSplit struct {
 	report.Time
 	finalizing float64
-	// unsure says that the ledger holds more than the main thread's time in MPI while it could run.
+	// unsure says that the ledger holds more than the main thread's time in MPI while it could run,
+	// or that the end of MPI_Init is unknown.
 	unsure bool
 }
 
@@ -61,7 +62,10 @@ func suspendedIn(h *trace.Host, span trace.Span) (sum time.Duration) {
 }
 
 func (m *Model) splitByLedger(r *trace.Rank) (split rankSplit) {
-	p := m.Processes[r.Rank]
+	p, ready := m.Processes[r.Rank], m.readyAt(r)
+	if open := OpenCall(r); ready == 0 && open != nil && open.Func.Info().Class == calls.Init {
+		return split
+	}
 	span := trace.Span{From: r.Start, To: p.Now}
 	if r.Finalized {
 		span.To = r.Progress
@@ -70,7 +74,7 @@ func (m *Model) splitByLedger(r *trace.Rank) (split rankSplit) {
 		seconds := total.Time.Seconds()
 		switch total.Func.Info().Class {
 		case calls.Init:
-			span.From = min(span.From+trace.Time(total.Time), span.To)
+			span.From, split.unsure = min(span.From+trace.Time(total.Time), span.To), ready == 0
 			continue
 		case calls.Finalize:
 			split.finalizing += seconds
@@ -80,11 +84,23 @@ func (m *Model) splitByLedger(r *trace.Rank) (split rankSplit) {
 			split.MPIIO += seconds
 		}
 	}
+	span.From = min(max(span.From, ready), span.To) // the recording's own set-up lies between Start and MPI_Init
 	suspended := suspendedIn(p.Host, span).Seconds()
 	split.Seconds = max(time.Duration(span.To-span.From).Seconds()-suspended, 0)
-	split.unsure = len(r.Threads) > 1 && !m.Stalled || suspended > threshold.BriefSuspension*split.Seconds
+	split.unsure = split.unsure || len(r.Threads) > 1 && !m.Stalled || suspended > threshold.BriefSuspension*split.Seconds
 	split.setMPI(split.MPI)
 	return split
+}
+
+// readyAt is when MPI_Init returned, or zero. Where the state lacks that, the history may begin with it.
+func (m *Model) readyAt(r *trace.Rank) trace.Time {
+	if r.Ready != 0 || m.History == nil {
+		return r.Ready
+	}
+	if batch := m.Job.Events(r.Rank).Next(); batch != nil && len(batch.Events) > 0 && batch.Events[0].Call.Func.Info().Class == calls.Init {
+		return batch.Events[0].Exit
+	}
+	return 0
 }
 
 func (s *rankSplit) setMPI(seconds float64) {

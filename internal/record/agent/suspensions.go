@@ -7,8 +7,6 @@ import (
 	"mpitrace/trace"
 )
 
-const maxSuspensions = 64
-
 // suspensions has the spans within which a rank was stopped or frozen, so that the analysis
 // blames no one for them.
 type suspensions struct {
@@ -38,7 +36,7 @@ func (s *suspensions) add(from, to trace.Time) {
 		last := all[len(all)-1]
 		from, to, all = min(from, last.From), max(to, last.To), all[:len(all)-1]
 	}
-	if len(all) == maxSuspensions {
+	if len(all) == trace.MostSuspensions {
 		shortest := 0
 		for i, span := range all {
 			if span.To-span.From < all[shortest].To-all[shortest].From {

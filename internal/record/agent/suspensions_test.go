@@ -33,10 +33,10 @@ func TestSuspensionsAreJoinedAndBounded(t *testing.T) {
 	s.add(10, 20)
 	s.add(30, 40)
 	s.add(15, 35)
-	for i := range trace.Time(2 * maxSuspensions) {
+	for i := range trace.Time(2 * trace.MostSuspensions) {
 		s.add(100+10*i, 101+10*i)
 	}
-	if len(s.spans) != maxSuspensions || !slices.Contains(s.spans, trace.Suspension{From: 10, To: 40}) {
+	if len(s.spans) != trace.MostSuspensions || !slices.Contains(s.spans, trace.Suspension{From: 10, To: 40}) {
 		t.Errorf("got %v", s)
 	}
 }

@@ -29,6 +29,7 @@ type bookmark struct {
 	Skips, Coarse []sumBookmark
 	Abandoned     []trace.Abandoned
 	NoteTail      uint64
+	Ready         trace.Time
 	Progress      trace.Time
 	Inexact       bool
 }
@@ -100,7 +101,7 @@ func (t *thread) needsRoom() bool {
 func (r *Reader) bookmark(noteTail uint64) *bookmark {
 	b := &bookmark{
 		Recorder: r.recorder.Save(), Addresses: slices.Collect(maps.Keys(r.sites.byAddress)),
-		NotedSites: r.sites.notes, NoteTail: noteTail, Progress: r.progress, Inexact: r.inexact,
+		NotedSites: r.sites.notes, NoteTail: noteTail, Ready: r.ready, Progress: r.progress, Inexact: r.inexact,
 	}
 	for _, t := range r.threads {
 		b.Threads = append(b.Threads, threadBookmark{t.position, t.left, definitions(t.slots[:]), definitions(t.origins), t.last, t.lastExit})
@@ -176,6 +177,7 @@ func (r *Reader) Resume() (chunk uint32, err error) {
 		return 0, err
 	}
 	r.resumeNotes(b)
+	r.ready = b.Ready
 	if err := r.findThreads(); err != nil {
 		return 0, err
 	}

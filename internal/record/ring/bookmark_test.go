@@ -66,3 +66,16 @@ func TestABookmarkThatTheRingHasPassedIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheFirstReturnFromInitIsKeptForASuccessor(t *testing.T) {
+	w := bookmarked(t)
+	w.define(1, message("MPI_Init", 0, -1, 0, 0))
+	w.call(1, 500, 900)
+	first := w.reader.State()
+	w.define(2, message("MPI_Session_init", 0, -1, 0, 0))
+	w.call(2, 500, 900)
+	must(t, w.replaceReader())
+	if later := w.reader.State(); first.Ready != first.Progress || first.Ready <= first.Start || later.Ready != first.Ready {
+		t.Errorf("it returned at %d, and the states say %d and %d", first.Progress, first.Ready, later.Ready)
+	}
+}

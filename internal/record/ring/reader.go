@@ -7,6 +7,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"mpitrace/shim/calls"
 	"mpitrace/shim/shm"
 	"mpitrace/trace"
 )
@@ -32,6 +33,7 @@ type Reader struct {
 
 	drains   uint64
 	events   uint64
+	ready    trace.Time
 	progress trace.Time
 	inexact  bool
 
@@ -148,6 +150,9 @@ func (r *Reader) record(t *thread) {
 	r.recorder.Add(&e.call.Call, e.enter, e.exit, e.count)
 	r.events++
 	t.extendTimeline(e)
+	if r.ready == 0 && e.call.Func.Info().Class == calls.Init {
+		r.ready = e.exit
+	}
 	if e.call.progresses {
 		r.progress = max(r.progress, e.exit)
 	}

@@ -87,7 +87,7 @@ func (r *Reader) State() *trace.Rank {
 	r.Drain()
 	activity := r.Activity()
 	rank := &trace.Rank{
-		PID: r.Hello.PID, Program: r.Hello.Program, Start: r.clock.at(r.header.Started), Progress: activity.Progress,
+		PID: r.Hello.PID, Program: r.Hello.Program, Start: r.clock.at(r.header.Started), Ready: r.ready, Progress: activity.Progress,
 		Threading: threadingLevels[min(atomic.LoadUint32(&r.header.Threading), 4)],
 		Finalized: atomic.LoadUint32(&r.header.Finalized) != 0,
 	}

@@ -187,6 +187,9 @@ func (p *play) record(r *Rank, recorder *trace.Recorder, state *trace.Rank) {
 		if !call.Folded {
 			state.Progress = exit
 		}
+		if state.Ready == 0 && a.Func.Info().Class == calls.Init {
+			state.Ready = exit
+		}
 		switch a.Func.String() {
 		case "MPI_Finalize":
 			state.Finalized = true
