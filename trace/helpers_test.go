@@ -191,6 +191,7 @@ func filledHost(random *rand.Rand) *Host {
 	h.Part, h.JobSize = testPart, 4
 	h.Placement.Late[0].Task.MPIFrames, h.Ranks[0].End.Task.MPIFrames = 1, 1
 	r := h.Ranks[0]
+	h.Suspensions[0].To += h.Suspensions[0].From
 	h.Profile.Stacks[0].Caller, r.Samples[0].Stack = 0, 1
 	r.Setup, r.Memory.Limit, r.Ledger.Totals[0].Polls = 0, 0, 1
 	r.Process.Tasks[0].MPIFrames, r.Process.Earlier[0].MPIFrames, r.Process.Children[0].Task.MPIFrames = 1, 1, 1 // no more than their stacks have

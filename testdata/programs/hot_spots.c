@@ -75,6 +75,24 @@ static void lock_memory(void) {
 	need(samples->data_head > 0, "no sample of its own");
 }
 
+// Returns an io_uring that is mapped as liburing would map it, or -1.
+static int open_ring(void) {
+	struct io_uring_params parameters = {0};
+	int ring = syscall(SYS_io_uring_setup, 4, &parameters);
+	need(ring < 0 || mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, ring, IORING_OFF_SQ_RING) != MAP_FAILED, "mmap of an io_uring");
+	return ring;
+}
+
+// Gives it all the locked memory but some room for the ring itself.
+static void fill_ring(int ring) {
+	struct rlimit limit;
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	struct iovec buffer = {mmap(NULL, limit.rlim_cur, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), limit.rlim_cur - 16 * getpagesize()};
+	madvise(buffer.iov_base, limit.rlim_cur, MADV_NOHUGEPAGE);
+	need(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1) == 0, "io_uring_register");
+	puts("registered");
+}
+
 // Prints the share of some seconds that went to interrupts, as short gaps between readings of the clock.
 static void count_interruptions(double span) {
 	double last = seconds(CLOCK_MONOTONIC), end = last + span, lost = 0;
@@ -84,9 +102,9 @@ static void count_interruptions(double span) {
 }
 
 int main(int argc, char **argv) {
-	int provided;
-	MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
 	const char *scenario = argc > 1 ? argv[1] : "";
+	int provided, ring = strcmp(scenario, "uring") == 0 ? open_ring() : -1;
+	MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
 	if (strcmp(scenario, "threads") == 0) {
 #pragma omp parallel num_threads(3)
 		share_of_thread();
@@ -99,6 +117,7 @@ int main(int argc, char **argv) {
 			MPI_Barrier(MPI_COMM_WORLD);
 		}
 		if (strcmp(scenario, "locked") == 0) lock_memory();
+		if (ring >= 0) fill_ring(ring);
 		puts("halfway");
 		fflush(stdout);
 		while (strcmp(scenario, "pause") == 0 && access("go", F_OK) != 0) usleep(10000);

@@ -20,6 +20,8 @@ type Walker struct {
 	pid    int
 	rank   *target // nil until it is needed
 	opened time.Time
+
+	ioURing bool
 }
 
 // Sampled is the stack of a sample, whose sites have no symbols yet.
@@ -49,6 +51,7 @@ func (w *Walker) target(tid int) *target {
 	if w.rank == nil {
 		w.rank = openTarget(w.pid, tid)
 		w.opened = time.Now()
+		w.ioURing = w.ioURing || slices.ContainsFunc(w.rank.Mappings, func(m unwind.Mapping) bool { return namesIOURing(m.Path) })
 		w.rank.keepOnlyCode()
 	}
 	return w.rank
@@ -120,7 +123,7 @@ func (t *target) stillInCall(frames []unwind.Frame, stack *unwind.Copy) bool {
 		return false
 	}
 	from, to := t.python.CallSpan(frames)
-	if from < stack.Start || to > stack.Start+uint64(len(stack.Bytes)) {
+	if from >= to || from < stack.Start || to > stack.Start+uint64(len(stack.Bytes)) {
 		return false
 	}
 	now := make([]byte, to-from)

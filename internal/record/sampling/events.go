@@ -92,9 +92,12 @@ func (r *rank) drawPeriod() time.Duration {
 func (r *rank) openEvent(t *thread, size perf.Size, now trace.Time) {
 	s, err := r.sampler, perf.ErrLockedMemory
 	t.size, t.prompt, t.period, t.count, t.sampled = size, r.python, r.drawPeriod(), 0, now
-	if s.events >= descriptorsToSpare(r.neighbors) {
+	switch {
+	case s.gaveWay:
+		err = errIOURing
+	case s.events >= descriptorsToSpare(r.neighbors):
 		err = errDescriptors
-	} else if size.Locked() <= s.room {
+	case size.Locked() <= s.room:
 		t.event, err = perf.Open(t.tid, size, t.period, t.prompt)
 	}
 	switch {
@@ -103,6 +106,30 @@ func (r *rank) openEvent(t *thread, size perf.Size, now trace.Time) {
 		s.profile.Method = trace.ByPerf
 	case !errors.Is(err, unix.ESRCH):
 		s.profile.Why = err.Error()
+	}
+}
+
+var errIOURing = errors.New("the job may need all of ulimit -l for io_uring; a limit of 1 GiB leaves room for perf events")
+
+// giveWay ends all events once some rank uses io_uring. The kernel counts both against one limit, for all
+// of a user's processes, and a rank that is refused can't wait for ours.
+func (s *Sampler) giveWay() {
+	if s.gaveWay || !s.scarce {
+		return
+	}
+	for _, r := range s.ranks {
+		s.gaveWay = s.gaveWay || r.walker.UsesIOURing()
+	}
+	if s.gaveWay {
+		s.closeEvents()
+	}
+}
+
+func (s *Sampler) closeEvents() {
+	for _, r := range s.ranks {
+		for _, t := range r.threads {
+			r.closeEvent(t)
+		}
 	}
 }
 
@@ -124,13 +151,14 @@ func (r *rank) readEvents() {
 }
 
 // readPrompt reads the events whose samples must not wait for a round, and appends them for poll.
-func (r *rank) readPrompt(polled []unix.PollFd) []unix.PollFd {
+// It asks which threads have ended only if the last poll said that one has.
+func (r *rank) readPrompt(polled []unix.PollFd, someEnded bool) []unix.PollFd {
 	for _, t := range r.threads {
 		if t.event == nil || !t.prompt {
 			continue
 		}
 		r.readEvent(t)
-		if t.event.Ended() { // which would end every poll at once
+		if someEnded && t.event.Ended() { // which would end every poll at once
 			r.closeEvent(t)
 			t.recheck = r.sampler.clock.Now() + longestRecheck
 		} else {

@@ -15,7 +15,7 @@ const (
 	// costShare is how many times its cost a round is spread over, for each core of the job.
 	costShare = 500
 	// longestPeriod bounds what costly rounds make of the period.
-	longestPeriod = 200 * time.Millisecond
+	longestPeriod = 500 * time.Millisecond
 )
 
 // pace chooses how often threads are sampled.
@@ -24,6 +24,7 @@ type pace struct {
 	fixed  bool
 	began  time.Time
 	costs  []time.Duration // of the last rounds, for each core
+	owed   time.Duration   // CPU time since the last round, for samples that were read early
 	spread float64         // periods from one round to the next, lately
 }
 
@@ -34,6 +35,16 @@ func newPace(rate int) pace {
 	return pace{period: time.Second / time.Duration(rate), fixed: true}
 }
 
+// payingCores is over how many cores the sampler's cost spreads. With no CPU to spare it takes one from
+// some rank, for which all others may wait, so more ranks do not make it cheaper.
+func payingCores(ranks, busyThreads, cpus int) int {
+	const mostOnFullHost = 2
+	if max(ranks, busyThreads) >= cpus {
+		return min(ranks, cpus, mostOnFullHost)
+	}
+	return ranks
+}
+
 // charge takes the CPU time of a round. The median of the last few counts, since one that meets
 // new code pays for it only once.
 func (p *pace) charge(took time.Duration, cores int) {
@@ -42,6 +53,10 @@ func (p *pace) charge(took time.Duration, cores int) {
 		return
 	}
 	p.period = min(max(time.Since(p.began)/ageInPeriods, firstPeriod), lastPeriod)
+	if p.period == lastPeriod { // a short job needs its samples more
+		took += p.owed
+	}
+	p.owed = 0
 	if p.costs = append(p.costs, took/time.Duration(cores)); len(p.costs) > remembered {
 		p.costs = p.costs[1:]
 		affordable := time.Duration(float64(costShare*slices.Sorted(slices.Values(p.costs))[remembered/2]) / p.spread)

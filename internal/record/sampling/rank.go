@@ -37,6 +37,9 @@ type thread struct {
 
 func newRank(s *Sampler, target Target) *rank {
 	walker := process.NewWalker(target.PID)
+	if s.scarce {
+		walker.LookForIOURing()
+	}
 	return &rank{sampler: s, pid: target.PID, neighbors: max(target.Neighbors, 1), walker: walker, accounts: process.NewAccounts(target.PID, walker)}
 }
 

@@ -5,7 +5,9 @@ package sampling
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,11 +56,14 @@ type Sampler struct {
 	profile trace.Profile
 	wake    int // an eventfd, while the goroutine runs
 	running bool
+	scarce  bool // locked memory is
+	gaveWay bool // to the job's io_uring
+	failed  bool
 }
 
 // New returns a sampler with no ranks. The rate is as config.Recording has it.
 func New(rate int, clock Clock) *Sampler {
-	return &Sampler{clock: clock, pace: newPace(rate), ranks: map[int]*rank{}, room: perf.Budget()}
+	return &Sampler{clock: clock, pace: newPace(rate), ranks: map[int]*rank{}, room: perf.Budget(), scarce: perf.Scarce()}
 }
 
 // Follow samples the targets and no others from now on, and returns the samples up to now.
@@ -76,8 +81,12 @@ func (s *Sampler) Follow(targets []Target) Batch {
 		}
 	}
 	byPID, files := map[int][]Sample{}, map[int][]trace.FileUse{}
+	s.pace.owed += s.attempt(func() {
+		for _, r := range s.ranks {
+			r.readEvents()
+		}
+	})
 	for pid, r := range s.ranks {
-		r.readEvents()
 		if !wanted[pid] {
 			r.close()
 			delete(s.ranks, pid)
@@ -115,6 +124,7 @@ func (s *Sampler) alert() {
 // run does rounds until no rank is left.
 func (s *Sampler) run() {
 	var next time.Time
+	var someEnded bool
 	for {
 		s.lock.Lock()
 		if len(s.ranks) == 0 {
@@ -126,13 +136,16 @@ func (s *Sampler) run() {
 			next = time.Now().Add(s.round())
 		}
 		polled := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
-		for _, r := range s.ranks {
-			polled = r.readPrompt(polled)
-		}
+		s.pace.owed += s.attempt(func() {
+			for _, r := range s.ranks {
+				polled = r.readPrompt(polled, someEnded)
+			}
+		})
 		s.lock.Unlock()
 
 		timeout := unix.NsecToTimespec(int64(max(time.Until(next), 0)))
 		_, _ = unix.Ppoll(polled, &timeout, nil) // whatever ends the wait, the rest is the same
+		someEnded = slices.ContainsFunc(polled, func(p unix.PollFd) bool { return p.Revents&unix.POLLHUP != 0 })
 		if polled[0].Revents != 0 {
 			_, _ = unix.Read(int(polled[0].Fd), make([]byte, 8))
 			next = time.Time{}
@@ -142,19 +155,42 @@ func (s *Sampler) run() {
 
 // round returns the time until the next.
 func (s *Sampler) round() time.Duration {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	start, now, capacity := threadTime(), s.clock.Now(), perf.SizeWithin(perf.Budget()).Samples()
+	now, capacity := s.clock.Now(), perf.SizeWithin(perf.Budget()).Samples()
+	took := s.attempt(func() {
+		for _, r := range s.ranks {
+			r.round(now)
+		}
+	})
 	for _, r := range s.ranks {
-		r.round(now)
 		for _, t := range r.threads {
 			if t.event != nil {
 				capacity = min(capacity, t.size.Samples())
 			}
 		}
 	}
-	s.pace.charge(threadTime()-start, min(len(s.ranks), runtime.NumCPU()))
+	s.pace.charge(took, payingCores(len(s.ranks), s.events, runtime.NumCPU()))
 	return s.pace.pause(capacity)
+}
+
+// attempt does some work on the ranks, and returns its CPU time. That reads memory which changes under
+// it, so a panic ends the sampling and spares the agent, whose successor would meet the same.
+func (s *Sampler) attempt(work func()) time.Duration {
+	if s.failed {
+		return 0
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer func() {
+		if p := recover(); p != nil {
+			s.failed, s.profile.Why = true, fmt.Sprint("a fault in mpitrace ended the sampling: ", p)
+			s.closeEvents()
+		}
+	}()
+	start := threadTime()
+	s.giveWay()
+	work()
+	s.giveWay()
+	return threadTime() - start
 }
 
 func threadTime() time.Duration {

@@ -45,10 +45,19 @@ func SizeWithin(bytes int) Size {
 // count of the user's locked pages that it holds against "ulimit -l" when the job sets up an
 // io_uring. Memory that a rank locks for itself or for RDMA is counted apart.
 func Budget() int {
-	const most, share = 16 << 20, 8
+	const share = 8
+	return int(min(lockLimit()/share, mostLocked))
+}
+
+const mostLocked = 16 << 20
+
+// Scarce reports whether the Budget is enough of "ulimit -l" for an io_uring to miss it.
+func Scarce() bool { return lockLimit() < 64*mostLocked }
+
+func lockLimit() uint64 {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) // it can't fail for this resource
-	return int(min(limit.Cur/share, most))
+	return limit.Cur
 }
 
 // ErrLockedMemory says that there is no room for a ring.

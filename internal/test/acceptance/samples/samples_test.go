@@ -11,6 +11,7 @@ import (
 
 	"mpitrace/internal/record/stacks/perf"
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
 )
 
 var lib = mpitest.OpenMPI4
@@ -96,6 +97,19 @@ func TestAJobKeepsItsLockedMemoryAndItsOwnPerfEvents(t *testing.T) {
 	job.User = "daemon" // the kernel counts by user, and other tests run as nobody
 	run := job.Under("prlimit", "--memlock=4194304").Traced(t).OK(t)
 	within(t, mpitest.Spots(t, run.Trace()), "heavy")
+}
+
+func TestPerfGivesWayToAJobsIOURing(t *testing.T) {
+	job := hotSpots(t, "uring")
+	job.User = "bin" // the kernel frees another test's io_uring a while after its end
+	run := job.Under("prlimit", "--memlock=4194304").Traced(t).OK(t)
+	mpitest.Need(t, strings.Contains(run.Stdout, "registered"), "the kernel offers no io_uring")
+	recorded, err := trace.OpenState(run.Trace())
+	mpitest.Must(t, err)
+	defer recorded.Close()
+	if p := recorded.Jobs[0].Hosts[0].Profile; p == nil || p.Method != trace.ByProc || !strings.Contains(p.Why, "io_uring") {
+		t.Errorf("the profile is %+v", p)
+	}
 }
 
 func TestSamplingCanBeTurnedOff(t *testing.T) {
