@@ -44,11 +44,22 @@ func (l *SampleLog) Samples(yield func(Sample) bool) {
 	}
 }
 
+// maxLogFrames bounds the memory of a log's stacks, which a few bytes each can make very deep.
+const maxLogFrames = 1 << 24
+
 func (v validator) sampleLog(l *SampleLog) {
 	validTime(&l.From, &l.To)
 	l.Stacks.validate()
+	depths, left := make([]int, len(l.Stacks)+1), maxLogFrames
+	for i, node := range l.Stacks {
+		depths[i+1] = min(depths[node.Caller]+1, maxStack)
+	}
 	for i := range l.Spots {
-		l.Spots[i].validate(l.Stacks)
+		spot := &l.Spots[i]
+		spot.validate(l.Stacks)
+		if left -= depths[spot.Stack]; left < 0 {
+			spot.Stack, left = 0, 0
+		}
 	}
 	l.Threads = slices.DeleteFunc(l.Threads, func(t SampleSeries) bool {
 		return !v.isRank(t.Rank) || len(t.Gaps) != len(t.Seen) || len(t.Weights) != len(t.Seen) ||

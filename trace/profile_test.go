@@ -126,3 +126,22 @@ func TestSuspensionsAreBoundedAndNeverOverlap(t *testing.T) {
 		t.Errorf("got %v", h.Suspensions)
 	}
 }
+
+func TestALogOfDeepStacksHasBoundedFrames(t *testing.T) {
+	const fit = maxLogFrames / maxStack
+	log := SampleLog{Spots: slices.Repeat([]Spot{{Stack: maxStack}}, fit+1)}
+	for i := range StackID(maxStack) {
+		log.Stacks = append(log.Stacks, StackNode{Site: 1, Caller: i})
+	}
+	if (validator{1}).sampleLog(&log); log.Spots[fit-1].Stack != maxStack || log.Spots[fit].Stack != 0 {
+		t.Errorf("the last spots are %+v", log.Spots[fit-1:])
+	}
+}
+
+func TestASmallSnapshotOfAHostWithManyCPUsIsRead(t *testing.T) {
+	var got Host
+	reread(t, &Host{Load: &Load{Idle: make([]int, 768), Stolen: make([]int, 768)}}, &got)
+	if len(got.Load.Idle) != 768 {
+		t.Errorf("got %+v", got.Load)
+	}
+}
