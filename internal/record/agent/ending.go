@@ -2,6 +2,7 @@ package agent
 
 import (
 	"runtime"
+	"slices"
 	"time"
 
 	"mpitrace/shim/shm"
@@ -60,10 +61,14 @@ func (a *agent) advanceEnding(now time.Time) {
 			}
 		}
 		a.runSources(onEnd)
+		timeout := endSourcesTimeout
 		if a.over() {
 			e.deadline = time.Time{} // no rank waits any more, and no later save would bring what is late
+			if slices.ContainsFunc(a.ranks, (*rank).endedEarly) {
+				timeout = blockedAfter // the line of a death is worth it
+			}
 		}
-		e.noted, e.saveBy, e.deadline = false, earliest(e.saveBy, now.Add(endStateTimeout)), earliest(e.deadline, now.Add(endSourcesTimeout))
+		e.noted, e.saveBy, e.deadline = false, earliest(e.saveBy, now.Add(endStateTimeout)), earliest(e.deadline, now.Add(timeout))
 	}
 	switch {
 	case e.deadline.IsZero():

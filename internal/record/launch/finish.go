@@ -99,6 +99,9 @@ func (s *session) awaitAgents() (active []string) {
 		if start.IsZero() {
 			start = time.Now() // the first look may itself have waited
 		}
+		if slices.ContainsFunc(running, func(b trace.Heartbeat) bool { return b.Gathering }) {
+			interval = max(interval, 1500*time.Millisecond) // the line of a death may take 5 s
+		}
 		half := 500*time.Millisecond + 2*interval
 		switch waited := time.Since(start); {
 		case waited < half:

@@ -93,8 +93,8 @@ func TestTwoBandwidthsByRail(t *testing.T) {
 func TestSecondRailStopsHelping(t *testing.T) {
 	lab := mpitest.NewLab(t, 2, 2)
 	for rail := range 2 {
-		lab.Fault(t, "slow", "h1", rail, "400mbit")
-		lab.Fault(t, "slow", "h2", rail, "400mbit")
+		lab.Fault(t, "slow", "h1", rail, "200mbit")
+		lab.Fault(t, "slow", "h2", rail, "200mbit")
 	}
 	for lib, flags := range map[*mpitest.Library][]string{
 		mpitest.OpenMPI4: {"--mca", "btl_tcp_bandwidth_eth0", "100000", "--mca", "btl_tcp_bandwidth_eth1", "1"},
