@@ -41,10 +41,10 @@ func swapping(r *tracetest.Rank, swapIns int64) {
 	r.Usage.Swapped, r.Usage.SwapFaults, r.Usage.Paging, r.Host.Load.SwapIns = 1<<30, 50000, wholeRun/2, swapIns
 }
 
-func threads(r *tracetest.Rank, n int, cpus string, cores time.Duration) {
+func threads(r *tracetest.Rank, n int, cpus string, cores int) {
 	halfStarved(r)
 	r.Process.CPUs, r.Usage.CPUs, r.Usage.Threads = cpus, cpus, n
-	r.Usage.CPUTime, r.Usage.RunDelay = cores*wholeRun, (time.Duration(n)-cores)*wholeRun
+	r.Usage.CPUTime, r.Usage.RunDelay = time.Duration(cores)*wholeRun, time.Duration(n-cores)*wholeRun
 }
 
 func TestAHostThatIsSlowAtTheSameWork(t *testing.T) {
