@@ -12,7 +12,7 @@ static const struct abi open_mpi = {
 	.family = OPEN_MPI, .name = "openmpi", .handle_mask = UINTPTR_MAX, .in_place = 1, .status_ignore = 0,
 	.any_source = -1, .any_tag = -1, .proc_null = -2, .root = -4,
 	.status_size = 24, .status_source = 0, .status_tag = 4,
-	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 1, .order_c = 0,
+	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 1, .order_c = 0, .order_fortran = 1,
 	.cart = 1, .graph = 2, .dist_graph = 3, .err_truncate = 15, .tag_ub = 0,
 };
 
@@ -21,9 +21,10 @@ static const struct abi mpich = {
 	.any_source = -2, .any_tag = -1, .proc_null = -1, .root = -3,
 	.status_size = 20, .status_source = 8, .status_tag = 12,
 	.comm_world = 0x44000000, .comm_self = 0x44000001, .comm_null = 0x04000000, .group_null = 0x08000000, .byte = 0x4c00010d,
+	.request_null = 0x2c000000, .type_null = 0x0c000000, .op_null = 0x18000000, .win_null = 0x20000000, .group_empty = 0x48000000,
 	.ops = {0x58000001, 0x58000002, 0x58000003, 0x58000004, 0x58000005, 0x58000006, 0x58000007,
 		0x58000008, 0x58000009, 0x5800000a, 0x5800000b, 0x5800000c, 0x5800000d, 0x5800000e},
-	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 234, .order_c = 56,
+	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 234, .order_c = 56, .order_fortran = 57,
 	.cart = 2, .graph = 1, .dist_graph = 3, .err_truncate = 14, .tag_ub = 0x64400001,
 };
 
@@ -32,8 +33,9 @@ static const struct abi standard = {
 	.any_source = -1, .any_tag = -2, .proc_null = -3, .root = -4,
 	.status_size = 32, .status_source = 0, .status_tag = 4,
 	.comm_world = 0x101, .comm_self = 0x102, .comm_null = 0x100, .group_null = 0x108, .byte = 0x247,
+	.request_null = 0x180, .type_null = 0x200, .op_null = 0x20, .win_null = 0x110, .file_null = 0x118, .group_empty = 0x109,
 	.ops = {0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d},
-	.thread_levels = {0, 1024, 2048, 4096}, .lock_exclusive = 301, .order_c = 12,
+	.thread_levels = {0, 1024, 2048, 4096}, .lock_exclusive = 301, .order_c = 12, .order_fortran = 15,
 	.cart = 211, .graph = 212, .dist_graph = 213, .err_truncate = 15, .tag_ub = 501,
 };
 
@@ -55,6 +57,11 @@ static void use_open_mpi(void *(*find)(const char *)) {
 	mt_abi.comm_null = open_mpi_object(find, "mpi_comm_", "null");
 	mt_abi.group_null = open_mpi_object(find, "mpi_group_", "null");
 	mt_abi.request_null = open_mpi_object(find, "request_", "null");
+	mt_abi.type_null = open_mpi_object(find, "mpi_datatype_", "null");
+	mt_abi.op_null = open_mpi_object(find, "mpi_op_", "null");
+	mt_abi.win_null = open_mpi_object(find, "mpi_win_", "null");
+	mt_abi.file_null = open_mpi_object(find, "mpi_file_", "null");
+	mt_abi.group_empty = open_mpi_object(find, "mpi_group_", "empty");
 	mt_abi.byte = open_mpi_object(find, "mpi_", "byte");
 	for (int i = 0; i < PREDEFINED_OPS; i++) mt_abi.ops[i] = open_mpi_object(find, "mpi_op_", op_names[i]);
 }

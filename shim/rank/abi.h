@@ -23,9 +23,9 @@ struct abi {
 	int any_source, any_tag, proc_null, root;
 	int status_size, status_source, status_tag; /* in bytes */
 	word comm_world, comm_self, comm_null, group_null, byte;
-	word request_null; /* of Open MPI only */
+	word request_null, type_null, op_null, win_null, file_null, group_empty;
 	word ops[PREDEFINED_OPS];
-	int thread_levels[4], lock_exclusive, order_c, cart, graph, dist_graph, err_truncate, tag_ub;
+	int thread_levels[4], lock_exclusive, order_c, order_fortran, cart, graph, dist_graph, err_truncate, tag_ub;
 };
 
 extern struct abi mt_abi;

@@ -10,7 +10,7 @@ size_t mt_open_mpi_request_at;
 /* The offset depends on how the library was built. MPI_REQUEST_NULL shows it, once MPI has started. */
 bool mt_locate_open_mpi_request(void) {
 	enum { NULL_REQUEST_SIZE = 256 };
-	for (size_t at = sizeof(word); mt_abi.request_null && at + sizeof(struct open_mpi_request) <= NULL_REQUEST_SIZE; at += sizeof(word)) {
+	for (size_t at = sizeof(word); mt_abi.family == OPEN_MPI && mt_abi.request_null && at + sizeof(struct open_mpi_request) <= NULL_REQUEST_SIZE; at += sizeof(word)) {
 		const struct open_mpi_request *r = (const void *)(mt_abi.request_null + at);
 		if (r->source == mt_abi.any_source && r->tag == mt_abi.any_tag && !r->error && !r->bytes && r->complete == 1 && r->state == OPEN_MPI_INACTIVE) {
 			PUBLISH(mt_open_mpi_request_at, at);

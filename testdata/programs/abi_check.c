@@ -20,7 +20,9 @@ static void check_handles(void) {
 	CHECK(sizeof(MPI_File) == sizeof(word) && sizeof(MPI_Count) == 8);
 	CHECK(mt_abi.comm_world == HANDLE(MPI_COMM_WORLD) && mt_abi.comm_self == HANDLE(MPI_COMM_SELF));
 	CHECK(mt_abi.comm_null == HANDLE(MPI_COMM_NULL) && mt_abi.group_null == HANDLE(MPI_GROUP_NULL));
-	CHECK(mt_abi.byte == HANDLE(MPI_BYTE));
+	CHECK(mt_abi.request_null == HANDLE(MPI_REQUEST_NULL) && mt_abi.type_null == HANDLE(MPI_DATATYPE_NULL));
+	CHECK(mt_abi.op_null == HANDLE(MPI_OP_NULL) && mt_abi.win_null == HANDLE(MPI_WIN_NULL) && mt_abi.file_null == (word)MPI_FILE_NULL);
+	CHECK(mt_abi.byte == HANDLE(MPI_BYTE) && mt_abi.group_empty == HANDLE(MPI_GROUP_EMPTY));
 	for (int i = 0; i < PREDEFINED_OPS; i++) CHECK(mt_abi.ops[i] == HANDLE(ops[i]));
 }
 
@@ -33,7 +35,7 @@ static void check_constants(void) {
 	CHECK(mt_abi.proc_null == MPI_PROC_NULL && mt_abi.root == MPI_ROOT && MPI_UNDEFINED_RANK == MPI_UNDEFINED);
 	CHECK(mt_abi.status_size == sizeof(MPI_Status) && sizeof(MPI_Status) <= MAX_STATUS_SIZE);
 	CHECK(mt_abi.status_source == offsetof(MPI_Status, MPI_SOURCE) && mt_abi.status_tag == offsetof(MPI_Status, MPI_TAG));
-	CHECK(mt_abi.lock_exclusive == MPI_LOCK_EXCLUSIVE && mt_abi.order_c == MPI_ORDER_C);
+	CHECK(mt_abi.lock_exclusive == MPI_LOCK_EXCLUSIVE && mt_abi.order_c == MPI_ORDER_C && mt_abi.order_fortran == MPI_ORDER_FORTRAN);
 	CHECK(mt_abi.cart == MPI_CART && mt_abi.graph == MPI_GRAPH && mt_abi.dist_graph == MPI_DIST_GRAPH);
 	CHECK(mt_abi.err_truncate == MPI_ERR_TRUNCATE && MPI_MAX_LIBRARY_VERSION_STRING <= VERSION_TEXT_SIZE);
 }
