@@ -34,6 +34,9 @@ type Rank struct {
 	Process           Process            `json:"process"`
 	Memory            *Memory            `json:"memory,omitempty"`
 	Usage             *Usage             `json:"usage,omitempty"`
+	// Checked says that it ran under --check. Breaches are kept with or without that.
+	Checked  bool     `json:"checked,omitempty"`
+	Breaches []Breach `json:"breaches,omitempty"`
 	// Samples is empty unless its host has a Profile.
 	Samples []SampleSum `json:"samples,omitempty"`
 	Files   []FileUse   `json:"files,omitempty"` // at which samples found it

@@ -45,6 +45,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"whether to watch the network with eBPF: `auto|on|off`. With on, the job starts only if eBPF loads")
 	flags.Var((*offValue)(&opts.NoCatch), "catch-crashes",
 		"whether to take a rank's stack at a fatal signal or an uncaught Python exception: `on|off`")
+	flags.BoolVar(&opts.Check, "check", false,
+		"also make the checks that cost time or read message buffers")
 	flags.Var((*rateValue)(&opts.Sample), "sample",
 		"sample each thread's stack `HZ` times a second, or never with 0. The default begins at 100 and slows down")
 	flags.StringVar(&opts.OTLP, "otlp", "",

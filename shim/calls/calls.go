@@ -66,7 +66,7 @@ const (
 	SameSize                       // a collective whose members must give equal sizes
 	Bridges                        // a collective that also waits for processes outside its communicator
 	BlockPerPeer                   // a collective whose count is what it sends to each peer
-	Recent                         // newer than MPI 3.0, so a library may lack it
+	Recent                         // newer than MPI 3.0, or removed by it, so a library may lack it
 )
 
 // Info describes one function.

@@ -27,6 +27,7 @@ type Recording struct {
 	BPF        string // "auto", "on" or "off"
 
 	NoCatch bool // leave fatal signals alone
+	Check   bool // make the checks that cost time or read buffers
 	Sample  int  // samples a second of each thread: zero for none, or AutoSample
 
 	MaxTotalSize int64 // bytes of history of all hosts and jobs
@@ -54,7 +55,7 @@ func (r Recording) Encode() string {
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
-		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)},
+		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)}, "check": {strconv.FormatBool(r.Check)},
 	}.Encode())
 }
 
@@ -72,7 +73,7 @@ func Decode(word string) (Recording, error) {
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
-		NoCatch: v.Get("nocatch") == "true", Sample: sample,
+		NoCatch: v.Get("nocatch") == "true", Sample: sample, Check: v.Get("check") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 		DropOutput: v.Get("drop") == "true",
 	}, nil

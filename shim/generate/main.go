@@ -18,6 +18,7 @@ const callTable = "shim/calls/table.go"
 func main() {
 	err := errors.Join(
 		write("preload/entries.h", callTable, entries()),
+		write("rank/funcs.h", callTable, numbers()),
 		write("rank/calls.h", callTable, descriptors()),
 		write("rank/wrappers.h", callTable, wrappers()),
 		write("rank/cpython.h", "shim/cpython/layout.go", pythonLayouts()),
@@ -57,9 +58,6 @@ func entries() string {
 }
 
 func fortranNames(info *calls.Info) []string {
-	if info.Class == calls.Bookkeeping {
-		return nil // their call sites are not recorded
-	}
 	suffixes := []string{"_", "_f08_", "_f08ts_"}
 	switch {
 	case info.Name != info.Plain:
@@ -79,6 +77,16 @@ var classNames = map[calls.Class]string{
 	calls.Sendrecv: "SENDRECV", calls.Probe: "PROBE", calls.MatchedRecv: "MATCHED_RECV", calls.Start: "START",
 	calls.WaitAll: "WAIT", calls.WaitAny: "WAIT", calls.Cancel: "CANCEL", calls.RequestFree: "REQUEST_FREE",
 	calls.Collective: "COLLECTIVE", calls.GroupCollective: "GROUP_COLLECTIVE", calls.Bookkeeping: "BOOKKEEPING",
+	calls.OneSided: "ONE_SIDED", calls.Lock: "LOCK", calls.Unlock: "UNLOCK", calls.Flush: "FLUSH", calls.WinPost: "WIN_POST",
+	calls.WinStart: "WIN_START", calls.WinComplete: "WIN_COMPLETE", calls.WinWait: "WIN_WAIT",
+}
+
+func numbers() string {
+	var out strings.Builder
+	for _, f := range calls.All() {
+		fmt.Fprintf(&out, "\tFUNC_%s = %d,\n", f, f)
+	}
+	return "enum {\n" + out.String() + "};\n"
 }
 
 // descriptors gives each function's struct call: its class, traits and the place of each role.
@@ -91,9 +99,11 @@ func descriptors() string {
 			fields = append(fields, ".class = "+class)
 		}
 		fields = append(fields, flags(info)...)
-		for i, role := range info.Params {
-			if role != "_" {
-				fields = append(fields, fmt.Sprintf(".%s = %d", strings.Replace(role, "*", "old", 1), i+1))
+		for i, roles := range info.Params {
+			for role := range strings.SplitSeq(roles, ",") {
+				if role != "_" {
+					fields = append(fields, fmt.Sprintf(".%s = %d", strings.Replace(role, "*", "old", 1), i+1))
+				}
 			}
 		}
 		fmt.Fprintf(&out, "static const struct call call_%s = {%s};\n", info.Name, strings.Join(fields, ", "))
@@ -106,7 +116,7 @@ func flags(info *calls.Info) []string {
 	for name, holds := range map[string]bool{
 		"persistent": info.Has(calls.Persistent), "polls": info.Has(calls.Polls), "large": info.Has(calls.LargeCount),
 		"bridges": info.Has(calls.Bridges), "to_root": info.Flow == calls.AllToOne, "from_root": info.Flow == calls.OneToAll,
-		"neighbors": info.Flow == calls.Neighbors,
+		"neighbors": info.Flow == calls.Neighbors, "frequent": frequent(info),
 	} {
 		if holds {
 			set = append(set, "."+name+" = true")

@@ -43,10 +43,14 @@ static bool read_setting(const char *name, char *value, size_t size) {
 	return length;
 }
 
-bool mt_catches_crashes(void) {
+static bool is_set(const char *name) {
 	char value[8];
-	return !read_setting("nocatch", value, sizeof value) || strcmp(value, "true");
+	return read_setting(name, value, sizeof value) && !strcmp(value, "true");
 }
+
+bool mt_catches_crashes(void) { return !is_set("nocatch"); }
+
+bool mt_wants_checks(void) { return is_set("check"); }
 
 /* The agent gets the rank's environment, without what would load other tools into it. It is a
  * copy, since the program may have changed its own when another agent is needed. */

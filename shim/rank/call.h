@@ -3,22 +3,29 @@
 #define MPITRACE_CALL_H
 
 #include "abi.h"
+#include "funcs.h"
 
 enum class {
 	OTHER, INIT, FINALIZE, ABORT, SEND, RECV, SENDRECV, PROBE, MATCHED_RECV,
 	START, WAIT, CANCEL, REQUEST_FREE, COLLECTIVE, GROUP_COLLECTIVE, BOOKKEEPING,
+	ONE_SIDED, LOCK, UNLOCK, FLUSH, WIN_POST, WIN_START, WIN_COMPLETE, WIN_WAIT, /* these come last */
 };
 
 struct call {
 	uint16_t func, plain;
 	uint8_t arity, class;
-	bool persistent, polls, large, bridges, to_root, from_root, neighbors;
+	bool persistent, polls, large, bridges, to_root, from_root, neighbors, frequent;
 	/* The place of the parameter with each role, from 1; 0 if there is none. */
 	uint8_t buf, rbuf, count, type, peer, tag, rcount, rtype, rpeer, rtag, counts, types, rcounts, rtypes, parts;
 	uint8_t comm, win, file, oldcomm, oldwin, oldfile, oldtype, newcomm, newwin, newfile, dup;
 	uint8_t request, n, requests, index, outcount, indices, flag, status, message, oldmessage;
 	uint8_t partitioned, first, last, partitions;
 	uint8_t op, lock, group, code, name, newsession, session, blocks, newtype, dims, sizes, subsizes, order;
+	uint8_t from, into, both, compare, displs, rdispls, disp, tcount, ttype, ocount, otype, base, newbase, size, unit, assertion;
+	uint8_t color, key, splittype, subgroup, ndims, extents, periods, remain, nnodes, degrees, edges;
+	uint8_t indegree, sources, outdegree, destinations, leader, bridge, rleader, bridgetag, high, amode, etype, filetype;
+	uint8_t length, lengths, stride, offsets, starts;
+	uint8_t ingroup, ingroup2, nranks, ranks, ranges, newgroup, oldgroup, newop, oldop;
 };
 
 enum { MAX_ARITY = 13 };

@@ -106,7 +106,7 @@ static void add_total(const struct mt_skip_key *key, uint64_t count, uint64_t el
 	uint64_t bytes = key->result || key->fate != MT_COMPLETED ? 0 : bytes_moved(is, s, key->what, key->has_status ? &key->status : NULL);
 	if (!call && !bytes) return;
 	/* Locks and one-sided calls are matched from their totals, so those keep their target. */
-	bool matched = kind == MT_COARSE_CALLS && s->comm && (is.class == OTHER || is.class == GROUP_COLLECTIVE);
+	bool matched = kind == MT_COARSE_CALLS && s->comm && (is.class == OTHER || is.class >= ONE_SIDED || is.class == GROUP_COLLECTIVE);
 	struct mt_coarse *sum = find_sum(&(struct mt_coarse){
 		.kind = kind, .comm = s->comm, .site = s->site, .function = s->function, .peer = matched || is.class == COLLECTIVE || is.class == MATCHED_RECV ? s->peer : MT_NO_PEER,
 		.op = s->op, .size_class = bytes ? 64 - __builtin_clzll(bytes) : 0, .tag = key->result}, matched || plain_totals < MAX_PLAIN_TOTALS);

@@ -13,13 +13,27 @@ import (
 // layers lists the C of this folder from the bottom up. A name stands for a .c file and its
 // header, which may use only what comes before them.
 var layers = slices.Concat(
-	[]string{"api", "abi", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
-	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                  // the way to the agent
-	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                    // sites
-	[]string{"objects", "groups", "comms", "types", "describe"},                         // handles
-	[]string{"coarse", "ring", "requests", "statuses", "partitions"},                    // rings and requests
-	[]string{"imports", "fatal"},                                                        // the library's errors
-	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"},  // entry points
+	[]string{"api", "abi", "funcs", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
+	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                           // the way to the agent
+	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
+	[]string{"breach"}, // broken rules
+	[]string{"objects", "groups", "comms", "types", "describe"}, // handles
+	[]string{"arguments"}, // checks of arguments
+
+	[]string{"typecheck"}, // checks of datatypes
+
+	[]string{"coarse", "ring", "requests", "statuses", "partitions"}, // rings and requests
+
+	[]string{"usage"}, // checks of rare calls
+
+	[]string{"leaks"}, // checks of handles
+
+	[]string{"windows"}, // checks of windows
+
+	[]string{"buffers"}, // checks of memory
+
+	[]string{"imports", "fatal"}, // the library's errors
+	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"}, // entry points
 )
 
 func layerOf(t *testing.T, file string) int {

@@ -17,12 +17,13 @@
 
 extern struct rank {
 	void *const *next;
-	site_function *find_site; /* only where Fortran or Python is in use */
+	site_function *find_site; /* only where Fortran or Python is in use, or under --check */
 	uint64_t epoch; /* part of every cache key; changes when a handle changes its meaning */
 	struct mt_request *requests;
 	struct mt_header *header;
 	bool counter;    /* as in the header */
 	bool concurrent; /* threads may be in MPI at the same time */
+	bool checking;   /* as in the header */
 	bool forked;     /* this is a child of the rank, and records nothing */
 } mt;
 

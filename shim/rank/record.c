@@ -4,12 +4,12 @@
 #include <errno.h>
 
 #include "callers.h"
+#include "leaks.h"
 #include "notes.h"
 #include "types.h"
+#include "usage.h"
 
-int mt_record_rare(const struct call *c, void *next, word site, word *a) { return record(c, next, site, a); }
-
-int mt_track_type_or_name(const struct call *c, void *next, word *a) {
+static int track_type_or_name(const struct call *c, void *next, word *a) {
 	if (c->oldtype && ARG(oldtype)) mt_free_datatype(handle_at(ARG(oldtype), 0));
 	int result = invoke(c, next, a);
 	if (result) return result;
@@ -17,6 +17,57 @@ int mt_track_type_or_name(const struct call *c, void *next, word *a) {
 	struct comm *named = c->name ? mt_comm_of(mt_target(c, a)) : NULL;
 	if (named) mt_name(named->id, (const char *)ARG(name));
 	return result;
+}
+
+/* A bookkeeping call is never published as open. This is the one that the thread is in. */
+static __thread struct bookkeeping {
+	const struct call *call;
+	word first_argument, frame, frame_mark;
+} bookkeeping __attribute__((tls_model("initial-exec")));
+
+/* Whether the library or another tool makes this call on behalf of a bookkeeping call. Only the
+ * freeing of a datatype calls the program back. */
+__attribute__((no_sanitize_address)) static bool is_inner(const struct call *c, const word *a, word frame) {
+	struct bookkeeping outer = bookkeeping;
+	if (!outer.call || frame >= outer.frame || *(const word *)outer.frame != outer.frame_mark) return false;
+	return !outer.call->oldtype || (c == outer.call && a[0] == outer.first_argument);
+}
+
+/* The path of rare calls, and of all calls under --check. */
+__attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
+	if (c->class == BOOKKEEPING && is_inner(c, a, RETURN_SLOT)) return track_type_or_name(c, next, a);
+	bool on_windows = c->win || c->newwin || c->oldwin || c->class == FINALIZE;
+	int saved_errno = errno, result;
+	if (mt.checking) site = mt_buffers_site(c, site);
+	if (!c->frequent) mt_usage_before(c, a, site);
+	word freed = c->frequent ? 0 : mt_leaks_before(c, a, site), window = on_windows ? mt_windows_before(c, a, site) : 0;
+	if (mt.checking) mt_buffers_before(c, a, site);
+	errno = saved_errno;
+
+	if (c->class == BOOKKEEPING) {
+		struct bookkeeping outer = bookkeeping;
+		bookkeeping = (struct bookkeeping){c, a[0], RETURN_SLOT, *(const word *)RETURN_SLOT};
+		result = track_type_or_name(c, next, a);
+		bookkeeping = outer;
+	} else if (c->class == WAIT) {
+		result = record_wait(t, c, next, site, a, mt.checking);
+	} else {
+		result = c->requests ? mt_record_request_change(t, c, next, site, a) : record_operation(t, c, next, site, a);
+	}
+
+	saved_errno = errno;
+	if (mt.checking) mt_buffers_after(c, a, site, result);
+	if (on_windows && !c->frequent) mt_windows_after(c, a, site, result, window);
+	if (!c->frequent) mt_leaks_after(c, a, site, result, freed);
+	errno = saved_errno;
+	return result;
+}
+
+int mt_record_rare(const struct call *c, void *next, word site, word *a) {
+	struct mt_thread *t = calling_thread(c, a);
+	if (!t) return invoke(c, next, a);
+	site_function *find_site = __atomic_load_n(&mt.find_site, __ATOMIC_RELAXED);
+	return mt_record_with_checks(t, c, next, find_site ? find_site(c->plain, site) : site, a);
 }
 
 /* Only of a message do we ask whether it was cancelled: the status of another may be freed with it. */

@@ -3,13 +3,15 @@
 #ifndef MPITRACE_RECORD_H
 #define MPITRACE_RECORD_H
 
+#include "buffers.h"
 #include "comms.h"
 #include "lifecycle.h"
 #include "partitions.h"
 #include "statuses.h"
 #include "thread.h"
+#include "windows.h"
 
-int mt_track_type_or_name(const struct call *c, void *next, word *a);
+int mt_record_with_checks(struct mt_thread *t, const struct call *c, void *next, word site, word *a);
 int mt_record_request_change(struct mt_thread *t, const struct call *c, void *next, word site, word *a);
 void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *slot, struct target freed);
 void mt_add_persistent_collective(struct mt_request *r, word site);
@@ -32,6 +34,10 @@ INLINE uint64_t key_of(const struct call *c, const word *a, word site) {
 	ADD(rtype, HANDLE(rtype), 0xe7037ed1a0b428db);
 	ADD(rpeer, INT(rpeer), 0x8ebc6af09c88c6e3);
 	ADD(rtag, INT(rtag), 0x589965cc75374cc3);
+	ADD(tcount, COUNT(tcount), 0xa0761d6478bd642f);
+	ADD(ttype, HANDLE(ttype), 0xe7037ed1a0b428db);
+	ADD(ocount, COUNT(ocount), 0x8ebc6af09c88c6e3);
+	ADD(otype, HANDLE(otype), 0x589965cc75374cc3);
 	ADD(op, HANDLE(op), 0x1d8e4e27c47d124f);
 	ADD(parts, INT(parts), 0x2545f4914f6cdd1d);
 	ADD(lock, INT(lock), 0x2545f4914f6cdd1d);
@@ -171,17 +177,19 @@ INLINE void show_polled(struct mt_thread *t, const struct mt_slot *slot, const w
 }
 
 /* Returns false if the call has left a request active that it should have ended. */
-INLINE bool end_completed(struct entry *e, const struct call *c, const word *a, const struct wait *w) {
+INLINE bool end_completed(struct entry *e, const struct call *c, const word *a, const struct wait *w, word checked_site) {
 	int completed = c->index ? 1 : c->outcount ? *(const int *)ARG(outcount) : (int)w->n;
 	bool all = true;
 	for (int i = 0; i < completed; i++) {
 		size_t which = c->index ? *(const int *)ARG(index) : c->indices ? ((const int *)ARG(indices))[i] : i;
 		if (which >= w->n) continue;
 		word status = c->n && !c->index ? status_of(w, i, which) : w->statuses;
-		if (is_waitall(c) && unlikely(left_active(c, a, w, which, status)))
+		if (is_waitall(c) && unlikely(left_active(c, a, w, which, status))) {
 			all = false;
-		else
-			end_request(e, w->handles[which], status);
+			continue;
+		}
+		if (checked_site) mt_buffers_ended(c, w->handles[which], checked_site);
+		end_request(e, w->handles[which], status);
 	}
 	return all;
 }
@@ -197,7 +205,7 @@ INLINE bool tested_nothing(const struct call *c, const word *a, const word *hand
 }
 
 /* The waits and tests. The library overwrites the handles, so they are copied first. */
-INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
+INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, word site, word *a, bool checking) {
 	size_t n = !ARG(requests) ? 0 : !c->n ? 1 : INT(n) > 0 ? INT(n) : 0, statuses = c->index ? 1 : n;
 	uint64_t one[1 + MAX_STATUS_SIZE / 8];
 	size_t size = (n + 1) * (sizeof(word) + MAX_STATUS_SIZE);
@@ -224,7 +232,7 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 	struct span span = leave(t, c);
 	struct entry e = open_entry(t, slot, CALL_WORDS + REQUEST_WORDS * statuses);
 	bool locked = lock_shared();
-	bool ended = likely(!result) && end_completed(&e, c, a, &w);
+	bool ended = likely(!result) && end_completed(&e, c, a, &w, checking ? site : 0);
 	unlock_shared(locked);
 	if (unlikely(!ended)) {
 		COPY_OF_ARGS(args);
@@ -237,18 +245,31 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 	return result;
 }
 
-INLINE int record(const struct call *c, void *next, word site, word *a) {
+/* Returns NULL if the call is not to be recorded. */
+INLINE struct mt_thread *calling_thread(const struct call *c, const word *a) {
 	struct mt_thread *t = mt_self;
-	if (unlikely(!t || t->open)) {
-		COPY_OF_ARGS(args);
-		if (!(t = mt_enter_first_or_nested(c, args, RETURN_SLOT))) return invoke(c, next, a);
-	}
-	if (c->class == BOOKKEEPING) return mt_track_type_or_name(c, next, a);
+	if (likely(t && !t->open)) return t;
+	COPY_OF_ARGS(args);
+	return mt_enter_first_or_nested(c, args, RETURN_SLOT);
+}
+
+/* A frequent call. */
+INLINE int record(const struct call *c, void *next, word site, word *a) {
+	struct mt_thread *t = calling_thread(c, a);
+	if (unlikely(!t)) return invoke(c, next, a);
 	site_function *find_site = __atomic_load_n(&mt.find_site, __ATOMIC_RELAXED);
-	if (unlikely(find_site)) site = find_site(c->plain, site);
-	if (c->class == WAIT) return record_wait(t, c, next, site, a);
-	if (c->requests) return mt_record_request_change(t, c, next, site, a);
-	return record_operation(t, c, next, site, a);
+	if (unlikely(find_site)) {
+		site = find_site(c->plain, site);
+		if (mt.checking) {
+			COPY_OF_ARGS(args);
+			return mt_record_with_checks(t, c, next, site, args);
+		}
+	}
+	if (c->win) {
+		COPY_OF_ARGS(args);
+		mt_windows_before(c, args, site);
+	}
+	return c->class == WAIT ? record_wait(t, c, next, site, a, false) : record_operation(t, c, next, site, a);
 }
 
 int mt_record_rare(const struct call *c, void *next, word site, word *a);

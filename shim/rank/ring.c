@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "agent.h"
+#include "arguments.h"
 #include "coarse.h"
 #include "describe.h"
 #include "memory.h"
 #include "notes.h"
 #include "ring.h"
 #include "sites.h"
+#include "typecheck.h"
 
 enum { PROBES = 4, KEPT_FOR_FAILURES = 64, DEFINE_WORDS = SIGNATURE_WORDS + 2 };
 
@@ -81,7 +83,9 @@ struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word 
 	struct traits is = traits_of_call(c);
 	__atomic_store(&mt_traits[c->func], &is, __ATOMIC_RELAXED);
 	struct description d;
+	mt_arguments_on_miss(c, a, site);
 	mt_describe(&d, c, a, site);
+	mt_types_on_miss(&d, c, a);
 	if (d.lists.failed || d.lists.length > 4 * MT_MAX_PEERS) d.lists.length = d.sends = d.receives = 0;
 	if (!key) slot = find_slot(t, key = mix_words(mix_words(0, &d.signature, SIGNATURE_WORDS), d.lists.at, d.lists.length));
 	if (slot->key != key) {

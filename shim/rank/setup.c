@@ -62,9 +62,15 @@ static const char *set_up(const struct preload *preload) {
 	if (!mt_detect_abi(preload->find, version)) return "its MPI library is unknown to mpitrace";
 	const char *failure = mt_descriptor_shortage();
 	if (failure || (failure = mt_configure_agent(preload)) || (failure = mt_make_memory(counter_is_steady()))) return failure;
+	mt.header->checking = mt.checking = mt_wants_checks();
 	write_hello((char *)mt.header + MT_HELLO_AT, version);
 	if ((failure = mt_connect_agent())) mt_free_memory();
 	return failure;
+}
+
+static uintptr_t same_site(unsigned func, uintptr_t site) {
+	(void)func;
+	return site;
 }
 
 __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const struct preload *preload, const char **why) {
@@ -75,6 +81,7 @@ __attribute__((visibility("default"))) const struct shim *mpitrace_attach(const 
 	mt_watch_threads();
 	mt_watch_process();
 	mt_watch_signals(preload);
+	if (mt.checking) mt.find_site = same_site; /* the branch that leads frequent calls to the checks */
 	shim.fortran_site = mt_watch_python();
 	return &shim;
 }

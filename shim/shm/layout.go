@@ -53,35 +53,52 @@ type (
 		Address   uint64
 		Registers [33]uint64
 	}
+	Side struct {
+		Site     uint64
+		Comm     uint64
+		Function uint32
+		Peer     int32
+	}
+	Breach struct {
+		Rule   [32]uint8
+		Call   Side
+		Other  Side
+		Values [4]int64
+		Count  uint64
+		First  uint64
+	}
 	Header struct {
-		Version     uint32
-		Counter     uint32
-		Rank        int32
-		Size        int32
-		Threading   uint32
-		Finalized   uint32
-		Exiting     uint32
-		Aborted     uint32
-		Status      int32
-		Inexact     uint32
-		Uncounted   uint32
-		Threads     uint32
-		Requests    uint32
-		Skipped     uint32
-		Coarse      uint32
-		Overflows   uint32
-		Overflowing uint32
-		Task_count  uint32
-		Tasks       [1024]int32
-		Started     uint64
-		Unfollowed  uint64
-		Note_head   uint64
-		Note_tail   uint64
-		Fatal_error Fatal
-		Death       Moment
-		Handled     [8]Moment
-		Traceback   uint64
-		Unlisted    [512]Sum
+		Version      uint32
+		Counter      uint32
+		Rank         int32
+		Size         int32
+		Threading    uint32
+		Finalized    uint32
+		Exiting      uint32
+		Aborted      uint32
+		Status       int32
+		Inexact      uint32
+		Uncounted    uint32
+		Threads      uint32
+		Requests     uint32
+		Skipped      uint32
+		Coarse       uint32
+		Overflows    uint32
+		Overflowing  uint32
+		Task_count   uint32
+		Tasks        [1024]int32
+		Started      uint64
+		Unfollowed   uint64
+		Note_head    uint64
+		Note_tail    uint64
+		Fatal_error  Fatal
+		Death        Moment
+		Handled      [8]Moment
+		Traceback    uint64
+		Unlisted     [512]Sum
+		Checking     uint32
+		Breach_count uint32
+		Breaches     [192]Breach
 	}
 	Status struct {
 		Source int32
@@ -163,9 +180,9 @@ type (
 )
 
 const (
-	Version        = 0x4
+	Version        = 0x5
 	MaxThreads     = 0x100
-	MaxRequests    = 0x20000
+	MaxRequests    = 0x1c000
 	MaxSkipped     = 0x1000
 	MaxCoarse      = 0xc000
 	MaxNotedSites  = 0x2000
@@ -184,7 +201,7 @@ const (
 	SkippedAt  = 0xb0000
 	CoarseAt   = 0x140000
 	RequestsAt = 0x440000
-	ThreadsAt  = 0x1440000
+	ThreadsAt  = 0x1240000
 	ThreadSize = 0x50000
 
 	TagLongCall = 0xff00

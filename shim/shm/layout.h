@@ -12,10 +12,10 @@
 #include <stdint.h>
 
 enum {
-	MT_VERSION = 4,
+	MT_VERSION = 5,
 	MT_MAX_FUNCS = 512,
 	MT_MAX_THREADS = 256,
-	MT_MAX_REQUESTS = 1 << 17,
+	MT_MAX_REQUESTS = 112 << 10,
 	MT_MAX_SKIPPED = 4096,
 	MT_MAX_COARSE = 48 << 10,
 	MT_TAG_BUCKETS = 251, /* as in package trace */
@@ -123,6 +123,20 @@ struct mt_moment {
 	uint64_t registers[33]; /* the general ones, in the order of mcontext_t, up to the program counter */
 };
 
+/* A call that broke a rule of the standard, and the call that it conflicts with, if any. */
+enum { MT_MAX_BREACHES = 192, MT_BREACH_VALUES = 4 };
+struct mt_side {
+	uint64_t site, comm;
+	uint32_t function; /* zero for no call */
+	int32_t peer;
+};
+struct mt_breach {
+	uint8_t rule[32];
+	struct mt_side call, other;
+	int64_t values[MT_BREACH_VALUES];
+	uint64_t count, first; /* the tick of the first, which the rest describes */
+};
+
 /* OPERATIONS are any that have partners. */
 enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
 
@@ -148,6 +162,9 @@ struct mt_header {
 	struct mt_moment handled[MT_MAX_HANDLED]; /* the latest signals that went on to the program's handlers */
 	uint64_t traceback;                       /* of an uncaught Python exception, while the rank waits for a flush */
 	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in either table */
+	uint32_t checking;                    /* --check is on */
+	uint32_t breach_count;
+	struct mt_breach breaches[MT_MAX_BREACHES];
 };
 
 /* A sum of calls, or of their operations, that found a ring full. */

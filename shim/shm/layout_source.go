@@ -14,6 +14,8 @@ type (
 	Sum       C.struct_mt_sum
 	Fatal     C.struct_mt_fatal_error
 	Moment    C.struct_mt_moment
+	Side      C.struct_mt_side
+	Breach    C.struct_mt_breach
 	Header    C.struct_mt_header
 	Status    C.struct_mt_status
 	SkipKey   C.struct_mt_skip_key

@@ -25,6 +25,7 @@ type Options struct {
 	KillOnStall bool
 	DropOutput  bool
 	NoCatch     bool
+	Check       bool
 	Sample      int
 	MaxSize     int64
 	BPF         string
@@ -38,7 +39,7 @@ type Options struct {
 // is apart from the trace. Other hosts can't clear that place first, so its name holds the run's.
 func (o Options) recording(run, jobID string) (rec config.Recording, output string, err error) {
 	rec = config.Recording{Run: run, StallAfter: o.StallAfter, MaxSize: o.MaxSize, MaxTotalSize: o.MaxTotalSize, KeepFree: o.KeepFree, BPF: o.BPF}
-	rec.NoCatch, rec.Sample = o.NoCatch, o.Sample
+	rec.NoCatch, rec.Sample, rec.Check = o.NoCatch, o.Sample, o.Check
 	if rec.Agent, err = os.Executable(); err != nil {
 		return rec, "", err
 	}

@@ -41,7 +41,7 @@ func (r *Reader) Activity() Activity {
 		r.countUnlisted()
 	}
 	now := r.clock.Now()
-	a := Activity{Changes: r.events, Progress: r.progress}
+	a := Activity{Changes: r.events + uint64(len(r.breachesOfRank())), Progress: r.progress}
 	if r.err != nil || r.adopted != nil {
 		a.Progress = r.lastEntry(now)
 	}
@@ -84,6 +84,7 @@ var threadingLevels = []string{"", "single", "funneled", "serialized", "multiple
 
 // State returns the rank as it is now, without its Setup, End and Process.
 func (r *Reader) State() *trace.Rank {
+	reported := r.breachesOfRank() // before the drain, which reads the notes of their sites
 	r.Drain()
 	activity := r.Activity()
 	rank := &trace.Rank{
@@ -92,6 +93,7 @@ func (r *Reader) State() *trace.Rank {
 		Finalized: atomic.LoadUint32(&r.header.Finalized) != 0,
 	}
 	rank.Rank, _ = r.Identity()
+	rank.Checked, rank.Breaches = r.header.Checking != 0, r.breaches(reported)
 	pending := r.pendingRequests()
 	rank.Requests = r.describeRequests(pending)
 	for _, t := range r.threads {

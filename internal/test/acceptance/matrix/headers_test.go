@@ -82,6 +82,22 @@ var declarations = map[string]string{
 	"newsession": `MPI_Session\* \w+`, "session": `MPI_Session\* \w+`,
 	"blocks": `COUNT count`, "newtype": `MPI_Datatype\* \w+`,
 	"dims": `int ndims`, "sizes": `COUNT\* (array_of_sizes|size_array)`, "subsizes": `COUNT\* (array_of_subsizes|subsize_array)`, "order": `int order`,
+
+	"from": `void\* (buf|sendbuf|origin_addr)`, "into": `void\* (buf|recvbuf|origin_addr|result_addr)`, "both": `void\* buf(fer)?`,
+	"compare": `void\* compare_addr`, "displs": `(int|MPI_Aint)\* s?displs`, "rdispls": `(int|MPI_Aint)\* r?displs`,
+	"disp": `MPI_Aint target_disp`, "tcount": `COUNT target_(count|cout)`, "ttype": `MPI_Datatype target_datatype`,
+	"ocount": `COUNT origin_count`, "otype": `MPI_Datatype origin_datatype`, "assertion": `int (mpi_)?assert`,
+	"base": `void\* base`, "newbase": `void\* baseptr`, "size": `MPI_Aint size`, "unit": `(int|MPI_Aint) disp_unit`,
+	"color": `int color`, "key": `int key`, "splittype": `int split_type`, "subgroup": `MPI_Group group`,
+	"ndims": `int ndims`, "extents": `int\* dims`, "periods": `int\* periods`, "remain": `int\* remain_dims`,
+	"nnodes": `int n(nodes)?`, "degrees": `int\* (inde?x|degrees)`, "edges": `int\* edges`,
+	"indegree": `int indegree`, "sources": `int\* (sources|nodes)`, "outdegree": `int outdegree`, "destinations": `int\* (destinations|targets)`,
+	"leader": `int local_leader`, "bridge": `MPI_Comm (peer|bridge)_comm`, "rleader": `int remote_leader`, "bridgetag": `int tag`, "high": `int high`,
+	"amode": `int amode`, "etype": `MPI_Datatype etype`, "filetype": `MPI_Datatype filetype`,
+	"length": `COUNT (count|blocklength)`, "lengths": `COUNT\* array_of_blocklengths`, "stride": `(COUNT|MPI_Aint) stride`,
+	"offsets": `(COUNT|MPI_Aint)\* array_of_displacements`, "starts": `COUNT\* (array_of_starts|start_array)`,
+	"ingroup": `MPI_Group group1?`, "ingroup2": `MPI_Group group2`, "nranks": `int n`, "ranks": `int\* ranks`, "ranges": `int\* ranges\[3\]`,
+	"newgroup": `MPI_Group\* \w+`, "*group": `MPI_Group\* group`, "newop": `MPI_Op\* op`, "*op": `MPI_Op\* op`,
 }
 
 func TestEveryRowOfTheTableFitsTheHeaders(t *testing.T) {
@@ -128,9 +144,11 @@ func checkParameters(t *testing.T, info *calls.Info, declared []string) {
 	if info.Has(calls.LargeCount) {
 		count = "MPI_Count"
 	}
-	for i, role := range info.Params {
-		if !regexp.MustCompile("^" + strings.ReplaceAll(declarations[role], "COUNT", count) + "$").MatchString(declared[i]) {
-			t.Errorf("%s: %q cannot be its %s", info.Name, declared[i], role)
+	for i, roles := range info.Params {
+		for role := range strings.SplitSeq(roles, ",") {
+			if !regexp.MustCompile("^" + strings.ReplaceAll(declarations[role], "COUNT", count) + "$").MatchString(declared[i]) {
+				t.Errorf("%s: %q cannot be its %s", info.Name, declared[i], role)
+			}
 		}
 	}
 }

@@ -1,0 +1,8 @@
+#ifndef MPITRACE_USAGE_H
+#define MPITRACE_USAGE_H
+
+#include "rank.h"
+
+void mt_usage_before(const struct call *c, const word *a, word site); /* each rare call */
+
+#endif
