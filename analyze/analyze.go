@@ -70,6 +70,9 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 		Timeline: m.Timeline, HistoryCut: m.HistoryCut, Held: m.Held, MissingRanks: m.MissingRanks, Problems: slices.Clone(m.Problems),
 		Findings: findings, Deadlocked: slices.ContainsFunc(findings, report.Finding.ProvesDeadlock),
 	}
+	for rank := range m.Job.Ranks {
+		r.FullCheck = r.FullCheck || rank.Checked
+	}
 	if r.Merged {
 		r.Problems = append(r.Problems, "this trace was merged while the job ran, and shows it as of that moment")
 	}

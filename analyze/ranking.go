@@ -95,7 +95,7 @@ func fold(standing []report.Finding, ruledOut []report.Statement) {
 		if f.Class == report.NoVisibleCause {
 			standing[i].Evidence = slices.Concat(standing[i].Evidence, ruledOut)
 		}
-		if lead >= 0 && !f.Hint.IsZero() && len(report.Without(f.Culprits, standing[lead].Culprits)) < len(f.Culprits) {
+		if lead >= 0 && i != lead && !f.Hint.IsZero() && len(report.Without(f.Culprits, standing[lead].Culprits)) < len(f.Culprits) {
 			standing[lead].Evidence = append(slices.Clip(standing[lead].Evidence), f.Hint)
 		}
 	}

@@ -35,6 +35,7 @@ const (
 	FailedLaunch     Class = iota + 1 // the ranks never formed one job
 	FailedConnection                  // that ended a rank, and so would pass for a fault of the program
 	OutOfStep                         // in the calls of a library, whose own MPI calls then fail in any way
+	BrokenRule                        // by the very call that hangs
 	Disagreement                      // on a collective
 	RankEnd                           // a rank died or left
 	Omission                          // a rank went on without a call that others need

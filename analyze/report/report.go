@@ -31,6 +31,8 @@ type Report struct {
 	Live bool `json:"live"`
 	// Attached says that the job ran without mpitrace, and is known only by some seconds of samples.
 	Attached bool `json:"attached"`
+	// FullCheck says that the job ran under --check.
+	FullCheck bool `json:"check,omitempty"`
 	// Merged says that Live is as of when the trace was merged.
 	Merged bool `json:"-"`
 	// Stalled says that ranks wait and nothing has moved for the threshold of the recording.

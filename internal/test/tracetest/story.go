@@ -25,6 +25,7 @@ type Rank struct {
 	threads  []*Thread
 	requests uint32
 	end      *trace.End
+	breaches []trace.Breach
 }
 
 // Thread is a thread of a rank.

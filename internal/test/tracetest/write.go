@@ -112,6 +112,7 @@ func (p *play) rankState(r *Rank, recorder *trace.Recorder, now time.Duration) *
 	clock, actors := r.Host.Time, p.actors[r.ID]
 	start := clock(overhead)
 	state := &trace.Rank{Rank: int32(r.ID), PID: r.TID(), Program: "app", Start: start, Progress: start, Process: r.Process, Usage: r.Usage}
+	state.Breaches = r.breaches
 	if len(actors[0].returned) > 0 {
 		state.Threading = "single"
 	}
