@@ -12,7 +12,7 @@
 static bool takes_next_word(const char *flag) {
 	if (flag[1] != '-')
 		return strcmp(flag, "-o") == 0;
-	return !strchr(flag, '=') && strcmp(flag, "--kill-on-stall") != 0;
+	return !strchr(flag, '=') && strcmp(flag, "--kill-on-stall") != 0 && strcmp(flag, "--check") != 0;
 }
 
 // The recorder judges the flags. This only finds the job, which must run even without a recorder.
