@@ -18,16 +18,17 @@ enum { MAX_CALLERS = 32, MAX_INNER_FRAMES = 16, SMALLEST_PAGE = 4096 };
 struct frame {
 	word pc, sp;
 	word fp_slot;       /* where the frame pointer is saved */
-	word readable_page; /* the last one tried */
+	word first_page;    /* where the walk began */
 };
 
 /* Unwind tables can be wrong, so the kernel tries each page first. This futex call reads the
- * address and wakes nobody, and no sandbox forbids it. */
+ * address and wakes nobody, and no sandbox forbids it. The answer holds for later walks of the same stack. */
 __attribute__((no_sanitize("address", "thread"))) static bool read_stack(struct frame *f, word address, word *value) {
 	if (address % sizeof(word) || address < SMALLEST_PAGE) return false;
-	if (address / SMALLEST_PAGE != f->readable_page) {
+	word page = address / SMALLEST_PAGE, key = mix(mix(MEMO_STACK_PAGE, f->first_page), page);
+	if (page != f->first_page && !recall(key)) {
 		if (syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, address, 0L) < 0 && errno != EAGAIN) return false;
-		f->readable_page = address / SMALLEST_PAGE;
+		mt_memorize(key, true);
 	}
 	*value = *(const word *)address;
 	return true;

@@ -3,7 +3,7 @@
 
 #include "rank.h"
 
-/* Returns the site of the thread's open call with the chain of its callers. For rare calls only. */
+/* Returns the site of the thread's open call with the chain of its callers. For rare calls, and for all under --check. */
 word mt_with_callers(word site);
 
 #endif

@@ -20,6 +20,7 @@ var sections = []section{
 	{"calls", "Time added to a call", benchCalls},
 	{"sites", "Time added by finding the user's line", benchSites},
 	{"programs", "Whole commands on 2 ranks", benchPrograms},
+	{"check", "Whole commands under --check", benchCheck},
 	{"samples", "Top functions beside those of perf", benchSamples},
 	{"sampling", "CPU time that sampling adds", benchSampling},
 	{"memory", "Memory added to a ping-pong at full speed", benchMemory},

@@ -73,6 +73,10 @@ func benchPrograms(b *bench) {
 	bytesPerCall(b, "trace of LAMMPS", 8, traced)
 }
 
+func benchCheck(b *bench) {
+	wholeCommand(b, "LAMMPS, 5 s", 2, mpitest.LAMMPS(b, 2, lammpsStepsIn(b, 5*time.Second)), 3, "--check")
+}
+
 func lammpsStepsIn(b *bench, span time.Duration) int {
 	const trial = 2000
 	startUp := mpitest.LAMMPS(b, 2, 0).With(spinning).OK(b).Elapsed
@@ -80,11 +84,11 @@ func lammpsStepsIn(b *bench, span time.Duration) int {
 }
 
 // alternate returns the seconds of traced runs, and of untraced ones before, between and after them.
-func alternate(b *bench, job mpitest.Cmd, runs int) (none, ours []float64, lost uint64, last *mpitest.Result) {
+func alternate(b *bench, job mpitest.Cmd, runs int, flags ...string) (none, ours []float64, lost uint64, last *mpitest.Result) {
 	job = job.With(spinning).Within(5 * time.Minute)
 	none = append(none, job.OK(b).Elapsed.Seconds())
 	for range runs {
-		last = job.Traced(b).OK(b)
+		last = job.Traced(b, flags...).OK(b)
 		lost += last.Analyze(b).Lost
 		ours, none = append(ours, last.Elapsed.Seconds()), append(none, job.OK(b).Elapsed.Seconds())
 	}
@@ -92,8 +96,8 @@ func alternate(b *bench, job mpitest.Cmd, runs int) (none, ours []float64, lost 
 }
 
 // wholeCommand sets each traced run against its two neighbours, and returns the last.
-func wholeCommand(b *bench, name string, target float64, job mpitest.Cmd, runs int) *mpitest.Result {
-	none, ours, lost, last := alternate(b, job, runs)
+func wholeCommand(b *bench, name string, target float64, job mpitest.Cmd, runs int, flags ...string) *mpitest.Result {
+	none, ours, lost, last := alternate(b, job, runs, flags...)
 	ratio := changes([2][]float64{none, ours}, 1)
 	for i := range ratio {
 		ratio[i] = 1 + ratio[i]/100

@@ -1,0 +1,75 @@
+// Package buffers tests what --check finds in the buffers of real jobs.
+package buffers
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"mpitrace/internal/test/mpitest"
+)
+
+const (
+	kind   = "buffer-race"
+	lawful = "sends receives types windows partitions shared_handles given_up ended_in_callback untouched_arguments"
+)
+
+var source = mpitest.Path("internal/test/acceptance/buffers/testdata/buffers.c")
+
+func checked(t *testing.T, lib *mpitest.Library, args ...string) *mpitest.Report {
+	t.Helper()
+	return lib.Mpirun(t, 2, lib.Compile(t, source)).Arg(args...).Traced(t, "--check").OK(t).Analyze(t)
+}
+
+// wantMarkedLines wants one error for each line that is marked with the case's name, and no other.
+func wantMarkedLines(t *testing.T, report *mpitest.Report, name string) {
+	t.Helper()
+	text, err := os.ReadFile(source)
+	mpitest.Must(t, err)
+	found := slices.DeleteFunc(slices.Clone(report.Findings), func(f *mpitest.Finding) bool { return f.Kind != kind })
+	marked := 0
+	for i, line := range strings.Split(string(text), "\n") {
+		_, phrase, ok := strings.Cut(line, "// "+name+": ")
+		if !ok {
+			continue
+		}
+		marked++
+		place := fmt.Sprintf("buffers.c:%d)", i+1)
+		if !slices.ContainsFunc(found, func(f *mpitest.Finding) bool {
+			return f.Severity == "error" && strings.Contains(f.Summary, place) && strings.Contains(f.Summary, phrase)
+		}) {
+			t.Errorf("no error says %q at line %d: %v", phrase, i+1, report)
+		}
+	}
+	if len(found) != marked {
+		t.Errorf("want %d findings of %s, got %v", marked, kind, report)
+	}
+}
+
+func TestRacesAreFoundAndLawfulUsesAreNot(t *testing.T) {
+	for lib, faults := range map[*mpitest.Library][]string{
+		mpitest.OpenMPI4: {"sends", "receives", "types", "windows"},
+		mpitest.MPICH5:   {"sends", "types", "partitions"},
+	} {
+		t.Run(lib.Name, func(t *testing.T) {
+			checked(t, lib, lawful).WantNone(t, kind)
+			for _, name := range faults {
+				t.Run(name, func(t *testing.T) { wantMarkedLines(t, checked(t, lib, name, "faulty"), name) })
+			}
+		})
+	}
+}
+
+func TestUnreadableBuffersAreCounted(t *testing.T) {
+	f := checked(t, mpitest.OpenMPI4, "unreadable").Want(t, kind).WantText(t, "6 buffers on ranks 0-1 were not checked", "could not be read")
+	if f.Severity != "note" {
+		t.Errorf("want a note, got %v", f)
+	}
+}
+
+func TestBuffersAreNotReadWithoutCheck(t *testing.T) {
+	lib := mpitest.OpenMPI4
+	lib.Mpirun(t, 2, lib.Compile(t, source), "sends unreadable", "faulty").Traced(t).OK(t).Analyze(t).WantNone(t, kind)
+}
