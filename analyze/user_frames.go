@@ -39,6 +39,7 @@ func addUserFrames(m *model.Model, r *report.Report) {
 	}
 	if lead.Severity != report.Note {
 		addUndebugged(lead, told)
+		addAdviceToCheck(r, lead, leadFrames)
 	}
 }
 
@@ -142,6 +143,13 @@ func addUndebugged(f *report.Finding, stacks []frames.Stack) {
 	}
 	if len(names) > 0 {
 		f.Advice = insertEarly(f.Advice, report.Say("No debug information was found for %s. For lines in place of offsets, build with -g or install the debug symbols.", names))
+	}
+}
+
+// addAdviceToCheck tells how to get the user's line above a library's call that has returned.
+func addAdviceToCheck(r *report.Report, f *report.Finding, stack frames.Stack) {
+	if library := stack.Library(); library != "" && f.UserSite == "" && !r.FullCheck {
+		f.Advice = insertEarly(f.Advice, report.Say("For your own line above %s, record again with --check, which keeps each call's callers.", library))
 	}
 }
 

@@ -116,7 +116,7 @@ func flags(info *calls.Info) []string {
 	for name, holds := range map[string]bool{
 		"persistent": info.Has(calls.Persistent), "polls": info.Has(calls.Polls), "large": info.Has(calls.LargeCount),
 		"bridges": info.Has(calls.Bridges), "to_root": info.Flow == calls.AllToOne, "from_root": info.Flow == calls.OneToAll,
-		"neighbors": info.Flow == calls.Neighbors, "frequent": frequent(info),
+		"neighbors": info.Flow == calls.Neighbors, "block_per_peer": info.Has(calls.BlockPerPeer), "frequent": frequent(info),
 	} {
 		if holds {
 			set = append(set, "."+name+" = true")

@@ -14,7 +14,7 @@ enum class {
 struct call {
 	uint16_t func, plain;
 	uint8_t arity, class;
-	bool persistent, polls, large, bridges, to_root, from_root, neighbors, frequent;
+	bool persistent, polls, large, bridges, to_root, from_root, neighbors, block_per_peer, frequent;
 	/* The place of the parameter with each role, from 1; 0 if there is none. */
 	uint8_t buf, rbuf, count, type, peer, tag, rcount, rtype, rpeer, rtag, counts, types, rcounts, rtypes, parts;
 	uint8_t comm, win, file, oldcomm, oldwin, oldfile, oldtype, newcomm, newwin, newfile, dup;

@@ -28,9 +28,11 @@ var layers = slices.Concat(
 
 	[]string{"leaks"}, // checks of handles
 
+	[]string{"footprint", "intervals"}, // ranges of memory
+
 	[]string{"windows"}, // checks of windows
 
-	[]string{"buffers"}, // checks of memory
+	[]string{"contents", "operands", "loans", "buffers"}, // checks of memory
 
 	[]string{"imports", "fatal"}, // the library's errors
 	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"}, // entry points

@@ -156,7 +156,8 @@ void mt_end_loan(struct loan *l) {
 	for (size_t i = 0; l->intervals && i < l->bytes.count; i++) *tree_of(l) = mt_remove_interval(*tree_of(l), &l->intervals[i]);
 	give_back(l->intervals, l->bytes.count * sizeof *l->intervals);
 	l->intervals = NULL;
-	l->awaited = l->polls = 0;
+	l->awaited = false;
+	l->polls = 0;
 	if (l->persistent) return;
 	for (enum holder holder = 0; holder < HOLDERS; holder++) unlist(l, holder);
 	mt_drop_footprint(&l->bytes);

@@ -27,7 +27,7 @@ struct partitions {
 };
 
 /* The first three are MT_COMMUNICATOR, MT_WINDOW and MT_FILE. */
-enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS };
+enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS, TYPE_MAP, LOANS };
 
 union object {
 	struct comm comm;
@@ -35,6 +35,7 @@ union object {
 	struct message message;
 	struct partitions partitions;
 	uint64_t creations;
+	void *own; /* of a kind that only one file knows */
 };
 
 /* An object's memory is reused but never unmapped, so a stale pointer can't crash. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "callers.h"
+#include "footprint.h"
 #include "leaks.h"
 #include "notes.h"
 #include "types.h"
@@ -11,9 +12,11 @@
 
 static int track_type_or_name(const struct call *c, void *next, word *a) {
 	if (c->oldtype && ARG(oldtype)) mt_free_datatype(handle_at(ARG(oldtype), 0));
+	if (c->oldtype && ARG(oldtype) && mt.checking) mt_forget_type_map(handle_at(ARG(oldtype), 0));
 	int result = invoke(c, next, a);
 	if (result) return result;
 	if (c->newtype) mt_add_datatype(c, a);
+	if (c->newtype && mt.checking) mt_add_type_map(c, a);
 	struct comm *named = c->name ? mt_comm_of(mt_target(c, a)) : NULL;
 	if (named) mt_name(named->id, (const char *)ARG(name));
 	return result;
@@ -38,7 +41,7 @@ __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const s
 	if (c->class == BOOKKEEPING && is_inner(c, a, RETURN_SLOT)) return track_type_or_name(c, next, a);
 	bool on_windows = c->win || c->newwin || c->oldwin || c->class == FINALIZE;
 	int saved_errno = errno, result;
-	if (mt.checking) site = mt_buffers_site(c, site);
+	if (mt.checking) site = mt_buffers_site(site);
 	if (!c->frequent) mt_usage_before(c, a, site);
 	word freed = c->frequent ? 0 : mt_leaks_before(c, a, site), window = on_windows ? mt_windows_before(c, a, site) : 0;
 	if (mt.checking) mt_buffers_before(c, a, site);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "buffers.h"
 #include "lifecycle.h"
 #include "memory.h"
 #include "ring.h"
@@ -64,6 +65,7 @@ struct mt_thread *mt_enter_first_or_nested(const struct call *c, const word *a, 
 			PUBLISH(t->open, 0);
 			return t;
 		}
+		if (mt.checking) mt_buffers_nested(c, a);
 		if (c->class == ABORT) mt_before_lifecycle_call(c, a);
 		return NULL;
 	}

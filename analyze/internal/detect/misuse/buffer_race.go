@@ -30,7 +30,7 @@ func init() {
 		name: "buffers-overlap", kind: report.BufferRace, severity: report.Error,
 		demands: "until an operation completes, no other may write its buffer, or read one that it fills",
 		says: func(b breach) report.Statement {
-			verbs := map[bool]report.Text{false: "reads", true: "writes"}
+			verbs := map[bool]string{false: "reads", true: "writes"}
 			return report.Say("%s memory that a pending %s %s", verbs[b.Values[0] != 0], b.Other.Func, verbs[b.Values[1] != 0])
 		},
 		other:  "still pending was",
