@@ -49,6 +49,7 @@ type Signature struct {
 	// communicator's ranks or of the neighbours. They are absent above 4096 peers.
 	SendSizes []int64 `json:"send_sizes,omitempty"`
 	RecvSizes []int64 `json:"recv_sizes,omitempty"`
+	Patterns
 	// Group is the group of a GroupCollective, WinPost or WinStart.
 	Group Members `json:"group,omitempty"`
 }

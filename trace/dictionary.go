@@ -145,6 +145,7 @@ func (w *dictionaryWriter) signature(s *Signature) {
 			w.signed(int64(stride.First), int64(stride.Step), int64(stride.Count))
 		}
 	}
+	w.patterns(&s.Patterns)
 	w.endRow()
 }
 
@@ -227,7 +228,7 @@ func (r *dictionaryReader) newSignature() *Signature {
 			s.Group[i] = Stride{First: r.int32(), Step: r.int32(), Count: r.int32()}
 		}
 	}
-	r.skipFields()
+	r.fields(s.read)
 	return s
 }
 

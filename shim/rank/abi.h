@@ -37,7 +37,7 @@ extern struct abi mt_abi;
 	X(Cartdim_get) X(Cart_shift) X(Graph_neighbors_count) X(Graph_neighbors) X(Dist_graph_neighbors_count)             \
 	X(Dist_graph_neighbors) X(Type_size_x) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Get_elements_x)            \
 	X(Test_cancelled) X(Test) X(Request_free) X(Request_get_status)
-#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Request_get_status_all) X(Error_string) X(Comm_get_attr)
+#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Type_get_name) X(Request_get_status_all) X(Error_string) X(Comm_get_attr)
 
 extern struct queries {
 #define FIELD(name) mpi_function *name;

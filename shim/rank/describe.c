@@ -41,6 +41,16 @@ static int64_t bytes_of(struct description *d, int64_t count, word type) {
 	return bytes;
 }
 
+static int64_t with_pattern(int64_t bytes, word type) {
+	if (bytes <= 0) return bytes;
+	return bytes >> MT_PATTERN_SHIFT ? MT_UNKNOWN_SIZE : (int64_t)number_of_pattern(mt_pattern(type)) << MT_PATTERN_SHIFT | bytes;
+}
+
+/* The place is that of a half's one datatype, which means nothing unless the half has data. */
+static uint16_t pattern_at(const word *a, uint8_t place, int64_t bytes) {
+	return place && bytes > 0 ? number_of_pattern(mt_pattern(a[place - 1] & mt_abi.handle_mask)) : 0;
+}
+
 /* Returns the half's bytes, and its count through count. Per-peer sizes go to the lists. */
 static int64_t measure(struct description *d, const struct call *c, const word *a, struct half half, int peers, int64_t *count) {
 	word type = half.type ? a[half.type - 1] & mt_abi.handle_mask : 0;
@@ -59,7 +69,7 @@ static int64_t measure(struct description *d, const struct call *c, const word *
 		known = known && bytes >= 0 && n >= 0;
 		total = (uint64_t)total + bytes;
 		*count = (uint64_t)*count + n;
-		if (peers <= MT_MAX_PEERS) mt_append(&d->lists, bytes);
+		if (peers <= MT_MAX_PEERS) mt_append(&d->lists, half.types ? with_pattern(bytes, handle_at(a[half.types - 1], i)) : bytes);
 	}
 	return known ? total : MT_UNKNOWN_SIZE;
 }
@@ -80,18 +90,24 @@ static void measure_data(struct description *d, const struct call *c, const word
 	if (sends) {
 		int peers = c->neighbors ? comm.destinations : c->op ? comm.size : comm.peers;
 		s->bytes = measure(d, c, a, (struct half){c->count, c->type, c->counts, c->types}, peers, &s->count);
+		s->pattern = pattern_at(a, c->type, s->bytes);
 		d->sends = d->lists.length;
 	}
 	if (receives) {
 		int peers = c->neighbors ? comm.sources : comm.peers;
 		s->recv_bytes = measure(d, c, a, (struct half){c->rcount, c->rtype, c->rcounts, c->rtypes}, peers, &recv_count);
+		s->recv_pattern = pattern_at(a, c->rtype, s->recv_bytes);
 		d->receives = d->lists.length - d->sends;
 	}
 	if (receives && !sends) {
 		s->count = recv_count;
 		s->bytes = s->recv_bytes;
+		if (!c->to_root && !c->from_root) s->pattern = s->recv_pattern;
 	}
-	if (c->rpeer && !c->rtype) s->recv_bytes = s->bytes;
+	if (c->rpeer && !c->rtype) {
+		s->recv_bytes = s->bytes;
+		s->recv_pattern = s->pattern;
+	}
 }
 
 /* A matched message is consumed by the call that is being described, which so knows its true size. */

@@ -17,7 +17,7 @@ var layers = slices.Concat(
 	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                           // the way to the agent
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
 	[]string{"breach"}, // broken rules
-	[]string{"objects", "groups", "comms", "types", "describe"}, // handles
+	[]string{"objects", "groups", "comms", "patterns", "types", "describe"}, // handles
 	[]string{"arguments"}, // checks of arguments
 
 	[]string{"typecheck"}, // checks of datatypes

@@ -15,6 +15,12 @@ struct comm {
 	bool inter;
 };
 
+struct datatype {
+	struct mt_datatype shape;
+	const struct pattern *pattern;
+	bool freed; /* so that its handle may since have gone to a type that we did not see being made */
+};
+
 struct message {
 	uint64_t comm;
 	int source, tag;
@@ -31,7 +37,7 @@ enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS,
 
 union object {
 	struct comm comm;
-	struct mt_datatype datatype;
+	struct datatype datatype;
 	struct message message;
 	struct partitions partitions;
 	uint64_t creations;

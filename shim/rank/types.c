@@ -1,4 +1,4 @@
-/* The size and shape of datatypes. */
+/* The size, shape and pattern of datatypes. */
 #include <string.h>
 
 #include "groups.h"
@@ -9,18 +9,22 @@
 enum { TYPES_KEPT = 16384 };
 static int known_types;
 
-static void store(word handle, struct mt_datatype shape) {
+static void store(word handle, struct mt_datatype shape, const struct pattern *pattern) {
 	if (!mt_find(DATATYPE, handle)) __atomic_add_fetch(&known_types, 1, __ATOMIC_RELAXED);
 	union object *object = mt_remember(DATATYPE, handle);
 	bool locked = lock_shared();
-	bool changed = object && memcmp(&object->datatype, &shape, sizeof shape);
-	if (changed) object->datatype = shape;
+	bool changed = object && (memcmp(&object->datatype.shape, &shape, sizeof shape) || object->datatype.pattern != pattern);
+	if (object) object->datatype = (struct datatype){shape, pattern, false};
 	unlock_shared(locked);
 	if (changed) mt_invalidate_signatures();
 }
 
 void mt_free_datatype(word handle) {
-	if (__atomic_load_n(&known_types, __ATOMIC_RELAXED) <= TYPES_KEPT || !mt_find(DATATYPE, handle)) return;
+	bool locked = lock_shared();
+	union object *object = mt_find(DATATYPE, handle);
+	if (object) object->datatype.freed = true;
+	unlock_shared(locked);
+	if (!object || __atomic_load_n(&known_types, __ATOMIC_RELAXED) <= TYPES_KEPT) return;
 	mt_forget(DATATYPE, handle);
 	__atomic_sub_fetch(&known_types, 1, __ATOMIC_RELAXED);
 }
@@ -36,23 +40,52 @@ static struct mt_datatype measure(word handle) {
 	return shape;
 }
 
-bool mt_datatype(word handle, struct mt_datatype *shape) {
+static bool look_up(word handle, struct datatype *type) {
 	union object *object = mt_find(DATATYPE, handle);
 	if (object) {
 		bool locked = lock_shared();
-		*shape = object->datatype;
+		*type = object->datatype;
 		unlock_shared(locked);
 		return true;
 	}
 	/* After MPI_Finalize a question would end the job, with a message about a call that it never made. */
 	if (!LOAD(mt_world_group) || !mt_is_predefined_type(handle)) return false;
-	*shape = measure(handle);
+	struct mt_datatype shape = measure(handle);
+	*type = (struct datatype){shape, mt_basic_pattern(handle, shape.size), false};
 	if ((object = mt_remember(DATATYPE, handle))) {
 		bool locked = lock_shared();
-		object->datatype = *shape;
+		object->datatype = *type;
 		unlock_shared(locked);
 	}
 	return true;
+}
+
+bool mt_datatype(word handle, struct mt_datatype *shape) {
+	struct datatype type;
+	if (!look_up(handle, &type)) return false;
+	*shape = type.shape;
+	return true;
+}
+
+const struct pattern *mt_pattern(word handle) {
+	struct datatype type;
+	return look_up(handle, &type) && !type.freed ? type.pattern : NULL;
+}
+
+uint32_t mt_basic_type_code(word handle) {
+	const struct pattern *pattern = mt_pattern(handle);
+	return pattern && pattern->length == 1 ? pattern->hash >> 32 | 1 : 0;
+}
+
+static const struct pattern *struct_pattern(const struct call *c, const word *a) {
+	struct pattern_draft draft = {0};
+	for (int64_t i = 0; i < COUNT(blocks); i++) {
+		struct datatype member;
+		if (!COUNT_AT(counts, i)) continue;
+		if (!look_up(handle_at(ARG(types), i), &member) || member.freed) return NULL;
+		mt_extend_pattern(&draft, member.pattern, (uint64_t)COUNT_AT(counts, i) * member.shape.size);
+	}
+	return mt_finish_pattern(&draft);
 }
 
 static bool is_dense(struct mt_datatype shape) { return shape.size == shape.extent && shape.blocks == 1; }
@@ -90,13 +123,16 @@ static int64_t count_blocks(const struct call *c, const word *a, int64_t size, s
 void mt_add_datatype(const struct call *c, const word *a) {
 	word handle = handle_at(ARG(newtype), 0);
 	struct mt_datatype shape = measure(handle), old = {0};
+	const struct pattern *pattern = NULL;
 	bool constructs = c->type || c->types;
 	if (constructs) {
 		if (c->type) mt_datatype(HANDLE(type), &old);
+		pattern = c->type ? mt_pattern(HANDLE(type)) : struct_pattern(c, a);
 		shape.constructors = old.constructors << 16 | c->plain;
 		if (!shape.blocks) shape.blocks = count_blocks(c, a, shape.size, old);
 	} else if (mt_datatype(handle, &old) && old.size == shape.size && old.extent == shape.extent) {
-		return; /* the commit of a type that we saw being made */
+		shape = old; /* the commit of a type that we saw being made, unless that was freed */
+		pattern = mt_pattern(handle);
 	}
-	store(handle, shape);
+	store(handle, shape, pattern);
 }

@@ -2,8 +2,11 @@
 #define MPITRACE_TYPES_H
 
 #include "objects.h"
+#include "patterns.h"
 
 bool mt_datatype(word handle, struct mt_datatype *shape);
+const struct pattern *mt_pattern(word handle);
+uint32_t mt_basic_type_code(word handle); /* of its one basic type, and equal on all ranks; 0 if mixed or unknown */
 void mt_add_datatype(const struct call *c, const word *a);
 void mt_free_datatype(word handle);
 

@@ -10,18 +10,20 @@ type (
 		Constructors uint64
 	}
 	Signature struct {
-		Site       uint64
-		Comm       uint64
-		Count      int64
-		Bytes      int64
-		Recv_bytes int64
-		Peer       int32
-		Tag        int32
-		Recv_peer  int32
-		Recv_tag   int32
-		Function   uint32
-		Op         uint32
-		Datatype   Datatype
+		Site         uint64
+		Comm         uint64
+		Count        int64
+		Bytes        int64
+		Recv_bytes   int64
+		Peer         int32
+		Tag          int32
+		Recv_peer    int32
+		Recv_tag     int32
+		Function     uint16
+		Op           uint16
+		Pattern      uint16
+		Recv_pattern uint16
+		Datatype     Datatype
 	}
 	CommNote struct {
 		Id           uint64
@@ -186,6 +188,9 @@ const (
 	MaxSkipped     = 0x1000
 	MaxCoarse      = 0xc000
 	MaxNotedSites  = 0x2000
+	MaxPatterns    = 0x400
+	MaxRuns        = 0x20
+	PatternShift   = 0x30
 	TagBuckets     = 0xfb
 	Slots          = 0x800
 	NoteWords      = 0x10000
@@ -234,12 +239,14 @@ const (
 	MixedTags        = 0x1
 	FromAnySource    = 0x2
 
-	NoteComm   = 0x1
-	NoteName   = 0x2
-	NoteFree   = 0x3
-	NoteModule = 0x4
-	NoteLine   = 0x5
-	NoteCaller = 0x6
+	NoteComm    = 0x1
+	NoteName    = 0x2
+	NoteFree    = 0x3
+	NoteBasic   = 0x5
+	NotePattern = 0x6
+	NoteModule  = 0x4
+	NoteLine    = 0x7
+	NoteCaller  = 0x8
 
 	SkippedCall  = 0x0
 	SkippedPolls = 0x1

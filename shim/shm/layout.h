@@ -23,6 +23,9 @@ enum {
 	MT_MAX_PEERS = 4096, /* whose sizes are kept for one call */
 	MT_MAX_NOTED_SITES = 8192,
 	MT_MAX_HANDLED = 8,
+	MT_MAX_PATTERNS = 1024,
+	MT_MAX_RUNS = 32,      /* of one pattern */
+	MT_PATTERN_SHIFT = 48, /* of a pattern's number, in the sizes per peer of a w collective */
 	MT_SLOT_BITS = 11,
 	MT_SLOTS = 1 << MT_SLOT_BITS,
 	MT_NOTE_WORDS = 1 << 16,
@@ -60,7 +63,8 @@ struct mt_signature {
 	uint64_t site, comm;
 	int64_t count, bytes, recv_bytes;
 	int32_t peer, tag, recv_peer, recv_tag;
-	uint32_t function, op;
+	uint16_t function, op;
+	uint16_t pattern, recv_pattern; /* numbers from notes, or 0. A one-sided call has its target as the receiving half */
 	struct mt_datatype datatype;
 };
 
@@ -88,6 +92,8 @@ enum {
 	MT_NOTE_NAME,     /* communicator; text */
 	MT_NOTE_FREE,     /* communicator */
 	MT_NOTE_MODULE,   /* load bias; start; end; path */
+	MT_NOTE_BASIC,    /* pattern; size; name of a predefined datatype */
+	MT_NOTE_PATTERN,  /* pattern; for each run, a basic pattern and a count */
 	/* A site is a return address, or has its top bit set and one of these notes. */
 	MT_NOTE_LINE,   /* site; line of Python; function, NUL, file */
 	MT_NOTE_CALLER, /* site; the site that it stands for; the caller of that */

@@ -33,6 +33,9 @@ const (
 	MaxSkipped     = C.MT_MAX_SKIPPED
 	MaxCoarse      = C.MT_MAX_COARSE
 	MaxNotedSites  = C.MT_MAX_NOTED_SITES
+	MaxPatterns    = C.MT_MAX_PATTERNS
+	MaxRuns        = C.MT_MAX_RUNS
+	PatternShift   = C.MT_PATTERN_SHIFT
 	TagBuckets     = C.MT_TAG_BUCKETS
 	Slots          = C.MT_SLOTS
 	NoteWords      = C.MT_NOTE_WORDS
@@ -81,12 +84,14 @@ const (
 	MixedTags        = C.MT_MIXED_TAGS
 	FromAnySource    = C.MT_FROM_ANY_SOURCE
 
-	NoteComm   = C.MT_NOTE_COMM
-	NoteName   = C.MT_NOTE_NAME
-	NoteFree   = C.MT_NOTE_FREE
-	NoteModule = C.MT_NOTE_MODULE
-	NoteLine   = C.MT_NOTE_LINE
-	NoteCaller = C.MT_NOTE_CALLER
+	NoteComm    = C.MT_NOTE_COMM
+	NoteName    = C.MT_NOTE_NAME
+	NoteFree    = C.MT_NOTE_FREE
+	NoteBasic   = C.MT_NOTE_BASIC
+	NotePattern = C.MT_NOTE_PATTERN
+	NoteModule  = C.MT_NOTE_MODULE
+	NoteLine    = C.MT_NOTE_LINE
+	NoteCaller  = C.MT_NOTE_CALLER
 
 	SkippedCall  = C.MT_SKIPPED_CALL
 	SkippedPolls = C.MT_SKIPPED_POLLS

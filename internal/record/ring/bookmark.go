@@ -24,6 +24,7 @@ type bookmark struct {
 	Threads       []threadBookmark
 	Comms         []commBookmark
 	Modules       []moduleBookmark
+	Patterns      patternTable
 	NotedSites    []notedSite
 	Addresses     []uint64 // of call sites
 	Skips, Coarse []sumBookmark
@@ -101,7 +102,7 @@ func (t *thread) needsRoom() bool {
 func (r *Reader) bookmark(noteTail uint64) *bookmark {
 	b := &bookmark{
 		Recorder: r.recorder.Save(), Addresses: slices.Collect(maps.Keys(r.sites.byAddress)),
-		NotedSites: r.sites.notes, NoteTail: noteTail, Ready: r.ready, Progress: r.progress, Inexact: r.inexact,
+		Patterns: r.patterns, NotedSites: r.sites.notes, NoteTail: noteTail, Ready: r.ready, Progress: r.progress, Inexact: r.inexact,
 	}
 	for _, t := range r.threads {
 		b.Threads = append(b.Threads, threadBookmark{t.position, t.left, definitions(t.slots[:]), definitions(t.origins), t.last, t.lastExit})
@@ -213,6 +214,7 @@ func (r *Reader) Resume() (chunk uint32, err error) {
 
 // resumeNotes restores what stays true however old the bookmark is.
 func (r *Reader) resumeNotes(b *bookmark) {
+	r.patterns = b.Patterns
 	for _, m := range b.Modules {
 		r.sites.modules = append(r.sites.modules, module{m.Bias, m.Start, m.End, string(m.Path)})
 	}

@@ -47,7 +47,7 @@ func (r *Reader) countCoarse() (progressed bool) {
 }
 
 func signatureOf(sum *shm.Coarse, bytes int64) *shm.Signature {
-	return &shm.Signature{Site: sum.Site, Comm: sum.Comm, Function: uint32(sum.Function), Peer: sum.Peer, Op: uint32(sum.Op), Bytes: bytes}
+	return &shm.Signature{Site: sum.Site, Comm: sum.Comm, Function: sum.Function, Peer: sum.Peer, Op: uint16(sum.Op), Bytes: bytes}
 }
 
 func (r *Reader) skipCalls(sum *shm.Coarse, spent time.Duration) (progressed bool) {

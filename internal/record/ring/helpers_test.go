@@ -80,7 +80,7 @@ func (w *writer) put(words ...uint64) {
 }
 
 func message(function string, comm uint64, peer, tag int32, bytes int64) shm.Signature {
-	return shm.Signature{Function: uint32(calls.Lookup(function)), Site: 0x1234, Comm: comm, Peer: peer, Tag: tag, Count: bytes, Bytes: bytes}
+	return shm.Signature{Function: uint16(calls.Lookup(function)), Site: 0x1234, Comm: comm, Peer: peer, Tag: tag, Count: bytes, Bytes: bytes}
 }
 
 func (w *writer) define(slot uint64, s shm.Signature) {

@@ -45,6 +45,10 @@ func (r *Reader) applyNote(kind uint64, body []uint64) (valid bool) {
 		}
 	case kind == shm.NoteFree && len(body) == 1:
 		r.comms.free(trace.CommID(body[0]), r.drains)
+	case kind == shm.NoteBasic && len(body) >= 2:
+		r.patterns.addBasic(body)
+	case kind == shm.NotePattern && len(body) >= 1:
+		r.patterns.addMixed(body)
 	case kind == shm.NoteModule && len(body) >= 3:
 		r.sites.modules = append(r.sites.modules, module{bias: body[0], start: body[1], end: body[2], path: text(body[3:])})
 	case kind == shm.NoteLine && len(body) >= 2:

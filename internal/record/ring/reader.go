@@ -25,6 +25,7 @@ type Reader struct {
 	comms      commTable
 	sites      siteTable
 	signatures signatureTable
+	patterns   patternTable
 	abandoned  map[trace.Abandoned]uint64 // the keys have no count
 	skips      skipTable
 	adopted    *trace.Ledger // what an earlier agent had saved, if this one took over

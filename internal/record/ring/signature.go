@@ -38,6 +38,7 @@ func (r *Reader) intern(words []uint64) *signature {
 	sends, receives := lengths>>40&listLengthMask, lengths>>20&listLengthMask
 	s.SendSizes = append(s.SendSizes, view[int64](lists, int(sends))...)
 	s.RecvSizes = append(s.RecvSizes, view[int64](lists[sends:], int(receives))...)
+	r.patterns.describePeers(&s.Signature)
 	s.Group = strides(lists[sends+receives:])
 	r.signatures.add(key, s, len(words))
 	return s
@@ -58,6 +59,7 @@ func (r *Reader) convert(raw *shm.Signature) *signature {
 		Peer: s.comm.worldRank(raw.Peer), Tag: raw.Tag, Count: raw.Count, Bytes: raw.Bytes, RecvBytes: raw.Recv_bytes,
 		Type: datatype(raw.Datatype),
 	}
+	r.patterns.describe(&s.Signature, raw)
 	if raw.Peer != trace.NoPeer {
 		s.PeerArg = raw.Peer
 	}

@@ -22,6 +22,9 @@ type channel struct {
 	exact   bool // its numbers count from the start of the job
 	// loose says that a gap left its numbers unknown, so that only the order of time matches messages.
 	loose bool
+	// distrusted says that some of its receives may have been given the wrong message.
+	distrusted bool
+	probes     probes
 }
 
 type channelKey struct {

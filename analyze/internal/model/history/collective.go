@@ -53,6 +53,8 @@ type instance struct {
 	// entries has the members' calls. Unless they are suspect, they plainly agree.
 	entries []ledger.Entry
 	suspect bool
+	// mixed says that their datatypes are yet to be compared.
+	mixed   bool
 	meeting uint64
 	laggers []unbuffered.Need // the members that have not arrived in the replay without buffering
 
@@ -171,6 +173,7 @@ func (p *pass) compare(c *comm, place uint64, in *instance, r *rank, op *opPlan)
 		in.suspect = in.suspect || call.Func != first.Func || call.Peer != first.Peer || call.Op != first.Op ||
 			call.Bytes != first.Bytes && call.Func.Info().Has(calls.SameSize)
 	}
+	in.mixed = in.mixed || mixesTypes(in, op)
 	if op.unchecked {
 		in.suspect, op.unchecked = true, false
 	}
@@ -180,6 +183,9 @@ func (p *pass) compare(c *comm, place uint64, in *instance, r *rank, op *opPlan)
 	}
 	if in.suspect && in.arrived == c.size {
 		p.check(c, place, in)
+	}
+	if in.mixed && in.arrived == c.size {
+		p.compareMembers(c, place, in)
 	}
 }
 
@@ -199,6 +205,9 @@ func (p *pass) checkUnfinished(c *comm) {
 	for place, in := range c.instances.all {
 		if in.suspect {
 			p.check(c, place, in)
+		}
+		if in.mixed {
+			p.compareMembers(c, place, in)
 		}
 	}
 }

@@ -45,6 +45,8 @@ type Result struct {
 
 	// Mismatches has the first collective of each communicator on which members disagree.
 	Mismatches map[trace.CommID]*ledger.Mismatch
+	// Clashes has the transfers whose ends differ in type.
+	Clashes ledger.Clashes
 	// Cycles has deadlocks that only the buffering of sends averted.
 	Cycles [][]unbuffered.Link
 	// Faults has what kept the history of some ranks from being read.

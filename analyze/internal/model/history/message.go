@@ -16,7 +16,8 @@ type message struct {
 	send, recv stamp
 	need       unbuffered.Ticket // of a send that ended before the receive was posted
 	state      messageState
-	arrival    uint32 // its number among all messages to the receiver
+	sent, room *trace.Signature // the origins of the send, and of a receive that overtook it
+	arrival    uint32           // its number among all messages to the receiver
 }
 
 type messageState uint8
@@ -60,6 +61,9 @@ func (p *pass) beginSend(r *rank, op *opPlan) begun {
 	if c.enqueue(m); m != nil {
 		r.mark(&m.send)
 		m.state |= sendBegun
+		if m.sent = op.Origin; m.state&overtaken != 0 {
+			p.compareEnds(c, m.sent, m.room)
+		}
 		if m.state&overtaken != 0 && p.surveys(c) {
 			p.survey.Before(r.moment(r.enter), c.to.moment(m.recv.at), 0)
 		}
@@ -111,6 +115,7 @@ func (p *pass) postLate(r *rank, op *opPlan, b begun) begun {
 		// It was posted in a gap, so as early as can be, and kept no sender waiting.
 		b.posted = &stamp{at: longAgo}
 	}
+	p.distrust(p.live(op))
 	return p.post(p.live(op), b.posted)
 }
 
@@ -164,6 +169,7 @@ func (p *pass) withdraw(r *rank, t *transfer) {
 	if t.number == *count {
 		return
 	}
+	p.distrust(c)
 	moveUp := func(kind trace.OpKind, b *begun) {
 		if kind == t.op.Kind && b.channel == c && b.number > t.number {
 			b.number--
@@ -181,10 +187,10 @@ func (p *pass) withdraw(r *rank, t *transfer) {
 func (m *message) adopt(side messageState, other *message) {
 	if side == sendBegun {
 		side |= sendEnded
-		m.send, m.need = other.send, other.need
+		m.send, m.need, m.sent = other.send, other.need, other.sent
 	} else {
 		side |= recvEnded | overtaken
-		m.recv = other.recv
+		m.recv, m.room = other.recv, other.room
 	}
 	m.state = m.state&^side | other.state&side
 }
@@ -227,8 +233,11 @@ func (p *pass) endRecv(r *rank, t *transfer, w *wait) {
 		return
 	case m.state&sendBegun != 0 || c.from.threaded && c.foreseeSend(m, r.exit):
 		p.received(r, t, m, w)
+		if m.state&sendBegun != 0 {
+			p.compareEnds(c, m.sent, t.op.Origin)
+		}
 	default:
-		m.recv.at = r.exit
+		m.recv.at, m.room = r.exit, t.op.Origin
 		m.state |= overtaken
 	}
 	c.end(t.number, m, recvEnded)

@@ -7,6 +7,7 @@ import (
 	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/internal/model/unbuffered"
 	"mpitrace/analyze/internal/threshold"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -30,6 +31,7 @@ type pass struct {
 	sweepAt    int  // the number of channels at which idle ones are dropped
 	swept      bool // so that a new channel may have had messages before
 	comms      map[trace.CommID]*comm
+	clashing   map[*channel]*ledger.Clashes
 	cells      map[cellKey]*Cell
 	codes      map[Code]int32
 	lines      map[trace.LineKey]trace.SiteID
@@ -236,6 +238,8 @@ func (p *pass) resolve(r *rank) {
 	case !r.plan.probes:
 	case r.plan.epoch:
 		p.awaitEpoch(r, &w)
+	case r.plan.class == calls.MatchedRecv:
+		p.receiveProbed(r)
 	default:
 		p.probe(r, &w)
 	}

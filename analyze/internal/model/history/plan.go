@@ -22,7 +22,7 @@ type plan struct {
 	starts, polls, epoch bool
 	// unusual says that it is adaptive, or of a rank with several threads.
 	unusual bool
-	// probes says that the call can wait for a partner though it ends no operation.
+	// probes says that the call can have a partner though it ends no operation.
 	probes bool
 	// adaptive says that the call's outcome depends on timing.
 	adaptive bool
@@ -95,11 +95,12 @@ func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
 		adaptive: info.Has(calls.Polls) || info.Class == calls.WaitAny || info.Class == calls.Cancel ||
 			info.Class == calls.Probe && call.Peer == trace.AnySource,
 	}
-	pl.probes = info.Class == calls.Probe && !call.Folded || pl.epoch && info.Class != calls.WinPost
+	pl.probes = info.Class == calls.Probe && !call.Folded || info.Class == calls.MatchedRecv || pl.epoch && info.Class != calls.WinPost
 	pl.awaitsAll = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
 	if !call.Folded && !pl.starts {
 		pl.cell, pl.bytes = p.cell(call)
 	}
+	p.Clashes.AddCall(r.Rank, call.Signature)
 	if r.adrift {
 		return
 	}

@@ -99,6 +99,7 @@ func (p *pass) finish() *Result {
 	for _, c := range p.comms {
 		p.checkUnfinished(c)
 	}
+	p.finishClashes()
 	p.Path = p.criticalPath()
 	for _, r := range p.present {
 		r.Unsafe = p.replay.Unsafe(r.Rank)
