@@ -122,6 +122,9 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 	if mismatch.Aspect == ledger.Root && len(order.Comm.Remote) > 0 {
 		f.Advice = []report.Statement{report.Text("On an intercommunicator the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank.")}
 	}
+	if mismatch.Aspect == ledger.Size || mismatch.Aspect == ledger.PairSize {
+		f.YieldsTo = []report.Kind{report.TypeMismatch}
+	}
 	var culprits []int32
 	for i, side := range sides {
 		if tied || side.call != usual.call {
@@ -146,7 +149,7 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 	}
 	switch {
 	case library != "":
-		f.Advice, f.YieldsTo = []report.Statement{sameLibraryCalls(library)}, []report.Kind{report.CollectiveMismatch}
+		f.Advice, f.YieldsTo = []report.Statement{sameLibraryCalls(library)}, append(f.YieldsTo, report.CollectiveMismatch)
 		f.Summary = report.Say("%s out of step inside %s: %s", report.Subject(f.Culprits, "is", "are"), library, f.Summary)
 		if atDifferentLines(odd, usual) {
 			f.Summary = contrastSides(odd, usual, "called", "called")

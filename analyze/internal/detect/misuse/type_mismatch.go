@@ -45,10 +45,11 @@ func typeMismatches(m *model.Model) []report.Finding {
 	})
 	findings := unsuitedReductions(m, clashes.Reductions)
 	for _, group := range groups {
-		findings = append(findings, clashFinding(m, group))
+		// What a library does on purpose is not for its user to change.
+		if f := clashFinding(m, group); f.Severity != report.Note || !inLibrary(m, group[0].From.Call) || !inLibrary(m, group[0].To.Call) {
+			findings = append(findings, f)
+		}
 	}
-	// What a library does on purpose is not for its user to change.
-	findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Kind == "" })
 	gravity := func(f report.Finding) int {
 		return slices.Index([]report.Severity{report.Error, report.Warning, report.Note}, f.Severity)
 	}
@@ -109,7 +110,7 @@ func victimOf(m *model.Model, ranks []int32, call *trace.Signature) *trace.Rank 
 
 // blameDeath makes a finding the cause of the job's end.
 func blameDeath(m *model.Model, f *report.Finding, victim *trace.Rank) {
-	f.Severity, f.Class = report.Error, report.Disagreement
+	f.Severity, f.Class = report.Error, report.BrokenRule
 	detect.Blame(m, f, f.Culprits, m.InCalls())
 	f.Explains = append(f.Explains, m.FirstEnded...)
 	if model.LibraryAborted(victim) {
@@ -129,9 +130,6 @@ func clashFinding(m *model.Model, group []*ledger.Clash) report.Finding {
 		}
 	}
 	f := describeClash(m, &c)
-	if f.Severity == report.Note && inLibrary(m, c.From.Call) && inLibrary(m, c.To.Call) {
-		return report.Finding{}
-	}
 	// Nothing says which end is wrong, unless one stands against many.
 	f.Culprits = report.RankSet(slices.Concat(c.From.Ranks, c.To.Ranks))
 	shown := c.To.Call
@@ -163,7 +161,7 @@ func addConsequence(m *model.Model, f *report.Finding, c *ledger.Clash) {
 	case victim != nil && (c.From.Bytes > c.To.Bytes || collective && sizesDiffer || rejectsType(victim)):
 		blameDeath(m, f, victim)
 	case collective && sizesDiffer && len(held) > 0:
-		f.Class = report.Disagreement
+		f.Class = report.BrokenRule
 		detect.Blame(m, f, f.Culprits, m.Graph.Behind(held))
 	case collective && sizesDiffer:
 		f.Class = report.EarlierFault // and so stronger than what the sizes alone say

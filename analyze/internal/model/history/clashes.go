@@ -19,18 +19,18 @@ type probes struct {
 	sent *trace.Signature // nil once several were held, which may be received in any order
 }
 
-// compareEnds checks the datatypes of a message.
+// compareEnds checks the datatypes of a message. The send is nil if it has not been read.
 func (p *pass) compareEnds(c *channel, send, receive *trace.Signature) {
-	if send == nil || receive == nil || send.Data != receive.Data || send.Bytes > receive.Bytes || receive.RecvData != "" {
+	if send == nil || receive.Data == "" || send.Data != receive.Data || send.Bytes > receive.Bytes || receive.RecvData != "" {
 		p.compareUnlikeEnds(c, send, receive)
 	}
 }
 
 func (p *pass) compareUnlikeEnds(c *channel, send, receive *trace.Signature) {
-	if send == nil || receive == nil || c.loose || c.distrusted || c.from.threaded || c.to.threaded {
+	if c.loose || c.distrusted || c.from.threaded || c.to.threaded {
 		return
 	}
-	if receive.Data == "" && slices.Contains(receive.Func.Info().Params, "message") {
+	if isMatchedProbe(receive) {
 		if c.probes.held++; c.probes.held == 1 {
 			c.probes.sent = send
 		} else {
@@ -38,7 +38,7 @@ func (p *pass) compareUnlikeEnds(c *channel, send, receive *trace.Signature) {
 		}
 		return
 	}
-	if !ledger.MayClash(send, receive) {
+	if send == nil || !ledger.MayClash(send, receive) {
 		return
 	}
 	if p.clashing[c] == nil {
@@ -51,6 +51,10 @@ func (p *pass) compareUnlikeEnds(c *channel, send, receive *trace.Signature) {
 		p.clashing[c] = new(ledger.Clashes)
 	}
 	p.clashing[c].AddMessage(c.from.Rank, c.to.Rank, send, receive)
+}
+
+func isMatchedProbe(call *trace.Signature) bool {
+	return call.Data == "" && slices.Contains(call.Func.Info().Params, "message")
 }
 
 // unplacedWildcard reports whether a receive that never ended may have taken an earlier message of the channel.

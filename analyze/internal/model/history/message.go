@@ -61,7 +61,7 @@ func (p *pass) beginSend(r *rank, op *opPlan) begun {
 	if c.enqueue(m); m != nil {
 		r.mark(&m.send)
 		m.state |= sendBegun
-		if m.sent = op.Origin; m.state&overtaken != 0 {
+		if m.sent = op.Origin; m.state&overtaken != 0 && m.room != nil && !isMatchedProbe(m.room) {
 			p.compareEnds(c, m.sent, m.room)
 		}
 		if m.state&overtaken != 0 && p.surveys(c) {
@@ -239,6 +239,7 @@ func (p *pass) endRecv(r *rank, t *transfer, w *wait) {
 	default:
 		m.recv.at, m.room = r.exit, t.op.Origin
 		m.state |= overtaken
+		p.compareEnds(c, nil, t.op.Origin)
 	}
 	c.end(t.number, m, recvEnded)
 }
