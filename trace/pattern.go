@@ -11,13 +11,13 @@ import (
 // "2*MPI_INT/4 MPI_DOUBLE/8". It is empty if there is no data, or the sequence is unknown or too long.
 type Pattern string
 
-// Run is adjacent elements of one basic datatype.
-type Run struct {
+// TypeRun is adjacent elements of one basic datatype.
+type TypeRun struct {
 	Name        string
 	Size, Count int64
 }
 
-// The bounds of a Run, which keep sums of bytes from overflowing.
+// The bounds of a TypeRun, which keep sums of bytes from overflowing.
 const (
 	maxRuns      = 64
 	maxBasicSize = 1 << 8
@@ -25,7 +25,7 @@ const (
 )
 
 // PatternOf is the inverse of Runs.
-func PatternOf(runs ...Run) Pattern {
+func PatternOf(runs ...TypeRun) Pattern {
 	parts := make([]string, len(runs))
 	for i, run := range runs {
 		if parts[i] = fmt.Sprintf("%s/%d", run.Name, run.Size); run.Count != 1 {
@@ -36,14 +36,14 @@ func PatternOf(runs ...Run) Pattern {
 }
 
 // Runs returns nil for a pattern that is empty or malformed.
-func (p Pattern) Runs() (runs []Run) {
+func (p Pattern) Runs() (runs []TypeRun) {
 	for part := range strings.FieldsSeq(string(p)) {
 		count, basic, counted := strings.Cut(part, "*")
 		if !counted {
 			count, basic = "1", part
 		}
 		name, size, _ := strings.Cut(basic, "/")
-		run := Run{Name: name, Size: numberUpTo(size, maxBasicSize), Count: numberUpTo(count, maxRunCount)}
+		run := TypeRun{Name: name, Size: numberUpTo(size, maxBasicSize), Count: numberUpTo(count, maxRunCount)}
 		if run.Size == 0 || run.Count == 0 || len(runs) == maxRuns {
 			return nil
 		}

@@ -11,7 +11,7 @@ import (
 // patternTable has the patterns that the rank has noted, by number.
 type patternTable map[uint16]trace.Pattern
 
-func (t *patternTable) add(number uint64, runs ...trace.Run) {
+func (t *patternTable) add(number uint64, runs ...trace.TypeRun) {
 	if *t == nil {
 		*t = patternTable{}
 	}
@@ -21,11 +21,11 @@ func (t *patternTable) add(number uint64, runs ...trace.Run) {
 }
 
 func (t *patternTable) addBasic(note []uint64) {
-	t.add(note[0], trace.Run{Name: text(note[2:]), Size: int64(note[1]), Count: 1})
+	t.add(note[0], trace.TypeRun{Name: text(note[2:]), Size: int64(note[1]), Count: 1})
 }
 
 func (t *patternTable) addMixed(note []uint64) {
-	var runs []trace.Run
+	var runs []trace.TypeRun
 	for rest := note[1:]; len(rest) >= 2; rest = rest[2:] {
 		basic := (*t)[uint16(rest[0])].Runs()
 		if len(basic) != 1 {

@@ -65,7 +65,7 @@ func FamilyOf(name string) Family { return families[canonical(name)] }
 func IsPair(name string) bool { return pairs[name][0] != "" }
 
 // basicRuns spells out the pairs of a pattern. It returns nil if that would be too long.
-func basicRuns(p trace.Pattern) (runs []trace.Run) {
+func basicRuns(p trace.Pattern) (runs []trace.TypeRun) {
 	for _, run := range p.Runs() {
 		run.Name = canonical(run.Name)
 		switch pair := pairs[run.Name]; {
@@ -74,10 +74,10 @@ func basicRuns(p trace.Pattern) (runs []trace.Run) {
 		case run.Size <= sizeOfInt || run.Count > mostSteps && pair[0] != pair[1]:
 			return nil
 		case pair[0] == pair[1]:
-			runs = append(runs, trace.Run{Name: pair[0], Size: run.Size / 2, Count: 2 * run.Count})
+			runs = append(runs, trace.TypeRun{Name: pair[0], Size: run.Size / 2, Count: 2 * run.Count})
 		default:
 			for range run.Count {
-				runs = append(runs, trace.Run{Name: pair[0], Size: run.Size - sizeOfInt, Count: 1}, trace.Run{Name: pair[1], Size: sizeOfInt, Count: 1})
+				runs = append(runs, trace.TypeRun{Name: pair[0], Size: run.Size - sizeOfInt, Count: 1}, trace.TypeRun{Name: pair[1], Size: sizeOfInt, Count: 1})
 			}
 		}
 	}

@@ -38,7 +38,7 @@ const mostSteps = 1024
 
 // walk is a place in the endless repetition of a pattern.
 type walk struct {
-	runs []trace.Run
+	runs []trace.TypeRun
 	at   int
 	left int64 // bytes of the run
 	size int64 // of the pattern
@@ -52,7 +52,7 @@ func newWalk(p trace.Pattern) *walk {
 	return w
 }
 
-func (w *walk) run() trace.Run {
+func (w *walk) run() trace.TypeRun {
 	if w.left == 0 {
 		w.at = (w.at + 1) % len(w.runs)
 		if w.left = w.runs[w.at].Size * w.runs[w.at].Count; len(w.runs) == 1 {
@@ -93,8 +93,8 @@ func contrast(sent, expected Data) (worst Contrast) {
 	return worst
 }
 
-func differ(x, y trace.Run) Difference {
-	isText := func(r trace.Run) bool { return FamilyOf(r.Name) == Character && r.Size == 1 }
+func differ(x, y trace.TypeRun) Difference {
+	isText := func(r trace.TypeRun) bool { return FamilyOf(r.Name) == Character && r.Size == 1 }
 	fx, sx := representation(x)
 	fy, sy := representation(y)
 	switch integers := fx <= Unsigned && fy <= Unsigned; {
@@ -113,7 +113,7 @@ func differ(x, y trace.Run) Difference {
 }
 
 // representation tells how values lie in memory, whatever the language.
-func representation(r trace.Run) (Family, int64) {
+func representation(r trace.TypeRun) (Family, int64) {
 	switch family := FamilyOf(r.Name); family {
 	case FortranInteger, Address:
 		return Signed, r.Size
