@@ -29,7 +29,7 @@ func (r *Reader) side(raw shm.Side) *trace.Signature {
 	if raw.Function == 0 {
 		return nil
 	}
-	return &r.convert(&shm.Signature{Site: raw.Site, Comm: raw.Comm, Function: raw.Function, Peer: raw.Peer}).Signature
+	return &r.convert(&shm.Signature{Site: raw.Site, Comm: raw.Comm, Function: uint16(raw.Function), Peer: raw.Peer}).Signature
 }
 
 // breach keeps the first breach of a rule by a function at a site, and counts the rest.
