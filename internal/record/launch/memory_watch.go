@@ -38,26 +38,36 @@ func (t *memoryTrend) worthALook(permille int, now time.Time) bool {
 
 // warnOfMemory says once for each job that its memory will run out.
 func (w *watcher) warnOfMemory(pulses []trace.Pulse) {
-	fullest := map[string]int{}
-	for _, p := range pulses {
-		if p.Alive > 0 {
-			fullest[p.Job] = max(fullest[p.Job], p.MemoryPermille)
-		}
-	}
-	for job, permille := range fullest {
+	for job, permille := range highestByJob(pulses, func(p trace.Pulse) int { return p.MemoryPermille }) {
 		if w.memory[job] == nil {
 			w.memory[job] = new(memoryTrend)
 		}
-		if !w.memory[job].worthALook(permille, time.Now()) {
-			continue
-		}
-		r, err := w.analyze(job)
-		if err != nil {
-			continue // the next rise tries again
-		}
-		if i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return f.Kind == report.MemoryGrowth }); i >= 0 {
-			w.memory[job].told = true
-			say(w.messages, "warning: %s", r.Findings[i].Summary)
+		if trend := w.memory[job]; trend.worthALook(permille, time.Now()) {
+			trend.told = w.warnOf(job, report.MemoryGrowth)
 		}
 	}
+}
+
+// highestByJob returns the highest value among each job's hosts that still have ranks.
+func highestByJob(pulses []trace.Pulse, value func(trace.Pulse) int) map[string]int {
+	highest := map[string]int{}
+	for _, p := range pulses {
+		if p.Alive > 0 {
+			highest[p.Job] = max(highest[p.Job], value(p))
+		}
+	}
+	return highest
+}
+
+// warnOf analyses a job, and prints its warning of a kind if it has one.
+func (w *watcher) warnOf(job string, kind report.Kind) (told bool) {
+	r, err := w.analyze(job)
+	if err != nil {
+		return false // the next rise tries again
+	}
+	i := slices.IndexFunc(r.Findings, func(f report.Finding) bool { return f.Kind == kind && f.Severity == report.Warning })
+	if i >= 0 {
+		say(w.messages, "warning: %s", r.Findings[i].Summary)
+	}
+	return i >= 0
 }
