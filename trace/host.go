@@ -125,6 +125,8 @@ type Pulse struct {
 	Gathering bool `json:"gathering,omitempty"`
 	// MemoryPermille is how much of their limit the ranks hold, in thousandths.
 	MemoryPermille int `json:"memory_permille,omitempty"`
+	// Handles is the most handles and requests that one rank holds.
+	Handles int `json:"handles,omitempty"`
 
 	// AgentPID and Boot tell a reader on the same machine whether the agent still runs.
 	AgentPID int    `json:"agent_pid"`

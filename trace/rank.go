@@ -31,9 +31,11 @@ type Rank struct {
 	Ledger   Ledger    `json:"ledger" cbor:"-"`
 	// FailedCollectives is what the Ledger leaves out of the order of collectives.
 	FailedCollectives []FailedCollective `json:"failed_collectives,omitempty"`
-	Process           Process            `json:"process"`
-	Memory            *Memory            `json:"memory,omitempty"`
-	Usage             *Usage             `json:"usage,omitempty"`
+	// Handles has those that are not freed, by the site that made them.
+	Handles []Handles `json:"handles,omitempty"`
+	Process Process   `json:"process"`
+	Memory  *Memory   `json:"memory,omitempty"`
+	Usage   *Usage    `json:"usage,omitempty"`
 	// Checked says that it ran under --check. Breaches are kept with or without that.
 	Checked  bool     `json:"checked,omitempty"`
 	Breaches []Breach `json:"breaches,omitempty"`

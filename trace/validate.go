@@ -191,6 +191,7 @@ func (v validator) rank(r *Rank) {
 	r.Ledger.Traffic = slices.DeleteFunc(r.Ledger.Traffic, func(t Traffic) bool { return !v.isRank(t.Peer) })
 	v.commUses(r.Ledger.Comms)
 	v.failedCollectives(r)
+	validHandles(r)
 	v.breaches(r)
 }
 

@@ -34,6 +34,7 @@ const (
 	// Why a job hung or died.
 	FailedLaunch     Class = iota + 1 // the ranks never formed one job
 	FailedConnection                  // that ended a rank, and so would pass for a fault of the program
+	Exhaustion                        // of the library's handles, by a leak
 	OutOfStep                         // in the calls of a library, whose own MPI calls then fail in any way
 	BrokenRule                        // by the very call that hangs
 	Disagreement                      // on a collective

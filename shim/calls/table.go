@@ -237,6 +237,8 @@ var table = []row{
 	{"Type_create_f90_integer", Bookkeeping, 0, 0, 0, "_ newtype"},
 	{"Type_commit", Bookkeeping, 0, 0, 0, "newtype"},
 	{"File_get_view", Bookkeeping, 0, 0, 0, "_ _ newtype _ _"},
+	{"Type_get_contents", Bookkeeping, 0, 0, 0, "_ _ _ _ _ _ _"},
+	{"Type_get_contents_c", Bookkeeping, 0, LargeCount | Recent, 0, "_ _ _ _ _ _ _ _ _"},
 	{"Type_free", Bookkeeping, 0, 0, 0, "*type"},
 	{"Type_hvector", Bookkeeping, 0, Recent, 0, "blocks length stride type newtype"},
 	{"Type_hindexed", Bookkeeping, 0, Recent, 0, "blocks lengths offsets type newtype"},

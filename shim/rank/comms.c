@@ -24,6 +24,14 @@ struct comm *mt_comm_of(struct target target) {
 	return object ? &object->comm : NULL;
 }
 
+void mt_forget_comm(struct target freed, uint64_t id) {
+	bool locked = lock_shared();
+	struct comm *now = mt_comm_of(freed);
+	if (now && now->id == id) mt_forget(freed.kind, freed.handle); /* or another thread has been given the handle already */
+	unlock_shared(locked);
+	mt_invalidate_signatures();
+}
+
 void mt_name(uint64_t id, const char *name) {
 	if (name) mt_note(MT_NOTE_NAME, &id, 1, name, strnlen(name, MAX_NAME));
 }

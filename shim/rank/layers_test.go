@@ -17,6 +17,9 @@ var layers = slices.Concat(
 	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                           // the way to the agent
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
 	[]string{"breach"}, // broken rules
+
+	[]string{"origins", "lifetimes"}, // what the program holds
+
 	[]string{"objects", "groups", "comms", "patterns", "types", "describe"}, // handles
 	[]string{"arguments"}, // checks of arguments
 
@@ -26,7 +29,7 @@ var layers = slices.Concat(
 
 	[]string{"usage"}, // checks of rare calls
 
-	[]string{"leaks"}, // checks of handles
+	[]string{"leaks", "callbacks"}, // checks of handles
 
 	[]string{"footprint", "intervals"}, // ranges of memory
 

@@ -3,7 +3,9 @@
 
 #include "rank.h"
 
-word mt_leaks_before(const struct call *c, const word *a, word site); /* each rare call */
-void mt_leaks_after(const struct call *c, const word *a, word site, int result, word kept); /* kept is what that returned */
+/* These surround each rare call. The first returns the handle that the call is to free, if any.
+ * Site zero stands for the library's own call. */
+word mt_leaks_before(const struct call *c, const word *a);
+void mt_leaks_after(const struct call *c, const word *a, word site, int result, word freed_handle);
 
 #endif

@@ -7,7 +7,7 @@
 enum { MEMO_BITS = 12 };
 
 /* These keep apart the keys of answers about one address. */
-enum { MEMO_BINDING = 1, MEMO_UNWIND_RULE, MEMO_STACK_PAGE };
+enum { MEMO_BINDING = 1, MEMO_UNWIND_RULE, MEMO_STACK_PAGE, MEMO_IN_LIBRARY };
 
 /* check is key ^ value, so that halves of two writes match no key. */
 extern struct memo {

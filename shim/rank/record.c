@@ -43,7 +43,7 @@ __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const s
 	int saved_errno = errno, result;
 	if (mt.checking) site = mt_buffers_site(site);
 	if (!c->frequent) mt_usage_before(c, a, site);
-	word freed = c->frequent ? 0 : mt_leaks_before(c, a, site), window = on_windows ? mt_windows_before(c, a, site) : 0;
+	word freed = c->frequent ? 0 : mt_leaks_before(c, a), window = on_windows ? mt_windows_before(c, a, site) : 0;
 	if (mt.checking) mt_buffers_before(c, a, site);
 	errno = saved_errno;
 
@@ -68,7 +68,7 @@ __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const s
 
 int mt_record_rare(const struct call *c, void *next, word site, word *a) {
 	struct mt_thread *t = calling_thread(c, a);
-	if (!t) return invoke(c, next, a);
+	if (!t) return c->class == WAIT ? mt_wait_unrecorded(c, next, site, a) : mt_call_unrecorded(c, next, site, a, track_type_or_name);
 	site_function *find_site = __atomic_load_n(&mt.find_site, __ATOMIC_RELAXED);
 	return mt_record_with_checks(t, c, next, find_site ? find_site(c->plain, site) : site, a);
 }
@@ -112,12 +112,7 @@ void mt_after_object_call(const struct call *c, const word *a, struct mt_slot *s
 		mt_add_created(c, a, (struct comm *)slot->comm, mt_with_callers(slot->signature.site));
 	} else if (slot->signature.comm) {
 		mt_note(MT_NOTE_FREE, &slot->signature.comm, 1, NULL, 0);
-		/* Another thread may have been given the same handle already. */
-		bool locked = lock_shared();
-		struct comm *now = mt_comm_of(freed);
-		if (now && now->id == slot->signature.comm) mt_forget(freed.kind, freed.handle);
-		unlock_shared(locked);
-		mt_invalidate_signatures();
+		mt_forget_comm(freed, slot->signature.comm);
 	}
 	errno = saved_errno;
 }

@@ -4,6 +4,7 @@
 #define MPITRACE_RECORD_H
 
 #include "buffers.h"
+#include "callbacks.h"
 #include "comms.h"
 #include "lifecycle.h"
 #include "partitions.h"
@@ -256,7 +257,11 @@ INLINE struct mt_thread *calling_thread(const struct call *c, const word *a) {
 /* A frequent call. */
 INLINE int record(const struct call *c, void *next, word site, word *a) {
 	struct mt_thread *t = calling_thread(c, a);
-	if (unlikely(!t)) return invoke(c, next, a);
+	if (unlikely(!t)) {
+		if (c->class != WAIT) return invoke(c, next, a);
+		COPY_OF_ARGS(args);
+		return mt_wait_unrecorded(c, next, site, args);
+	}
 	site_function *find_site = __atomic_load_n(&mt.find_site, __ATOMIC_RELAXED);
 	if (unlikely(find_site)) {
 		site = find_site(c->plain, site);

@@ -8,6 +8,7 @@
 #include "buffers.h"
 #include "lifecycle.h"
 #include "memory.h"
+#include "origins.h"
 #include "ring.h"
 #include "thread.h"
 
@@ -25,6 +26,7 @@ static struct mt_thread *claim_thread(void) {
 		t->tid = syscall(SYS_gettid);
 		t->exceptions = exceptions;
 		PUBLISH(t->exited, 0);
+		mt_count_calls_of(t);
 		if (t->id == mt.header->threads) PUBLISH(mt.header->threads, t->id + 1);
 	}
 	pthread_mutex_unlock(&mt_mutex);

@@ -69,6 +69,19 @@ type (
 		Count  uint64
 		First  uint64
 	}
+	Origin struct {
+		Site       uint64
+		Since      uint64
+		First      uint64
+		Last       uint64
+		Doubled    [2]uint64
+		Live       uint32
+		Peak       uint32
+		Rises      uint32
+		Unfollowed uint32
+		Function   uint32
+		Kind       uint32
+	}
 	Header struct {
 		Version      uint32
 		Counter      uint32
@@ -98,6 +111,8 @@ type (
 		Handled      [8]Moment
 		Traceback    uint64
 		Unlisted     [512]Sum
+		Making_calls uint64
+		Origins      [96]Origin
 		Checking     uint32
 		Breach_count uint32
 		Breaches     [192]Breach

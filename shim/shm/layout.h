@@ -98,7 +98,7 @@ enum {
 	MT_NOTE_LINE,   /* site; line of Python; function, NUL, file */
 	MT_NOTE_CALLER, /* site; the site that it stands for; the caller of that */
 };
-enum { MT_COMMUNICATOR, MT_WINDOW, MT_FILE, MT_PERSISTENT };
+enum { MT_COMMUNICATOR, MT_WINDOW, MT_FILE, MT_PERSISTENT, MT_HANDLE_GROUP, MT_HANDLE_TYPE, MT_HANDLE_OP };
 
 /* A stride takes two words: first << 32 | step, and count. With no strides, the members and
  * neighbours are those of the parent. A neighbour takes one word. */
@@ -143,6 +143,18 @@ struct mt_breach {
 	uint64_t count, first; /* the tick of the first, which the rest describes */
 };
 
+/* The handles that one site has made and that are not freed. The rank's progress is the number of its
+ * calls, less waits, tests, probes and the header's making_calls. */
+enum { MT_MAX_ORIGINS = 96 };
+struct mt_origin {
+	uint64_t site, since;       /* the tick of the first */
+	uint64_t first, last;       /* the progress at the first, and at the peak */
+	uint64_t doubled[2];        /* and when the peak reached its last two powers of two */
+	uint32_t live, peak, rises; /* rises are new peaks after some progress */
+	uint32_t unfollowed;        /* of the live ones, those that the rank has no record of */
+	uint32_t function, kind;
+};
+
 /* OPERATIONS are any that have partners. */
 enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
 
@@ -168,6 +180,8 @@ struct mt_header {
 	struct mt_moment handled[MT_MAX_HANDLED]; /* the latest signals that went on to the program's handlers */
 	uint64_t traceback;                       /* of an uncaught Python exception, while the rank waits for a flush */
 	struct mt_sum unlisted[MT_MAX_FUNCS]; /* skipped calls that found no room in either table */
+	uint64_t making_calls;                /* recorded calls that made a handle */
+	struct mt_origin origins[MT_MAX_ORIGINS];
 	uint32_t checking;                    /* --check is on */
 	uint32_t breach_count;
 	struct mt_breach breaches[MT_MAX_BREACHES];

@@ -16,6 +16,7 @@ type (
 	Moment    C.struct_mt_moment
 	Side      C.struct_mt_side
 	Breach    C.struct_mt_breach
+	Origin    C.struct_mt_origin
 	Header    C.struct_mt_header
 	Status    C.struct_mt_status
 	SkipKey   C.struct_mt_skip_key

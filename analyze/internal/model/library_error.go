@@ -64,6 +64,11 @@ func (e LibraryError) String() string {
 // OfTransport reports whether the error may be no more than the answer to the death of a peer.
 func (e LibraryError) OfTransport() bool { return lostPeer.MatchString(e.String()) }
 
+// OutOfCommunicators reports whether the library can make no further communicator.
+func (e LibraryError) OutOfCommunicators() bool {
+	return strings.Contains(strings.ToLower(e.String()), "too many communicators")
+}
+
 // erredByItself reports whether the library ended a rank for an error that no peer's death explains.
 func erredByItself(r *trace.Rank) bool { return LibraryAborted(r) && !LibraryErrorOf(r).OfTransport() }
 

@@ -139,6 +139,7 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 			continue
 		}
 		pulse.Alive++
+		pulse.Handles = max(pulse.Handles, r.activity.Handles)
 		if since := r.activity.WaitingSince; since != 0 && !r.process.Stopped {
 			pulse.LongestWait = max(pulse.LongestWait, time.Duration(now-since))
 		}

@@ -23,6 +23,7 @@ type watcher struct {
 	worthAfter  map[cause]time.Duration
 	silent      map[string]bool // the hosts that were reported as such
 	memory      map[string]*memoryTrend
+	handles     map[string]*handleTrend
 	beforeKill  func()
 	killed      map[string]bool
 	terminating sync.WaitGroup
@@ -52,7 +53,7 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 		defer s.recoverPanic()
 		w := &watcher{
 			session: s, jobs: map[string]*watched{}, worthAfter: map[cause]time.Duration{}, silent: map[string]bool{},
-			beforeKill: beforeKill, killed: map[string]bool{}, memory: map[string]*memoryTrend{},
+			beforeKill: beforeKill, killed: map[string]bool{}, memory: map[string]*memoryTrend{}, handles: map[string]*handleTrend{},
 		}
 		defer w.terminating.Wait()
 		tracker := stall.NewTracker(s.recording.StallAfter, time.Now())
@@ -61,6 +62,7 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 			jobs, pause := tracker.Look(pulses, time.Now())
 			w.review(slices.DeleteFunc(jobs, func(job *stall.Job) bool { return w.killed[job.ID] }))
 			w.warnOfMemory(pulses)
+			w.warnOfHandles(pulses)
 			select {
 			case <-stopping:
 				return

@@ -23,6 +23,7 @@ type Activity struct {
 	WaitingSince trace.Time
 	// Threads has the threads that have called MPI, and InMPI those that wait in it now.
 	Threads, InMPI []int
+	Handles        int // that it holds, with requests
 }
 
 // pollingPause is how long a thread may go without a poll and still count as waiting.
@@ -42,6 +43,8 @@ func (r *Reader) Activity() Activity {
 	}
 	now := r.clock.Now()
 	a := Activity{Changes: r.events + uint64(len(r.breachesOfRank())), Progress: r.progress}
+	a.Handles = r.heldHandles()
+	a.Changes += uint64(a.Handles)
 	if r.err != nil || r.adopted != nil {
 		a.Progress = r.lastEntry(now)
 	}
@@ -99,6 +102,7 @@ func (r *Reader) State() *trace.Rank {
 	for _, t := range r.threads {
 		rank.Threads = append(rank.Threads, t.state(pending))
 	}
+	rank.Handles = r.handles()
 	rank.Moving = !r.caughtUp() && r.err == nil
 	r.retireComms()
 	rank.Ledger = r.ledger()

@@ -89,7 +89,7 @@ func reasonOf(m *model.Model, r *trace.Rank, said model.LibraryError, call *trac
 		return wrongTag(call, fatal.TagLimit), report.Text("Keep tags from 0 to MPI_TAG_UB, as by a remainder. Only 32,767 is sure with every library and network.")
 	case strings.Contains(words, "truncated"):
 		return m.Truncation(r), report.Text("Make the receive's count and datatype as large as the send's, or ask MPI_Probe and MPI_Get_count for the size.")
-	case strings.Contains(words, "too many communicators"):
+	case said.OutOfCommunicators():
 		return report.Text("it has run out of communicators"),
 			report.Text("Free each communicator, window and file when done with it (MPI_Comm_free, MPI_Win_free, MPI_File_close), or make it once and reuse it.")
 	}

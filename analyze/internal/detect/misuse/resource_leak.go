@@ -61,9 +61,8 @@ func growingHandles(m *model.Model, line []*holding) report.Finding {
 			most.count(), m.CallAt(most.call), handleRules[most.kind].freed, report.Ranks(f.Culprits), report.Number(uint64(float64(most.growing)/most.span.Minutes())))
 		f.Hint = report.Say("by then %s", most.describe(m))
 	}
-	f.Advice = append(f.Advice, report.Text("A longer run can use up the memory, or the library's handles: MPICH has about 2,000 for communicators, windows and files together."))
-	if !slices.Contains(contextKinds, most.kind) {
-		f.Advice[len(f.Advice)-1] = report.Text("Each holds memory in the library, so a longer run can use it up.")
+	if slices.Contains(contextKinds, most.kind) {
+		f.Evidence = append(f.Evidence, report.Text("libraries have a limited number: MPICH has about 2,000 for communicators, windows and files together"))
 	}
 	return f
 }
@@ -84,7 +83,7 @@ func leakFinding(m *model.Model, severity report.Severity, line []*holding) repo
 		Kind: report.ResourceLeak, Severity: severity,
 		Evidence: []report.Statement{
 			most.describe(m),
-			report.Say("The MPI standard, \"%s\": %s gives back what the library keeps for each %s.", rule.section, rule.call, string(most.kind)),
+			citation(rule.section, "the library keeps each "+string(most.kind)+" until "+rule.call),
 		},
 		Advice: []report.Statement{report.Say("Call %s on each %s when done with it, or make one and reuse it.", rule.call, string(most.kind))},
 	}
