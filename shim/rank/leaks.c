@@ -32,30 +32,27 @@ static struct handle_change made_by(const struct call *c, const word *a, word si
 
 /* A call may answer with a constant, which need not be freed. */
 static bool is_constant(struct handle_change h) {
-	switch (h.kind) {
-	case MT_COMMUNICATOR: return h.handle == mt_abi.comm_null;
-	case MT_HANDLE_GROUP: return h.handle == mt_abi.group_empty || h.handle == mt_abi.group_null;
-	default: return false;
-	}
+	if (h.kind == MT_COMMUNICATOR) return h.handle == mt_abi.comm_null;
+	return h.kind == MT_HANDLE_GROUP && (h.handle == mt_abi.group_empty || h.handle == mt_abi.group_null);
 }
 
 /* Open MPI answers for MPI_PROC_NULL with a request that it may share. */
 static bool may_be_shared(const struct call *c, const word *a) { return c->persistent && c->peer && c->class != COLLECTIVE && INT(peer) == mt_abi.proc_null; }
 
-static void disown_types(word array, int64_t count) {
-	for (int64_t i = 0; array && i < count; i++) mt_disown(MT_HANDLE_TYPE, handle_at(array, i));
+static void share_types(const struct call *c, word array, int64_t count) {
+	for (int64_t i = 0; array && i < count; i++) mt_share_handle(c, MT_HANDLE_TYPE, handle_at(array, i));
 }
 
 /* Handles the calls that return datatypes which need not be new: MPICH counts a further reference,
  * and Open MPI makes a copy. Those for Fortran's kinds are predefined. */
 static bool returns_known_types(const struct call *c, const word *a) {
 	switch (c->func) {
-	case FUNC_MPI_Type_get_contents: disown_types(a[6], (int)a[3]); return true;
-	case FUNC_MPI_Type_get_contents_c: disown_types(a[8], a[4]); return true;
-	case FUNC_MPI_File_get_view: disown_types(a[2], 1), disown_types(a[3], 1); return true;
+	case FUNC_MPI_Type_get_contents: share_types(c, a[6], (int)a[3]); return true;
+	case FUNC_MPI_Type_get_contents_c: share_types(c, a[8], a[4]); return true;
+	case FUNC_MPI_File_get_view: share_types(c, a[2], 1), share_types(c, a[3], 1); return true;
 	case FUNC_MPI_Type_create_f90_real:
 	case FUNC_MPI_Type_create_f90_complex:
-	case FUNC_MPI_Type_create_f90_integer: disown_types(ARG(newtype), 1); return true;
+	case FUNC_MPI_Type_create_f90_integer: share_types(c, ARG(newtype), 1); return true;
 	case FUNC_MPI_Type_commit: return true;
 	default: return false;
 	}

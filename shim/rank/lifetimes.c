@@ -90,11 +90,7 @@ static struct record *new_record(void) {
 	return r;
 }
 
-void mt_begin_lifetime(const struct call *c, struct handle_change made) {
-	if (made.kind != MT_HANDLE_GROUP) mt_disown(made.kind, made.handle);
-	if (made.kind != MT_HANDLE_GROUP && !made.site) return;
-	struct mt_origin *origin = made.site ? mt_count_made(c, made.kind, made.site) : NULL;
-
+static void add_reference(const struct call *c, struct handle_change made, struct mt_origin *origin) {
 	bool locked = lock_shared();
 	struct record **link = first_of(made.kind, made.handle), *r;
 	while (*link && ((*link)->origin != origin || (*link)->site != made.site)) link = next_after(*link);
@@ -112,10 +108,27 @@ void mt_begin_lifetime(const struct call *c, struct handle_change made) {
 	unlock_shared(locked);
 }
 
+void mt_begin_lifetime(const struct call *c, struct handle_change made) {
+	if (made.kind != MT_HANDLE_GROUP) {
+		bool locked = lock_shared();
+		forget(made.kind, made.handle);
+		unlock_shared(locked);
+		if (!made.site) return;
+	}
+	add_reference(c, made, made.site ? mt_count_made(c, made.kind, made.site) : NULL);
+}
+
+/* The reference counts as the library's, so it is never taken for a leak. */
+void mt_share_handle(const struct call *c, unsigned kind, word handle) {
+	bool locked = lock_shared();
+	if (*first_of(kind, handle)) add_reference(c, (struct handle_change){.kind = kind, .handle = handle}, NULL);
+	forget_free(kind, handle);
+	unlock_shared(locked);
+}
+
 void mt_announce_free(unsigned kind, word handle) {
 	bool locked = lock_shared();
-	struct record *r = *first_of(kind, handle);
-	if (r) r->freeing = true;
+	for (struct record *r = *first_of(kind, handle); r; r = *next_after(r)) r->freeing = true;
 	unlock_shared(locked);
 }
 
@@ -143,12 +156,6 @@ void mt_end_lifetime(const struct call *c, struct handle_change freed) {
 	} else if (!r && overflowed && freed.site) {
 		mt_count_unfollowed_freed(freed.kind);
 	}
-	unlock_shared(locked);
-}
-
-void mt_disown(unsigned kind, word handle) {
-	bool locked = lock_shared();
-	forget(kind, handle);
 	unlock_shared(locked);
 }
 

@@ -19,6 +19,6 @@ struct handle_change {
 void mt_begin_lifetime(const struct call *c, struct handle_change made);
 void mt_announce_free(unsigned kind, word handle); /* before the call, since another thread may get the handle next */
 void mt_end_lifetime(const struct call *c, struct handle_change freed);
-void mt_disown(unsigned kind, word handle); /* its references can no longer be counted */
+void mt_share_handle(const struct call *c, unsigned kind, word handle); /* a call may have returned a further reference */
 
 #endif

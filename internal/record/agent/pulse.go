@@ -51,6 +51,13 @@ func (a *agent) interval() time.Duration {
 	return min(max(wanted, time.Duration(hosts)*intervalPerHost), longestInterval)
 }
 
+func (a *agent) mostHandles() (most int) {
+	for _, r := range a.ranks {
+		most = max(most, r.activity.Handles)
+	}
+	return most
+}
+
 func (a *agent) quiet() time.Duration { return time.Duration(max(a.clock.Now()-a.progress.moved, 0)) }
 
 // noteAwake keeps the time for which the agent itself was suspended out of the quiet.
@@ -128,6 +135,7 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 		Final: w.final && a.final() && !w.snapshotWanted, Uptime: trace.Uptime(), Replaces: a.inherited.Parts,
 	}
 	pulse.MemoryPermille = int(1000 * a.memory.reading.Share)
+	pulse.Handles = a.mostHandles()
 	if !w.outdated {
 		pulse.Snapshot = w.at
 	}
@@ -139,7 +147,6 @@ func (a *agent) pulse(now trace.Time) *trace.Pulse {
 			continue
 		}
 		pulse.Alive++
-		pulse.Handles = max(pulse.Handles, r.activity.Handles)
 		if since := r.activity.WaitingSince; since != 0 && !r.process.Stopped {
 			pulse.LongestWait = max(pulse.LongestWait, time.Duration(now-since))
 		}

@@ -11,6 +11,9 @@ import (
 // symbolShare is how many times a look-up's duration passes before the next, while the job runs.
 const symbolShare = 200
 
+// fewHandles are far from a warning of a leak, which needs its line while the job runs.
+const fewHandles = 128
+
 // symbols holds the host's sites, and is the source of their functions and lines.
 type symbols struct {
 	executable string
@@ -24,6 +27,7 @@ type symbols struct {
 	took       time.Duration
 	busy       bool
 	notBefore  time.Time
+	handles    int // that a rank held at the last look-up
 }
 
 func newSymbols(executable string) symbols {
@@ -53,11 +57,12 @@ func (s *symbols) idle() bool { return !s.busy && len(s.unresolved) == 0 }
 
 // prepare spaces out the look-ups of a job that is getting on.
 func (s *symbols) prepare(a *agent, why occasion) bool {
-	urgent := why != onPulse || a.quiet() >= shortestInterval/2
+	urgent := why != onPulse || a.quiet() >= shortestInterval/2 || a.mostHandles() >= 2*max(s.handles, fewHandles)
 	if len(s.unresolved) == 0 || !urgent && time.Now().Before(s.notBefore) {
 		return false
 	}
 	s.batch, s.unresolved, s.busy = s.unresolved, nil, true
+	s.handles = a.mostHandles()
 	return true
 }
 

@@ -20,7 +20,9 @@ func (r *Reader) handles() (held []trace.Handles) {
 	}
 	origins := r.header.Origins
 	now := r.callsOfProgress()
-	height := func(count uint32, at uint64) trace.Height { return trace.Height{Count: count, CallsAgo: now - min(at, now)} }
+	height := func(count uint32, at uint64) trace.Height {
+		return trace.Height{Count: count, CallsAgo: now - min(at, now)}
+	}
 	for _, o := range origins {
 		if o.Live == 0 || int(o.Kind) >= len(handleKinds) {
 			continue

@@ -25,7 +25,12 @@ func lineOf(t *testing.T, mistake string) string {
 func wantLibraryAbort(t *testing.T, run *mpitest.Result, mistake, call string) *mpitest.Finding {
 	t.Helper()
 	report := run.Analyze(t).WantOutcome(t, "failed")
-	f := report.WantFirst(t, "rank-exited").WantCulprits(t, 1)
+	if mistake == "communicators" || mistake == "files" {
+		report.WantFirst(t, "resource-leak").WantCulprits(t, 1).WantText(t, lineOf(t, mistake))
+	} else {
+		report.WantFirst(t, "rank-exited")
+	}
+	f := report.Want(t, "rank-exited").WantCulprits(t, 1)
 	if f.Call != call || !strings.Contains(report.JSON, `"library-abort"`) || !strings.Contains(f.Summary, lineOf(t, mistake)) {
 		t.Errorf("want a library-abort in %s at %s, got %v", call, lineOf(t, mistake), f)
 	}
