@@ -19,7 +19,7 @@ static struct pattern *find(uint64_t hash) {
 
 static struct pattern *add(uint64_t hash, int64_t size, int length) {
 	if (made == MT_MAX_PATTERNS || !mt_notes_have_spare_room()) return NULL;
-	struct pattern *pattern = malloc(sizeof *pattern + length * sizeof(struct run));
+	struct pattern *pattern = malloc(sizeof *pattern + length * sizeof(struct pattern_run));
 	if (!pattern) return NULL;
 	*pattern = (struct pattern){buckets[hash % BUCKETS], hash, size, ++made, length};
 	return buckets[hash % BUCKETS] = pattern;
@@ -36,14 +36,14 @@ const struct pattern *mt_basic_pattern(word predefined, int64_t size) {
 	bool locked = lock_shared();
 	struct pattern *pattern = find(hash);
 	if (!pattern && (pattern = add(hash, size, 1))) {
-		pattern->runs[0] = (struct run){pattern, 1};
+		pattern->runs[0] = (struct pattern_run){pattern, 1};
 		mt_note(MT_NOTE_BASIC, (uint64_t[]){pattern->number, size}, 2, name, length);
 	}
 	unlock_shared(locked);
 	return pattern;
 }
 
-static void append(struct pattern_draft *draft, struct run run) {
+static void append(struct pattern_draft *draft, struct pattern_run run) {
 	if (draft->length && draft->runs[draft->length - 1].basic == run.basic)
 		draft->runs[draft->length - 1].count += run.count;
 	else if (draft->length < MT_MAX_RUNS)
@@ -62,7 +62,7 @@ void mt_extend_pattern(struct pattern_draft *draft, const struct pattern *member
 	draft->only = member;
 	int64_t repeats = bytes / member->size;
 	if (member->length == 1)
-		append(draft, (struct run){member, repeats});
+		append(draft, (struct pattern_run){member, repeats});
 	else
 		for (; repeats && !draft->too_long; repeats--)
 			for (int i = 0; i < member->length; i++) append(draft, member->runs[i]);
@@ -73,7 +73,7 @@ const struct pattern *mt_finish_pattern(const struct pattern_draft *draft) {
 	if (!draft->mixed) return draft->only;
 	uint64_t hash = 0, size = 0, words[2 * MT_MAX_RUNS];
 	for (int i = 0; i < draft->length; i++) {
-		struct run run = draft->runs[i];
+		struct pattern_run run = draft->runs[i];
 		hash = mix(mix(hash, run.basic->hash), run.count);
 		size += (uint64_t)run.count * run.basic->size;
 		words[2 * i] = run.basic->number;
@@ -83,7 +83,7 @@ const struct pattern *mt_finish_pattern(const struct pattern_draft *draft) {
 	bool locked = lock_shared();
 	struct pattern *pattern = find(hash);
 	if (!pattern && (pattern = add(hash, size, draft->length))) {
-		memcpy(pattern->runs, draft->runs, draft->length * sizeof(struct run));
+		memcpy(pattern->runs, draft->runs, draft->length * sizeof(struct pattern_run));
 		mt_note(MT_NOTE_PATTERN, (uint64_t[]){pattern->number}, 1, words, 2 * draft->length * sizeof *words);
 	}
 	unlock_shared(locked);

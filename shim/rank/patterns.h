@@ -10,7 +10,7 @@ struct pattern {
 	uint64_t hash; /* equal on all ranks */
 	int64_t size;
 	uint16_t number, length;
-	struct run {
+	struct pattern_run {
 		const struct pattern *basic;
 		int64_t count;
 	} runs[];
@@ -21,7 +21,7 @@ struct pattern_draft {
 	const struct pattern *only; /* of all members so far, if they share one */
 	bool mixed, unknown, too_long;
 	int length;
-	struct run runs[MT_MAX_RUNS];
+	struct pattern_run runs[MT_MAX_RUNS];
 };
 
 const struct pattern *mt_basic_pattern(word predefined, int64_t size);
