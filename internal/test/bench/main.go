@@ -27,6 +27,7 @@ var sections = []section{
 	{"idle", "CPU of the agent beside a job that makes no progress", benchIdle},
 	{"delays", "How late a verdict comes, and what a kill loses", benchDelays},
 	{"deaths", "First rank and cause of 100 seeded deaths", benchDeaths},
+	{"misuse", "Planted misuses of MPI, and their correct twins", benchMisuse},
 	{"crowd", "Verdict and stacks of 1,000 sleeping ranks on one host", benchCrowd},
 	{"probes", "TCP between two lab hosts, with and without the eBPF probes", benchProbes},
 	{"analyze", "Full analysis of 64 ranks (simulated)", benchAnalyze},

@@ -133,5 +133,6 @@ func claimFailure(m *model.Model, f *report.Finding, b breach, fault report.Stat
 		detect.Blame(m, f, b.ranks, m.Graph.Behind(stuck))
 		return
 	}
-	f.Class, f.Certainty, f.Hint = report.EarlierFault, report.Suspected, report.Say("perhaps the reason: %s", fault)
+	f.Class, f.Certainty, f.BesideError = report.EarlierFault, report.Suspected, report.KeptAsNote
+	f.Hint = report.Say("perhaps the reason: %s", fault)
 }

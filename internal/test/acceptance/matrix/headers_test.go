@@ -83,7 +83,7 @@ var declarations = map[string]string{
 	"blocks": `COUNT count`, "newtype": `MPI_Datatype\* \w+`,
 	"dims": `int ndims`, "sizes": `COUNT\* (array_of_sizes|size_array)`, "subsizes": `COUNT\* (array_of_subsizes|subsize_array)`, "order": `int order`,
 
-	"from": `void\* (buf|sendbuf|origin_addr)`, "into": `void\* (buf|recvbuf|origin_addr|result_addr)`, "both": `void\* buf(fer)?`,
+	"from": `void\* (i?buf|sendbuf|origin_addr)`, "into": `void\* (buf|recvbuf|origin_addr|result_addr)`, "both": `void\* buf(fer)?`,
 	"compare": `void\* compare_addr`, "displs": `(int|MPI_Aint)\* s?displs`, "rdispls": `(int|MPI_Aint)\* r?displs`,
 	"disp": `MPI_Aint target_disp`, "tcount": `COUNT target_(count|cout)`, "ttype": `MPI_Datatype target_datatype`,
 	"ocount": `COUNT origin_count`, "otype": `MPI_Datatype origin_datatype`, "assertion": `int (mpi_)?assert`,
