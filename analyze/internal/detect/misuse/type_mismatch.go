@@ -165,7 +165,7 @@ func addConsequence(m *model.Model, f *report.Finding, c *ledger.Clash) {
 		detect.Blame(m, f, f.Culprits, m.Graph.Behind(held))
 	case collective && sizesDiffer:
 		f.Class = report.EarlierFault // and so stronger than what the sizes alone say
-	default:
+	case !m.Completed:
 		f.Hint = report.Say("perhaps the reason: %s", f.Summary)
 	}
 }

@@ -95,6 +95,9 @@ func describeClash(m *model.Model, c *ledger.Clash) report.Finding {
 		f.Summary = report.Say("%s %s%s, and %s %s%s.", report.Subject(c.From.Ranks, "sends", "send"), sent, m.At(c.From.Call),
 			report.Subject(c.To.Ranks, "receives", "receive"), room, m.At(c.To.Call))
 	}
+	if c.Difference == ledger.OtherType && c.From.Bytes > c.To.Bytes {
+		meaning.outcome = "MPI converts nothing, and the data does not fit."
+	}
 	f.Summary = report.Say("%s %s", f.Summary, report.Text(meaning.outcome))
 	if c.Offset > 0 {
 		f.Evidence = append(f.Evidence, report.Say("after %s of data, %s meets %s", report.Bytes(c.Offset), report.Text(c.Sent), report.Text(c.Expected)))

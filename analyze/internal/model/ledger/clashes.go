@@ -116,7 +116,7 @@ func roomOf(receive *trace.Signature) Data {
 // MayClash is a quick test of the ends of a message.
 func MayClash(send, receive *trace.Signature) bool {
 	room := roomOf(receive)
-	return send.Bytes > 0 && (send.Data != room.Pattern || send.Bytes > room.Bytes)
+	return send.Data != "" && (send.Data != room.Pattern || send.Bytes > room.Bytes)
 }
 
 // AddMessage compares a send with the receive that took its message.
