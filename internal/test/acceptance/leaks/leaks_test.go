@@ -28,7 +28,11 @@ func lineOf(t *testing.T, file, mark string) string {
 	i := slices.IndexFunc(strings.Split(string(text), "\n"), func(line string) bool {
 		return strings.HasSuffix(line, "// "+mark) || strings.HasSuffix(line, "# "+mark)
 	})
-	return fmt.Sprintf("%s:%d)", strings.TrimSuffix(path.Base(file), ".py"), i+1)
+	name, isScript := strings.CutSuffix(path.Base(file), ".py")
+	if isScript {
+		i++ // Compile adds a line
+	}
+	return fmt.Sprintf("%s:%d)", name, i+1)
 }
 
 // wantLeaks checks that the report has a leak at each marked line, and no other.
