@@ -4,5 +4,7 @@
 #include "rank.h"
 
 void mt_usage_before(const struct call *c, const word *a, word site); /* each rare call */
+void mt_usage_after(const struct call *c, const word *a, word site, int result);
+void mt_usage_unrecorded(const struct call *c, const word *a); /* before a call within another */
 
 #endif

@@ -2,6 +2,8 @@
 package misuse
 
 import (
+	"slices"
+
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/report"
@@ -14,6 +16,20 @@ func init() {
 		Name: "rejected-call", Doc: "a call returned an error",
 		Class: report.Misuse, Certainty: report.Proven, Run: rejectedCalls,
 	})
+	addRules(rule{name: model.ReturnedError, says: func(breach) report.Statement { return report.Text("failed") },
+		adjust: func(breach, *report.Finding) bool { return false }}) // rejectedOf reads these
+}
+
+// rejectedOf returns the calls that returned an error to a rank. Of those that leave no event, it has
+// the ones with a forbidden argument.
+func rejectedOf(m *model.Model, r *trace.Rank) []trace.Rejected {
+	all := slices.Clip(r.Ledger.Rejected)
+	for _, b := range r.Breaches {
+		if b.Rule == model.ReturnedError && m.ForbiddenIn(r, b.Call) != nil {
+			all = append(all, trace.Rejected{Call: b.Call, Result: int32(b.Values[0])})
+		}
+	}
+	return all
 }
 
 // rejectedCalls reports calls that returned an error. A program may expect one, as when it tries
@@ -27,7 +43,7 @@ func rejectedCalls(m *model.Model) []report.Finding {
 	var firsts []trace.Rejected
 	index := map[line]int{}
 	for r := range m.Job.Ranks {
-		for _, rejected := range r.Ledger.Rejected {
+		for _, rejected := range rejectedOf(m, r) {
 			l := line{rejected.Call.Func, rejected.Call.Site}
 			if _, ok := index[l]; !ok {
 				index[l] = len(findings)
@@ -43,14 +59,19 @@ func rejectedCalls(m *model.Model) []report.Finding {
 		rejection := report.Say("%s returned an error to %s%s", call.Func, report.Ranks(f.Culprits), m.At(call))
 		f.Summary, f.Hint = report.Say("%s.", rejection), report.Say("perhaps the reason: earlier, %s", rejection)
 		f.Evidence = []report.Statement{report.Say("%s: %s returned error code %d", report.Rank(f.Culprits[0]), m.InFull(call), firsts[i].Result)}
+		f.Advice = []report.Statement{report.Text("Check that the program handles the error. MPI_Error_string spells out the code.")}
 		wrong := m.WrongArgument(call)
-		if !wrong.IsZero() {
+		if forbidden := m.ForbiddenIn(m.Job.Rank(f.Culprits[0]), call); forbidden != nil {
+			wrong = forbidden.Reason()
+			f.Summary, f.Hint = report.Say("%s: %s.", rejection, wrong), report.Say("%s: %s", f.Hint, wrong)
+			f.Evidence = append(f.Evidence, forbidden.Grounds()...)
+			f.Advice = slices.Insert(f.Advice, 0, report.Text(forbidden.Advice))
+		} else if !wrong.IsZero() {
 			f.Evidence = append(f.Evidence, wrong)
 		}
 		if !wrong.IsZero() || !m.Completed && !m.Live {
 			f.Severity = report.Warning
 		}
-		f.Advice = []report.Statement{report.Text("Check that the program handles the error. MPI_Error_string spells out the code.")}
 		if library := m.LibraryOf(call); library != "" {
 			f.Advice = []report.Statement{report.Say("Look for an error message of %s, which made this call, and check what its functions return.", library)}
 			if call.Func.Info().Class == calls.Collective {
