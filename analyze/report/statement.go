@@ -37,6 +37,11 @@ func Text(text string) Statement {
 	return Statement{pattern: strings.ReplaceAll(text, "%", "%%")}
 }
 
+// Cite gives a rule of the MPI standard, with the title of its section.
+func Cite(section, demands string) Statement {
+	return Say("the MPI standard, in \"%s\": %s", Text(section), Text(demands))
+}
+
 // Texts is Text for several lines.
 func Texts(lines []string) []Statement {
 	statements := make([]Statement, len(lines))

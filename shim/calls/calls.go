@@ -67,6 +67,7 @@ const (
 	Bridges                        // a collective that also waits for processes outside its communicator
 	BlockPerPeer                   // a collective whose count is what it sends to each peer
 	Recent                         // newer than MPI 3.0, or removed by it, so a library may lack it
+	OnlyEarly                      // goes straight to the library, unless it comes before MPI_Init
 )
 
 // Info describes one function.

@@ -218,6 +218,8 @@ var table = []row{
 	{"File_read_ordered_end", Collective, Loose, 0, 0, "file _ _"},
 	{"File_write_ordered_end", Collective, Loose, 0, 0, "file _ _"},
 
+	{"Comm_rank", Bookkeeping, 0, OnlyEarly, 0, "comm _"},
+	{"Comm_size", Bookkeeping, 0, OnlyEarly, 0, "comm _"},
 	{"Comm_set_name", Bookkeeping, 0, 0, 0, "comm name"},
 	{"Win_set_name", Bookkeeping, 0, 0, 0, "win name"},
 	{"Type_contiguous", Bookkeeping, 0, 0, large, "length type newtype"},

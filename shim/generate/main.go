@@ -42,9 +42,9 @@ func entries() string {
 		if info.Has(calls.Recent) {
 			macro = "OPTIONAL_ENTRY"
 		}
-		starts := number(info.Class == calls.Init)
-		fmt.Fprintf(&out, "%s(%d, %s, %d)\n", macro, 2*f, info.Name, starts)
-		fmt.Fprintf(&out, "%s(%d, P%s, %d)\n", macro, 2*f+1, info.Name, starts)
+		sort := sortOf(info)
+		fmt.Fprintf(&out, "%s(%d, %s, %s)\n", macro, 2*f, info.Name, sort)
+		fmt.Fprintf(&out, "%s(%d, P%s, %s)\n", macro, 2*f+1, info.Name, sort)
 	}
 	next := 2 * (len(all) + 1)
 	for _, f := range all {
@@ -156,9 +156,13 @@ func frequent(info *calls.Info) bool {
 	}
 }
 
-func number(b bool) int {
-	if b {
-		return 1
+// sortOf tells the preload when a call is of interest, in the words of resolve.c.
+func sortOf(info *calls.Info) string {
+	switch {
+	case info.Class == calls.Init:
+		return "STARTS_MPI"
+	case info.Has(calls.OnlyEarly):
+		return "ONLY_EARLY"
 	}
-	return 0
+	return "ORDINARY"
 }

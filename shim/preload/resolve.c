@@ -10,14 +10,16 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { ORDINARY, STARTS_MPI, ONLY_EARLY }; /* the last is wrapped only to catch it before MPI_Init */
+
 /* Names are held in place: pointers to them would be relocated in every process that loads us. */
 static const struct {
 	char name[55];
-	bool starts_mpi;
+	uint8_t sort;
 } entries[] = {
-#define ENTRY(index, name, starts) [index] = {#name, starts},
+#define ENTRY(index, name, sort) [index] = {#name, sort},
 #define OPTIONAL_ENTRY ENTRY
-#define FORTRAN_ENTRY(index, name, func) [index] = {#name, false},
+#define FORTRAN_ENTRY(index, name, func) [index] = {#name, ORDINARY},
 #include "entries.h"
 };
 
@@ -92,6 +94,16 @@ static void decide(void) {
 	if (getenv("MPITRACE_RECORDING")) shim = load_shim(&preload);
 }
 
+/* Whether a call comes before MPI has started, which ends the job and so needs the shim now. MPI may
+ * have been started in a way that we don't see, so the library is asked. */
+static bool comes_too_early(unsigned entry) {
+	static bool started_unseen;
+	if (started_unseen || entry >= C_ENTRIES || strstr(entries[entry].name, "MPI_Abort") || !getenv("MPITRACE_RECORDING")) return false;
+	int started = 1, (*initialized)(int *) = (int (*)(int *))find_next("PMPI_Initialized");
+	started_unseen = !initialized || initialized(&started) || started;
+	return !started_unseen;
+}
+
 USED_BY_STUBS void *resolve(unsigned entry) {
 	int saved_errno = errno;
 	void *target = __atomic_load_n(&next[entry], __ATOMIC_ACQUIRE);
@@ -102,11 +114,13 @@ USED_BY_STUBS void *resolve(unsigned entry) {
 	}
 	pthread_mutex_lock(&lock);
 	if (!next[entry]) __atomic_store_n(&next[entry], target, __ATOMIC_RELEASE);
-	if (entries[entry].starts_mpi && !decided) decide();
+	bool first = !decided && (entries[entry].sort == STARTS_MPI || comes_too_early(entry));
+	if (first) decide();
 	uses_fortran |= entry >= C_ENTRIES;
 	if (shim && uses_fortran) __atomic_store_n(shim->fortran_site, take_fortran_site, __ATOMIC_RELAXED);
-	if (shim && entry < C_ENTRIES) target = shim->wrappers[entry];
+	if (shim && entry < C_ENTRIES && entries[entry].sort != ONLY_EARLY) target = shim->wrappers[entry];
 	if (decided) __atomic_store_n(&targets[entry], target, __ATOMIC_RELEASE);
+	if (shim && first) target = shim->wrappers[entry];
 	pthread_mutex_unlock(&lock);
 	errno = saved_errno;
 	return target;

@@ -83,12 +83,14 @@ struct mt_slot *mt_define(struct mt_thread *t, const struct call *c, const word 
 	struct traits is = traits_of_call(c);
 	__atomic_store(&mt_traits[c->func], &is, __ATOMIC_RELAXED);
 	struct description d;
-	mt_arguments_on_miss(c, a, site);
+	bool told_by_description = c->counts || c->rcounts || c->oldmessage; /* whether it is a repeat */
+	if (!told_by_description) mt_arguments_on_miss(c, a, site);
 	mt_describe(&d, c, a, site);
 	mt_types_on_miss(&d, c, a);
 	if (d.lists.failed || d.lists.length > 4 * MT_MAX_PEERS) d.lists.length = d.sends = d.receives = 0;
 	if (!key) slot = find_slot(t, key = mix_words(mix_words(0, &d.signature, SIGNATURE_WORDS), d.lists.at, d.lists.length));
 	if (slot->key != key) {
+		if (told_by_description) mt_arguments_on_miss(c, a, site);
 		if (slot->polls) mt_flush_polls(t);
 		if (is_address(site)) mt_note_module(site);
 		*slot = (struct mt_slot){.key = key, .comm = (word)d.comm, .signature = d.signature};

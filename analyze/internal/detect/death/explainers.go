@@ -13,8 +13,9 @@ type explainer func(m *model.Model, r *trace.Rank, f *report.Finding) bool
 
 // explainers are asked in order, so a specific cause stands before one that it looks like.
 var explainers = []explainer{
-	// Causes that the kernel attests.
+	// Causes that the kernel or the rank attests.
 	outOfMemory,
+	forbiddenArgument,
 	crash,
 
 	// Causes within the MPI library.

@@ -114,9 +114,7 @@ func findingOf(m *model.Model, r rule, b breach) report.Finding {
 	return f
 }
 
-func citation(section, demands string) report.Statement {
-	return report.Say("the MPI standard, in \"%s\": %s", report.Text(section), report.Text(demands))
-}
+var citation = report.Cite
 
 // claimFailure makes a breach the cause of a hang if that very call is stuck. Otherwise it is only
 // a suspect, which the finding about a death or another hang mentions.
