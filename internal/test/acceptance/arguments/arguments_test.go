@@ -79,9 +79,9 @@ func TestAnErrorThatIsReturnedNamesTheArgument(t *testing.T) {
 	}
 }
 
-func unchecked(t *testing.T, mistake string) *mpitest.Cmd {
+func unchecked(t *testing.T, mistake string) mpitest.Cmd {
 	lib := mpitest.OpenMPI4
-	return lib.Mpirun(t, 2, lib.Compile(t, source), mistake).Env("OMPI_MCA_mpi_param_check=0")
+	return lib.Mpirun(t, 2, lib.Compile(t, source), mistake).With("OMPI_MCA_mpi_param_check=0")
 }
 
 func TestWhatTheLibraryLetsThrough(t *testing.T) {
