@@ -10,6 +10,8 @@
 #include "memo.h"
 #include "notes.h"
 #include "requests.h"
+#include "usage.h"
+#include "validity.h"
 
 /* Returns NULL where the call is unrecorded for another reason. */
 static const struct mt_signature *outer_call(void) { return mt_self && mt_self->open ? &mt_self->slots[mt_self->open - 1].signature : NULL; }
@@ -47,6 +49,7 @@ int mt_wait_unrecorded(const struct call *c, void *next, word site, word *a) {
 	enum { MAX_FOLLOWED = 64 };
 	const struct mt_signature *outer = outer_call();
 	word handles[MAX_FOLLOWED];
+	if (outer && !works_on_requests(outer)) mt_note_unseen_wait();
 	int n = !outer || works_on_requests(outer) || !ARG(requests) ? 0 : !c->n ? 1 : INT(n) < MAX_FOLLOWED ? INT(n) : MAX_FOLLOWED;
 	int saved_errno = errno;
 	if (n > 0 && is_in_library(site)) n = 0; /* it shares one handle among all sends that complete at once, its own too */
@@ -75,6 +78,7 @@ int mt_call_unrecorded(const struct call *c, void *next, word site, word *a, cal
 	errno = saved_errno;
 	if (id && id == outer->comm && outer->function == c->func) return invoke(c, next, a); /* another tool passes the outer call on */
 	word freed = mt_leaks_before(c, a);
+	mt_note_commit_or_free(c, a);
 
 	int result = site && c->class == BOOKKEEPING ? keep_books(c, next, a) : invoke(c, next, a);
 

@@ -20,8 +20,8 @@ var layers = slices.Concat(
 
 	[]string{"origins", "lifetimes"}, // what the program holds
 
-	[]string{"objects", "groups", "comms", "patterns", "types", "describe"}, // handles
-	[]string{"arguments"}, // checks of arguments
+	[]string{"objects", "groups", "comms", "patterns", "types", "describe"},   // handles
+	[]string{"forbid", "phase", "validity", "payload", "makers", "arguments"}, // checks of arguments
 
 	[]string{"typecheck"}, // checks of datatypes
 

@@ -33,7 +33,7 @@ struct partitions {
 };
 
 /* The first three are MT_COMMUNICATOR, MT_WINDOW and MT_FILE. */
-enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS, TYPE_MAP, LOANS };
+enum object_kind { DATATYPE = MT_PERSISTENT + 1, MESSAGE, CREATIONS, PARTITIONS, UNCOMMITTED, TYPE_MAP, LOANS };
 
 union object {
 	struct comm comm;

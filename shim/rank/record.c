@@ -61,6 +61,7 @@ __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const s
 	saved_errno = errno;
 	if (mt.checking) mt_buffers_after(c, a, site, result);
 	if (on_windows && !c->frequent) mt_windows_after(c, a, site, result, window);
+	if (!c->frequent) mt_usage_after(c, a, site, result);
 	if (!c->frequent) mt_leaks_after(c, a, site, result, freed);
 	errno = saved_errno;
 	return result;

@@ -79,7 +79,4 @@ void mt_usage_after(const struct call *c, const word *a, word site, int result) 
 	}
 }
 
-void mt_usage_unrecorded(const struct call *c, const word *a) {
-	if (c->class == WAIT || c->class == REQUEST_FREE) PUBLISH(waits_went_unseen, true);
-	mt_note_commit_or_free(c, a);
-}
+void mt_note_unseen_wait(void) { PUBLISH(waits_went_unseen, true); }

@@ -5,6 +5,6 @@
 
 void mt_usage_before(const struct call *c, const word *a, word site); /* each rare call */
 void mt_usage_after(const struct call *c, const word *a, word site, int result);
-void mt_usage_unrecorded(const struct call *c, const word *a); /* before a call within another */
+void mt_note_unseen_wait(void);
 
 #endif
