@@ -53,6 +53,9 @@ func (m *Model) FatalArgument(r *trace.Rank) *Forbidden {
 	if call := OpenCall(r); call != nil {
 		return m.ForbiddenIn(r, call)
 	}
+	if i := slices.IndexFunc(r.Breaches, func(b trace.Breach) bool { return b.Rule == beforeInit }); i >= 0 && LastCall(r) == nil && (r.End.Status != 0 || r.End.Signal != "") {
+		return m.AsForbidden(r.Breaches[i]) // Open MPI leaves no stack then
+	}
 	var stack frames.Stack
 	if r.End.Task != nil {
 		stack = m.Frames.OfStack(r.End.Task.Stack)

@@ -42,6 +42,7 @@ func fixed(text string) func(*Forbidden) report.Statement {
 }
 
 const (
+	beforeInit    = "before-init"
 	opaqueObjects = "Opaque Objects"
 	worldModel    = "The World Model"
 	persistent    = "Persistent Communication Requests"
@@ -201,7 +202,7 @@ var ArgumentRules = map[string]ArgumentRule{
 		Section: "Nonblocking Collective Operations", Demands: "the active request of a collective must not be freed or cancelled", OtherIs: "it was made by",
 		Advice: "Complete the request with MPI_Wait, on every rank.", reason: named("%s is that of a collective in progress"),
 	},
-	"before-init": {
+	beforeInit: {
 		Section: worldModel, Demands: "only a few calls, such as MPI_Initialized, may come before MPI_Init",
 		Advice: "Call MPI_Init first. The constructors of global objects run before main.", reason: fixed("it was called before MPI_Init"),
 	},
