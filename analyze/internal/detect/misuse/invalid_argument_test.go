@@ -18,7 +18,7 @@ func TestInvalidArguments(t *testing.T) {
 	const reason = "the send buffer (argument 1) is a null pointer"
 	storytest.WantVerdicts(t, []storytest.Verdict{
 		{Name: "let through", Size: 2, Tell: func(j *tracetest.Job) {
-			for rank := range int32(2) {
+			for rank := range 2 {
 				j.Rank(rank).Breaks(trace.Breach{
 					Rule: "freed-handle", Call: j.Side("MPI_Bcast", "app.c:9"), Other: j.Side("MPI_Type_free", "app.c:7"), Values: [4]int64{3},
 				})
