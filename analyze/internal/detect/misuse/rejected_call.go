@@ -16,8 +16,11 @@ func init() {
 		Name: "rejected-call", Doc: "a call returned an error",
 		Class: report.Misuse, Certainty: report.Proven, Run: rejectedCalls,
 	})
-	addRules(rule{name: model.ReturnedError, says: func(breach) report.Statement { return report.Text("failed") },
-		adjust: func(breach, *report.Finding) bool { return false }}) // rejectedOf reads these
+	addRules(rule{
+		name: model.ReturnedError, kind: report.RejectedCall, severity: report.Note,
+		says:   func(breach) report.Statement { return report.Text("failed") },
+		adjust: func(breach, *report.Finding) bool { return false }, // rejectedOf reads these
+	})
 }
 
 // rejectedOf returns the calls that returned an error to a rank. Of those that leave no event, it has
