@@ -16,7 +16,7 @@ var layers = slices.Concat(
 	[]string{"api", "abi", "funcs", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
 	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                           // the way to the agent
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
-	[]string{"breach"}, // broken rules
+	[]string{"breach", "thread_level"},                                                           // broken rules
 
 	[]string{"origins", "lifetimes"}, // what the program holds
 

@@ -23,6 +23,7 @@ extern struct rank {
 	struct mt_header *header;
 	bool counter;    /* as in the header */
 	bool concurrent; /* threads may be in MPI at the same time */
+	bool restricted; /* a second thread has called MPI below MPI_THREAD_MULTIPLE */
 	bool checking;   /* as in the header */
 	bool forked;     /* this is a child of the rank, and records nothing */
 } mt;

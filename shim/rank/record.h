@@ -75,6 +75,8 @@ INLINE void enter(struct mt_thread *t, const struct call *c, struct mt_slot *slo
 	t->frame = RETURN_SLOT;
 	t->frame_mark = *(const word *)RETURN_SLOT;
 	PUBLISH(t->open, slot - t->slots + 1);
+	if (c->class == INIT || c->class == FINALIZE || unlikely(__atomic_load_n(&mt.restricted, __ATOMIC_RELAXED)))
+		mt_check_thread(t, slot, c->class, c->session || c->newsession);
 }
 
 INLINE void count_failed_poll(struct mt_thread *t, struct mt_slot *slot) {

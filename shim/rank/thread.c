@@ -12,7 +12,6 @@
 #include "ring.h"
 #include "thread.h"
 
-static struct mt_thread *threads[MT_MAX_THREADS];
 static pthread_key_t thread_exit;
 static __thread uint64_t exceptions __attribute__((tls_model("initial-exec")));
 
@@ -20,8 +19,8 @@ static struct mt_thread *claim_thread(void) {
 	struct mt_thread *t = NULL;
 	pthread_mutex_lock(&mt_mutex);
 	for (uint32_t id = 0; !t && id < mt.header->threads; id++)
-		if (LOAD(threads[id]->exited)) t = threads[id];
-	if (!t && (t = mt_map_thread(mt.header->threads))) threads[t->id] = t;
+		if (LOAD(mt_threads[id]->exited)) t = mt_threads[id];
+	if (!t && (t = mt_map_thread(mt.header->threads))) mt_threads[t->id] = t;
 	if (t) {
 		t->tid = syscall(SYS_gettid);
 		t->exceptions = exceptions;
@@ -72,6 +71,7 @@ struct mt_thread *mt_enter_first_or_nested(const struct call *c, const word *a, 
 		return NULL;
 	}
 	int saved_errno = errno;
+	mt_admit_thread(c);
 	if ((mt_self = t = claim_thread())) {
 		pthread_setspecific(thread_exit, t);
 	} else {

@@ -1,7 +1,7 @@
 #ifndef MPITRACE_THREAD_H
 #define MPITRACE_THREAD_H
 
-#include "rank.h"
+#include "thread_level.h"
 
 void mt_watch_threads(void);
 struct mt_thread *mt_enter_first_or_nested(const struct call *c, const word *a, uint64_t frame);

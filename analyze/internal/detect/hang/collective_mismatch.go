@@ -72,7 +72,7 @@ func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
 	plain.Class, plain.Certainty = report.EarlierFault, report.Suspected
 	rejected := slices.ContainsFunc(order.Members, func(member ledger.Member) bool { return rejectedOn(m.Job.Rank(member.Rank), order.Comm.ID) != nil })
 	if m.Completed && !rejected {
-		plain.Summary = report.Say("%s The job finished by luck, and its results may be wrong.", plain.Summary)
+		plain.Summary = finishedByLuck(plain.Summary)
 	}
 	if !m.Still() {
 		return plain
@@ -80,6 +80,10 @@ func passedMismatch(m *model.Model, order *ledger.Order) report.Finding {
 	f := mismatch(m, order, m.InCalls())
 	f.Class, f.Certainty, f.BesideError, f.Otherwise = plain.Class, plain.Certainty, report.Dropped, &plain
 	return f
+}
+
+func finishedByLuck(summary report.Statement) report.Statement {
+	return report.Say("%s The job finished by luck, and its results may be wrong.", summary)
 }
 
 // rejectedOn returns a collective of a communicator that returned an error to a rank, or nil.
@@ -133,6 +137,9 @@ func mismatch(m *model.Model, order *ledger.Order, heldUp []*waitfor.Wait) repor
 		if i < detect.MostLines {
 			f.Evidence = append(f.Evidence, report.Say("%s: %s%s", report.Ranks(side.ranks), m.InFull(side.call), side.when()))
 		}
+	}
+	if mismatch.Odd != nil {
+		culprits = mismatch.Odd
 	}
 	f.Evidence = append(f.Evidence, report.Say("these calls pair up: each is its rank's %s collective on %s",
 		report.Ordinal(mismatch.Place+1), m.Comm(order.Comm.ID)))
@@ -201,8 +208,8 @@ func disagreement(mismatch *ledger.Mismatch) report.Statement {
 	case ledger.Size:
 		return in.Then(contrast("passes", "pass", func(s ledger.Side) any { return report.Count(s.Bytes, "byte") }))
 	}
-	return in.Then(report.Say("%s provides %s where %s expects %s", report.Rank(usual.Ranks[0]), report.Count(usual.Bytes, "byte"),
-		report.Rank(odd.Ranks[0]), report.Count(odd.Bytes, "byte")))
+	return in.Then(report.Say("%s %s where %s %s", report.Subject(report.RankSet(usual.Ranks), "provides", "each provide"), report.Count(usual.Bytes, "byte"),
+		report.Subject(report.RankSet(odd.Ranks), "expects", "expect"), report.Count(odd.Bytes, "byte")))
 }
 
 func namedRoot(peer int32) report.Statement {
@@ -222,5 +229,6 @@ var mismatchCures = map[ledger.Aspect][]report.Statement{
 	ledger.Root:      {report.Text("Compute the root from values that all ranks share: it must be the same on each.")},
 	ledger.Operation: {report.Text("Pass the same reduction operation on every rank.")},
 	ledger.Size:      {report.Text("Check the count and the datatype on each rank. If only one rank knows the size, broadcast that first.")},
+	ledger.Halves:    {report.Text("Make the receive count and type describe the block of one rank, just as it is sent, and not the whole buffer.")},
 	ledger.PairSize:  {report.Text("Exchange the counts first, with MPI_Alltoall or MPI_Gather, so that each receive count is its sender's.")},
 }

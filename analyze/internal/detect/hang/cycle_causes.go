@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"mpitrace/analyze/internal/model"
-	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
@@ -40,25 +39,6 @@ func probeRace(m *model.Model, f *cycleFinding) bool {
 	f.Evidence = []report.Statement{report.Say("the thread's call before was %s; the message went to %s", m.CallAt(f.start.Thread.Last), m.CallAt(stolenProbe(m, f.start)))}
 	f.Advice = []report.Statement{report.Text("Use MPI_Mprobe and MPI_Mrecv, which reserve the message for the thread that found it.")}
 	return true
-}
-
-// wildcardRace reads a receive whose sender's last message went to a wildcard receive, while a like
-// message of another sender lies unreceived.
-func wildcardRace(m *model.Model, f *cycleFinding) bool {
-	for _, w := range having(f.waits, waitfor.Message) {
-		need := model.NeedOf(w, trace.InvalidPeer)
-		wildcard := takenByWildcard(m, w, need)
-		if wildcard == nil || !slices.ContainsFunc(m.Messages.Unreceived(w.Rank), func(c *ledger.Channel) bool {
-			return c.Comm == wildcard.Comm && (c.Tag == wildcard.Tag || wildcard.Tag == trace.AnyTag) && c.Holds(wildcard.Tag)
-		}) {
-			continue
-		}
-		f.Kind, f.start, f.Culprits = report.UnmatchedMessage, w, []int32{w.Rank, need.Peer}
-		f.Summary = report.Say("%s waits for a message of %s that its wildcard %s has probably taken.", report.Rank(w.Rank), report.Rank(need.Peer), m.CallAt(wildcard))
-		f.Advice = []report.Statement{report.Text("Give each kind of message a tag of its own, or name the source: a wildcard takes whichever message comes first.")}
-		return true
-	}
-	return false
 }
 
 // oddCollective reads ranks that are all in collectives, most of them on one communicator.

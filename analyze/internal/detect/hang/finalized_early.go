@@ -53,6 +53,12 @@ func finalizedEarly(m *model.Model) []report.Finding {
 	if misses := nearMisses(m, waits); len(misses) > 0 {
 		return []report.Finding{nearMissFinding(m, misses, waits)}
 	}
+	race := report.Finding{Evidence: m.WaitLines(waits, 2)}
+	if robbed := blameWildcard(m, &race, waits); robbed != nil {
+		blameStuck(m, &race, race.Culprits, waits)
+		detect.SetCall(m, &race, robbed)
+		return []report.Finding{race}
+	}
 	return []report.Finding{finalizedFinding(m, finished, waits)}
 }
 

@@ -15,11 +15,12 @@ import (
 func skippedTransfer(m *model.Model, f *cycleFinding) bool {
 	var left []*waitfor.Wait
 	var ahead []int32
-	skippedBoth := true
+	skippedBoth, polled := true, true
 	for _, w := range f.waits {
 		for need := range w.Unmet {
 			if need.Reason == waitfor.Message && onlyInCollective(m, need.Peer) {
 				left, ahead = append(left, w), append(ahead, need.Peer)
+				polled = polled && w.Polls && receives(need)
 				skippedBoth = skippedBoth && receives(need) && (unreceivedFrom(m, w.Rank, need.Peer, need.Origin.Comm) || misdirected(m, w, need) != nil)
 			}
 		}
@@ -30,7 +31,7 @@ func skippedTransfer(m *model.Model, f *cycleFinding) bool {
 	waiters, peer := model.RanksOf(left), ahead[0]
 	ahead = report.RankSet(ahead)
 	f.start, f.Culprits = left[0], commonEnd(waiters, ahead)
-	if skippedBoth && len(waiters) >= len(ahead) {
+	if (skippedBoth || polled) && len(waiters) >= len(ahead) {
 		f.Culprits = ahead
 	}
 	need := model.NeedOf(f.start, peer)

@@ -41,7 +41,7 @@ func unexplainedStall(m *model.Model) []report.Finding {
 	}
 	f.Symptoms, f.BesideError = model.RanksOf(waits), report.Dropped
 	if len(m.Stuck) == 0 { // then any cause of a wait, even one that may yet end, is enough
-		f.YieldsTo = []report.Kind{report.Deadlock, report.UnmatchedMessage, report.CollectiveMismatch, report.RankExited, report.RankOutsideMPI, report.UnexplainedStall}
+		f.YieldsTo = []report.Kind{report.Deadlock, report.UnmatchedMessage, report.MessageRace, report.CollectiveMismatch, report.RankExited, report.RankOutsideMPI, report.UnexplainedStall}
 	}
 	detect.SetCall(m, &f, first)
 	_, unknown := m.Graph.Ahead(waits)

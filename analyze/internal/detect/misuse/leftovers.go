@@ -23,7 +23,10 @@ func leftovers(m *model.Model) []report.Finding {
 	if !m.Completed {
 		return nil
 	}
-	return slices.Concat(unreceivedMessages(m), leakedRequests(m))
+	// A library that threads have entered at once loses and repeats messages.
+	return slices.DeleteFunc(slices.Concat(unreceivedMessages(m), leakedRequests(m)), func(f report.Finding) bool {
+		return slices.ContainsFunc(f.Culprits, func(rank int32) bool { return calledAtOnce(m, rank) })
+	})
 }
 
 func unreceivedMessages(m *model.Model) []report.Finding {

@@ -2,128 +2,141 @@ package misuse
 
 import (
 	"slices"
-	"time"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
-	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/report"
-	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
 const threadMisuse report.Kind = "thread-misuse"
 
-// stateReadTime is longer than an agent takes to read the threads of a running rank, one by one.
-// Calls that seem to overlap for less may have followed each other.
-const stateReadTime = time.Second
+// The rules for threads. A rank that broke several is told of the first.
+const (
+	threadsAtOnce         = "threads-at-once"
+	finalizeBesideCall    = "finalize-beside-call"
+	callOffMainThread     = "call-off-main-thread"
+	finalizeOffMainThread = "finalize-off-main-thread"
+)
 
-// belowMultiple has the levels that restrict threads.
-var belowMultiple = map[string]string{
-	"single": "MPI_THREAD_SINGLE", "funneled": "MPI_THREAD_FUNNELED", "serialized": "MPI_THREAD_SERIALIZED",
-}
+var threadRules = []string{threadsAtOnce, finalizeBesideCall, callOffMainThread, finalizeOffMainThread}
 
 func init() {
-	detect.Register(detect.Detector{
-		Name: string(threadMisuse), Doc: "threads called MPI beyond the thread level that was granted",
-		Class: report.Misuse, Certainty: report.Proven, Run: threadMisuses,
+	const section = "MPI and Threads"
+	underLevel := func(what string) func(breach) report.Statement {
+		return func(b breach) report.Statement {
+			return report.Say("%s under %s", report.Text(what), report.Text(threadLevel(b.Values[0])))
+		}
+	}
+	says := func(what string) func(breach) report.Statement {
+		return func(breach) report.Statement { return report.Text(what) }
+	}
+	addRules(rule{
+		name: threadsAtOnce, kind: threadMisuse, severity: report.Error, adjust: adjustThreadMisuse,
+		section: section, demands: "only MPI_THREAD_MULTIPLE lets two threads be in MPI at once",
+		says: underLevel("overlapped the call of another thread"), other: "the other thread was in",
+		advice: "Ask MPI_Init_thread for MPI_THREAD_MULTIPLE and check the level that it provides. Or ask for MPI_THREAD_SERIALIZED, and hold one lock around every call.",
+	}, rule{
+		name: finalizeBesideCall, kind: threadMisuse, severity: report.Warning, adjust: adjustThreadMisuse,
+		section: section, demands: "MPI_Finalize comes only after all threads have completed their calls",
+		says: says("overlapped the call of another thread"), other: "the other thread was in",
+		advice: "Have the other threads finish their calls, and join them before MPI_Finalize.",
+	}, rule{
+		name: callOffMainThread, kind: threadMisuse, severity: report.Warning, adjust: adjustThreadMisuse,
+		section: section, demands: "below MPI_THREAD_SERIALIZED, only the thread that started MPI calls it",
+		says: underLevel("was called off the main thread"), other: "the main thread started MPI with",
+		advice: "Make all calls in the thread that starts MPI. Or ask MPI_Init_thread for MPI_THREAD_SERIALIZED or MPI_THREAD_MULTIPLE, and check the level that it provides.",
+	}, rule{
+		name: finalizeOffMainThread, kind: threadMisuse, severity: report.Warning, adjust: adjustThreadMisuse,
+		section: section, demands: "the thread that started MPI also calls MPI_Finalize",
+		says: says("was called off the main thread"), other: "the main thread started MPI with",
+		advice: "Call MPI_Finalize in the thread that called MPI_Init, after the others have finished.",
 	})
 }
 
-// threadCall is the call that a thread is in, or else its last.
-type threadCall struct {
-	*trace.Thread
-	call *trace.Signature
+// threadLevel names a level by its number in the shim.
+func threadLevel(level int64) string {
+	names := []string{"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED"}
+	return names[min(max(level, 1), int64(len(names)))-1]
 }
 
-// excess is a call that the level of its rank forbids.
-type excess struct {
-	rank *trace.Rank
-	threadCall
-	beside *threadCall // the call of another thread that was open at the same time
-}
-
-func threadMisuses(m *model.Model) []report.Finding {
-	var excesses []excess
-	for i := range m.Processes {
-		if e, found := excessOf(m, &m.Processes[i]); found {
-			excesses = append(excesses, e)
+// threadFault returns the breach that tells most about a rank's threads, or nil. Those of the
+// library's own threads don't count.
+func threadFault(m *model.Model, r *trace.Rank) *trace.Breach {
+	byLibrary := func(call *trace.Signature) bool {
+		if call == nil {
+			return false
+		}
+		site := m.Job.Site(call.Site)
+		return site != nil && site.Module != "" && site.Module == m.Job.Setup(r.Rank).Path
+	}
+	for _, name := range threadRules {
+		i := slices.IndexFunc(r.Breaches, func(b trace.Breach) bool { return b.Rule == name && !byLibrary(b.Call) && !byLibrary(b.Other) })
+		if i >= 0 {
+			return &r.Breaches[i]
 		}
 	}
-	type fault struct {
-		level  string
-		atOnce bool
-	}
-	var findings []report.Finding
-	for _, group := range model.GroupBy(excesses, func(e excess) fault { return fault{e.rank.Threading, e.beside != nil} }) {
-		findings = append(findings, threadFinding(m, group))
-	}
-	return findings
+	return nil
 }
 
-func excessOf(m *model.Model, p *waitfor.Process) (excess, bool) {
-	if p.Rank == nil || belowMultiple[p.Threading] == "" {
-		return excess{}, false
-	}
-	made := restrictedCalls(m, p.Rank)
-	open := slices.DeleteFunc(slices.Clone(made), func(t threadCall) bool {
-		died := p.End != nil && !p.End.Later // and so its state stood still while it was read
-		return t.Open == nil || !died && time.Duration(p.Now-t.Since) < stateReadTime
-	})
-	if len(open) > 1 {
-		return excess{p.Rank, open[1], &open[0]}, true
-	}
-	// Number 0 goes to the thread that starts MPI. A number passes on when its thread exits, so 0 may
-	// later be another thread, but no other number is ever that one.
-	if i := slices.IndexFunc(made, func(t threadCall) bool { return t.ID != 0 }); i >= 0 && p.Threading != "serialized" {
-		return excess{p.Rank, made[i], nil}, true
-	}
-	return excess{}, false
+func calledAtOnce(m *model.Model, rank int32) bool {
+	fault := threadFault(m, m.Job.Rank(rank))
+	return fault != nil && fault.Rule == threadsAtOnce
 }
 
-// restrictedCalls leaves out the library's own calls, and MPI_Abort, which ends the job from any
-// thread. The calls that the standard allows at any level, such as MPI_Query_thread, are not recorded.
-func restrictedCalls(m *model.Model, r *trace.Rank) (made []threadCall) {
-	for i := range r.Threads {
-		t := &r.Threads[i]
-		call := t.Last
-		if t.Open != nil {
-			call = t.Open
-		} else if len(t.Polling) > 0 {
-			call = t.Polling[0].Call
+// adjustThreadMisuse keeps one finding for each rule, since one level that is too low shows at many lines.
+func adjustThreadMisuse(b breach, f *report.Finding) bool {
+	m := b.m
+	var first *trace.Breach
+	var ranks []int32
+	for r := range m.Job.Ranks {
+		if fault := threadFault(m, r); fault != nil && fault.Rule == b.Rule {
+			if ranks = append(ranks, r.Rank); first == nil {
+				first = fault
+			}
 		}
-		if call == nil || call.Func.Info().Class == calls.Abort {
+	}
+	if first == nil || first.Call != b.Call {
+		return false
+	}
+	b.ranks, b.Count = ranks, 1 // a thread stops counting early
+	*f = findingOf(m, rules[b.Rule], b)
+	overlap := b.Rule == threadsAtOnce || b.Rule == finalizeBesideCall
+	if crashed := crashedInMPI(m, ranks); overlap && crashed != nil {
+		f.Severity, f.Class, f.Certainty, f.Hint = report.Error, report.BrokenRule, report.Inferred, report.Statement{}
+		f.Evidence = append(f.Evidence, report.Say("%s then %s inside %s, most likely for that reason",
+			report.Rank(crashed.Rank), model.HowEnded(crashed, 1), model.OpenCall(crashed).Func))
+	} else if held := model.Those(m.InCalls(), model.InFinalize); b.Rule == finalizeBesideCall && m.Stalled && len(held) > 0 && allFinalizing(m) {
+		f.Severity, f.Class, f.Certainty = report.Error, report.BrokenRule, report.Inferred
+		detect.Blame(m, f, ranks, held)
+	} else if f.Hint.IsZero() && f.Class != report.BrokenRule {
+		f.Hint = report.Say("perhaps the reason: %s", f.Summary)
+	}
+	return true
+}
+
+// crashedInMPI returns one of the ranks that crashed inside a call before any other had ended, or nil.
+func crashedInMPI(m *model.Model, ranks []int32) *trace.Rank {
+	for _, rank := range m.FirstEnded {
+		r := m.Job.Rank(rank)
+		open := slices.DeleteFunc(slices.Clone(r.Threads), func(t trace.Thread) bool { return t.Open == nil })
+		// A library also ends the job for a bad argument, so that needs both threads to be still in it.
+		died := model.Crashed(r.End) && len(open) > 0 || model.EndedItself(r) && !model.Aborts(r) && len(open) > 1
+		if !slices.Contains(ranks, rank) || !died {
 			continue
 		}
-		if site := m.Job.Site(call.Site); site == nil || site.Module == "" || site.Module != m.Job.Setup(r.Rank).Path {
-			made = append(made, threadCall{t, call})
+		if r.End.Task == nil || slices.ContainsFunc(open, func(t trace.Thread) bool { return t.TID == r.End.Task.TID }) {
+			return r
 		}
 	}
-	return made
+	return nil
 }
 
-func threadFinding(m *model.Model, group []excess) report.Finding {
-	first := group[0]
-	f := report.Finding{Kind: threadMisuse, Severity: report.Warning}
-	for _, e := range group {
-		f.Culprits = append(f.Culprits, e.rank.Rank)
-	}
-	ranks, rank, level := report.Ranks(f.Culprits), report.Rank(first.rank.Rank), belowMultiple[first.rank.Threading]
-	var fault report.Statement
-	if first.beside != nil {
-		fault = report.Say("two threads of %s were in MPI at once, which %s forbids", ranks, level)
-		f.Evidence = []report.Statement{
-			report.Say("thread %d of %s was in %s", first.beside.TID, rank, m.InFull(first.beside.call)),
-			report.Say("thread %d of %s was in %s", first.TID, rank, m.InFull(first.call)),
+func allFinalizing(m *model.Model) bool {
+	for r := range m.Job.Ranks {
+		if !m.Graph.Finished(r.Rank) {
+			return false
 		}
-	} else {
-		fault = report.Say("%s called MPI from a thread that did not start it, which %s forbids", ranks, level)
-		f.Evidence = []report.Statement{report.Say("thread %d of %s called %s", first.TID, rank, m.InFull(first.call))}
 	}
-	f.Summary, f.Hint = report.Say("%s.", fault), report.Say("perhaps the reason: %s", fault)
-	f.Advice = []report.Statement{
-		report.Text("Ask MPI_Init_thread for MPI_THREAD_MULTIPLE and check the level that it provides, or make all calls in the thread that starts MPI."),
-	}
-	detect.SetSignature(m, &f, first.call)
-	return f
+	return true
 }

@@ -230,9 +230,13 @@ func (p *pass) leave(r *rank, t *transfer, w *wait) {
 	m, c, call := t.member, t.member.comm, t.op.Origin
 	in := c.instances.find(t.number)
 	if in == nil {
+		p.hearAll(r)
 		return
 	}
 	complete, flow := in.arrived >= c.size && in.last.at <= r.exit, c.binds(t.number, in, call)
+	if c.ID != finale {
+		p.hearCollective(r, in, flow, complete)
+	}
 	if a := m.awaited(t.number, in, call, complete); a != nil && !t.op.Freed {
 		w.offerArrival(m, a)
 	}

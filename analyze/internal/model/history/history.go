@@ -49,6 +49,8 @@ type Result struct {
 	Clashes ledger.Clashes
 	// Cycles has deadlocks that only the buffering of sends averted.
 	Cycles [][]unbuffered.Link
+	// Races has the first few lines of each rank at which a wildcard could have met another sender.
+	Races []Race
 	// Faults has what kept the history of some ranks from being read.
 	Faults []error
 }

@@ -64,6 +64,9 @@ func (p *pass) beginSend(r *rank, op *opPlan) begun {
 		if m.sent = op.Origin; m.state&overtaken != 0 && m.room != nil && !isMatchedProbe(m.room) {
 			p.compareEnds(c, m.sent, m.room)
 		}
+		if len(c.to.watched) > 0 {
+			p.offerToWildcards(c, m)
+		}
 		if m.state&overtaken != 0 && p.surveys(c) {
 			p.survey.Before(r.moment(r.enter), c.to.moment(m.recv.at), 0)
 		}
@@ -94,7 +97,11 @@ func (p *pass) beginRecv(r *rank, op *opPlan) begun {
 			c = p.channelOf(r, end)
 		}
 	}
-	return p.post(c, nil)
+	b := p.post(c, nil)
+	if op.wildcard && c != nil {
+		p.watch(op.Origin, c, b.number)
+	}
+	return b
 }
 
 // nextRecv returns the next receive after the head that ends and is wanted, or nil.
@@ -116,6 +123,7 @@ func (p *pass) postLate(r *rank, op *opPlan, b begun) begun {
 		b.posted = &stamp{at: longAgo}
 	}
 	p.distrust(p.live(op))
+	r.chooses = r.chooses || op.wildcard
 	return p.post(p.live(op), b.posted)
 }
 
@@ -262,6 +270,7 @@ func (c *channel) foreseeSend(m *message, before int64) bool {
 func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 	c := t.channel
 	t.matched, t.peerWaited = true, m.send.waited
+	p.hearMessage(c, t.number, m)
 	if w.mayBeFor(r, &m.send) {
 		w.consider(r, c.from, &m.send, c.forth, LateSender, t.op)
 	}
@@ -333,7 +342,9 @@ func (p *pass) probe(r *rank, w *wait) {
 	if c := p.channels[key]; c != nil && !r.adrift {
 		if m := c.messages.find(c.posted); m != nil && m.state&sendBegun != 0 {
 			w.offer(r, c.from, &m.send, c.forth, LateSender)
-			w.idle = call.Peer == trace.AnySource
+			if w.idle = call.Peer == trace.AnySource; w.idle {
+				p.watchProbe(call.Signature, c, m)
+			}
 		}
 	}
 }

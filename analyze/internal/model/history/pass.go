@@ -23,6 +23,7 @@ type pass struct {
 	ranks   []*rank // by rank; nil where the trace lacks it
 	present []*rank
 	origin  int64
+	doubt   int64         // of the clocks
 	survey  *clock.Survey // nil if the clocks are not in question
 	replay  *unbuffered.Replay
 
@@ -62,6 +63,7 @@ func newPass(job *trace.Job, clocks *clock.Set, survey *clock.Survey) *pass {
 		lines: map[trace.LineKey]trace.SiteID{},
 	}
 	p.origin, _ = clocks.Origin()
+	p.doubt = p.clockDoubt()
 	var longest trace.Time
 	for i, h := range job.Hosts {
 		for _, state := range h.Ranks {
@@ -129,6 +131,9 @@ func (p *pass) turn(r *rank, limit uint64) int64 {
 
 // publishNext makes a rank's next call its head, and reports whether there is one.
 func (p *pass) publishNext(r *rank) bool {
+	if r.plan.unfollowed {
+		p.hearAll(r)
+	}
 	if r.next == len(r.events) && !p.refill(r) {
 		return false
 	}
@@ -202,6 +207,7 @@ func (p *pass) publishEnd(r *rank, op *opPlan) {
 	}
 	switch {
 	case b.channel == nil && b.member == nil:
+		p.hearAll(r)
 	case op.Cancelled && b.channel != nil:
 		p.withdraw(r, &transfer{op: op, begun: b})
 	default:
@@ -229,7 +235,9 @@ func (p *pass) resolve(r *rank) {
 		case trace.OpSend:
 			p.endSend(r, t, &w)
 		case trace.OpRecv:
-			p.endRecv(r, t, &w)
+			if p.endRecv(r, t, &w); !t.matched {
+				p.hearAll(r)
+			}
 		default:
 			p.leave(r, t, &w)
 		}

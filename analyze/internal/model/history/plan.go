@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
@@ -28,6 +29,8 @@ type plan struct {
 	adaptive bool
 	// awaitsAll says that the call cannot return until all of its operations have ended.
 	awaitsAll bool
+	// unfollowed says that the call can learn from other ranks in a way that the pass does not follow.
+	unfollowed bool
 	// large says that it has a large operation, in a job on several hosts.
 	large bool
 }
@@ -96,6 +99,7 @@ func (p *pass) makePlan(r *rank, pl *plan, call *trace.Call) {
 			info.Class == calls.Probe && call.Peer == trace.AnySource,
 	}
 	pl.probes = info.Class == calls.Probe && !call.Folded || info.Class == calls.MatchedRecv || pl.epoch && info.Class != calls.WinPost
+	pl.unfollowed = r.adrift || tellsUnseen(call)
 	pl.awaitsAll = !pl.adaptive && !r.threaded && info.Class != calls.RequestFree
 	if !call.Folded && !pl.starts {
 		pl.cell, pl.bytes = p.cell(call)
@@ -129,7 +133,7 @@ func (p *pass) planOp(r *rank, op *trace.Op) opPlan {
 		if op.Begins && op.Origin.Comm != finale {
 			planned.member = p.member(r, op.Origin.Comm)
 		}
-		planned.unchecked = len(op.Origin.SendSizes)+len(op.Origin.RecvSizes) > 0
+		planned.unchecked = len(op.Origin.SendSizes)+len(op.Origin.RecvSizes) > 0 || ledger.HalvesDiffer(op.Origin)
 	} else {
 		planned.channel = p.channelOf(r, op)
 		source := op.Origin.Peer

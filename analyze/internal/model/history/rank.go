@@ -37,6 +37,7 @@ type rank struct {
 	unseen       int64 // waiting since the path last moved
 	overlapped   int64 // how much of its time outside MPI has been set against transfers
 	RankTime
+	causality
 	reader
 	recent recentWaits
 	log    waitLog
@@ -94,6 +95,7 @@ func (r *rank) moment(at int64) clock.Moment { return clock.Moment{Host: r.host,
 func (r *rank) resume() {
 	r.resumed, r.resumedAt, r.left, r.pollingSince = true, r.enter, r.enter, never
 	r.stretch = stretch{r.plan.code, r.enter, r.enter}
+	r.heard, r.watched = r.enter, nil
 }
 
 // worked notes a piece of work. An earlier one stands while it is longer than the time since.

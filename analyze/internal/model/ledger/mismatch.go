@@ -18,15 +18,18 @@ const (
 	Root      Aspect = "root"
 	Operation Aspect = "operation"
 	Size      Aspect = "size"
-	PairSize  Aspect = "pair" // what one rank sends is not what its peer expects
+	Halves    Aspect = "halves" // a rank expects blocks of another size than all send
+	PairSize  Aspect = "pair"   // what one rank sends is not what its peer expects
 )
 
 // Mismatch is a collective on which members disagree.
 type Mismatch struct {
 	Place  uint64
 	Aspect Aspect
-	// Sides has the largest first. Of a PairSize it has the sender, then the receiver.
+	// Sides has the largest first. Of Halves and a PairSize it has the senders, then the receivers.
 	Sides []Side
+	// Odd has the ranks that disagree with the rest, where the sizes of the Sides don't tell.
+	Odd []int32
 }
 
 // Side is the ranks that agree with each other.
@@ -105,7 +108,7 @@ func (o *Order) firstMismatch() *Mismatch {
 			} else if seen.absorb(t) != "" {
 				first = min(first, place)
 			}
-			if len(call.SendSizes)+len(call.RecvSizes) > 0 && !slices.Contains(perPeer, place) {
+			if (len(call.SendSizes)+len(call.RecvSizes) > 0 || HalvesDiffer(call)) && len(o.Comm.Remote) == 0 && !slices.Contains(perPeer, place) {
 				perPeer = append(perPeer, place)
 			}
 		}
@@ -118,7 +121,7 @@ func (o *Order) firstMismatch() *Mismatch {
 		if place >= first {
 			break
 		}
-		if mismatch := o.pairMismatch(place); mismatch != nil {
+		if mismatch := cmp.Or(o.halvesMismatch(place), o.pairMismatch(place)); mismatch != nil {
 			return mismatch
 		}
 	}
@@ -173,60 +176,4 @@ func (o *Order) sides(place uint64, aspect Aspect) []Side {
 	}
 	slices.SortStableFunc(sides, func(a, b Side) int { return len(b.Ranks) - len(a.Ranks) })
 	return sides
-}
-
-// pairMismatch checks the per-peer sizes of a v or w collective against each other.
-func (o *Order) pairMismatch(place uint64) *Mismatch {
-	if len(o.Comm.Remote) > 0 || o.Comm.Members.Len() > len(o.Members)+len(o.Unknown) {
-		return nil
-	}
-	byRank := map[int32]*trace.Signature{}
-	for i := range o.Members {
-		byRank[o.Members[i].Rank] = o.Members[i].At(place)
-	}
-	ranks := slices.Collect(o.Comm.Members.All)
-	made := make([]*trace.Signature, len(ranks))
-	for i, rank := range ranks {
-		made[i] = byRank[rank]
-	}
-	for i, call := range made {
-		if call == nil || max(len(call.SendSizes), len(call.RecvSizes)) != len(ranks) {
-			continue
-		}
-		for j, peer := range made {
-			if peer == nil || i == j {
-				continue
-			}
-			if from, to, sent, expected := exchange(call, peer, i, j); sent != expected && min(sent, expected) >= 0 {
-				return &Mismatch{Place: place, Aspect: PairSize, Sides: []Side{
-					{Call: made[from], Bytes: sent, Ranks: ranks[from : from+1]},
-					{Call: made[to], Bytes: expected, Ranks: ranks[to : to+1]},
-				}}
-			}
-		}
-	}
-	return nil
-}
-
-// exchange returns both ends' sizes of what passes between member i, whose call has per-peer sizes,
-// and member j.
-func exchange(call, peer *trace.Signature, i, j int) (from, to int, sent, expected int64) {
-	at := func(sizes []int64, k int) int64 {
-		if k >= len(sizes) {
-			return trace.UnknownSize
-		}
-		return sizes[k]
-	}
-	switch info := call.Func.Info(); {
-	case info.Flow == calls.OneToAll:
-		return i, j, at(call.SendSizes, j), peer.Bytes
-	case info.Flow == calls.AllToOne:
-		return j, i, peer.Bytes, at(call.RecvSizes, j)
-	case info.Flow != calls.Loose || info.Has(calls.SameSize):
-		return i, j, 0, 0
-	case slices.Contains(info.Params, "counts"):
-		return i, j, at(call.SendSizes, j), at(peer.RecvSizes, i)
-	default: // MPI_Allgatherv, in which all must expect the same from j
-		return j, i, at(peer.RecvSizes, j), at(call.RecvSizes, j)
-	}
 }

@@ -113,7 +113,7 @@ func activePoll(p *Process, w *Wait) *trace.Signature {
 	var most trace.Polling
 	var polls uint64
 	for _, poll := range w.Thread.Polling {
-		if poll.Call != nil && poll.Count > 1 && time.Duration(p.Now-poll.Seen) <= min(threshold.PollGap, max(w.For/2, time.Second)) {
+		if poll.Call != nil && poll.Count > 1 && time.Duration(p.Now-poll.Seen) <= w.longestPause(poll) {
 			polls += poll.Count
 			if poll.Count > most.Count {
 				most = poll
@@ -124,6 +124,16 @@ func activePoll(p *Process, w *Wait) *trace.Signature {
 		return nil
 	}
 	return most.Call
+}
+
+// longestPause returns how long after its last poll a thread still counts as polling. One that sleeps
+// may be in a nap like those before.
+func (w *Wait) longestPause(poll trace.Polling) time.Duration {
+	pause := min(threshold.PollGap, max(w.For/2, time.Second))
+	if w.Task != nil && w.Task.Activity == trace.Sleeping {
+		return max(pause, 2*time.Duration(uint64(max(poll.Seen-w.Thread.Since, 0))/(poll.Count-1)))
+	}
+	return pause
 }
 
 // cpuWithin estimates the CPU time of a thread that was runnable for so long.
