@@ -71,9 +71,12 @@ func toldElsewhere(m *model.Model, c *ledger.Clash) bool {
 		return false
 	}
 	// The datatypes of ranks that are out of step differ by chance.
-	aspect := order.Mismatch.Aspect
-	return c.Difference < ledger.OtherType || aspect != ledger.Size && aspect != ledger.PairSize || m.LineOf(c.From.Call) != m.LineOf(c.To.Call) &&
-		(inLibrary(m, c.From.Call) || inLibrary(m, c.To.Call) || hasCalled(m, c.From.Ranks[0], c.To.Call) || hasCalled(m, c.To.Ranks[0], c.From.Call))
+	from, to, aspect := c.From.Call, c.To.Call, order.Mismatch.Aspect
+	if c.Difference < ledger.OtherType || aspect != ledger.Size && aspect != ledger.PairSize || inLibrary(m, from) || inLibrary(m, to) {
+		return true
+	}
+	return m.LineOf(from) != m.LineOf(to) &&
+		(aspect == ledger.Size && from.Count != to.Count || hasCalled(m, c.From.Ranks[0], to) || hasCalled(m, c.To.Ranks[0], from))
 }
 
 // inLibrary reports whether the datatypes of a call are a library's choice, as a binding's are not.
@@ -137,6 +140,9 @@ func clashFinding(m *model.Model, group []*ledger.Clash) report.Finding {
 		f.Culprits, shown = c.From.Ranks, c.From.Call
 	} else if info.Class == calls.Collective && len(c.To.Ranks) < len(c.From.Ranks) {
 		f.Culprits = c.To.Ranks
+	}
+	if shown.Func.Info().Class == calls.Collective {
+		f.YieldsTo = []report.Kind{report.CollectiveMismatch}
 	}
 	f.Hosts = m.HostsOf(f.Culprits)
 	detect.SetSignature(m, &f, shown)

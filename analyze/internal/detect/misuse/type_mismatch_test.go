@@ -114,6 +114,13 @@ func TestTypeMismatchLeads(t *testing.T) {
 			reduce(j, doubles, 16)
 			j.Finalize()
 		}, Kind: report.TypeMismatch, Culprits: []int32{1}},
+		{Name: "out of step", Size: 2, Tell: func(j *tracetest.Job) {
+			for r := range j.All {
+				r.Allreduce(4).With(typed(ints)).At("app.c:5")
+			}
+			j.Rank(0).Allreduce(8).With(typed(doubles)).At("app.c:9").Hang()
+			j.Rank(1).Allreduce(4).With(typed(ints)).At("app.c:5").Hang()
+		}, Kind: report.CollectiveMismatch, Culprits: []int32{0, 1}},
 		{Name: "hang", Size: 3, Tell: func(j *tracetest.Job) {
 			for _, call := range reduce(j, doubles, 16) {
 				call.Hang()

@@ -90,6 +90,9 @@ func describeClash(m *model.Model, c *ledger.Clash) report.Finding {
 		}
 		f.Summary = report.Say("in %s%s, %s %s where %s %s.", c.To.Call.Func, m.At(c.To.Call),
 			report.Subject(c.To.Ranks, one, many), room, report.Subject(c.From.Ranks, "passes", "pass"), sent)
+		if f.Severity == report.Error && m.LineOf(c.From.Call) != m.LineOf(c.To.Call) {
+			f.Advice = append(f.Advice, report.Text("If these two lines are not meant to pair up, look for a collective that only some ranks call."))
+		}
 		section, demand = "Collective Communication", "the type signatures of what is sent and what is received are equal"
 	default:
 		f.Summary = report.Say("%s %s%s, and %s %s%s.", report.Subject(c.From.Ranks, "sends", "send"), sent, m.At(c.From.Call),
