@@ -157,6 +157,10 @@ func fill(value reflect.Value, random *rand.Rand) {
 	case kind == reflect.Slice:
 		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
 		fill(value.Index(0), random)
+	case kind == reflect.Array:
+		for i := range value.Len() {
+			fill(value.Index(i), random)
+		}
 	case kind == reflect.Map:
 		key, element := reflect.New(value.Type().Key()).Elem(), reflect.New(value.Type().Elem()).Elem()
 		fill(key, random)
