@@ -39,6 +39,8 @@ type Rank struct {
 	// Checked says that it ran under --check. Breaches are kept with or without that.
 	Checked  bool     `json:"checked,omitempty"`
 	Breaches []Breach `json:"breaches,omitempty"`
+	// Windows has its first windows and its latest.
+	Windows []WindowUse `json:"windows,omitempty"`
 	// Samples is empty unless its host has a Profile.
 	Samples []SampleSum `json:"samples,omitempty"`
 	Files   []FileUse   `json:"files,omitempty"` // at which samples found it

@@ -193,6 +193,7 @@ func (v validator) rank(r *Rank) {
 	v.failedCollectives(r)
 	validHandles(r)
 	v.breaches(r)
+	v.windows(r)
 }
 
 const maxChildren = 256

@@ -14,6 +14,7 @@ static const struct abi open_mpi = {
 	.status_size = 24, .status_source = 0, .status_tag = 4,
 	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 1, .order_c = 0, .order_fortran = 1,
 	.cart = 1, .graph = 2, .dist_graph = 3, .err_truncate = 15, .tag_ub = 0,
+	.lock_shared = 2, .modes = {1, 8, 4, 2, 16},
 };
 
 static const struct abi mpich = {
@@ -26,6 +27,7 @@ static const struct abi mpich = {
 		0x58000008, 0x58000009, 0x5800000a, 0x5800000b, 0x5800000c, 0x5800000d, 0x5800000e},
 	.thread_levels = {0, 1, 2, 3}, .lock_exclusive = 234, .order_c = 56, .order_fortran = 57,
 	.cart = 2, .graph = 1, .dist_graph = 3, .err_truncate = 14, .tag_ub = 0x64400001,
+	.lock_shared = 235, .modes = {1024, 2048, 4096, 8192, 16384},
 };
 
 static const struct abi standard = {
@@ -37,6 +39,7 @@ static const struct abi standard = {
 	.ops = {0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x38, 0x39, 0x3c, 0x3d},
 	.thread_levels = {0, 1024, 2048, 4096}, .lock_exclusive = 301, .order_c = 12, .order_fortran = 15,
 	.cart = 211, .graph = 212, .dist_graph = 213, .err_truncate = 15, .tag_ub = 501,
+	.lock_shared = 302, .modes = {1024, 8192, 4096, 2048, 16384},
 };
 
 static const char *const op_names[PREDEFINED_OPS] = {"max", "min", "sum", "prod", "land", "band", "lor",

@@ -26,6 +26,10 @@ struct abi {
 	word request_null, type_null, op_null, win_null, file_null, group_empty;
 	word ops[PREDEFINED_OPS];
 	int thread_levels[4], lock_exclusive, order_c, order_fortran, cart, graph, dist_graph, err_truncate, tag_ub;
+	int lock_shared;
+	struct {
+		int nocheck, nostore, noput, noprecede, nosucceed;
+	} modes;
 };
 
 extern struct abi mt_abi;
@@ -37,7 +41,7 @@ extern struct abi mt_abi;
 	X(Cartdim_get) X(Cart_shift) X(Graph_neighbors_count) X(Graph_neighbors) X(Dist_graph_neighbors_count)             \
 	X(Dist_graph_neighbors) X(Type_size_x) X(Type_get_extent_x) X(Type_get_true_extent_x) X(Get_elements_x)            \
 	X(Test_cancelled) X(Test) X(Request_free) X(Request_get_status)
-#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Type_get_name) X(Request_get_status_all) X(Error_string) X(Comm_get_attr)
+#define OPTIONAL_QUERIES(X) X(Group_from_session_pset) X(Type_f2c) X(Type_get_name) X(Request_get_status_all) X(Error_string) X(Comm_get_attr) X(Win_get_group)
 
 extern struct queries {
 #define FIELD(name) mpi_function *name;

@@ -33,7 +33,7 @@ var layers = slices.Concat(
 
 	[]string{"footprint", "intervals"}, // ranges of memory
 
-	[]string{"windows"}, // checks of windows
+	[]string{"window", "epochs", "accesses", "reach", "windows"}, // checks of windows
 
 	[]string{"contents", "operands", "loans", "buffers"}, // checks of memory
 

@@ -13,11 +13,13 @@ struct comm {
 	int peers; /* the size of the remote group, if there is one */
 	int sources, destinations;
 	bool inter;
+	struct window *window; /* of a window only, and not of all */
 };
 
 struct datatype {
 	struct mt_datatype shape;
 	const struct pattern *pattern;
+	int64_t first, span; /* its true lower bound and true extent */
 	bool freed; /* so that its handle may since have gone to a type that we did not see being made */
 };
 

@@ -39,11 +39,12 @@ __attribute__((no_sanitize_address)) static bool is_inner(const struct call *c, 
 /* The path of rare calls, and of all calls under --check. */
 __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const struct call *c, void *next, word site, word *a) {
 	if (c->class == BOOKKEEPING && is_inner(c, a, RETURN_SLOT)) return track_type_or_name(c, next, a);
-	bool on_windows = c->win || c->newwin || c->oldwin || c->class == FINALIZE;
+	bool on_windows = (c->win && c->class != ONE_SIDED) || c->newwin || c->oldwin || c->class == FINALIZE;
 	int saved_errno = errno, result;
 	if (mt.checking) site = mt_buffers_site(site);
 	if (!c->frequent) mt_usage_before(c, a, site);
-	word freed = c->frequent ? 0 : mt_leaks_before(c, a), window = on_windows ? mt_windows_before(c, a, site) : 0;
+	word freed = c->frequent ? 0 : mt_leaks_before(c, a);
+	struct window *window = on_windows ? mt_windows_before(c, a, site) : NULL;
 	if (mt.checking) mt_buffers_before(c, a, site);
 	errno = saved_errno;
 
@@ -60,7 +61,8 @@ __attribute__((noinline)) int mt_record_with_checks(struct mt_thread *t, const s
 
 	saved_errno = errno;
 	if (mt.checking) mt_buffers_after(c, a, site, result);
-	if (on_windows && !c->frequent) mt_windows_after(c, a, site, result, window);
+	if (on_windows) mt_windows_after(c, a, site, result, window);
+	if (mt.checking) mt_windows_follow(c, a, result);
 	if (!c->frequent) mt_usage_after(c, a, site, result);
 	if (!c->frequent) mt_leaks_after(c, a, site, result, freed);
 	errno = saved_errno;

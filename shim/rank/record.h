@@ -140,6 +140,10 @@ INLINE int record_operation(struct mt_thread *t, const struct call *c, void *nex
 	struct target freed = frees ? mt_target(c, a) : (struct target){0};
 
 	struct mt_slot *slot = slot_of(t, c, a, site);
+	if (c->class == ONE_SIDED && unlikely(!is_routine_access(t, c, a, slot))) {
+		COPY_OF_ARGS(args);
+		mt_check_access(t, c, args, slot);
+	}
 	enter(t, c, slot);
 	if (lifecycle) mt_before_lifecycle_call(c, a);
 	if (c->partitioned) mt_mark_ready(c, a);
@@ -271,10 +275,6 @@ INLINE int record(const struct call *c, void *next, word site, word *a) {
 			COPY_OF_ARGS(args);
 			return mt_record_with_checks(t, c, next, site, args);
 		}
-	}
-	if (c->win) {
-		COPY_OF_ARGS(args);
-		mt_windows_before(c, args, site);
 	}
 	return c->class == WAIT ? record_wait(t, c, next, site, a, false) : record_operation(t, c, next, site, a);
 }

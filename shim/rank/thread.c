@@ -11,6 +11,7 @@
 #include "origins.h"
 #include "ring.h"
 #include "thread.h"
+#include "windows.h"
 
 static pthread_key_t thread_exit;
 static __thread uint64_t exceptions __attribute__((tls_model("initial-exec")));
@@ -68,6 +69,7 @@ struct mt_thread *mt_enter_first_or_nested(const struct call *c, const word *a, 
 		}
 		if (mt.checking) mt_buffers_nested(c, a);
 		if (c->class == ABORT) mt_before_lifecycle_call(c, a);
+		if (c->win || c->oldwin) mt_windows_miss(t, c, a);
 		return NULL;
 	}
 	int saved_errno = errno;

@@ -9,12 +9,22 @@
 enum { TYPES_KEPT = 16384 };
 static int known_types;
 
+uint64_t mt_types_made;
+
+static struct datatype with_bounds(word handle, struct mt_datatype shape, const struct pattern *pattern) {
+	struct datatype type = {.shape = shape, .pattern = pattern};
+	QUERY(Type_get_true_extent_x, handle, &type.first, &type.span);
+	return type;
+}
+
 static void store(word handle, struct mt_datatype shape, const struct pattern *pattern) {
+	struct datatype type = with_bounds(handle, shape, pattern);
+	__atomic_add_fetch(&mt_types_made, 1, __ATOMIC_RELAXED);
 	if (!mt_find(DATATYPE, handle)) __atomic_add_fetch(&known_types, 1, __ATOMIC_RELAXED);
 	union object *object = mt_remember(DATATYPE, handle);
 	bool locked = lock_shared();
 	bool changed = object && (memcmp(&object->datatype.shape, &shape, sizeof shape) || object->datatype.pattern != pattern);
-	if (object) object->datatype = (struct datatype){shape, pattern, false};
+	if (object) object->datatype = type;
 	unlock_shared(locked);
 	if (changed) mt_invalidate_signatures();
 }
@@ -51,7 +61,7 @@ static bool look_up(word handle, struct datatype *type) {
 	/* After MPI_Finalize a question would end the job, with a message about a call that it never made. */
 	if (!LOAD(mt_world_group) || !mt_is_predefined_type(handle)) return false;
 	struct mt_datatype shape = measure(handle);
-	*type = (struct datatype){shape, mt_basic_pattern(handle, shape.size), false};
+	*type = with_bounds(handle, shape, mt_basic_pattern(handle, shape.size));
 	if ((object = mt_remember(DATATYPE, handle))) {
 		bool locked = lock_shared();
 		object->datatype = *type;
@@ -65,6 +75,14 @@ bool mt_datatype(word handle, struct mt_datatype *shape) {
 	if (!look_up(handle, &type)) return false;
 	*shape = type.shape;
 	return true;
+}
+
+bool mt_span(word handle, int64_t count, int64_t *first, int64_t *end) {
+	struct datatype type;
+	int64_t last; /* where the last element begins; an extent may be negative */
+	if (count <= 0 || !look_up(handle, &type) || type.freed || type.shape.size <= 0) return false;
+	return !__builtin_mul_overflow(count - 1, type.shape.extent, &last) && !__builtin_add_overflow(type.first, last < 0 ? last : 0, first) &&
+	       !__builtin_add_overflow(type.first, type.span, end) && !__builtin_add_overflow(*end, last > 0 ? last : 0, end);
 }
 
 const struct pattern *mt_pattern(word handle) {

@@ -3,7 +3,6 @@
 
 #include "comms.h"
 #include "notes.h"
-#include "sites.h"
 
 static struct window *windows;
 
@@ -63,7 +62,6 @@ static void attach(struct window *w, const struct call *c, const word *a) {
 }
 
 struct window *mt_windows_before(const struct call *c, const word *a, word site) {
-	if (c->class == ONE_SIDED) return NULL;
 	struct window *w = window_of(c, a);
 	check_arguments(c, a, side_of(c, site, w ? w->id : 0));
 	if (w && c->func == FUNC_MPI_Win_attach) attach(w, c, a);

@@ -116,6 +116,7 @@ type (
 		Checking     uint32
 		Breach_count uint32
 		Breaches     [192]Breach
+		Reaches      [128]ShownReach
 	}
 	Status struct {
 		Source int32
@@ -196,6 +197,51 @@ type (
 	}
 )
 
+type (
+	Region struct {
+		Call  Side
+		Start int64
+		Size  int64
+		Unit  int64
+	}
+	Reach struct {
+		Call  Side
+		First int64
+		End   int64
+		Least int64
+		Most  int64
+	}
+	ShownReach struct {
+		Changes uint64
+		Reach   Reach
+	}
+	Place struct {
+		Comm        uint64
+		Collectives uint64
+	}
+	Run struct {
+		Start int64
+		Size  int64
+	}
+	Access struct {
+		Call       Side
+		Disp       int64
+		Stride     int64
+		Repeats    int64
+		Element    int64
+		Epoch      uint64
+		Issued     uint64
+		Completed  uint64
+		Knows      Place
+		Outlasts   Place
+		Basic_type uint32
+		Op         uint32
+		Mode       uint32
+		Run_count  uint32
+		Runs       [16]Run
+	}
+)
+
 const (
 	Version        = 0x5
 	MaxThreads     = 0x100
@@ -260,8 +306,12 @@ const (
 	NoteBasic   = 0x5
 	NotePattern = 0x6
 	NoteModule  = 0x4
-	NoteLine    = 0x7
-	NoteCaller  = 0x8
+	NoteLine    = 0xb
+	NoteCaller  = 0xc
+	NoteRegion  = 0x7
+	NoteReach   = 0x8
+	NoteAccess  = 0x9
+	NotePost    = 0xa
 
 	SkippedCall  = 0x0
 	SkippedPolls = 0x1

@@ -94,6 +94,10 @@ enum {
 	MT_NOTE_MODULE,   /* load bias; start; end; path */
 	MT_NOTE_BASIC,    /* pattern; size; name of a predefined datatype */
 	MT_NOTE_PATTERN,  /* pattern; for each run, a basic pattern and a count */
+	MT_NOTE_REGION,   /* struct mt_region */
+	MT_NOTE_REACH,    /* struct mt_reach */
+	MT_NOTE_ACCESS,   /* struct mt_access */
+	MT_NOTE_POST,     /* window; strides of the group */
 	/* A site is a return address, or has its top bit set and one of these notes. */
 	MT_NOTE_LINE,   /* site; line of Python; function, NUL, file */
 	MT_NOTE_CALLER, /* site; the site that it stands for; the caller of that */
@@ -158,6 +162,41 @@ struct mt_origin {
 /* OPERATIONS are any that have partners. */
 enum { MT_UNCOUNTED_RECEIVES = 1, MT_UNCOUNTED_OPERATIONS = 2 };
 
+/* One-sided calls, as package trace describes and bounds them. */
+enum { MT_MAX_REGIONS = 64, MT_MAX_POSTS = 128, MT_MAX_ACCESSES = 2048, MT_ACCESS_RUNS = 16, MT_SHOWN_REACHES = 128 };
+enum { MT_UNDER_FENCE, MT_UNDER_START, MT_UNDER_SHARED, MT_UNDER_LOCK_ALL, MT_UNDER_EXCLUSIVE };
+
+/* The memory of a new window, or with no unit what is attached to one. */
+struct mt_region {
+	struct mt_side call;
+	int64_t start, size, unit;
+};
+
+struct mt_reach {
+	struct mt_side call;
+	int64_t first, end;
+	int64_t least, most; /* these come last */
+};
+struct mt_shown_reach {
+	uint64_t changes; /* odd while the reach is being replaced */
+	struct mt_reach reach;
+};
+
+struct mt_place {
+	uint64_t comm, collectives;
+};
+struct mt_run {
+	int64_t start, size;
+};
+struct mt_access {
+	struct mt_side call;
+	int64_t disp, stride, repeats, element;
+	uint64_t epoch, issued, completed;
+	struct mt_place knows, outlasts;
+	uint32_t basic_type, op, mode, run_count;
+	struct mt_run runs[MT_ACCESS_RUNS];
+};
+
 struct mt_header {
 	uint32_t version;
 	uint32_t counter; /* ticks are the CPU's counter, else nanoseconds of CLOCK_MONOTONIC */
@@ -185,6 +224,7 @@ struct mt_header {
 	uint32_t checking;                    /* --check is on */
 	uint32_t breach_count;
 	struct mt_breach breaches[MT_MAX_BREACHES];
+	struct mt_shown_reach reaches[MT_SHOWN_REACHES];
 };
 
 /* A sum of calls, or of their operations, that found a ring full. */

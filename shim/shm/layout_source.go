@@ -27,6 +27,15 @@ type (
 	Thread    C.struct_mt_thread
 )
 
+type (
+	Region     C.struct_mt_region
+	Reach      C.struct_mt_reach
+	ShownReach C.struct_mt_shown_reach
+	Place      C.struct_mt_place
+	Run        C.struct_mt_run
+	Access     C.struct_mt_access
+)
+
 const (
 	Version        = C.MT_VERSION
 	MaxThreads     = C.MT_MAX_THREADS
@@ -93,6 +102,10 @@ const (
 	NoteModule  = C.MT_NOTE_MODULE
 	NoteLine    = C.MT_NOTE_LINE
 	NoteCaller  = C.MT_NOTE_CALLER
+	NoteRegion  = C.MT_NOTE_REGION
+	NoteReach   = C.MT_NOTE_REACH
+	NoteAccess  = C.MT_NOTE_ACCESS
+	NotePost    = C.MT_NOTE_POST
 
 	SkippedCall  = C.MT_SKIPPED_CALL
 	SkippedPolls = C.MT_SKIPPED_POLLS

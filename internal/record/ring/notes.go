@@ -56,7 +56,7 @@ func (r *Reader) applyNote(kind uint64, body []uint64) (valid bool) {
 	case kind == shm.NoteCaller && len(body) == 3:
 		r.sites.add(notedSite{Number: body[0], Site: body[1], Caller: body[2]})
 	default:
-		return false
+		return r.applyWindowNote(kind, body)
 	}
 	return true
 }

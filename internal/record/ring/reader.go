@@ -27,6 +27,7 @@ type Reader struct {
 	signatures signatureTable
 	patterns   patternTable
 	abandoned  map[trace.Abandoned]uint64 // the keys have no count
+	windows    windowTable
 	skips      skipTable
 	adopted    *trace.Ledger // what an earlier agent had saved, if this one took over
 

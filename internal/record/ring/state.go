@@ -87,7 +87,7 @@ var threadingLevels = []string{"", "single", "funneled", "serialized", "multiple
 
 // State returns the rank as it is now, without its Setup, End and Process.
 func (r *Reader) State() *trace.Rank {
-	reported := r.breachesOfRank() // before the drain, which reads the notes of their sites
+	reported, shown := r.breachesOfRank(), r.shownReaches() // before the drain, which reads the notes of their sites
 	r.Drain()
 	activity := r.Activity()
 	rank := &trace.Rank{
@@ -97,6 +97,7 @@ func (r *Reader) State() *trace.Rank {
 	}
 	rank.Rank, _ = r.Identity()
 	rank.Checked, rank.Breaches = r.header.Checking != 0, r.breaches(reported)
+	rank.Windows = r.windowUses(shown)
 	pending := r.pendingRequests()
 	rank.Requests = r.describeRequests(pending)
 	for _, t := range r.threads {

@@ -97,7 +97,9 @@ func (r *Reader) addAccess(raw *shm.Access) {
 	if w == nil || raw.Call.Function == 0 || r.windows.accesses == trace.MostAccesses {
 		return
 	}
-	passage := func(p shm.Place) trace.Passage { return trace.Passage{Comm: trace.CommID(p.Comm), Collectives: p.Collectives} }
+	passage := func(p shm.Place) trace.Passage {
+		return trace.Passage{Comm: trace.CommID(p.Comm), Collectives: p.Collectives}
+	}
 	a := trace.Access{
 		Call: r.side(raw.Call), Disp: raw.Disp, Stride: raw.Stride, Repeats: raw.Repeats, BasicType: raw.Basic_type, Element: raw.Element,
 		Mode: accessModes[raw.Mode], Epoch: raw.Epoch, Issued: raw.Issued, Completed: raw.Completed,

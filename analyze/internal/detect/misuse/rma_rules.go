@@ -159,7 +159,9 @@ func claimWindowFailure(b breach, f *report.Finding) bool {
 		f.Explains = append(f.Explains, m.FirstEnded...)
 		return true
 	}
-	stuck := m.Graph.Select(func(w *waitfor.Wait) bool { return m.Stalled && w.Call != nil && w.Call.Comm == window && slices.Contains(f.Culprits, w.Rank) })
+	stuck := m.Graph.Select(func(w *waitfor.Wait) bool {
+		return m.Stalled && w.Call != nil && w.Call.Comm == window && slices.Contains(f.Culprits, w.Rank)
+	})
 	if len(stuck) > 0 {
 		f.Evidence = append(f.Evidence, report.Say("%s then hung in %s", report.Rank(stuck[0].Rank), m.CallAt(stuck[0].Call)))
 		takeBlame(m, f, m.Graph.Behind(stuck))

@@ -1,0 +1,2 @@
+// Package windows tests the findings about one-sided communication on real jobs.
+package windows
