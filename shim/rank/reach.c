@@ -40,7 +40,7 @@ static bool extend(struct mt_thread *t, const struct mt_slot *slot, int64_t disp
 	return true;
 }
 
-void mt_check_access(struct mt_thread *t, const struct call *c, const word *a, const struct mt_slot *slot) {
+void mt_check_one_sided(struct mt_thread *t, const struct call *c, const word *a, const struct mt_slot *slot) {
 	int saved_errno = errno;
 	struct window *w = ((const struct comm *)slot->comm)->window;
 	word site = slot->signature.site, type = c->ttype ? HANDLE(ttype) : HANDLE(type);

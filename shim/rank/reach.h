@@ -16,7 +16,7 @@ extern struct reached {
 /* A datatype may be made anew with the same shape, and so the same signature, at other offsets. */
 INLINE uint64_t key_of_reach(const struct mt_slot *slot) { return slot->key + __atomic_load_n(&mt_types_made, __ATOMIC_RELAXED); }
 
-void mt_check_access(struct mt_thread *t, const struct call *c, const word *a, const struct mt_slot *slot);
+void mt_check_one_sided(struct mt_thread *t, const struct call *c, const word *a, const struct mt_slot *slot);
 
 /* Whether a one-sided call is in an open epoch, and goes nowhere that earlier ones have not. */
 INLINE bool is_routine_access(const struct mt_thread *t, const struct call *c, const word *a, const struct mt_slot *slot) {

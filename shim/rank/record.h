@@ -142,7 +142,7 @@ INLINE int record_operation(struct mt_thread *t, const struct call *c, void *nex
 	struct mt_slot *slot = slot_of(t, c, a, site);
 	if (c->class == ONE_SIDED && unlikely(!is_routine_access(t, c, a, slot))) {
 		COPY_OF_ARGS(args);
-		mt_check_access(t, c, args, slot);
+		mt_check_one_sided(t, c, args, slot);
 	}
 	enter(t, c, slot);
 	if (lifecycle) mt_before_lifecycle_call(c, a);
