@@ -142,5 +142,10 @@ func TestMisuseOfAWindowExplainsTheEnd(t *testing.T) {
 			}
 			j.Rank(1).Kill("SIGSEGV")
 		}, Kind: report.RMAMisuse, Culprits: []int32{0}, Call: "MPI_Put", Phrases: []string{"app.c:9", "SIGSEGV"}},
+		{Name: "a second lock hangs", Size: 2, Tell: func(j *tracetest.Job) {
+			j.Rank(0).Breaks(trace.Breach{Rule: "locked-twice", Call: onTarget(j, "MPI_Win_lock", "app.c:9", 1), Other: onTarget(j, "MPI_Win_lock", "app.c:7", 1)})
+			j.Rank(0).Call("MPI_Win_lock").With(func(s *trace.Signature) { s.Comm, s.Peer, s.Op = trace.World, 1, "exclusive" }).At("app.c:9").Hang()
+			storytest.InBarrier(j, 1)
+		}, Kind: report.RMAMisuse, Culprits: []int32{0}, Waiting: []int32{1}, Call: "MPI_Win_lock", Phrases: []string{"a second time", "app.c:7"}},
 	})
 }

@@ -34,36 +34,38 @@ func TestLawfulUseIsNoMisuse(t *testing.T) {
 	})
 }
 
-// The libraries let some of these through, and end or hang the job over others.
+// The libraries let some of these through, and end the job over others.
 func TestMisuseIsNamedAtItsLine(t *testing.T) {
 	text, err := os.ReadFile(mpitest.Path(source))
 	mpitest.Must(t, err)
 	lines := strings.Split(string(text), "\n")
-	check, stall := []string{"--check"}, []string{"--stall-after", "2s", "--kill-on-stall"}
+	check := []string{"--check"}
 	for _, c := range []struct {
 		name, phrase string
 		flags        []string
 	}{
-		{"no-epoch", "accesses rank 1 outside any epoch", stall},
-		{"unlock", "has no lock to release", stall},
-		{"complete", "has no epoch of MPI_Win_start", stall},
-		{"flush", "without a lock", stall},
-		{"lock-type", "the lock type 77", stall},
-		{"left-locked", "still locked", stall},
-		{"twice", "locks rank 1 a second time", stall},
-		{"no-fence", "before a fence has completed", stall},
-		{"beyond", "bytes 64 to 67 of a window that has 64 bytes", stall},
-		{"far", "bytes 4398046511104 to", stall},
-		{"unattached", "has not attached", stall},
+		{"no-epoch", "accesses rank 1 outside any epoch", nil},
+		{"unlock", "has no lock to release", nil},
+		{"complete", "has no epoch of MPI_Win_start", nil},
+		{"flush", "without a lock", nil},
+		{"lock-type", "the lock type 77", nil},
+		{"left-locked", "still locked", nil},
+		{"twice", "locks rank 1 a second time", nil},
+		{"no-fence", "before a fence has completed", nil},
+		{"beyond", "bytes 64 to 67 of a window that has 64 bytes", nil},
+		{"far", "bytes 4398046511104 to", nil},
+		{"unattached", "has not attached", nil},
 		{"put-put", "between the same two fences", check},
 		{"types", "the same predefined datatype", check},
 		{"no-flush", "bytes 12 to 15", check},
 	} {
 		line := slices.IndexFunc(lines, func(line string) bool { return strings.HasSuffix(line, "// "+c.name) }) + 1
 		for _, lib := range libraries {
+			if c.name == "twice" && lib == mpitest.OpenMPI4 {
+				continue // it hangs, which a story tells
+			}
 			t.Run(c.name+"/"+lib.Name, func(t *testing.T) {
 				report := analyzed(t, lib, c.name, c.flags...)
-				t.Log(report) //DEBUG
 				report.Want(t, kind).WantText(t, c.phrase, fmt.Sprintf("windows.c:%d)", line))
 			})
 		}
