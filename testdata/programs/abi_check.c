@@ -35,6 +35,8 @@ static void check_constants(void) {
 	CHECK(mt_abi.proc_null == MPI_PROC_NULL && mt_abi.root == MPI_ROOT && MPI_UNDEFINED_RANK == MPI_UNDEFINED);
 	CHECK(mt_abi.status_size == sizeof(MPI_Status) && sizeof(MPI_Status) <= MAX_STATUS_SIZE);
 	CHECK(mt_abi.status_source == offsetof(MPI_Status, MPI_SOURCE) && mt_abi.status_tag == offsetof(MPI_Status, MPI_TAG));
+	CHECK(mt_abi.lock_shared == MPI_LOCK_SHARED && mt_abi.modes.nocheck == MPI_MODE_NOCHECK && mt_abi.modes.nostore == MPI_MODE_NOSTORE);
+	CHECK(mt_abi.modes.noput == MPI_MODE_NOPUT && mt_abi.modes.noprecede == MPI_MODE_NOPRECEDE && mt_abi.modes.nosucceed == MPI_MODE_NOSUCCEED);
 	CHECK(mt_abi.lock_exclusive == MPI_LOCK_EXCLUSIVE && mt_abi.order_c == MPI_ORDER_C && mt_abi.order_fortran == MPI_ORDER_FORTRAN);
 	CHECK(mt_abi.cart == MPI_CART && mt_abi.graph == MPI_GRAPH && mt_abi.dist_graph == MPI_DIST_GRAPH);
 	CHECK(mt_abi.err_truncate == MPI_ERR_TRUNCATE && MPI_MAX_LIBRARY_VERSION_STRING <= VERSION_TEXT_SIZE);
