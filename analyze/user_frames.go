@@ -19,10 +19,13 @@ func addUserFrames(m *model.Model, r *report.Report) {
 		return
 	}
 	var leadFrames frames.Stack
+	advised := r.FullCheck
 	for i := range r.Findings {
-		if stack := completeSites(m, &r.Findings[i]); i == 0 {
+		stack := completeSites(m, &r.Findings[i])
+		if i == 0 {
 			leadFrames = stack
 		}
+		advised = advised || adviseCheck(&r.Findings[i], stack)
 	}
 	lead, told := &r.Findings[0], []frames.Stack{leadFrames}
 	if m.Still() && lead.Class.Stops() {
@@ -39,7 +42,6 @@ func addUserFrames(m *model.Model, r *report.Report) {
 	}
 	if lead.Severity != report.Note {
 		addUndebugged(lead, told)
-		addAdviceToCheck(r, lead, leadFrames)
 	}
 }
 
@@ -146,11 +148,14 @@ func addUndebugged(f *report.Finding, stacks []frames.Stack) {
 	}
 }
 
-// addAdviceToCheck tells how to get the user's line above a library's call that has returned.
-func addAdviceToCheck(r *report.Report, f *report.Finding, stack frames.Stack) {
-	if library := stack.Library(); library != "" && f.UserSite == "" && !r.FullCheck {
-		f.Advice = insertEarly(f.Advice, report.Say("For your own line above %s, record again with --check, which keeps each call's callers.", library))
+// adviseCheck tells how to get the user's line above a library's call, if a finding lacks it.
+func adviseCheck(f *report.Finding, stack frames.Stack) (advised bool) {
+	library := stack.Library()
+	if library == "" || f.UserSite != "" || f.Severity == report.Note {
+		return false
 	}
+	f.Advice = insertEarly(f.Advice, report.Say("For your own line above %s, record again with --check, which keeps each call's callers.", library))
+	return true
 }
 
 // insertEarly adds a line after the detector's own, but among those that a verdict has room for.

@@ -16,7 +16,7 @@ func init() {
 		says: func(breach) report.Statement {
 			return report.Text("had its buffer changed before the operation completed")
 		},
-		other:  "the change came before the end of",
+		other:  "the change was seen in",
 		adjust: aboutLoan("Change or free the buffer only after %s, or send from a copy."),
 	}, rule{
 		name: "receive-buffer-written", kind: report.BufferRace, severity: report.Error,
@@ -24,7 +24,7 @@ func init() {
 		says: func(breach) report.Statement {
 			return report.Text("had its buffer written by something else before the operation completed")
 		},
-		other:  "a byte had changed twice, so not only by the transfer, by the end of",
+		other:  "a transfer writes each byte once, and one had changed twice by",
 		adjust: aboutLoan("Write to the buffer only before this call, or after %s."),
 	}, rule{
 		name: "buffers-overlap", kind: report.BufferRace, severity: report.Error,
@@ -33,7 +33,7 @@ func init() {
 			verbs := map[bool]string{false: "reads", true: "writes"}
 			return report.Say("%s memory that a pending %s %s", verbs[b.Values[0] != 0], b.Other.Func, verbs[b.Values[1] != 0])
 		},
-		other:  "still pending was",
+		other:  "the pending operation",
 		adjust: aboutLoan("Give each operation a buffer of its own, or begin this one only after %s."),
 	}, rule{
 		name: "buffers-of-a-call-overlap", kind: report.BufferRace, severity: report.Error,

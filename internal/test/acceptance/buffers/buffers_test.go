@@ -4,6 +4,7 @@ package buffers
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,15 +17,15 @@ const (
 	lawful = "sends receives types windows partitions shared_handles given_up ended_in_callback untouched_arguments"
 )
 
-var source = mpitest.Path("internal/test/acceptance/buffers/testdata/buffers.c")
+var uses = mpitest.Path("internal/test/acceptance/buffers/testdata/buffers.c")
 
 func checked(t *testing.T, lib *mpitest.Library, args ...string) *mpitest.Report {
 	t.Helper()
-	return lib.Mpirun(t, 2, lib.Compile(t, source)).Arg(args...).Traced(t, "--check").OK(t).Analyze(t)
+	return lib.Mpirun(t, 2, lib.Compile(t, uses)).Arg(args...).Traced(t, "--check").OK(t).Analyze(t)
 }
 
 // wantMarkedLines wants one error for each line that is marked with the case's name, and no other.
-func wantMarkedLines(t *testing.T, report *mpitest.Report, name string) {
+func wantMarkedLines(t *testing.T, report *mpitest.Report, source, name string) {
 	t.Helper()
 	text, err := os.ReadFile(source)
 	mpitest.Must(t, err)
@@ -36,7 +37,7 @@ func wantMarkedLines(t *testing.T, report *mpitest.Report, name string) {
 			continue
 		}
 		marked++
-		place := fmt.Sprintf("buffers.c:%d)", i+1)
+		place := fmt.Sprintf("%s:%d)", filepath.Base(source), i+1)
 		if !slices.ContainsFunc(found, func(f *mpitest.Finding) bool {
 			return f.Severity == "error" && strings.Contains(f.Summary, place) && strings.Contains(f.Summary, phrase)
 		}) {
@@ -56,10 +57,18 @@ func TestRacesAreFoundAndLawfulUsesAreNot(t *testing.T) {
 		t.Run(lib.Name, func(t *testing.T) {
 			checked(t, lib, lawful).WantNone(t, kind)
 			for _, name := range faults {
-				t.Run(name, func(t *testing.T) { wantMarkedLines(t, checked(t, lib, name, "faulty"), name) })
+				t.Run(name, func(t *testing.T) { wantMarkedLines(t, checked(t, lib, name, "faulty"), uses, name) })
 			}
 		})
 	}
+}
+
+func TestTheBytesOfSeededTypesAreThoseThatTheLibraryPacks(t *testing.T) {
+	lib, source := mpitest.OpenMPI4, mpitest.Path("internal/test/acceptance/buffers/testdata/holes.c")
+	run := lib.Mpirun(t, 1, lib.Compile(t, source)).Traced(t, "--check").OK(t)
+	report := run.Analyze(t)
+	wantMarkedLines(t, report, source, "holes")
+	report.Want(t, kind).WantText(t, "seen "+strings.TrimSpace(run.Stdout)+" times")
 }
 
 func TestUnreadableBuffersAreCounted(t *testing.T) {
@@ -71,5 +80,5 @@ func TestUnreadableBuffersAreCounted(t *testing.T) {
 
 func TestBuffersAreNotReadWithoutCheck(t *testing.T) {
 	lib := mpitest.OpenMPI4
-	lib.Mpirun(t, 2, lib.Compile(t, source), "sends unreadable", "faulty").Traced(t).OK(t).Analyze(t).WantNone(t, kind)
+	lib.Mpirun(t, 2, lib.Compile(t, uses), "sends unreadable", "faulty").Traced(t).OK(t).Analyze(t).WantNone(t, kind)
 }

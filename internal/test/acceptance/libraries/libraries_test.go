@@ -101,6 +101,13 @@ func TestAFaultIsNamedAtTheUsersLine(t *testing.T) {
 	}
 }
 
+func TestCheckNamesTheUsersLineAboveACallThatHasReturned(t *testing.T) {
+	p := program{file: "solve.c", needs: "PETSc"}
+	job := p.job(t, 2).Arg("order").With("OPENBLAS_NUM_THREADS=1")
+	job.Traced(t).OK(t).Analyze(t).Want(t, "collective-mismatch").WantText(t, "record again with --check")
+	job.Traced(t, "--check").OK(t).Analyze(t).Want(t, "collective-mismatch").WantText(t, "PETSc VecNorm", p.lineOf(t, "order"))
+}
+
 func isError(f *mpitest.Finding) bool { return f.Severity == "error" }
 
 func wantFault(t *testing.T, analysis *mpitest.Report, line, phrase string) {
