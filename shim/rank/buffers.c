@@ -154,11 +154,13 @@ static void give_up(enum holder holder, word handle, bool freed) {
 	}
 }
 
+static void give_up_request(word request, bool freed) {
+	give_up(BY_REQUEST, request, freed);
+	if (freed) give_up(BY_PARTITIONS, request, true);
+}
+
 static void give_up_requests(const struct call *c, const word *a) {
-	for (size_t i = 0, n = requests_of(c, a); i < n; i++) {
-		give_up(BY_REQUEST, handle_at(ARG(requests), i), c->class == REQUEST_FREE);
-		if (c->class == REQUEST_FREE) give_up(BY_PARTITIONS, handle_at(ARG(requests), i), true);
-	}
+	for (size_t i = 0, n = requests_of(c, a); i < n; i++) give_up_request(handle_at(ARG(requests), i), c->class == REQUEST_FREE);
 }
 
 /* A wait that needs all its requests checks them first, since it may never return. Any other looks
@@ -225,6 +227,7 @@ void mt_buffers_before(const struct call *c, const word *a, word site) {
 void mt_buffers_after(const struct call *c, const word *a, word site, int result) {
 	pthread_mutex_lock(&mt_mutex);
 	thread.waiting = false;
+	if (c->persistent && !result) give_up_request(handle_at(ARG(request), 0), true); /* a failed wait may have freed the handle's last request */
 	finish_transfer(result ? NULL : c, a);
 	if (result && (c->class == WAIT || c->class == START)) mt_end_all_loans(); /* which of them are left is unknown */
 	for (size_t i = 0; c->class == START && i < requests_of(c, a); i++)

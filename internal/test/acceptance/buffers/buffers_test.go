@@ -71,6 +71,16 @@ func TestTheBytesOfSeededTypesAreThoseThatTheLibraryPacks(t *testing.T) {
 	report.Want(t, kind).WantText(t, "seen "+strings.TrimSpace(run.Stdout)+" times")
 }
 
+func TestEveryFamilyOfCallsPassesTheCheck(t *testing.T) {
+	lib := mpitest.OpenMPI4
+	for program, ranks := range map[string]int{"collectives.c": 3, "communicators.c": 3, "failed_waits.c": 2, "threads.c": 1} {
+		t.Run(program, func(t *testing.T) {
+			app := lib.Compile(t, "testdata/programs/"+program)
+			lib.Mpirun(t, ranks, app).Traced(t, "--check").OK(t).Analyze(t).WantNone(t, kind)
+		})
+	}
+}
+
 func TestUnreadableBuffersAreCounted(t *testing.T) {
 	f := checked(t, mpitest.OpenMPI4, "unreadable").Want(t, kind).WantText(t, "6 buffers on ranks 0-1 were not checked", "could not be read")
 	if f.Severity != "note" {
