@@ -186,6 +186,12 @@ void mt_buffers_ended(const struct call *c, word handle, word site) {
 	pthread_mutex_unlock(&mt_mutex);
 }
 
+void mt_buffers_lose_track(void) {
+	pthread_mutex_lock(&mt_mutex);
+	mt_end_all_loans();
+	pthread_mutex_unlock(&mt_mutex);
+}
+
 static bool completes_accesses(const struct call *c) {
 	return c->class == FLUSH || c->class == UNLOCK || c->class == WIN_COMPLETE || c->plain == FUNC_MPI_Win_fence;
 }
@@ -229,7 +235,7 @@ void mt_buffers_after(const struct call *c, const word *a, word site, int result
 	thread.waiting = false;
 	if (c->persistent && !result) give_up_request(handle_at(ARG(request), 0), true); /* a failed wait may have freed the handle's last request */
 	finish_transfer(result ? NULL : c, a);
-	if (result && (c->class == WAIT || c->class == START)) mt_end_all_loans(); /* which of them are left is unknown */
+	if (result && c->class == START) mt_end_all_loans(); /* which of them began is unknown */
 	for (size_t i = 0; c->class == START && i < requests_of(c, a); i++)
 		EACH_LOAN(l, BY_REQUEST, handle_at(ARG(requests), i)) mt_look_at_loan(l, l->side);
 	if (completes_accesses(c)) verify_accesses(c, a, site, true);

@@ -242,6 +242,7 @@ INLINE int record_wait(struct mt_thread *t, const struct call *c, void *next, wo
 	bool ended = likely(!result) && end_completed(&e, c, a, &w, checking ? site : 0);
 	unlock_shared(locked);
 	if (unlikely(!ended)) {
+		if (checking) mt_buffers_lose_track();
 		COPY_OF_ARGS(args);
 		struct entry copy = e;
 		mt_after_failed_wait(&copy, c, args, w, result);

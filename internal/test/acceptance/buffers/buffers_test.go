@@ -72,11 +72,17 @@ func TestTheBytesOfSeededTypesAreThoseThatTheLibraryPacks(t *testing.T) {
 }
 
 func TestEveryFamilyOfCallsPassesTheCheck(t *testing.T) {
-	lib := mpitest.OpenMPI4
-	for program, ranks := range map[string]int{"collectives.c": 3, "communicators.c": 3, "failed_waits.c": 2, "threads.c": 1} {
-		t.Run(program, func(t *testing.T) {
-			app := lib.Compile(t, "testdata/programs/"+program)
-			lib.Mpirun(t, ranks, app).Traced(t, "--check").OK(t).Analyze(t).WantNone(t, kind)
+	for _, c := range []struct {
+		lib     *mpitest.Library
+		program string
+		ranks   int
+	}{
+		{mpitest.OpenMPI4, "collectives.c", 3}, {mpitest.OpenMPI4, "communicators.c", 3}, {mpitest.OpenMPI4, "threads.c", 1},
+		{mpitest.OpenMPI4, "failed_waits.c", 2}, {mpitest.MPICH5, "failed_waits.c", 2},
+	} {
+		t.Run(c.program+"/"+c.lib.Name, func(t *testing.T) {
+			app := c.lib.Compile(t, "testdata/programs/"+c.program)
+			c.lib.Mpirun(t, c.ranks, app).Traced(t, "--check").OK(t).Analyze(t).WantNone(t, kind)
 		})
 	}
 }
