@@ -61,7 +61,7 @@ static void lawful_handles(void) {
 	MPI_Comm_split(WORLD, rank ? MPI_UNDEFINED : 0, -1, &alone);
 	if (!rank) MPI_Comm_free(&alone);
 	MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, !rank, 1, &bridge);
-	MPI_Reduce(rank ? out : in, in, 1, MPI_INT, MPI_SUM, rank ? 0 : MPI_ROOT, bridge);
+	MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, rank ? 0 : MPI_ROOT, bridge);
 	MPI_Comm_free(&bridge);
 	MPI_Cart_create(WORLD, 1, (int[]){2}, (int[]){0}, 0, &grid);
 	MPI_Neighbor_allgather(out, 1, MPI_INT, in, 1, MPI_INT, grid);
