@@ -140,7 +140,7 @@ func Arrange(findings []Finding) []Finding {
 }
 
 func (f Finding) atStake() float64 {
-	if f.Kind == MemoryGrowth {
+	if f.Kind == MemoryGrowth || f.Kind == ResourceLeak {
 		return math.Inf(1)
 	}
 	return f.SecondsSaved

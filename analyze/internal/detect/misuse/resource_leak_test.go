@@ -33,7 +33,7 @@ func holding(h trace.Handles) *tracetest.Job {
 
 func leakOf(t *testing.T, j *tracetest.Job) (f report.Finding, place int) {
 	t.Helper()
-	findings := storytest.Played(t, j).Findings
+	findings := storytest.ReportOn(t, j.Build(t)).Findings
 	if place = slices.IndexFunc(findings, func(f report.Finding) bool { return f.Kind == report.ResourceLeak }); place >= 0 {
 		f = findings[place]
 	}
