@@ -12,16 +12,18 @@ static const struct mt_thread *threads[MT_MAX_THREADS];
 
 void mt_count_calls_of(const struct mt_thread *t) { PUBLISH(threads[t->id], t); }
 
-/* The program's progress, as layout.h defines it. Unlike time, it is the same in every run. */
-static uint64_t progress(void) {
+/* The program's progress, as layout.h defines it. Unlike time, it is the same in every run.
+ * Other threads may be counting meanwhile, and a call more or less does not matter. */
+__attribute__((no_sanitize("thread"))) static uint64_t progress(void) {
 	uint64_t calls = 0;
 	for (const struct mt_thread *t, **next = threads; next < threads + MT_MAX_THREADS && (t = LOAD(*next)); next++) {
 		for (unsigned function = 0; function < MT_MAX_FUNCS; function++) {
-			uint64_t count = __atomic_load_n(&t->sums[function].calls, __ATOMIC_RELAXED);
+			uint64_t count = *(const volatile uint64_t *)&t->sums[function].calls;
 			if (count && traits_of(function).class != WAIT && traits_of(function).class != PROBE) calls += count;
 		}
 	}
-	return calls > mt.header->making_calls ? calls - mt.header->making_calls : 0;
+	uint64_t making = LOAD(mt.header->making_calls);
+	return calls > making ? calls - making : 0;
 }
 
 static struct mt_origin *find(const struct call *c, word site) {
