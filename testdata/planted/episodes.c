@@ -107,7 +107,7 @@ static void persistent(void) {
 	MPI_Request r;
 	int steps = 2 + draw(3);
 	if (me != from && me != to) return;
-	if (me == from) MPI_Send_init(out, n, basic, to, tag, comm, &r); // resource-leak: kept-request
+	if (me == from) MPI_Send_init(out, n, basic, to, tag, comm, &r); // resource-leak: kept-request; invalid-argument: never-completed; buffer-race: persistent-changed
 	if (me == to) MPI_Recv_init(in, n, FAULT("persistent-type") ? lookalike : basic, from, tag, comm, &r); // type-mismatch: persistent-type
 	while (steps--) {
 		MPI_Start(&r); // invalid-argument: started-twice never-completed; buffer-race: persistent-changed

@@ -2,7 +2,6 @@ package ring
 
 import (
 	"bytes"
-	"slices"
 	"sync/atomic"
 
 	"mpitrace/shim/shm"
@@ -13,7 +12,7 @@ func (r *Reader) breachesOfRank() []shm.Breach {
 	return r.header.Breaches[:min(int(atomic.LoadUint32(&r.header.Breach_count)), len(r.header.Breaches))]
 }
 
-// breaches returns the rules that the rank has reported as broken, and those that the Reader found so.
+// breaches returns the rules that the rank has reported as broken.
 func (r *Reader) breaches(reported []shm.Breach) (all []trace.Breach) {
 	for _, raw := range reported {
 		rule, _, _ := bytes.Cut(raw.Rule[:], []byte{0})
@@ -22,7 +21,7 @@ func (r *Reader) breaches(reported []shm.Breach) (all []trace.Breach) {
 			Values: raw.Values, Count: raw.Count, First: r.clock.at(raw.First),
 		})
 	}
-	return append(all, r.found...)
+	return all
 }
 
 func (r *Reader) side(raw shm.Side) *trace.Signature {
@@ -30,14 +29,4 @@ func (r *Reader) side(raw shm.Side) *trace.Signature {
 		return nil
 	}
 	return &r.convert(&shm.Signature{Site: raw.Site, Comm: raw.Comm, Function: uint16(raw.Function), Peer: raw.Peer}).Signature
-}
-
-// breach keeps the first breach of a rule by a function at a site, and counts the rest.
-func (r *Reader) breach(b trace.Breach) {
-	b.Count = max(b.Count, 1)
-	if i := slices.IndexFunc(r.found, func(f trace.Breach) bool { return f.Rule == b.Rule && f.Call.SameLine(b.Call) }); i >= 0 {
-		r.found[i].Count += b.Count
-	} else if len(r.found) < trace.MostBreaches-len(r.header.Breaches) {
-		r.found = append(r.found, b)
-	}
 }

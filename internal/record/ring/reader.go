@@ -32,7 +32,6 @@ type Reader struct {
 	adopted    *trace.Ledger // what an earlier agent had saved, if this one took over
 
 	bookmarks bookmarks
-	found     []trace.Breach
 
 	drains   uint64
 	events   uint64

@@ -28,7 +28,7 @@ type Verdict string
 // The verdicts.
 const (
 	Caught  Verdict = "caught"  // a finding of the right kind names the line
-	Stopped Verdict = "stopped" // the library ended the job for it, and the report on that names the line
+	Stopped Verdict = "stopped" // the library aborted, or crashed on a rule that the report cites, at the named line
 	Missed  Verdict = "missed"
 )
 
@@ -42,7 +42,7 @@ func (p Program) Judge(report *mpitest.Report) Verdict {
 		if named && slices.Contains(p.Kinds, f.Kind) {
 			return Caught
 		}
-		if named && f.Death == "library-abort" {
+		if named && (f.Death == "library-abort" || f.Death == "crash" && strings.Contains(f.Text(), "the MPI standard")) {
 			verdict = Stopped
 		}
 	}

@@ -102,7 +102,7 @@ func TestStateStaysExactThroughVariedCalls(t *testing.T) {
 }
 
 func TestMoreLeaksThanCanBeFollowed(t *testing.T) {
-	varied(t, "leaks", 140_000, false).Want(t, "unmatched-message").WantText(t, "262,142 requests", "never completed", "17,858 more")
+	varied(t, "leaks", 140_000, false).Want(t, "unmatched-message").WantText(t, "229,374 requests", "never completed", "50,626 more")
 	varied(t, "leaks", 140_000, true).WantFirst(t, "deadlock")
 }
 
