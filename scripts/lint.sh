@@ -27,7 +27,7 @@ check_c() {
 		if grep -qE '^#include <(Python|petsc.*)\.h>' "$file"; then
 			mpicc.openmpi "${warnings[@]}" "${libraries[@]}" -fsyntax-only "$file"
 		else
-			mpicc.mpich "${warnings[@]}" -fsyntax-only "$file"
+			mpicc.mpich "${warnings[@]}" -fopenmp -fsyntax-only "$file"
 		fi
 	done
 	for file in $(files '*.cpp'); do

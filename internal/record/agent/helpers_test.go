@@ -157,7 +157,7 @@ func (j *testJob) arrive(t *testing.T, now uint64) arrival {
 	j.ring = unsafe.Slice((*uint64)(unsafe.Pointer(&data[threadAt+shm.ThreadSize])), words)
 	*j.header = shm.Header{Version: shm.Version, Size: 1, Threading: 1, Threads: 1, Started: now}
 
-	barrier := shm.Signature{Function: uint32(calls.Lookup("MPI_Barrier")), Comm: uint64(trace.World), Peer: trace.NoPeer}
+	barrier := shm.Signature{Function: uint16(calls.Lookup("MPI_Barrier")), Comm: uint64(trace.World), Peer: trace.NoPeer}
 	j.put(shm.TagDefine<<48 | 1)
 	j.put(unsafe.Slice((*uint64)(unsafe.Pointer(&barrier)), unsafe.Sizeof(barrier)/8)...)
 	j.put(0, shm.TagLongCall<<48|1, now, now)

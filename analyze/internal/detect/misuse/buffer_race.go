@@ -61,7 +61,7 @@ func aboutLoan(advice string) func(breach, *report.Finding) bool {
 			holder = b.Other
 		}
 		section, completion := loanTerms(holder)
-		f.Evidence[len(f.Evidence)-1] = citation(section, rules[b.Rule].demands)
+		f.Evidence[len(f.Evidence)-1] = report.Cite(section, rules[b.Rule].demands)
 		f.Advice = []report.Statement{report.Say(advice, completion)}
 		return true
 	}

@@ -83,7 +83,7 @@ func leakFinding(m *model.Model, severity report.Severity, line []*holding) repo
 		Kind: report.ResourceLeak, Severity: severity,
 		Evidence: []report.Statement{
 			most.describe(m),
-			citation(rule.section, "the library keeps each "+string(most.kind)+" until "+rule.call),
+			report.Cite(rule.section, "the library keeps each "+string(most.kind)+" until "+rule.call),
 		},
 		Advice: []report.Statement{report.Say("Call %s on each %s when done with it, or make one and reuse it.", rule.call, string(most.kind))},
 	}

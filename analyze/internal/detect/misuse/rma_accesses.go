@@ -99,7 +99,7 @@ func conflictFinding(m *model.Model, group []rma.Conflict) report.Finding {
 	if r.advice == "" {
 		r.advice = advice + " Or use different bytes, or make both atomic: MPI_Accumulate with MPI_REPLACE writes, and MPI_Get_accumulate with MPI_NO_OP reads."
 	}
-	f.Evidence = append(f.Evidence, report.Text(why), citation("Semantics and Correctness", r.demands))
+	f.Evidence = append(f.Evidence, report.Text(why), report.Cite("Semantics and Correctness", r.demands))
 	f.Advice = []report.Statement{report.Text(r.advice)}
 	return f
 }

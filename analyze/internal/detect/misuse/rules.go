@@ -107,14 +107,12 @@ func findingOf(m *model.Model, r rule, b breach) report.Finding {
 	if b.Other != nil {
 		f.Evidence = append(f.Evidence, report.Say("%s: %s", report.Text(cmp.Or(r.other, "the other side")), m.CallAt(b.Other)))
 	}
-	f.Evidence = append(f.Evidence, citation(r.section, r.demands))
+	f.Evidence = append(f.Evidence, report.Cite(r.section, r.demands))
 	if r.severity == report.Error && !m.Completed {
 		claimFailure(m, &f, b, fault)
 	}
 	return f
 }
-
-var citation = report.Cite
 
 // claimFailure makes a breach the cause of a hang if that very call is stuck. Otherwise it is only
 // a suspect, which the finding about a death or another hang mentions.

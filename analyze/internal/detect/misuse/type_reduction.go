@@ -96,7 +96,7 @@ func unsuitedReductions(m *model.Model, reductions []*ledger.Reduction) (finding
 			data = report.Say("a derived datatype (%s)", data)
 		}
 		f.Summary = report.Say("%s on %s%s applies %s to %s, for which it is not defined.", call.Func, report.Ranks(f.Culprits), m.At(call), report.Op(call.Op), data)
-		f.Evidence = []report.Statement{report.Say("%s: %s", report.Ranks(f.Culprits), m.InFull(call)), citation(why.section, why.demand)}
+		f.Evidence = []report.Statement{report.Say("%s: %s", report.Ranks(f.Culprits), m.InFull(call)), report.Cite(why.section, why.demand)}
 		f.Hosts = m.HostsOf(f.Culprits)
 		detect.SetSignature(m, &f, call)
 		rejected := slices.ContainsFunc(m.Job.Rank(f.Culprits[0]).Ledger.Rejected, func(r trace.Rejected) bool { return r.Call.SameLine(call) })

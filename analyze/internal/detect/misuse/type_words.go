@@ -105,6 +105,6 @@ func describeClash(m *model.Model, c *ledger.Clash) report.Finding {
 	if c.Offset > 0 {
 		f.Evidence = append(f.Evidence, report.Say("after %s of data, %s meets %s", report.Bytes(c.Offset), report.Text(c.Sent), report.Text(c.Expected)))
 	}
-	f.Evidence = append(f.Evidence, citation(section, demand))
+	f.Evidence = append(f.Evidence, report.Cite(section, demand))
 	return f
 }
