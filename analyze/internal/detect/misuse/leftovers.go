@@ -8,6 +8,7 @@ import (
 	"mpitrace/analyze/internal/model/ledger"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
+	"mpitrace/shim/calls"
 	"mpitrace/trace"
 )
 
@@ -82,6 +83,10 @@ func leakedRequests(m *model.Model) []report.Finding {
 			Summary:  report.Say("%s of %s %s never completed.", report.Count(len(group), "request"), m.CallAt(first.origin), words.Agree(len(group), "was", "were")),
 			Evidence: []report.Statement{report.Say("%s reached MPI_Finalize with no wait or successful test for %s", report.Rank(first.rank), m.InFull(first.origin))},
 			Advice:   []report.Statement{report.Text("Complete each request with MPI_Wait before its buffer is used again. Cancel a receive that is not needed, and then wait for it.")},
+		}
+		if first.origin.Func.Info().Has(calls.Persistent) {
+			f.Kind = report.InvalidArgument
+			f.Evidence = append(f.Evidence, citation("Persistent Communication Requests", "each start is completed by a wait or a successful test"))
 		}
 		for _, l := range group {
 			f.Culprits = append(f.Culprits, l.rank)
