@@ -86,7 +86,7 @@ func leakedRequests(m *model.Model) []report.Finding {
 		}
 		if first.origin.Func.Info().Has(calls.Persistent) {
 			f.Kind = report.InvalidArgument
-			f.Evidence = append(f.Evidence, citation("Persistent Communication Requests", "each start is completed by a wait or a successful test"))
+			f.Evidence = append(f.Evidence, report.Cite("Persistent Communication Requests", "each start is completed by a wait or a successful test"))
 		}
 		for _, l := range group {
 			f.Culprits = append(f.Culprits, l.rank)
