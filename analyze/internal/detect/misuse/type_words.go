@@ -73,8 +73,8 @@ func describeClash(m *model.Model, c *ledger.Clash) report.Finding {
 	if c.Difference == ledger.TooLong {
 		section, demand = "Blocking Receive", "a message is no longer than the receive buffer"
 	}
-	switch {
-	case info.Class == calls.OneSided:
+	switch info.Class {
+	case calls.OneSided:
 		from, to := "origin", "target"
 		if ledger.Fetches(c.To.Call) {
 			from, to = to, from
@@ -83,7 +83,7 @@ func describeClash(m *model.Model, c *ledger.Clash) report.Finding {
 			c.To.Call.Func, report.Ranks(c.To.Ranks), m.At(c.To.Call), sent, report.Text(from), room, report.Text(to))
 		f.Evidence = []report.Statement{report.Say("%s: %s", report.Ranks(c.To.Ranks), m.InFull(c.To.Call))}
 		section, demand = "Communication Calls", "origin and target match as a send and its receive do, with no truncation"
-	case info.Class == calls.Collective:
+	case calls.Collective:
 		one, many := "expects", "expect"
 		if c.To.Call.Op != "" {
 			one, many = "passes", "pass"
