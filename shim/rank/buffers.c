@@ -72,11 +72,9 @@ static void keep_first_partition(struct loan *l, const struct call *c, const wor
 	settle(&l->bytes, l->side);
 }
 
-static void begin_transfer(const struct call *c, const word *a, word site) {
-	const struct comm *comm = mt_comm_of(mt_target(c, a));
+static void begin_transfer(const struct call *c, const word *a, word site, const struct comm *comm, struct operands o) {
 	struct mt_side side = side_of(c, site, comm ? comm->id : 0);
 	if (c->peer && c->class != COLLECTIVE && INT(peer) >= 0) side.peer = INT(peer);
-	struct operands o = mt_operands(c, a, comm);
 	settle(&o.read, side);
 	settle(&o.written, side);
 	if (c->class == ONE_SIDED && intersect(&o.read, &o.written)) mt_drop_footprint(&o.read); /* a result may replace what it is compared with */
@@ -214,13 +212,16 @@ static void give_up_inquired(const struct call *c, const word *a) {
 }
 
 void mt_buffers_before(const struct call *c, const word *a, word site) {
+	bool transfers = c->from || c->into || c->both;
+	const struct comm *comm = transfers ? mt_comm_of(mt_target(c, a)) : NULL;
+	struct operands operands = transfers ? mt_operands(c, a, comm) : (struct operands){0}; /* it may ask the library */
 	pthread_mutex_lock(&mt_mutex);
 	/* An error handler may have left the last call by an exception. */
 	finish_transfer(NULL, NULL);
 	if (thread.waiting) mt_end_all_loans();
 	thread.waiting = c->class == WAIT;
 
-	if (c->from || c->into || c->both) begin_transfer(c, a, site);
+	if (transfers) begin_transfer(c, a, site, comm, operands);
 	if (c->class == WAIT) before_wait(c, a, side_of(c, site, 0));
 	if (c->class == CANCEL || c->class == REQUEST_FREE) give_up_requests(c, a);
 	for (size_t i = 0; c->class == START && i < requests_of(c, a); i++) start(handle_at(ARG(requests), i));

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include "contents.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -36,7 +37,10 @@ static ssize_t read_on(struct reader *r, size_t wanted) {
 		r->run += length == left;
 	}
 	struct iovec copy = {scratch->words, size};
-	return syscall(SYS_process_vm_readv, scratch->self, &copy, 1L, scratch->pieces, pieces, 0L) == (long)size ? (ssize_t)size : -1;
+	int saved_errno = errno;
+	long copied = syscall(SYS_process_vm_readv, scratch->self, &copy, 1L, scratch->pieces, pieces, 0L);
+	errno = saved_errno;
+	return copied == (long)size ? copied : -1;
 }
 
 /* The lanes are independent, so the CPU works on them at once. */

@@ -97,11 +97,11 @@ static const struct type_map *keep(word type, struct footprint one, struct mt_da
 
 /* This is the whole of a type only if it has no holes, which keep finds out. */
 static void cover_span(struct footprint *f, word type) {
-	int64_t lower = 0, span = 0;
-	QUERY(Type_get_true_extent_x, type, &lower, &span);
-	if (span) append(f, lower, span);
+	int64_t first, end;
+	if (mt_span(type, 1, &first, &end)) append(f, first, end - first);
 }
 
+/* The caller holds the lock, and has had the type measured before it took that. */
 static const struct type_map *map_of(word type) {
 	union object *object = mt_find(TYPE_MAP, type);
 	if (object) return object->own;
@@ -114,6 +114,7 @@ static const struct type_map *map_of(word type) {
 
 void mt_cover(struct footprint *f, int64_t base, int64_t count, word type) {
 	if (!count) return;
+	mt_datatype(type, &(struct mt_datatype){0});
 	bool locked = lock_shared();
 	repeat(f, base, count, map_of(type));
 	unlock_shared(locked);
@@ -134,7 +135,7 @@ static int64_t start_of_block(const struct call *c, const word *a, int64_t i, in
 static void cover_blocks(struct footprint *f, const struct call *c, const word *a, const struct type_map *old) {
 	for (int64_t i = 0; i < COUNT(blocks) && !f->unknown; i++) {
 		int64_t length = c->counts ? COUNT_AT(counts, i) : c->lengths ? COUNT_AT(lengths, i) : COUNT(length);
-		if (c->types) old = map_of(handle_at(ARG(types), i));
+		if (c->types && length) old = map_of(handle_at(ARG(types), i));
 		repeat(f, start_of_block(c, a, i, old ? old->extent : 0), length, old);
 	}
 }

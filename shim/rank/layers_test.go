@@ -18,7 +18,7 @@ var layers = slices.Concat(
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
 	[]string{"breach", "thread_level"},                                                           // broken rules
 
-	[]string{"origins", "lifetimes"}, // what the program holds
+	[]string{"imports", "extensions", "origins", "lifetimes"}, // what the program holds
 
 	[]string{"objects", "groups", "comms", "patterns", "types", "describe"},   // handles
 	[]string{"forbid", "phase", "validity", "payload", "makers", "arguments"}, // checks of arguments
@@ -37,7 +37,7 @@ var layers = slices.Concat(
 
 	[]string{"contents", "operands", "loans", "buffers"}, // checks of memory
 
-	[]string{"imports", "fatal"}, // the library's errors
+	[]string{"fatal"}, // the library's errors
 	[]string{"lifecycle", "thread", "record", "calls", "wrappers", "setup", "runtime"}, // entry points
 )
 

@@ -29,11 +29,12 @@ static __thread struct bookkeeping {
 } bookkeeping __attribute__((tls_model("initial-exec")));
 
 /* Whether the library or another tool makes this call on behalf of a bookkeeping call. Only the
- * freeing of a datatype calls the program back. */
+ * copying and the freeing of a datatype call the program back. */
 __attribute__((no_sanitize_address)) static bool is_inner(const struct call *c, const word *a, word frame) {
 	struct bookkeeping outer = bookkeeping;
 	if (!outer.call || frame >= outer.frame || *(const word *)outer.frame != outer.frame_mark) return false;
-	return !outer.call->oldtype || (c == outer.call && a[0] == outer.first_argument);
+	bool calls_back = outer.call->oldtype || outer.call->func == FUNC_MPI_Type_dup;
+	return !calls_back || (c == outer.call && a[0] == outer.first_argument);
 }
 
 /* The path of rare calls, and of all calls under --check. */

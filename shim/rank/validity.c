@@ -2,6 +2,7 @@
 #include "validity.h"
 
 #include "comms.h"
+#include "extensions.h"
 #include "groups.h"
 #include "lifetimes.h"
 
@@ -34,7 +35,7 @@ bool mt_is_bad_handle(const struct checked *k, unsigned kind, unsigned place, in
 	}
 	if (!handle) return FORBID("unset-handle", place, nth);
 	struct lifetime life = mt_lifetime(kind, handle);
-	if (life.state != FREED || LOAD(mt.header->inexact)) return false;
+	if (life.state != FREED || mt_may_be_made_unseen(kind)) return false;
 	mt_breach("freed-handle", THIS_CALL, ((struct mt_side){life.freed, 0, life.freed_by, MT_NO_PEER}), place, nth);
 	return true;
 }

@@ -39,7 +39,7 @@ func wantOnce(t *testing.T, report *mpitest.Report, kind string, reasons ...stri
 }
 
 func TestLawfulCallsRaiseNoAlarm(t *testing.T) {
-	for _, lib := range both {
+	for _, lib := range []*mpitest.Library{mpitest.OpenMPI4, mpitest.MPICH4, mpitest.MPICH5} {
 		t.Run(lib.Name, func(t *testing.T) {
 			report := lib.Mpirun(t, 2, lib.Compile(t, source)).Traced(t).OK(t).Analyze(t).WantOutcome(t, "completed")
 			report.WantNone(t, "invalid-argument")

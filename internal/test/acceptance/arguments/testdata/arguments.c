@@ -68,6 +68,42 @@ static void lawful_handles(void) {
 	MPI_Comm_free(&grid);
 }
 
+static MPI_Datatype attached;
+
+static int copy_attribute(MPI_Datatype type, int key, void *state, void *value, void *copy, int *copied) {
+	(void)type, (void)key, (void)state, (void)value, (void)copy;
+	*copied = 0;
+	MPI_Type_contiguous(3, MPI_INT, &attached);
+	MPI_Type_commit(&attached);
+	return MPI_SUCCESS;
+}
+
+/* Freed handles come back from a callback of MPI_Type_dup, and from an extension. */
+static void lawful_reuse(void) {
+	enum { MANY = 16 };
+	int key;
+	MPI_Datatype holder, copy, earlier[MANY];
+	MPI_Type_create_keyval(copy_attribute, MPI_TYPE_NULL_DELETE_FN, &key, NULL);
+	MPI_Type_contiguous(2, MPI_INT, &holder);
+	MPI_Type_set_attr(holder, key, NULL);
+	for (int i = 0; i < MANY; i++) MPI_Type_contiguous(2, MPI_INT, &earlier[i]);
+	for (int i = 0; i < MANY; i++) MPI_Type_free(&earlier[i]);
+	MPI_Type_dup(holder, &copy);
+	MPI_Bcast(out, 1, attached, 0, WORLD);
+	MPI_Type_free(&attached);
+	MPI_Type_free(&copy);
+	MPI_Type_free(&holder);
+	MPI_Type_free_keyval(&key);
+#ifdef MPIX_STREAM_NULL
+	MPI_Comm comm;
+	MPI_Comm_dup(MPI_COMM_SELF, &comm);
+	MPI_Comm_free(&comm);
+	MPIX_Stream_comm_create(MPI_COMM_SELF, MPIX_STREAM_NULL, &comm);
+	MPI_Barrier(comm);
+	MPI_Comm_free(&comm);
+#endif
+}
+
 static void exchange(int waits) {
 	MPI_Request request;
 	MPI_Recv_init(in, 1, MPI_INT, !rank, 5, WORLD, &request);
@@ -138,6 +174,7 @@ int main(int argc, char **argv) {
 	} else {
 		lawful_buffers();
 		lawful_handles();
+		lawful_reuse();
 		exchange(1);
 	}
 	MPI_Finalize();
