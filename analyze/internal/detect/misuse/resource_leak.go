@@ -35,6 +35,8 @@ func resourceLeaks(m *model.Model) []report.Finding {
 		switch {
 		case last != nil && last.most.line == line[0].line:
 			deaths = append(deaths, last.finding(m, line))
+		case line[0].kind == trace.WindowHandle && slices.ContainsFunc(line, func(h *holding) bool { return diedFinalizing(m, h.rank) }):
+			deaths = append(deaths, windowsAtDeath(m, line))
 		case len(leaking) > 0:
 			warnings = append(warnings, growingHandles(m, leaking))
 		case m.Completed && line[0].rank.Finalized && isUsers(m, line[0].call):

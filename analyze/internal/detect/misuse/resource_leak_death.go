@@ -1,6 +1,7 @@
 package misuse
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -33,7 +34,7 @@ func exhaustionOf(m *model.Model, r *trace.Rank, held []*holding) *exhaustion {
 		return nil
 	}
 	if !model.LibraryAborted(r) {
-		return refusedHandle(m, r, held)
+		return cmp.Or(refusedHandle(m, r, held), fatalHandle(m, r, held))
 	}
 	e := &exhaustion{failed: model.FailedCall(r), certainty: report.Proven}
 	said, fileLimit := model.LibraryErrorOf(r), uint64(r.End.FatalError.FileLimit)
@@ -66,6 +67,31 @@ func refusedHandle(m *model.Model, r *trace.Rank, held []*holding) *exhaustion {
 		return nil
 	}
 	return &exhaustion{most, report.Text("the library refused another, most likely having run out"), last, report.Inferred}
+}
+
+// fatalHandle covers a library that crashes where it should refuse, as MPICH does without a descriptor for a file.
+func fatalHandle(m *model.Model, r *trace.Rank, held []*holding) *exhaustion {
+	call := model.OpenCall(r)
+	most := largest(held, threshold.LeakedHandles, contextKinds...)
+	if most == nil || call == nil || !model.Crashed(r.End) || lineOfHandles(m.FramesOfCall(call), call.Func) != most.line || !m.WrongArgument(call).IsZero() {
+		return nil
+	}
+	return &exhaustion{most, report.Text("the rank crashed in making another, most likely having run out"), call, report.Inferred}
+}
+
+// diedFinalizing reports whether a rank was the first to end, by a crash or an error within MPI_Finalize.
+func diedFinalizing(m *model.Model, r *trace.Rank) bool {
+	call := model.OpenCall(r)
+	return slices.Contains(m.FirstEnded, r.Rank) && call != nil && call.Func.Info().Class == calls.Finalize && (model.Crashed(r.End) || model.LibraryAborted(r))
+}
+
+// windowsAtDeath tells of windows that were left to an MPI_Finalize that did not survive. MPICH over UCX aborts on one.
+func windowsAtDeath(m *model.Model, line []*holding) report.Finding {
+	f := leftHandles(m, line)
+	f.Class, f.Certainty, f.BesideError = report.EarlierFault, report.Suspected, report.KeptAsNote
+	f.Severity = report.Error
+	f.Hint = report.Say("perhaps the reason: %s Some libraries abort on that: call MPI_Win_free before MPI_Finalize", f.Summary)
+	return f
 }
 
 // largest returns the largest holding of some kinds, or of any, if it has so many.

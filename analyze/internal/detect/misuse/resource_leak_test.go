@@ -95,3 +95,27 @@ func TestALeakIsTheCauseOfDeathOnlyWhereTheLibraryRanOut(t *testing.T) {
 		}
 	}
 }
+
+func TestACrashIsLaidToHandlesOnlyInTheCallsThatTheyCanBreak(t *testing.T) {
+	window := trace.Handles{Kind: trace.WindowHandle, Func: calls.Lookup("MPI_Win_create"), Live: 1}
+	group := trace.Handles{Kind: trace.GroupHandle, Func: calls.Lookup("MPI_Comm_group"), Live: 1}
+	for name, c := range map[string]struct {
+		held trace.Handles
+		call string
+		want bool
+	}{
+		"making one more of many":  {steady(), "MPI_Comm_dup", true},
+		"another call":             {steady(), "MPI_Barrier", false},
+		"finalizing with a window": {window, "MPI_Finalize", true},
+		"finalizing with a group":  {group, "MPI_Finalize", false},
+		"using a window":           {window, "MPI_Barrier", false},
+	} {
+		j := holding(c.held)
+		j.Rank(0).Barrier()
+		j.Rank(1).Call(c.call).At("app.c:7").Hang()
+		j.Rank(1).Kill("SIGSEGV")
+		if f, place := leakOf(t, j); place >= 0 != c.want {
+			t.Errorf("%s: got %+v", name, f)
+		}
+	}
+}

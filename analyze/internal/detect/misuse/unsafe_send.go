@@ -7,6 +7,7 @@ import (
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/unbuffered"
 	"mpitrace/analyze/report"
+	"mpitrace/shim/calls"
 )
 
 const linksShown = 4
@@ -41,6 +42,12 @@ func unsafeSend(m *model.Model, cycle []unbuffered.Link) report.Finding {
 			report.Text("Post the receive first with MPI_Irecv, or use MPI_Sendrecv."),
 			report.Text("To prove a fix, run once with MPI_Ssend in place of MPI_Send: it never buffers."),
 		},
+	}
+	if send.Func.Info().Class == calls.Collective {
+		f.Advice = []report.Statement{
+			report.Text("Order the calls so that every member can reach this collective while the others wait in it, or use its nonblocking form."),
+			report.Text("To prove a fix, run once with an MPI_Barrier before it: the standard lets any collective wait for all members."),
+		}
 	}
 	detect.SetSignature(m, &f, send)
 	leaveToLibrary(m, &f, send)

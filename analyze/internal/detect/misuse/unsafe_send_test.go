@@ -40,6 +40,32 @@ func TestUnsafeSend(t *testing.T) {
 				r.Recv(next, 0, 8)
 			}
 		}, []int32{0}},
+		"a message that overtakes a broadcast": {2, func(r *tracetest.Rank, next, _ int) {
+			if r.ID == 1 {
+				r.Recv(next, 0, 8)
+			}
+			if r.Bcast(0, 8); r.ID == 0 {
+				r.Send(next, 0, 8)
+			}
+		}, []int32{0}},
+		"a message that overtakes a reduction": {2, func(r *tracetest.Rank, next, _ int) {
+			if r.ID == 0 {
+				r.Recv(next, 0, 8)
+			}
+			if r.Reduce(0, 8); r.ID == 1 {
+				r.Send(next, 0, 8)
+			}
+		}, []int32{1}},
+		"a receive that is posted before a broadcast": {2, func(r *tracetest.Rank, next, _ int) {
+			if r.ID == 0 {
+				r.Bcast(0, 8)
+				r.Send(next, 0, 8)
+				return
+			}
+			request := r.Irecv(next, 0, 8)
+			r.Bcast(0, 8)
+			r.Wait(request)
+		}, nil},
 		"tags out of order": {2, func(r *tracetest.Rank, next, _ int) {
 			for tag := range 2 {
 				if r.ID == 0 {

@@ -57,6 +57,7 @@ type instance struct {
 	mixed   bool
 	meeting uint64
 	laggers []unbuffered.Need // the members that have not arrived in the replay without buffering
+	early   []earlyExit
 
 	// These tie the clocks: the member whose call was briefest, so that it came last by any clock,
 	// and the exit that is earliest by the present ones.
@@ -146,7 +147,7 @@ func (p *pass) arrive(r *rank, op *opPlan) begun {
 		}
 		p.meetings++
 		c.entries -= len(in.entries)
-		*in = instance{entries: in.entries[:0], laggers: in.laggers[:0], meeting: p.meetings, last: m.arrival}
+		*in = instance{entries: in.entries[:0], laggers: in.laggers[:0], early: in.early[:0], meeting: p.meetings, last: m.arrival}
 	}
 	if r.enter > in.last.at {
 		in.last = m.arrival
@@ -159,6 +160,7 @@ func (p *pass) arrive(r *rank, op *opPlan) begun {
 	}
 	in.arrived++
 	p.compare(c, place, in, r, op)
+	p.releaseEarly(r, c, place, in, op.Origin)
 	if p.survey != nil && c.synchronises(place, in, op.Origin) {
 		p.surveyArrival(r, in, op)
 	}
@@ -255,6 +257,7 @@ func (p *pass) leave(r *rank, t *transfer, w *wait) {
 	if len(in.laggers) > 0 && r.plan.awaitsAll {
 		p.awaitLaggers(r, in, flow, call)
 	}
+	p.awaitTakers(r, t, in, flow)
 	if in.left++; in.left == c.size {
 		c.entries -= len(in.entries)
 		in.entries = in.entries[:0]
