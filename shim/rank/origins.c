@@ -3,20 +3,17 @@
 #include "notes.h"
 #include "origins.h"
 #include "sites.h"
+#include "thread_level.h"
 #include "traits.h"
 
 /* To walk the stack costs more than to make a datatype, so it is done only where handles pile up. */
 enum { HELD_WITHOUT_CALLERS = 4 };
 
-static const struct mt_thread *threads[MT_MAX_THREADS];
-
-void mt_count_calls_of(const struct mt_thread *t) { PUBLISH(threads[t->id], t); }
-
 /* The program's progress, as layout.h defines it. Unlike time, it is the same in every run.
  * Other threads may be counting meanwhile, and a call more or less does not matter. */
 __attribute__((no_sanitize("thread"))) static uint64_t progress(void) {
 	uint64_t calls = 0;
-	for (const struct mt_thread *t, **next = threads; next < threads + MT_MAX_THREADS && (t = LOAD(*next)); next++) {
+	for (struct mt_thread *t, **next = mt_threads; next < mt_threads + MT_MAX_THREADS && (t = LOAD(*next)); next++) {
 		for (unsigned function = 0; function < MT_MAX_FUNCS; function++) {
 			uint64_t count = *(const volatile uint64_t *)&t->sums[function].calls;
 			if (count && traits_of(function).class != WAIT && traits_of(function).class != PROBE) calls += count;

@@ -13,6 +13,4 @@ INLINE void count_freed(struct mt_origin *origin, uint32_t count) {
 }
 void mt_count_unfollowed_freed(unsigned kind);
 
-void mt_count_calls_of(const struct mt_thread *t); /* towards the progress */
-
 #endif

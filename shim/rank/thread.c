@@ -8,7 +8,6 @@
 #include "buffers.h"
 #include "lifecycle.h"
 #include "memory.h"
-#include "origins.h"
 #include "ring.h"
 #include "thread.h"
 #include "windows.h"
@@ -21,12 +20,11 @@ static struct mt_thread *claim_thread(void) {
 	pthread_mutex_lock(&mt_mutex);
 	for (uint32_t id = 0; !t && id < mt.header->threads; id++)
 		if (LOAD(mt_threads[id]->exited)) t = mt_threads[id];
-	if (!t && (t = mt_map_thread(mt.header->threads))) mt_threads[t->id] = t;
+	if (!t && (t = mt_map_thread(mt.header->threads))) PUBLISH(mt_threads[t->id], t);
 	if (t) {
 		t->tid = syscall(SYS_gettid);
 		t->exceptions = exceptions;
 		PUBLISH(t->exited, 0);
-		mt_count_calls_of(t);
 		if (t->id == mt.header->threads) PUBLISH(mt.header->threads, t->id + 1);
 	}
 	pthread_mutex_unlock(&mt_mutex);

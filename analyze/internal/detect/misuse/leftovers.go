@@ -88,6 +88,9 @@ func leakedRequests(m *model.Model) []report.Finding {
 			f.Kind = report.InvalidArgument
 			f.Evidence = append(f.Evidence, report.Cite("Persistent Communication Requests", "each start is completed by a wait or a successful test"))
 		}
+		if other := otherSend(m, first.rank, first.origin); other != nil {
+			f.Evidence = append(f.Evidence, report.Say("sends that complete at once can share a handle, so the one that was left may be another, such as %s", m.CallAt(other)))
+		}
 		for _, l := range group {
 			f.Culprits = append(f.Culprits, l.rank)
 		}
@@ -101,6 +104,20 @@ func leakedRequests(m *model.Model) []report.Finding {
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// otherSend returns another line of a rank whose request can't be told from that of a send, or nil.
+func otherSend(m *model.Model, rank int32, send *trace.Signature) *trace.Signature {
+	mayShare := func(f calls.Func) bool {
+		info := f.Info()
+		return info.Class == calls.Send && info.Has(calls.Nonblocking) && !info.Has(calls.Persistent) && !info.Has(calls.Synchronous)
+	}
+	for total := range m.Job.Totals(m.Job.Rank(rank)) {
+		if mayShare(send.Func) && mayShare(total.Func) && total.Site != send.Site {
+			return &trace.Signature{Func: total.Func, Site: total.Site}
+		}
+	}
+	return nil
 }
 
 func unfollowedRequests(m *model.Model, ranks []int32) (count uint64) {
