@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/threshold"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -23,7 +24,7 @@ func (e *Excess) Over() time.Duration { return e.Time - e.Peers }
 // Excess returns the functions in which a rank exceeds its peers by more than chance, the greatest
 // first. Without peers it takes all other ranks.
 func (m *Model) Excess(rank int32, peers []int32) []Excess {
-	return m.excess(rank, m.somePeers(rank, peers), m.Samples)
+	return m.excess(rank, m.somePeers(rank, peers), m.Samples, m.Samples)
 }
 
 // ExcessBefore is Excess within the stretches that end at a call, as far as the history holds them.
@@ -35,8 +36,16 @@ func (m *Model) ExcessBefore(rank int32, peers []int32, function calls.Func, sit
 	for _, r := range append(peers, rank) {
 		spans[r] = m.StretchesBefore(r, function, site)
 	}
+	within := m.sampledIn(spans)
+	return m.excess(rank, peers, within, within)
+}
+
+// samplesOf returns some of a rank's samples.
+type samplesOf func(rank int32) []Spent
+
+func (m *Model) sampledIn(spans map[int32][]trace.Span) samplesOf {
 	spent := m.SamplesIn(spans)
-	return m.excess(rank, peers, func(r int32) []Spent { return spent[r] })
+	return func(rank int32) []Spent { return spent[rank] }
 }
 
 // somePeers returns a few of the peers, evenly spread, whose samples were taken like those of the rank.
@@ -62,23 +71,46 @@ func (m *Model) sampleMethod(rank int32) trace.SampleMethod {
 	return ""
 }
 
-// excess falls back on the user's functions, with all that libraries do for them, where the time is
-// spread over too many functions for one to stand out.
-func (m *Model) excess(rank int32, peers []int32, samples func(int32) []Spent) []Excess {
+// excess compares samples from a piece of code, all of whose samples are ofCode. It falls back on the
+// user's functions, with all that libraries do for them, where the time is spread over too many
+// functions for one to stand out.
+func (m *Model) excess(rank int32, peers []int32, compared, ofCode samplesOf) []Excess {
 	if len(peers) == 0 {
 		return nil
 	}
 	for _, inclusive := range []bool{false, true} {
-		sumsOf := func(r int32) *functionSums { return m.newFunctionSums(inclusive).add(MainThread(samples(r))) }
-		ofPeers := make([]*functionSums, len(peers))
-		for i, peer := range peers {
-			ofPeers[i] = sumsOf(peer)
+		sumsOf := func(samples samplesOf) (all []*functionSums) {
+			for _, r := range append([]int32{rank}, peers...) {
+				all = append(all, m.newFunctionSums(inclusive).add(MainThread(samples(r))))
+			}
+			return all
 		}
-		if found := excessOver(sumsOf(rank), ofPeers); len(found) > 0 {
+		sums, inCode, inRun := sumsOf(compared), sumsOf(ofCode), sumsOf(m.Samples)
+		// Peers that make other calls do the same work before one of those.
+		doneElsewhere := func(e Excess) bool {
+			elsewhere := make([]time.Duration, len(inRun))
+			for i := range elsewhere {
+				elsewhere[i] = inRun[i].timeOf(e.Function) - inCode[i].timeOf(e.Function)
+			}
+			return medianOf(elsewhere[1:])-elsewhere[0] > e.Over()/2
+		}
+		if found := slices.DeleteFunc(excessOver(sums[0], sums[1:]), doneElsewhere); len(found) > 0 {
 			return found
 		}
 	}
 	return nil
+}
+
+func (t *functionSums) timeOf(f frames.Function) time.Duration {
+	if sum := t.sums[f]; sum != nil {
+		return sum.Time
+	}
+	return 0
+}
+
+func medianOf(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
 }
 
 func excessOver(own *functionSums, peers []*functionSums) (found []Excess) {
@@ -91,8 +123,7 @@ func excessOver(own *functionSums, peers []*functionSums) (found []Excess) {
 					times[i] = of(sum)
 				}
 			}
-			slices.Sort(times)
-			return times[len(times)/2]
+			return medianOf(times)
 		}
 		e := Excess{f, median(func(sum *functionSum) time.Duration { return sum.Time })}
 		if all += max(e.Over(), 0); !e.beyondChance() {

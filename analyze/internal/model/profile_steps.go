@@ -10,6 +10,7 @@ import (
 func (m *Model) ExcessWhenLonger(rank, peer int32, function calls.Func, site trace.SiteID) []Excess {
 	mine, theirs := m.StretchesBefore(rank, function, site), m.StretchesBefore(peer, function, site)
 	spans := map[int32][]trace.Span{rank: mine, peer: theirs}
+	ofCode := m.sampledIn(spans)
 	if len(mine) == len(theirs) {
 		clear(spans)
 		for i, own := range mine {
@@ -18,6 +19,5 @@ func (m *Model) ExcessWhenLonger(rank, peer int32, function calls.Func, site tra
 			}
 		}
 	}
-	spent := m.SamplesIn(spans)
-	return m.excess(rank, m.somePeers(rank, []int32{peer}), func(r int32) []Spent { return spent[r] })
+	return m.excess(rank, m.somePeers(rank, []int32{peer}), m.sampledIn(spans), ofCode)
 }

@@ -41,3 +41,21 @@ func TestExcessIsWhatARankHasBeyondItsPeers(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSameWorkBeforeAnotherCallIsNoExcess(t *testing.T) {
+	job := tracetest.New(2)
+	for range 20 {
+		for r := range job.All {
+			r.Run(200*time.Millisecond, "forces app.c:5")
+		}
+		job.Rank(0).Recv(1, 0, 8).At("main app.c:9")
+		job.Rank(1).Send(0, 0, 8).At("main app.c:10")
+		job.Rank(0).Send(1, 0, 8).At("main app.c:10")
+		job.Rank(1).Recv(0, 0, 8).At("main app.c:9")
+	}
+	m := Build(job.Finalize().Build(t), Options{ReadHistory: func(*Model) bool { return false }})
+	receive, site := calls.Lookup("MPI_Recv"), job.Site("main app.c:9")
+	if found := append(m.ExcessBefore(0, nil, receive, site), m.ExcessWhenLonger(0, 1, receive, site)...); len(found) > 0 {
+		t.Errorf("rank 0 is said to spend %v more in %s", found[0].Over(), found[0].Name)
+	}
+}
