@@ -11,7 +11,8 @@ trap 'rm -rf "$scratch"' EXIT
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 check_go() {
-	golangci-lint run # which includes go vet
+	# It includes go vet. Cached cgo output names the clone that made it, which may be gone, so each clone has its own.
+	CGO_CPPFLAGS="-DCLONE=$(pwd | cksum | tr -d ' ')" golangci-lint run
 	go mod tidy -diff
 }
 
