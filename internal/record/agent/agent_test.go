@@ -55,7 +55,7 @@ func TestABlockedSourceHoldsUpNothingAndIsTold(t *testing.T) {
 	defer close(blocked.gate)
 	j := startJob(t, time.Hour, blocked, other)
 	j.fillQuarter(t)
-	eventually(t, "pulses", func() bool { return j.store.pulses.Load() > int64(blockedAfter/usualInterval)+1 })
+	eventually(t, "pulses", func() bool { return j.store.pulses.Load() > int64(blockedAfter/parts.UsualInterval)+1 })
 	awaitReports(t, other, 1)
 	j.beginExit(t)
 	eventually(t, "the answer to the flush", j.answered.Load)

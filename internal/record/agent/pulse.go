@@ -3,13 +3,12 @@ package agent
 import (
 	"time"
 
+	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
 )
 
 const (
-	// usualInterval leaves time to write within the second that a kill may lose. A short stall
-	// threshold brings it down, so that the verdict is prompt.
-	usualInterval    = 750 * time.Millisecond
+	// A short stall threshold brings the interval down, so that the verdict is prompt.
 	shortestInterval = 400 * time.Millisecond
 	longestInterval  = 5 * time.Second
 	// intervalPerHost holds a job's writes to a shared file system to a fixed rate.
@@ -47,7 +46,7 @@ func (a *agent) jobSize() (size int) {
 
 func (a *agent) interval() time.Duration {
 	hosts := a.jobSize() / max(len(a.ranks), 1)
-	wanted := min(max(shortestInterval, a.recording.StallAfter/10), usualInterval)
+	wanted := min(max(shortestInterval, a.recording.StallAfter/10), parts.UsualInterval)
 	return min(max(wanted, time.Duration(hosts)*intervalPerHost), longestInterval)
 }
 

@@ -92,17 +92,10 @@ func (s *session) awaitAgents() (active []string) {
 		if len(running) == 0 && !starting {
 			return nil
 		}
-		interval := 750 * time.Millisecond
-		if len(running) > 0 {
-			interval = min(running[0].Interval, 5*time.Second)
-		}
 		if start.IsZero() {
 			start = time.Now() // the first look may itself have waited
 		}
-		if slices.ContainsFunc(running, func(b trace.Heartbeat) bool { return b.Gathering }) {
-			interval = max(interval, 1500*time.Millisecond) // the line of a death may take 5 s
-		}
-		half := 500*time.Millisecond + 2*interval
+		half := 500*time.Millisecond + 2*awaitedInterval(running)
 		switch waited := time.Since(start); {
 		case waited < half:
 			for _, heartbeat := range running {
@@ -118,6 +111,18 @@ func (s *session) awaitAgents() (active []string) {
 		}
 		time.Sleep(pause + time.Duration(len(running))*time.Millisecond)
 	}
+}
+
+// awaitedInterval is the time between pulses by which the wait for some agents is measured.
+func awaitedInterval(running []trace.Heartbeat) time.Duration {
+	if len(running) == 0 {
+		return parts.UsualInterval
+	}
+	interval := min(running[0].Interval, 5*time.Second)
+	if slices.ContainsFunc(running, func(b trace.Heartbeat) bool { return b.Gathering }) {
+		return max(interval, 1500*time.Millisecond) // the line of a death may take 5 s
+	}
+	return interval
 }
 
 // seal writes the trace as one file, or says why the parts stand in its place.

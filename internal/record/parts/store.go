@@ -18,6 +18,9 @@ import (
 	"mpitrace/trace/layout"
 )
 
+// UsualInterval between pulses leaves time to write within the second that a kill may lose.
+const UsualInterval = 750 * time.Millisecond
+
 // Options says whose part a Store holds.
 type Options struct {
 	Job, Host string
