@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"mpitrace/analyze/internal/modes"
 	"mpitrace/analyze/internal/threshold"
@@ -15,7 +16,8 @@ const (
 	hostPrefix    = "host "
 	used, notUsed = "used", "not used"
 
-	loadFact = "waiting for a core"
+	loadFact     = "waiting for a core"
+	loaded, calm = "over ", "under "
 )
 
 // candidates returns the facts that vary, with one for each host that only some runs used.
@@ -37,7 +39,7 @@ func (p population) candidates() []Change {
 	}
 	if boundary, divided := p.loadBoundary(); divided {
 		changes = append(changes, changeOf(loadFact, p.runs, func(run *Run) string {
-			return either(run.delayShare > boundary, "over ", "under ") + words.Percent(boundary, 1) + " of the time"
+			return either(run.delayShare > boundary, loaded, calm) + words.Percent(boundary, 1) + " of the time"
 		}))
 	}
 	// A value that fewer runs have than make a mode can't stand for one.
@@ -95,7 +97,10 @@ func (p population) separators(slow []bool) []Separator {
 				s.Fast = append(s.Fast, value.Value)
 			}
 		}
-		separators = append(separators, s)
+		// More waiting for a core makes no run faster. It follows from the speed, as a share of less time.
+		if change.Fact != loadFact || !slices.ContainsFunc(s.Fast, func(value string) bool { return strings.HasPrefix(value, loaded) }) {
+			separators = append(separators, s)
+		}
 	}
 	for i := range separators {
 		separators[i].P *= float64(len(tested))

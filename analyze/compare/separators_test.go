@@ -24,3 +24,17 @@ func TestTheRunsThemselvesTellWhatLoadIs(t *testing.T) {
 		}
 	}
 }
+
+func TestLoadSeparatesRunsOnlyWhereItGoesWithTheSlowOnes(t *testing.T) {
+	for _, loadedAreSlow := range []bool{true, false} {
+		var p population
+		var slow []bool
+		for i := range 16 {
+			p.runs = append(p.runs, &Run{circumstances: circumstances{delayShare: 0.4 * float64(i%2)}})
+			slow = append(slow, i%2 == 1 == loadedAreSlow)
+		}
+		if got := p.separators(slow); len(got) > 0 != loadedAreSlow {
+			t.Errorf("the loaded runs are slow: %v; got %+v", loadedAreSlow, got)
+		}
+	}
+}

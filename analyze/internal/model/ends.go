@@ -207,8 +207,8 @@ func (m *Model) missed(ends []ending) []ending {
 		return nil
 	}
 	e := outside[0]
-	sudden := time.Duration(m.Processes[e.Rank.Rank].Now-e.Progress) < threshold.EndedTogether
-	if sudden && e.at-ends[0].at < threshold.KillLoop || e == ends[0] && ends[1].at-e.at > threshold.KillLoop && m.Job.Run != nil {
+	away := time.Duration(m.Processes[e.Rank.Rank].Now - e.Progress)
+	if away < threshold.EndedTogether && (e.at-ends[0].at < threshold.KillLoop || m.overtakenInDeath(e.Rank, away)) || e == ends[0] && ends[1].at-e.at > threshold.KillLoop && m.Job.Run != nil {
 		return outside
 	}
 	return nil

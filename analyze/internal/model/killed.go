@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"time"
 
 	"mpitrace/analyze/internal/threshold"
 	"mpitrace/trace"
@@ -37,4 +38,15 @@ func (m *Model) killedAlone(ends []ending) []ending {
 		return fits[:1]
 	}
 	return nil
+}
+
+// overtakenInDeath reports whether a rank that was outside MPI for so long had died first, though
+// its end was seen after others'. A dying process can lose its core to the launcher between closing
+// the launcher's socket and ours. A bystander would have been caught in a pause of its usual length.
+func (m *Model) overtakenInDeath(r *trace.Rank, away time.Duration) bool {
+	outside, calls := time.Duration(r.Progress-r.Start), uint64(0)
+	for total := range m.Job.Totals(r) {
+		outside, calls = outside-total.Time, calls+total.Calls
+	}
+	return m.KillByStatus() == "SIGKILL" && calls >= threshold.UsualPauseCalls && away > threshold.UnusualPause*outside/time.Duration(calls)
 }

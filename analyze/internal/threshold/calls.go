@@ -19,6 +19,9 @@ const (
 	LauncherPause = 100 * time.Millisecond
 	// KillLoop is the time in which a launcher signals all ranks of a host.
 	KillLoop = 2 * time.Millisecond
+	// UnusualPause is how many times its mean a rank's time between calls must be to stand out. That
+	// mean needs UsualPauseCalls.
+	UnusualPause, UsualPauseCalls = 5, 4
 )
 
 // Waiting and polling.

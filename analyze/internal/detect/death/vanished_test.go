@@ -10,6 +10,32 @@ import (
 	"mpitrace/trace"
 )
 
+// Hydra kills the rest so fast that their ends may be seen before that of the rank that died.
+func TestAKillThatIsSeenLate(t *testing.T) {
+	story := func(work time.Duration) func(*tracetest.Job) {
+		return func(j *tracetest.Job) {
+			j.Quiet, j.Run = 30*time.Millisecond, &trace.Run{Program: "mpirun", Status: 9, End: 1}
+			for r := range j.All {
+				for range 5 {
+					r.Compute(work)
+					r.Barrier()
+				}
+				after := 20 * time.Millisecond
+				if r.ID != 1 {
+					r.Barrier().Hang()
+					after /= 2
+				}
+				r.Kill("SIGKILL")
+				r.Edit = func(state *trace.Rank) { state.End.At = state.Progress + trace.Time(after) }
+			}
+		}
+	}
+	storytest.WantVerdicts(t, []storytest.Verdict{
+		{Name: "it never paused so long", Size: 3, Tell: story(10 * time.Microsecond), Kind: report.RankExited, Culprits: []int32{1}, Waiting: []int32{0, 2}},
+		{Name: "it was at its usual work", Size: 3, Tell: story(30 * time.Millisecond), Kind: report.RankExited, Waiting: []int32{0, 2}},
+	})
+}
+
 func TestKillsOnAnOldKernel(t *testing.T) {
 	// All wait in one barrier, and end so long after they came to it. No signal means that it was not seen.
 	story := func(status int, signals [3]string, after [3]time.Duration) func(*tracetest.Job) {
