@@ -3,11 +3,13 @@ package hang
 import (
 	"cmp"
 	"maps"
+	"math/bits"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/facts"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
 	"mpitrace/internal/present/words"
@@ -33,14 +35,33 @@ func setupOfStuckRanks(m *model.Model) []report.Finding {
 		return nil
 	}
 	involved := involvedInStuck(m)
-	if d := facts.Divide(m.Job, func(rank int32) bool { return involved[rank] }); d.Weight >= facts.Suspect {
+	d := facts.Divide(m.Job, func(rank int32) bool { return involved[rank] })
+	worked := d.Weight >= facts.Suspect && !slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool { return !completedBefore(m, s) })
+	switch {
+	case worked:
+		return []report.Finding{detect.RuledOut(report.Setup,
+			report.Say("these ranks differ in %s, but the same calls had completed before with that difference", differences(d)))}
+	case d.Weight >= facts.Suspect:
 		return []report.Finding{mismatchThatHangs(m, d)}
-	}
-	if len(m.MissingRanks) > 0 {
+	case len(m.MissingRanks) > 0:
 		return nil
 	}
 	return []report.Finding{detect.RuledOut(report.Setup,
-		report.Text("these ranks agree in library, CPU, NIC and the MPI settings in their environments that bear on communication"))}
+		report.Text("these ranks agree in library, CPU, NIC and the MPI settings in their environments that must agree"))}
+}
+
+// completedBefore reports whether a rank had got through its stuck call, at that line and size, so
+// often that ranks which chose different protocols for it would have stopped sooner.
+func completedBefore(m *model.Model, s model.StuckCall) bool {
+	often := func(call *trace.Signature, same func(trace.Total) bool) bool {
+		return slices.ContainsFunc(m.Job.Rank(s.Rank).Ledger.Totals, func(t trace.Total) bool {
+			return t.Func == call.Func && t.Site == call.Site && t.Calls-t.Polls >= threshold.ProvenCalls && same(t)
+		})
+	}
+	size := uint64(max(s.Origin.Bytes, 0))
+	return often(s.Call, func(trace.Total) bool { return true }) && often(s.Origin, func(t trace.Total) bool {
+		return (t.Comm == s.Origin.Comm || t.Comm == 0) && int(t.SizeClass) == bits.Len64(size)
+	})
 }
 
 func setupOfAllRanks(m *model.Model) []report.Finding {
@@ -88,7 +109,11 @@ func describeGroups(d facts.Division) (lines []report.Statement, suspects []stri
 		for n, name := range d.Names {
 			phrases[n] = group.Facts.Phrase(name)
 		}
-		lines = append(lines, report.Say("%s (%s): %s", report.Hosts(group.Hosts), report.Ranks(group.Ranks), report.List(report.Texts(phrases))))
+		who := report.Say("%s", report.Hosts(group.Hosts))
+		if len(group.Ranks) > 0 {
+			who = report.Say("%s (%s)", who, report.Ranks(group.Ranks))
+		}
+		lines = append(lines, report.Say("%s: %s", who, report.List(report.Texts(phrases))))
 	}
 	if more := len(d.Groups) - mostGroups; more > 0 {
 		lines = append(lines, report.Say("and %s", report.Count(more, "more group")))

@@ -2,6 +2,7 @@ package hang_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -105,4 +106,93 @@ func TestDifferencesThatExplainNoHang(t *testing.T) {
 	uninvolved.Rank(1).Recv(0, 0, 1<<20).Hang()
 	uninvolved.Rank(2).Setenv("UCX_TLS", "tcp")
 	wantMismatchAtMostANote(t, uninvolved)
+}
+
+func wantNoMismatch(t *testing.T, job *tracetest.Job) {
+	t.Helper()
+	storytest.WantKinds(t, storytest.ReportOn(t, job.Build(t)), report.UnexplainedStall)
+}
+
+func TestADifferenceByDesignIsNoMismatch(t *testing.T) {
+	for _, name := range strings.Fields(`UCX_NET_DEVICES FI_VERBS_IFACE FI_TCP_IFACE FI_CXI_DEVICE_NAME FI_OPX_HFI_UNIT HFI_UNIT PSM3_NIC
+		OMPI_MCA_btl_tcp_if_include OMPI_MCA_btl_openib_if_include UCX_IB_GID_INDEX UCX_TCP_PORT_RANGE UCX_LOG_FILE OMP_PLACES
+		OMPI_MCA_hwloc_base_cpu_set OMPI_MCA_opal_cuda_support MV2_IBA_HCA MV2_CPU_MAPPING I_MPI_PIN_PROCESSOR_LIST I_MPI_OFFLOAD_CELL_LIST`) {
+		t.Run(name, func(t *testing.T) {
+			job := mixedStory()
+			for r := range job.All {
+				r.Setup.Library = "a library that reads them all"
+				r.Setenv(name, strconv.Itoa(r.ID/2))
+			}
+			wantNoMismatch(t, job)
+		})
+	}
+}
+
+func TestAnUnknownSettingIsASuspectOnlyIfItGoesWithTheHost(t *testing.T) {
+	with := func(value func(rank int) int) *tracetest.Job {
+		job := mixedStory()
+		for r := range job.All {
+			r.Setenv("UCX_NOVELTY", strconv.Itoa(value(r.ID)))
+		}
+		return job
+	}
+	wantNoMismatch(t, with(func(rank int) int { return rank % 2 }))
+	storytest.WantBlame(t, leadingMismatch(t, with(func(rank int) int { return rank / 4 }), "h3"), nil, "not certain")
+}
+
+func TestProgramsOfOneJobMayDifferButNotInProtocols(t *testing.T) {
+	coupled := func(name string) *tracetest.Job {
+		job := mixedStory()
+		for _, r := range []*tracetest.Rank{job.Rank(4), job.Rank(5)} {
+			r.Edit = func(r *trace.Rank) { r.Program = "ocean" }
+			r.Setenv(name, "8")
+		}
+		return job
+	}
+	wantNoMismatch(t, coupled("OMP_NUM_THREADS"))
+	storytest.WantBlame(t, leadingMismatch(t, coupled("OMPI_MCA_btl_tcp_eager_limit"), "h3"), []int32{4, 5})
+}
+
+func TestTransportsNeedOnlyMeet(t *testing.T) {
+	with := func(list string) *tracetest.Job {
+		job := mixedStory()
+		job.Rank(5).Setenv("UCX_TLS", list)
+		return job
+	}
+	wantNoMismatch(t, with("sm,rc_x,cuda_copy"))
+	wantMismatchAtMostANote(t, with("rc,tcp"))
+	storytest.WantBlame(t, leadingMismatch(t, with("tcp,sm"), "h3"), []int32{5}, "UCX_TLS=tcp,sm")
+}
+
+func TestDevicesOnDifferentFabricsCannotMeet(t *testing.T) {
+	with := func(device string) *tracetest.Job {
+		job := mixedStory()
+		for r := range job.All {
+			job.Host(r.ID / 2).Network = &trace.Network{NICs: []trace.NIC{{Device: trace.Device{Name: "eth0"}}}, Ports: []trace.RDMAPort{
+				{Device: trace.Device{Name: "mlx5_0:1", Up: true}, LinkLayer: "InfiniBand"}, {Device: trace.Device{Name: "mlx5_1:1", Up: true}, LinkLayer: "InfiniBand"},
+			}}
+			r.Setenv("UCX_NET_DEVICES", "mlx5_0:1")
+		}
+		job.Rank(5).Setenv("UCX_NET_DEVICES", device)
+		return job
+	}
+	wantNoMismatch(t, with("mlx5_1:1"))
+	storytest.WantBlame(t, leadingMismatch(t, with("eth0"), "h3"), []int32{5})
+}
+
+func TestADifferenceDoesNotExplainACallThatHadWorked(t *testing.T) {
+	after := func(bytes int64) *tracetest.Job {
+		job := tracetest.New(2).OnHosts(2)
+		job.Rank(1).Setenv("UCX_RNDV_THRESH", "1024")
+		for r := range job.All {
+			for range 20 {
+				r.Allreduce(bytes).At("step app.c:12")
+			}
+			r.Allreduce(4096).At("step app.c:12").Hang()
+		}
+		return job
+	}
+	f := storytest.WantKinds(t, storytest.ReportOn(t, after(4096).Build(t)), report.UnexplainedStall, report.ConfigMismatch)
+	storytest.WantBlame(t, f, nil, "differ in UCX_RNDV_THRESH, but the same calls had completed before")
+	leadingMismatch(t, after(8), "h2")
 }

@@ -4,50 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"mpitrace/trace"
 )
-
-// Weight says how far a difference between the ranks of one job can explain a hang.
-type Weight int
-
-// The weights, from the least.
-const (
-	Negligible Weight = iota // usual within a cluster
-	Local                    // it changes only what a rank does by itself
-	Suspect                  // it may rightly differ, and yet libraries choose protocols by it
-	Decisive                 // ranks must agree on it
-)
-
-// Words in the names of settings that ranks need not agree on.
-var (
-	localWords = []string{
-		"DEBUG", "VERBOSE", "_LOG", "_SHOW", "_DISPLAY", "_PRINT", "_STATS", "_WARN", "BACKTRACE", "_HANDLE_ERRORS",
-		"_PIN", "BINDING", "AFFINITY", "CPU_MAPPING", "_RMAPS", "YIELD", "WAIT_MODE", "TMPDIR", "_DIRECTORY",
-		"_OMP_", "_PERHOST", "_JOB_",
-	}
-	suspectWords = []string{"_IF_", "IFACE", "_DEVICE_", "_DEVICES", "_HCA", "_NIC_", "_PATH", "_PREFIX", "_DIR_"}
-)
-
-// WeightOf judges a fact by its name. A setting that it does not know counts as Decisive.
-func WeightOf(name string) Weight {
-	padded := "_" + strings.ToUpper(name) + "_"
-	has := func(word string) bool { return strings.Contains(padded, word) }
-	switch {
-	case name == Library:
-		return Decisive
-	case name == Kernel:
-		return Negligible
-	case !IsSetting(name):
-		return Suspect
-	case slices.ContainsFunc(localWords, has):
-		return Local
-	case slices.ContainsFunc(suspectWords, has):
-		return Suspect
-	}
-	return Decisive
-}
 
 // Group is ranks that are alike in the Names of a Division.
 type Group struct {
@@ -65,51 +24,72 @@ type Division struct {
 	Groups []Group
 }
 
-// Divide groups the included ranks by what differs between them.
+// Divide groups the included ranks by what differs between them, but for what differs by design.
 func Divide(job *trace.Job, include func(rank int32) bool) Division {
-	var members []Group
-	var sets []Set
-	for _, host := range job.Hosts {
-		ranks := make([][]int32, len(host.Setups))
-		for _, r := range host.Ranks {
-			if include(r.Rank) {
-				ranks[r.Setup] = append(ranks[r.Setup], r.Rank)
-			}
-		}
-		for i := range ranks {
-			if len(ranks[i]) > 0 {
-				set := Of(host, &host.Setups[i])
-				members, sets = append(members, Group{set, ranks[i], []string{host.Name}}), append(sets, set)
-			}
-		}
+	members := membersOf(job, include)
+	sets := make([]Set, len(members))
+	for i := range members {
+		sets[i] = members[i].Facts
 	}
-	d := Division{Names: Differing(sets...)}
-	slices.SortStableFunc(d.Names, func(a, b string) int { return cmp.Compare(WeightOf(b), WeightOf(a)) })
-	if len(d.Names) > 0 {
-		d.Weight = WeightOf(d.Names[0])
+	d, weights := Division{Names: Differing(sets...)}, map[string]Weight{}
+	for _, name := range d.Names {
+		weights[name] = weigh(name, members)
+		d.Weight = max(d.Weight, weights[name])
 	}
-	d.Names = slices.DeleteFunc(d.Names, func(name string) bool { return WeightOf(name) < min(d.Weight, Suspect) })
+	slices.SortStableFunc(d.Names, func(a, b string) int { return cmp.Compare(weights[b], weights[a]) })
+	d.Names = slices.DeleteFunc(d.Names, func(name string) bool { return weights[name] < max(min(d.Weight, Suspect), Local) })
 	if d.Weight == Decisive {
 		// Hardware that varies as well would scatter the groups, and make culprits of sound ranks.
-		decisive := slices.DeleteFunc(slices.Clone(d.Names), func(name string) bool { return WeightOf(name) < Decisive })
+		decisive := slices.DeleteFunc(slices.Clone(d.Names), func(name string) bool { return weights[name] < Decisive })
 		groups := len(merge(members, decisive))
 		d.Names = slices.DeleteFunc(d.Names, func(name string) bool { return len(merge(members, append(decisive, name))) > groups })
 	}
 	d.Groups = merge(members, d.Names)
 	slices.SortStableFunc(d.Groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(len(b.Ranks), len(a.Ranks)), cmp.Compare(len(a.Facts), len(b.Facts)))
+		return cmp.Or(cmp.Compare(len(b.Ranks), len(a.Ranks)), cmp.Compare(len(b.Hosts), len(a.Hosts)), cmp.Compare(len(a.Facts), len(b.Facts)))
 	})
 	return d
 }
 
+// membersOf gives a host that was only probed, and has no ranks, a member for each setup.
+func membersOf(job *trace.Job, include func(rank int32) bool) (members []member) {
+	type key struct {
+		setup   int
+		program string
+	}
+	for _, host := range job.Hosts {
+		add := func(setup int, program string) {
+			members = append(members, member{Group{Facts: Of(host, &host.Setups[setup]), Hosts: []string{host.Name}}, host, program})
+		}
+		index := map[key]int{}
+		for _, r := range host.Ranks {
+			if !include(r.Rank) {
+				continue
+			}
+			k := key{r.Setup, r.Name()}
+			if _, known := index[k]; !known {
+				index[k] = len(members)
+				add(k.setup, k.program)
+			}
+			members[index[k]].Ranks = append(members[index[k]].Ranks, r.Rank)
+		}
+		if !job.HasRanks() {
+			for setup := range host.Setups {
+				add(setup, "")
+			}
+		}
+	}
+	return members
+}
+
 // merge joins the groups that agree in the named facts, and keeps only those facts.
-func merge(members []Group, names []string) []Group {
+func merge(members []member, names []string) []Group {
 	var groups []Group
 	index := map[string]int{}
-	for _, member := range members {
+	for _, m := range members {
 		kept := Set{}
 		for _, name := range names {
-			if value, ok := member.Facts[name]; ok {
+			if value, ok := m.Facts[name]; ok {
 				kept[name] = value
 			}
 		}
@@ -118,7 +98,7 @@ func merge(members []Group, names []string) []Group {
 			index[key], groups = len(groups), append(groups, Group{Facts: kept})
 		}
 		group := &groups[index[key]]
-		group.Ranks, group.Hosts = append(group.Ranks, member.Ranks...), append(group.Hosts, member.Hosts...)
+		group.Ranks, group.Hosts = append(group.Ranks, m.Ranks...), append(group.Hosts, m.Hosts...)
 	}
 	for i := range groups {
 		groups[i].Hosts = Distinct(groups[i].Hosts)

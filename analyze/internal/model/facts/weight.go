@@ -31,9 +31,9 @@ var (
 	ownPlace = wordsIn("PORTS?", "GID", "RAIL_MAPPING", "MULTIRAIL_MAP", "SUBNETS", "ADDR", "HOSTNAME", "RANK", "RANKID", "APPNUM", "PID",
 		"PIN", "BIND", "BINDING", "AFFINITY", "CPU_MAPPING", "CPU_SET", "CPU_LIST", "CPUSET", "RMAPS", "NUMA", "PERHOST", "OMP_PLACES",
 		"GPU", "GPUDIRECT", "CUDA", "ROCM", "ZE", "HMEM", "ACCELERATOR", "I_MPI_OFFLOAD", "LOG_FILE", "OUTPUT", "TMPDIR", "SESSION")
-	local = wordsIn("DEBUG", "VERBOSE", `LOG\w*`, "SHOW", "DISPLAY", `PRINT\w*`, "STATS", `WARN\w*`, "BACKTRACE", "HANDLE_ERRORS", "PROFILE",
-		"YIELD", "WAIT_MODE", "SPIN", "DIRECTORY", "OMP", "JOB", "SNDBUF", "RCVBUF", "TIMEOUT", "RETRY", "R?CACHE", "ASYNC_PROGRESS")
-	// protocol chooses an algorithm, a protocol, the size at which either changes, or a partition of the fabric.
+	local = wordsIn("DEBUG", "VERBOSE", `LOG\w*`, "SHOW", "DISPLAY", `PRINT\w*`, "STATS", `WARN\w*`, "BACKTRACE", "HANDLE_ERRORS", "PROFILE", "INFO",
+		"YIELD", "WAIT_MODE", "SPIN", "DIRECTORY", "OMP", "JOB", "SNDBUF", "RCVBUF", "TIMEOUT", "RETRY", "R?CACHE", "ASYNC_PROGRESS", "RAILS")
+	// protocol chooses an algorithm, a protocol, or the size at which either changes.
 	protocol = wordsIn("COLL", "COLLECTIVES?", "HCOLL", "UCC", "ALGORITHM", "ADJUST", "TUNING", "PLATFORM",
 		`I?(ALLREDUCE|ALLGATHER|ALLTOALL|BCAST|BARRIER|REDUCE|GATHER|SCATTER|SCAN|EXSCAN)[VW]?`,
 		"EAGER", "RNDV", "RENDEZVOUS", `THRESH\w*`, `PROTO\w*`, "MSG_SIZE", "SEG_SIZE", "BUFFER_SIZE", "VBUF", "SAR_LIMIT", "MAX_SEND_SIZE",
@@ -44,11 +44,11 @@ var (
 	transportList = regexp.MustCompile(`^(UCX_TLS|OMPI_MCA_btl)$`)
 )
 
-// member is the ranks that have one setup on one host.
+// member is the ranks that have one setup and program on one host.
 type member struct {
 	Group
-	host     *trace.Host
-	programs string
+	host    *trace.Host
+	program string
 }
 
 // weigh judges a fact in which members differ. Only what is known to need agreement is Decisive.
@@ -90,7 +90,7 @@ func deliberate(name string, members []member) bool {
 			return seen && value != m.Facts[name]
 		})
 	}
-	return !follows(func(m member) string { return m.host.Name }) || follows(func(m member) string { return m.programs })
+	return !follows(func(m member) string { return m.host.Name }) || follows(func(m member) string { return m.program })
 }
 
 var (
