@@ -26,6 +26,12 @@ type Network struct {
 	Listeners    []Listener `json:"listeners,omitempty"`
 	// UsesRDMA says that a rank has had an RDMA device open.
 	UsesRDMA bool `json:"uses_rdma,omitempty"`
+	// QueuePairs has those of the ranks that the kernel lists, open and closed. Where there are too
+	// many, it has those in trouble and the busiest, and OmittedQueuePairs counts the rest.
+	QueuePairs        []QueuePair `json:"queue_pairs,omitempty"`
+	OmittedQueuePairs int         `json:"omitted_queue_pairs,omitempty"`
+	// Locked has an entry for each rank, on a host with RDMA ports.
+	Locked []LockedMemory `json:"locked,omitempty"`
 }
 
 // NetworkSources says what an agent could observe.
@@ -38,6 +44,10 @@ type NetworkSources struct {
 	NoBPF string `json:"no_bpf,omitempty"`
 	// MissingHooks names the tracepoints that this kernel would not attach.
 	MissingHooks []string `json:"missing_hooks,omitempty"`
+	// QueuePairs says that the kernel has listed queue pairs. It leaves out those made through DEVX.
+	QueuePairs bool `json:"queue_pairs,omitempty"`
+	// NoQueuePairs says why those that carry the ranks' data may be missing, or show no sequence numbers.
+	NoQueuePairs string `json:"no_queue_pairs,omitempty"`
 }
 
 // Counter is an error counter that rose while the job ran.
@@ -49,6 +59,14 @@ type Counter struct {
 	Step uint64 `json:"step"`
 	// Rises is how many samples saw it rise. One that rises all the time explains little.
 	Rises uint32 `json:"rises"`
+	// Rising sums the intervals between samples in which it rose, and First is when the first began.
+	Rising time.Duration `json:"rising,omitempty"`
+	First  Time          `json:"first,omitempty"`
+	// Spell is its rise since Began: the latest run of rises with no pause of five seconds.
+	Spell uint64 `json:"spell,omitempty"`
+	Began Time   `json:"began,omitempty"`
+	// SinceMoved is its rise since its RDMA port last Moved.
+	SinceMoved uint64 `json:"since_moved,omitempty"`
 }
 
 // Device is what NICs and RDMA ports have in common. Its counts include other jobs' traffic.
@@ -82,13 +100,6 @@ type NIC struct {
 	Offloads []string `json:"offloads,omitempty"`
 	// MaxSegments is the most segments that one offloaded packet may hold; zero if unknown.
 	MaxSegments uint32 `json:"max_segments,omitempty"`
-}
-
-// RDMAPort is a port of an InfiniBand, RoCE or Omni-Path adapter.
-type RDMAPort struct {
-	Device
-	State     string `json:"state"` // such as "ACTIVE" or "DOWN"
-	LinkLayer string `json:"link_layer,omitempty"`
 }
 
 // Neighbour is what ARP or neighbour discovery knows of an address on the same link.

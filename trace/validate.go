@@ -232,6 +232,9 @@ func (v validator) walk(value reflect.Value) {
 		for field, member := range value.Fields() {
 			if field.Name == "Rank" && member.CanInt() && !v.isRank(int32(member.Int())) && member.Int() != Launcher {
 				member.SetInt(UnknownOwner)
+			} else if field.Name == "Ranks" && field.Type == reflect.TypeFor[[]int32]() {
+				ranks, _ := reflect.TypeAssert[[]int32](member)
+				member.Set(reflect.ValueOf(slices.DeleteFunc(ranks, func(rank int32) bool { return !v.isRank(rank) })))
 			} else if field.IsExported() {
 				v.walk(member)
 			}
