@@ -98,6 +98,8 @@ type Setup struct {
 	// Settings has the MPI and fabric variables of the environment, without secrets and without
 	// those that the launcher assigns.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Transport is as observed. TransportInUse adds what the settings tell.
+	Transport Transport `json:"transport,omitzero"`
 }
 
 // Pulse is a host's heartbeat: all that the watcher reads until a stall is likely.

@@ -164,6 +164,7 @@ type Flow struct {
 	MinRTT      time.Duration `json:"min_rtt,omitempty"`
 
 	Packets *FlowPackets `json:"packets,omitempty"` // nil without eBPF
+	Unknown Figures      `json:"unknown,omitempty"` // that this kernel does not report
 }
 
 // FlowTotals sums a flow's life.

@@ -1,27 +1,38 @@
-// Package advice names, for the MPI library in use, the setting that achieves a goal.
+// Package advice names, for the MPI library and the transport layer in use, the setting that achieves a goal.
 package advice
 
 import (
 	"regexp"
 	"strings"
+
+	"mpitrace/internal/present/words"
+	"mpitrace/trace"
 )
 
 // Goal is what a finding wants the user to bring about.
 type Goal int
 
-// The goals. Where one takes an argument, its comment says which.
+// The goals. Where one takes arguments, its comment says which. Devices are named as in a trace, and not quoted.
 const (
-	SameSettings    Goal = iota // each NAME=value that is to be given to every rank
-	SameTuning                  // on hosts with different CPUs
-	ShowSettings                // that the library has in effect
-	UseSharedMemory             // between the ranks of a host
-	UseInterfaces               // the interfaces, joined by commas
-	UseAllRails                 // the interfaces or RDMA ports, joined by commas
+	SameSettings Goal = iota // each NAME=value that is to be given to every rank, quoted for the shell
+	SameTuning               // on hosts with different CPUs
+	ShowSettings             // that the library has in effect
 	BindToCores
 	CoresPerRank // their number
 	Unbind
 	YieldWhenIdle
+
 	ProgressInBackground
+	UseSharedMemory // between the ranks of a host
+	UseInterfaces   // the NICs
+	AvoidInterfaces // the NICs
+	UsePorts        // the RDMA ports
+	AvoidPorts      // the RDMA ports
+	UseAllRails     // the NICs or RDMA ports
+	UseRDMA         // in place of TCP: the ports
+	FallBackToTCP
+	WaitLongerForAcks // before an RDMA connection is given up
+	EagerLimit        // the bytes up to which a message is sent without waiting for its receive
 )
 
 // The libraries, as a trace.Setup names them.
@@ -32,7 +43,25 @@ const (
 	intel   = "Intel MPI"
 	cray    = "Cray MPICH"
 	other   = ""
+
+	// Versions before 4 have settings of their own, and bind their ranks whatever the launcher did.
+	mvapich2 = "MVAPICH2"
+	mvapich3 = "MVAPICH 3"
 )
+
+// flavors returns the libraries whose settings a job's library takes, its own first.
+func flavors(setup *trace.Setup) []string {
+	if setup.Library != mvapich {
+		return []string{setup.Library}
+	}
+	switch major, _, _ := strings.Cut(setup.Version, "."); major {
+	case "1", "2":
+		return []string{mvapich2, mpich}
+	case "3":
+		return []string{mvapich3, mpich}
+	}
+	return []string{mvapich, mpich}
+}
 
 // table has each goal's advice by library, with {} for the argument. A test checks the names in it
 // against the installed libraries.
@@ -40,7 +69,6 @@ var table = map[Goal]map[string]string{
 	SameSettings: {
 		openMPI: "mpirun -x {} ...",
 		mpich:   "mpiexec -genv {} ...",
-		mvapich: "mpiexec -genv {} ...",
 		intel:   "mpiexec -genv {} ...",
 		other:   "export {} before the launcher",
 	},
@@ -48,87 +76,81 @@ var table = map[Goal]map[string]string{
 		intel: "export I_MPI_PLATFORM=auto on every host, so that all tune for the oldest CPU",
 	},
 	ShowSettings: {
-		openMPI: "mpirun --mca mpi_show_mca_params file,enviro ...",
-		mpich:   "export MPIR_CVAR_DEBUG_SUMMARY=1",
-		mvapich: "export MPIR_CVAR_DEBUG_SUMMARY=1",
-		intel:   "export I_MPI_DEBUG=5",
-		cray:    "export MPICH_ENV_DISPLAY=1",
+		openMPI:  "mpirun --mca mpi_show_mca_params file,enviro ...",
+		mpich:    "export MPIR_CVAR_DEBUG_SUMMARY=1",
+		mvapich:  "export MVP_DEBUG_SUMMARY=1",
+		mvapich2: "export MV2_SHOW_ENV_INFO=2",
+		intel:    "export I_MPI_DEBUG=5",
+		cray:     "export MPICH_ENV_DISPLAY=1",
 	},
-	UseSharedMemory: {
-		openMPI: "mpirun --mca btl self,vader,tcp ... (vader is shared memory, and Open MPI 5 also calls it sm)",
-		mpich:   "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
-		mvapich: "unset MPIR_CVAR_NOLOCAL, and add sm to UCX_TLS if that is set",
-		intel:   "export I_MPI_FABRICS=shm:ofi",
-		other:   "turn on the library's shared-memory transport",
-	},
-	ProgressInBackground: {
-		openMPI: "over TCP, mpirun --mca btl_tcp_progress_thread 1 ...",
-		mpich:   "export MPIR_CVAR_ASYNC_PROGRESS=1",
-		mvapich: "export MPIR_CVAR_ASYNC_PROGRESS=1",
-		intel:   "export I_MPI_ASYNC_PROGRESS=1",
-		cray:    "export MPICH_ASYNC_PROGRESS=1",
-	},
-	UseInterfaces: {
-		openMPI: "mpirun --mca btl_tcp_if_include {} ...",
-		mpich:   "export UCX_NET_DEVICES={} (a build on UCX) or FI_TCP_IFACE={} (on libfabric)",
-		mvapich: "export UCX_NET_DEVICES={} (a build on UCX) or FI_TCP_IFACE={} (on libfabric)",
-		intel:   "export FI_TCP_IFACE={}",
-		other:   "restrict the library to {}",
-	},
-	UseAllRails: {
-		openMPI: "over TCP, mpirun --mca btl_tcp_if_include {} with no btl_tcp_bandwidth weights; over UCX, " + ucxRails,
-		mpich:   "on UCX, " + ucxRails + "; on libfabric, " + ofiRails,
-		mvapich: "on UCX, " + ucxRails + "; on libfabric, " + ofiRails,
-		intel:   "export I_MPI_MULTIRAIL=1, which spreads the ranks of a host over {}",
-		cray:    "unset MPICH_OFI_NIC_POLICY, whose default spreads the ranks of a host over {}",
-		other:   "let the library use all of {}",
-	},
+	// These serve where the layer has no way of its own.
+	UseSharedMemory: {other: "turn on the library's shared-memory transport"},
+	UseInterfaces:   {other: "restrict the library to {}"},
+	AvoidInterfaces: {other: "keep the library off {}"},
+	UsePorts:        {other: "restrict the library to {}"},
+	AvoidPorts:      {other: "keep the library off {}"},
+	UseAllRails:     {other: "let the library use all of {}"},
+	UseRDMA:         {other: "let the library use {}"},
 	BindToCores: {
-		openMPI: "mpirun --map-by core --bind-to core ...",
-		mpich:   "mpiexec -bind-to core ...",
-		mvapich: "mpiexec -bind-to core ...",
-		intel:   "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core",
-		other:   "srun --cpu-bind=cores ...",
+		openMPI:  "mpirun --map-by core --bind-to core ...",
+		mpich:    "mpiexec -bind-to core ...",
+		mvapich2: "export MV2_ENABLE_AFFINITY=1 MV2_CPU_BINDING_LEVEL=core",
+		mvapich3: "MVP_ENABLE_AFFINITY=0 mpiexec -bind-to core ...",
+		intel:    "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core",
+		other:    "srun --cpu-bind=cores ...",
 	},
 	CoresPerRank: {
-		openMPI: "mpirun --map-by slot:PE={} --bind-to core ...",
-		mpich:   "mpiexec -bind-to core:{} ...",
-		mvapich: "mpiexec -bind-to core:{} ...",
-		intel:   "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN={}:compact",
-		other:   "srun --cpus-per-task={} --cpu-bind=cores ...",
+		openMPI:  "mpirun --map-by slot:PE={} --bind-to core ...",
+		mpich:    "mpiexec -bind-to core:{} ...",
+		mvapich2: "export MV2_CPU_BINDING_POLICY=hybrid MV2_THREADS_PER_PROCESS={}",
+		mvapich3: "MVP_ENABLE_AFFINITY=0 mpiexec -bind-to core:{} ...",
+		intel:    "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN={}:compact",
+		other:    "srun --cpus-per-task={} --cpu-bind=cores ...",
 	},
 	Unbind: {
-		openMPI: "mpirun --bind-to none ...",
-		mpich:   "mpiexec -bind-to none ...",
-		mvapich: "mpiexec -bind-to none ...",
-		intel:   "export I_MPI_PIN=0",
-		other:   "srun --cpu-bind=none ...",
+		openMPI:  "mpirun --bind-to none ...",
+		mpich:    "mpiexec -bind-to none ...",
+		mvapich2: "export MV2_ENABLE_AFFINITY=0",
+		mvapich3: "MVP_ENABLE_AFFINITY=0 mpiexec -bind-to none ...",
+		intel:    "export I_MPI_PIN=0",
+		other:    "srun --cpu-bind=none ...",
 	},
 	YieldWhenIdle: {
-		openMPI: "mpirun --mca mpi_yield_when_idle 1 ...",
-		intel:   "export I_MPI_WAIT_MODE=1",
+		openMPI:  "mpirun --mca mpi_yield_when_idle 1 ...",
+		mvapich2: "export MV2_USE_BLOCKING=1 MV2_ENABLE_AFFINITY=0",
+		intel:    "export I_MPI_WAIT_MODE=1",
 	},
 }
 
-const (
-	ucxRails = "export UCX_NET_DEVICES={} with UCX_MAX_RNDV_RAILS=2 or more"
-	ofiRails = "export MPIR_CVAR_CH4_OFI_MAX_NICS=2 MPIR_CVAR_CH4_OFI_ENABLE_MULTI_NIC_STRIPING=1"
-)
-
 var flagged = regexp.MustCompile(`-\w+ {}`)
 
-// For returns the line of advice for a library, or nothing where it has no such setting or the job's
-// settings have it already. An argument that comes from a trace must be quoted for the shell. Each of
-// several gets the flag before it.
-func For(library string, settings map[string]string, goal Goal, arguments ...string) []string {
-	for _, row := range []string{library, other} {
-		if line, ok := table[goal][row]; ok {
+// For returns the line of advice for a job's library and the layer that it runs on, or nothing where
+// it has no such setting or the job's settings have it already.
+func For(setup *trace.Setup, goal Goal, arguments ...string) []string {
+	if ways[goal] != nil {
+		if line, found := forLayer(setup, goal, arguments); found {
+			if line == "" {
+				return nil
+			}
+			return []string{line}
+		}
+		arguments = []string{words.Shell(strings.Join(arguments, ","))}
+	}
+	for _, library := range append(flavors(setup), other) {
+		if line, ok := table[goal][library]; ok {
+			// Each of several arguments gets the flag before it.
 			separator := " " + strings.TrimSuffix(flagged.FindString(line), "{}")
-			if line = withoutSettled(strings.ReplaceAll(line, "{}", strings.Join(arguments, separator)), settings); line != "" {
+			if line = strings.ReplaceAll(line, "{}", strings.Join(arguments, separator)); !inEffect(line, setup) {
 				return []string{line}
 			}
 			break
 		}
 	}
 	return nil
+}
+
+// Exists reports whether the job's library and layer have any setting for a goal.
+func Exists(setup *trace.Setup, goal Goal, arguments ...string) bool {
+	_, found := forLayer(setup, goal, arguments)
+	return found || For(WithoutSettings(setup), goal, arguments...) != nil
 }

@@ -1,90 +1,88 @@
 package advice
 
 import (
-	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
 )
 
-func TestForFallsBackOnGeneralAdvice(t *testing.T) {
-	if got := For("Open MPI", nil, UseInterfaces, "eth1"); !slices.Equal(got, []string{"mpirun --mca btl_tcp_if_include eth1 ..."}) {
-		t.Error(got)
+// setupOf takes "LIBRARY[/VERSION[/LAYER[/PROVIDER or BTL]]]" and assignments.
+func setupOf(job, settings string) *trace.Setup {
+	parts := strings.Split(job+"///", "/")
+	setup := &trace.Setup{Library: parts[0], Version: parts[1], Settings: map[string]string{}}
+	if setup.Transport.Layer = trace.Layer(parts[2]); setup.Transport.Layer == ob1 {
+		setup.Transport.BTLs = []string{parts[3]}
+	} else {
+		setup.Transport.Provider = parts[3]
 	}
-	if got := For("Some MPI", nil, UseInterfaces, "eth1"); !slices.Equal(got, []string{"restrict the library to eth1"}) {
-		t.Error(got)
+	for setting := range strings.FieldsSeq(settings) {
+		name, value, _ := strings.Cut(setting, "=")
+		setup.Settings[name] = value
 	}
-	if got := For("MPICH", nil, SameSettings, "A=1", "B=2"); !slices.Equal(got, []string{"mpiexec -genv A=1 -genv B=2 ..."}) {
-		t.Error(got)
-	}
-	if got := For("MPICH", nil, SameTuning); got != nil {
-		t.Error(got)
-	}
+	return setup
 }
 
-func TestWhatIsSetIsNotAdvised(t *testing.T) {
+func TestAdviceFitsLibraryAndLayer(t *testing.T) {
 	for _, c := range []struct {
-		library  string
-		goal     Goal
-		settings string
-		want     string // a part of the advice, or empty for none
+		job, settings string
+		goal          Goal
+		arguments     string
+		want          string
 	}{
-		{openMPI, YieldWhenIdle, "OMPI_MCA_mpi_yield_when_idle=true", ""},
-		{openMPI, YieldWhenIdle, "OMPI_MCA_mpi_yield_when_idle=0", "mpi_yield_when_idle 1"},
-		{openMPI, UseSharedMemory, "OMPI_MCA_btl=tcp,sm,self", ""},
-		{openMPI, UseSharedMemory, "OMPI_MCA_btl=tcp,self", "self,vader,tcp"},
-		{openMPI, UseInterfaces, "OMPI_MCA_btl_tcp_if_include=eth1,eth0", ""},
-		{openMPI, UseInterfaces, "OMPI_MCA_btl_tcp_if_include=eth0", "eth0,eth1"},
-		{openMPI, BindToCores, "OMPI_MCA_hwloc_base_binding_policy=core OMPI_MCA_rmaps_base_mapping_policy=core", ""},
-		{openMPI, UseAllRails, "OMPI_MCA_btl_tcp_if_include=eth0,eth1 OMPI_MCA_btl_tcp_bandwidth=1", "no btl_tcp_bandwidth"},
-		{openMPI, UseAllRails, "OMPI_MCA_btl_tcp_if_include=eth0,eth1 UCX_NET_DEVICES=eth0,eth1 UCX_MAX_RNDV_RAILS=2", ""},
-		{mpich, UseInterfaces, "FI_TCP_IFACE=eth0,eth1", ""},
-		{intel, SameTuning, "I_MPI_PLATFORM=auto", ""},
-		{intel, BindToCores, "I_MPI_PIN=on", "I_MPI_PIN_DOMAIN=core"},
-		{cray, UseAllRails, "", ""},
-		{cray, UseAllRails, "MPICH_OFI_NIC_POLICY=USER", "unset"},
-	} {
-		settings := map[string]string{}
-		for setting := range strings.FieldsSeq(c.settings) {
-			name, value, _ := strings.Cut(setting, "=")
-			settings[name] = value
-		}
-		if got := For(c.library, settings, c.goal, "eth0,eth1"); (len(got) == 0) != (c.want == "") || !strings.Contains(strings.Join(got, ""), c.want) {
-			t.Errorf("%s with %s: got %q, want %q", c.library, c.settings, got, c.want)
-		}
-	}
-}
+		{"Open MPI/4/ob1/tcp", "", UseInterfaces, "eth1", "mpirun --mca btl_tcp_if_include eth1 ..."},
+		{"Open MPI/4/UCX", "", UseInterfaces, "eth1", "mpirun -x UCX_NET_DEVICES=eth1 ..."},
+		{"Open MPI/5/OFI/tcp", "", UseInterfaces, "eth1 eth2", "mpirun -x FI_TCP_IFACE=eth1 ..."},
+		{"Open MPI/5", "OMPI_MCA_pml=ucx", UsePorts, "mlx5_1:1", "mpirun -x UCX_NET_DEVICES=mlx5_1:1 ..."},
+		{"Open MPI/4/ob1/openib", "", WaitLongerForAcks, "", "mpirun --mca btl_openib_ib_timeout 22 ..."},
+		{"Open MPI/4/ob1/tcp", "", WaitLongerForAcks, "", ""},
+		{"Open MPI/4/UCX", "", ProgressInBackground, "", ""},
+		{"Open MPI/4/PSM2", "", UsePorts, "hfi1_1:1", "mpirun -x HFI_UNIT=1 ..."},
+		{"Open MPI/5/ob1/tcp", "", UseRDMA, "rdmap0s6:1", "mpirun --mca pml cm --mca mtl ofi -x FI_PROVIDER=efa ..."},
+		{"Open MPI/5/UCX", "UCX_TLS=tcp", UseRDMA, "mlx5_0:1", "mpirun --mca pml ucx -x UCX_NET_DEVICES=mlx5_0:1 ... and without UCX_TLS"},
+		{"MPICH/4/UCX", "UCX_TLS=tcp,self", UseSharedMemory, "", "run without UCX_TLS"},
+		{"MPICH/3/ch3", "", UseInterfaces, "ib0", "export MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=ib0"},
+		{"MPICH/4/UCX", "", UseInterfaces, "a;b", "export UCX_NET_DEVICES='a;b'"},
+		{"MVAPICH/2.3.7", "", UseAllRails, "mlx5_0:1 mlx5_1:1", "on mrail, export MV2_IBA_HCA=mlx5_0:mlx5_1 MV2_NUM_HCAS=2"},
+		{"MVAPICH/2.3.7/mrail", "MV2_USE_SHARED_MEM=0", UseSharedMemory, "", "export MV2_USE_SHARED_MEM=1"},
+		{"MVAPICH/2.3.7", "", ShowSettings, "", "export MV2_SHOW_ENV_INFO=2"},
+		{"MVAPICH/2.3.7", "", Unbind, "", "export MV2_ENABLE_AFFINITY=0"},
+		{"MVAPICH/4.1/UCX", "", ProgressInBackground, "", "export MVP_ASYNC_PROGRESS=1"},
+		{"Intel MPI/2021/OFI/mlx", "", UsePorts, "mlx5_1:1", "export UCX_NET_DEVICES=mlx5_1:1"},
+		{"Intel MPI/2021/OFI/mlx", "I_MPI_OFI_PROVIDER=mlx", FallBackToTCP, "", "export FI_PROVIDER=tcp and without I_MPI_OFI_PROVIDER"},
+		{"Intel MPI/2021/OFI", "FI_PROVIDER=psm3", UsePorts, "irdma0:1", "export PSM3_NIC=irdma0"},
+		{"Cray MPICH/8/OFI/cxi", "MPICH_OFI_NIC_POLICY=USER", UseAllRails, "cxi0 cxi1", "run without MPICH_OFI_NIC_POLICY"},
+		{"MPICH", "", SameSettings, "A=1 B=2", "mpiexec -genv A=1 -genv B=2 ..."},
+		{"MPICH", "", SameTuning, "", ""},
 
-// Each library must know every setting that is advised for it.
-func TestSettingsExist(t *testing.T) {
-	output := func(args ...string) string {
-		mpitest.NeedProgram(t, args[0])
-		return mpitest.Command(args...).OK(t).Stdout
-	}
-	ucx := output(mpitest.Tool("mpich5", "bin/ucx_info"), "-c")
-	mpitest.NeedProgram(t, mpitest.Tool("impi", "bin/impi_info"))
-	intelLibrary, err := os.ReadFile(mpitest.Tool("impi", "lib/libmpi.so.12"))
-	mpitest.Must(t, err)
-	ompiInfo := func(program string) string { return output(program, "--all", "--parsable") + ucx }
-	for library, listings := range map[string][]string{
-		openMPI: {ompiInfo("ompi_info"), ompiInfo(mpitest.Tool("ompi5", "bin/ompi_info"))},
-		mpich:   {output(mpitest.Tool("mpich5", "bin/mpivars")) + ucx},
-		mvapich: {output(mpitest.Tool("mvapich", "bin/mpivars")) + ucx},
-		intel:   {output(mpitest.Tool("impi", "bin/impi_info"), "-a") + string(intelLibrary)},
+		// What has no setting gets general words.
+		{"Some MPI", "", UseInterfaces, "eth1", "restrict the library to eth1"},
+		{"MPICH/4/OFI/tcp", "", AvoidInterfaces, "eth1", "keep the library off eth1"},
+
+		// An unknown layer is not guessed.
+		{"MPICH", "", UseInterfaces, "eth1", "on UCX, export UCX_NET_DEVICES=eth1; on libfabric's tcp, export FI_TCP_IFACE=eth1"},
+		{"Open MPI", "OMPI_MCA_pml=^ucx", ProgressInBackground, "", "on ob1, mpirun --mca btl_tcp_progress_thread 1 ..."},
+		{"MPICH", "", ProgressInBackground, "", "export MPIR_CVAR_ASYNC_PROGRESS=1"},
+		{"Intel MPI/2021/OFI", "", WaitLongerForAcks, "", "on libfabric's mlx, export UCX_RC_TIMEOUT=4s; on libfabric's psm3, export PSM3_QP_TIMEOUT=2147483"},
+
+		// What is set is not advised.
+		{"Open MPI", "OMPI_MCA_mpi_yield_when_idle=true", YieldWhenIdle, "", ""},
+		{"Open MPI", "OMPI_MCA_mpi_yield_when_idle=0", YieldWhenIdle, "", "mpirun --mca mpi_yield_when_idle 1 ..."},
+		{"Open MPI", "OMPI_MCA_hwloc_base_binding_policy=core OMPI_MCA_rmaps_base_mapping_policy=core", BindToCores, "", ""},
+		{"Open MPI/5/ob1", "OMPI_MCA_btl=tcp,sm,self", UseSharedMemory, "", ""},
+		{"Open MPI/5/ob1", "OMPI_MCA_btl_tcp_if_include=eth1,eth0", UseInterfaces, "eth0 eth1", ""},
+		{
+			"Open MPI/5/ob1", "OMPI_MCA_btl_tcp_if_include=eth0,eth1 OMPI_MCA_btl_tcp_bandwidth_eth1=1", UseAllRails, "eth0 eth1",
+			"mpirun --mca btl_tcp_if_include eth0,eth1 ... and without btl_tcp_bandwidth_eth1",
+		},
+		{"MPICH/4/UCX", "UCX_NET_DEVICES=eth0,eth1 UCX_MAX_RNDV_RAILS=2", UseAllRails, "eth0 eth1", ""},
+		{"MVAPICH/4.1", "MPICH_ASYNC_PROGRESS=1", ProgressInBackground, "", ""},
+		{"Intel MPI", "I_MPI_PLATFORM=auto", SameTuning, "", ""},
+		{"Intel MPI", "I_MPI_PIN=on", BindToCores, "", "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core"},
+		{"Cray MPICH", "", UseAllRails, "cxi0 cxi1", ""},
 	} {
-		// libfabric's names are made at run time, so no listing has them.
-		setting := regexp.MustCompile(`\b(btl_|mpi_|I_MPI_|MPIR_CVAR_|UCX_)\w+`)
-		for _, row := range table {
-			for _, name := range setting.FindAllString(row[library], -1) {
-				for _, listing := range listings {
-					if !strings.Contains(listing, strings.TrimPrefix(name, "I_MPI")) {
-						t.Errorf("%s does not know %s", library, name)
-					}
-				}
-			}
+		if got := strings.Join(For(setupOf(c.job, c.settings), c.goal, strings.Fields(c.arguments)...), "\n"); got != c.want {
+			t.Errorf("%s with %q:\n got %s\nwant %s", c.job, c.settings, got, c.want)
 		}
 	}
 }

@@ -4,35 +4,32 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mpitrace/trace"
 )
 
-var (
-	assignment = regexp.MustCompile(`(--mca \w+ |--bind-to |--map-by |\b[A-Z][A-Z_0-9]+=)(\S+)`)
-	removal    = regexp.MustCompile(`^unset (\w+), whose|with no (\w+)`)
-)
+var assignment = regexp.MustCompile(`(--mca \w+ |--bind-to |--map-by |\b[A-Z][A-Z_0-9]+=)(\S+)`)
 
-// withoutSettled drops those parts of a line of advice that ask for nothing but what the job has.
-// Parts between semicolons are for different transports. Within one, either side of an "or" will do.
-func withoutSettled(line string, settings map[string]string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(line, "; "), func(part string) bool {
-		return slices.ContainsFunc(strings.Split(part, " or "), func(way string) bool { return inEffect(way, settings) })
-	}), "; ")
-}
-
-func inEffect(way string, settings map[string]string) bool {
-	assignments, removed := assignment.FindAllStringSubmatch(way, -1), removal.FindStringSubmatch(way)
-	if removed != nil && (settings[removed[1]] != "" || settings[openMPIPrefix+removed[2]] != "") {
-		return false
-	}
+// inEffect reports whether a line of advice asks for nothing but what the job has.
+func inEffect(line string, setup *trace.Setup) bool {
+	assignments := assignment.FindAllStringSubmatch(line, -1)
 	for _, a := range assignments {
-		if have, ok := settings[variableOf(a[1])]; !ok || !slices.Equal(meaning(have), meaning(a[2])) {
+		if !has(setup, variableOf(a[1]), a[2]) {
 			return false
 		}
 	}
-	return len(assignments) > 0 || removed != nil
+	return len(assignments) > 0 && !strings.Contains(line, " -bind-to ") // which leaves no trace in the settings
 }
 
-const openMPIPrefix = "OMPI_MCA_"
+func has(setup *trace.Setup, name, value string) bool {
+	have := setup.Settings[name]
+	if variable, ok := strings.CutPrefix(name, mpichPrefix); ok {
+		have = setup.ControlVariable(variable)
+	}
+	return have != "" && slices.Equal(meaning(have), meaning(value))
+}
+
+const openMPIPrefix, mpichPrefix = "OMPI_MCA_", "MPIR_CVAR_"
 
 // variableOf returns the name under which a rank sees a flag of the launcher, or a variable.
 func variableOf(flag string) string {
@@ -57,4 +54,9 @@ func meaning(value string) []string {
 	}
 	slices.Sort(items)
 	return items
+}
+
+// WithoutSettings returns the same library and layer, for advice that leaves out nothing.
+func WithoutSettings(setup *trace.Setup) *trace.Setup {
+	return &trace.Setup{Library: setup.Library, Version: setup.Version, Transport: setup.TransportInUse()}
 }

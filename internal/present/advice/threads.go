@@ -3,26 +3,28 @@ package advice
 import (
 	"regexp"
 	"strconv"
+
+	"mpitrace/trace"
 )
 
-// Launcher returns whose flags start a job: those of its library, unless the program was srun.
-func Launcher(library, program string) string {
+// Launcher returns the set-up whose flags start and bind a job: that of its library, unless the program was srun.
+func Launcher(setup *trace.Setup, program string) *trace.Setup {
 	if program == "srun" {
-		return other
+		return &trace.Setup{Settings: setup.Settings}
 	}
-	return library
+	return setup
 }
 
 // FewerThreads returns the line that limits each rank's OpenMP and BLAS threads. The BLAS libraries'
 // own variables come before OpenMP's, so all are set.
-func FewerThreads(launcher string, threads int) []string {
+func FewerThreads(launcher *trace.Setup, threads int) []string {
 	n := strconv.Itoa(threads)
-	return For(launcher, nil, SameSettings, "OMP_NUM_THREADS="+n, "OPENBLAS_NUM_THREADS="+n, "MKL_NUM_THREADS="+n)
+	return For(WithoutSettings(launcher), SameSettings, "OMP_NUM_THREADS="+n, "OPENBLAS_NUM_THREADS="+n, "MKL_NUM_THREADS="+n)
 }
 
 // SpreadThreads returns the line that lets OpenMP use all cores of a rank.
-func SpreadThreads(launcher string) []string {
-	return For(launcher, nil, SameSettings, "OMP_PLACES=cores", "OMP_PROC_BIND=spread")
+func SpreadThreads(launcher *trace.Setup) []string {
+	return For(WithoutSettings(launcher), SameSettings, "OMP_PLACES=cores", "OMP_PROC_BIND=spread")
 }
 
 var (

@@ -68,6 +68,7 @@ type agent struct {
 	written  written
 
 	contention contention
+	transports transports
 
 	stopListening func()
 	standby       standby

@@ -24,6 +24,9 @@ type rank struct {
 	supervises bool
 	script     string
 
+	versionText string // of MPI_Get_library_version
+	transport   *transportGroup
+
 	lock   sync.Mutex
 	reader *ring.Reader // nil once the rank is gone, or if it has no shim
 
@@ -66,7 +69,7 @@ func (a *agent) admit(arrived arrival) {
 	}
 	r := &rank{hello: hello, connection: arrived.connection, watcher: process.Watch(hello.PID), size: hello.Size}
 	r.reader = ring.NewReader(arrived.memory, a.clock, trace.NewRecorder(a.store.Part(), int32(hello.Rank), a.history))
-	r.stacks.ownThreads = programThreads(hello.PID)
+	r.stacks.ownThreads, r.versionText = programThreads(hello.PID), arrived.memory.VersionText
 	a.addRank(r)
 	switch {
 	case a.adopting:
@@ -91,7 +94,7 @@ func hasHungUp(connection net.Conn) bool {
 }
 
 func (a *agent) addRank(r *rank) {
-	r.sampleDue, r.script = true, process.Script(r.hello.PID)
+	r.sampleDue, r.script, r.transport = true, process.Script(r.hello.PID), a.transports.groupOf(r)
 	a.sockets.AddRank(int32(r.hello.Rank), r.hello.PID)
 	a.ranks, a.written.outdated = append(a.ranks, r), true
 }

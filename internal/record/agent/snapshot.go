@@ -79,8 +79,10 @@ func (a *agent) snapshot() *trace.Host {
 }
 
 func setupIndex(host *trace.Host, r *rank) int {
-	h := r.hello
-	setup := trace.Setup{Library: h.Library, Version: h.Version, ABI: h.ABI, Path: h.Path, Settings: h.Settings}
+	setup := r.setup()
+	if r.transport != nil {
+		setup.Transport = r.transport.known
+	}
 	index := slices.IndexFunc(host.Setups, func(known trace.Setup) bool { return reflect.DeepEqual(known, setup) })
 	if index < 0 {
 		index, host.Setups = len(host.Setups), append(host.Setups, setup)

@@ -55,6 +55,7 @@ func (a *agent) addHostSources() {
 		&runner{source: &a.late, slow: true},
 		&runner{source: &deaths{}, slow: true},
 		&runner{source: &processes{}, subject: "the state of the processes"},
+		&runner{source: &a.transports, subject: "the library's choice of transport"},
 		a.memory.newRunner(),
 		a.contention.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},

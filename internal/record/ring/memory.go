@@ -16,7 +16,8 @@ var errTooShort = errors.New("a rank's shared memory is too short")
 
 // Memory is what one rank shares with its agent.
 type Memory struct {
-	Hello fingerprint.Process
+	Hello       fingerprint.Process
+	VersionText string // of MPI_Get_library_version
 
 	fd       int
 	mappings [][]byte
@@ -58,7 +59,7 @@ func (m *Memory) mapFixedPart(pid int) error {
 		return err
 	}
 	hello.PID = cmp.Or(pid, hello.PID)
-	m.Hello = fingerprint.Of(hello)
+	m.Hello, m.VersionText = fingerprint.Of(hello), hello.VersionText
 	return nil
 }
 

@@ -23,7 +23,8 @@ type Activity struct {
 	WaitingSince trace.Time
 	// Threads has the threads that have called MPI, and InMPI those that wait in it now.
 	Threads, InMPI []int
-	Handles        int // that it holds, with requests
+	Handles        int  // that it holds, with requests
+	Ready          bool // MPI_Init has returned
 }
 
 // pollingPause is how long a thread may go without a poll and still count as waiting.
@@ -42,7 +43,7 @@ func (r *Reader) Activity() Activity {
 		r.countUnlisted()
 	}
 	now := r.clock.Now()
-	a := Activity{Changes: r.events + uint64(len(r.breachesOfRank())), Progress: r.progress}
+	a := Activity{Changes: r.events + uint64(len(r.breachesOfRank())), Progress: r.progress, Ready: r.ready != 0}
 	a.Handles = r.heldHandles()
 	a.Changes += uint64(a.Handles)
 	if r.err != nil || r.adopted != nil {

@@ -142,12 +142,12 @@ func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
 		return odd
 	})
 	f.Evidence = append(f.Evidence, report.Say("stuck: %s; %s", stuckByCall(m), seen))
-	f.Advice = report.Texts(mismatchAdvice(m, d, m.Job.Setup(m.Stuck[0].Rank).Library))
+	f.Advice = report.Texts(mismatchAdvice(m, d, *m.Job.Setup(m.Stuck[0].Rank)))
 	return f
 }
 
-func mismatchAdvice(m *model.Model, d facts.Division, library string) []string {
-	common := commonSettings(m)
+func mismatchAdvice(m *model.Model, d facts.Division, common trace.Setup) []string {
+	common.Settings = commonSettings(m)
 	var lines []string
 	if slices.Contains(d.Names, facts.Library) || slices.Contains(d.Names, facts.LibraryPath) {
 		lines = append(lines, "load the same MPI library on every host: check modules, LD_LIBRARY_PATH and the hosts' login files")
@@ -162,14 +162,14 @@ func mismatchAdvice(m *model.Model, d facts.Division, library string) []string {
 			assignments[i] = words.Shell(name + "=" + value)
 		}
 		lines = append(lines, "give every host the same settings: remove them from the hosts' login files, or pass them to all")
-		lines = append(lines, advice.For(library, common, advice.SameSettings, assignments...)...)
+		lines = append(lines, advice.For(&common, advice.SameSettings, assignments...)...)
 	}
 	if slices.Contains(d.Names, facts.CPU) {
-		lines = append(lines, advice.For(library, common, advice.SameTuning)...)
+		lines = append(lines, advice.For(&common, advice.SameTuning)...)
 	}
 	if d.Weight == facts.Suspect {
 		lines = append(lines, "run on the hosts of one group alone: if the hang goes, the mix is the cause")
-		lines = append(lines, advice.For(library, common, advice.ShowSettings)...)
+		lines = append(lines, advice.For(&common, advice.ShowSettings)...)
 	}
 	return lines
 }

@@ -16,13 +16,16 @@ import (
 )
 
 // adviceFor returns how to reach a goal with the MPI library of a host.
-func adviceFor(h *trace.Host, goal advice.Goal, argument string) []report.Statement {
+func adviceFor(h *trace.Host, goal advice.Goal, arguments ...string) []report.Statement {
 	if len(h.Setups) == 0 {
 		return nil
 	}
-	setup := h.Setups[0]
-	if lines := advice.For(setup.Library, setup.Settings, goal, argument); len(lines) > 0 {
+	setup := &h.Setups[0]
+	if lines := advice.For(setup, goal, arguments...); len(lines) > 0 {
 		return report.Texts(lines)
+	}
+	if !advice.Exists(setup, goal, arguments...) {
+		return nil
 	}
 	return []report.Statement{report.Text("the job's settings ask for this already, so check what overrides them, and that the library was built with that transport")}
 }

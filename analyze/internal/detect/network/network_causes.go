@@ -118,7 +118,7 @@ func explainNeverOpened(m *model.Model, f *report.Finding, fault netfault.Fault)
 		report.Command("nft list ruleset").With(
 			report.Say("as root on %s; MPI needs all TCP ports from 1024 up open between hosts", report.Hosts(f.Hosts))),
 	}
-	if other := workingInterface(m, d.From); nic != nil && other != words.Shell(nic.Name) && other != "INTERFACE" {
+	if other := workingInterface(m, d.From); nic != nil && other != nic.Name && other != "INTERFACE" {
 		for _, line := range adviceFor(d.From.Host, advice.UseInterfaces, other) {
 			f.Advice = append(f.Advice, report.Say("To keep MPI off %s: %s", nic.Name, line))
 		}
@@ -151,7 +151,7 @@ func workingInterface(m *model.Model, end netmap.End) string {
 			name = nic.Name
 		}
 	}
-	return words.Shell(cmp.Or(name, "INTERFACE"))
+	return cmp.Or(name, "INTERFACE")
 }
 
 func explainOffload(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {

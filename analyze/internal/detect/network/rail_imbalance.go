@@ -14,7 +14,6 @@ import (
 	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
-	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -64,7 +63,7 @@ func railImbalance(m *model.Model) []report.Finding {
 	if settings := railSettings(first.host); len(settings) > 0 {
 		f.Evidence = append(f.Evidence, report.Say("settings that steer rails: %s", report.Join(settings, " ")))
 	}
-	f.Advice = adviceFor(first.host, advice.UseAllRails, words.Shell(first.busy+","+first.idle))
+	f.Advice = adviceFor(first.host, advice.UseAllRails, first.busy, first.idle)
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }

@@ -14,7 +14,7 @@ import (
 	"mpitrace/shim/calls"
 )
 
-var transportSetting = regexp.MustCompile(`^(OMPI_MCA_(btl|pml|mtl)|UCX_TLS|FI_PROVIDER|I_MPI_FABRICS|I_MPI_SHM|I_MPI_OFI_PROVIDER|MPIR_CVAR_NO_?LOCAL)$`)
+var transportSetting = regexp.MustCompile(`^(OMPI_MCA_(btl|pml|mtl)|UCX_TLS|FI_PROVIDER|I_MPI_FABRICS|I_MPI_SHM|I_MPI_OFI_PROVIDER|(MPIR_CVAR|MPICH|MVP)_NO_?LOCAL|MV2_USE_SHARED_MEM)$`)
 
 func init() {
 	detect.Register(detect.Detector{
@@ -50,7 +50,7 @@ func slowTransport(m *model.Model) []report.Finding {
 			f.Evidence = append(f.Evidence, report.Say("the job has %s", report.Variable{Name: name, Value: settings[name]}))
 		}
 	}
-	f.Advice = adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory, "")
+	f.Advice = adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory)
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }

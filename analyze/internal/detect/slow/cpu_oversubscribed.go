@@ -161,12 +161,12 @@ func sharedCores(m *model.Model, runners []model.Runner, evidence []report.State
 	setup := m.Job.Setup(f.Culprits[0])
 	if spare {
 		f.Summary = report.Say("%s compete for the cores that they are bound to, though the host has enough for all.", report.Ranks(f.Culprits))
-		f.Advice = append(report.Texts(advice.For(launcherOf(m, f.Culprits[0]), setup.Settings, advice.BindToCores, "")),
+		f.Advice = append(report.Texts(advice.For(launcherOf(m, f.Culprits[0]), advice.BindToCores)),
 			report.Text("If the launcher binds them well, look for what rebinds them later: taskset, OpenMP or another runtime."),
 			report.Text("Under a batch system, ask for a core for each rank."))
 	} else {
 		f.Summary = report.Say("%s compete for cores: there are more ranks than cores.", report.Ranks(f.Culprits))
-		f.Advice = append([]report.Statement{report.Text("Start no more ranks on a host than it has cores.")}, report.Texts(advice.For(setup.Library, setup.Settings, advice.YieldWhenIdle, ""))...)
+		f.Advice = append([]report.Statement{report.Text("Start no more ranks on a host than it has cores.")}, report.Texts(advice.For(setup, advice.YieldWhenIdle))...)
 	}
 	return []report.Finding{f}
 }

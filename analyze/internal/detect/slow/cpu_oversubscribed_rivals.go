@@ -78,5 +78,5 @@ func rivalsOn(m *model.Model, h *trace.Host) (names []report.Statement) {
 }
 
 func unbinding(m *model.Model, rank int32) []report.Statement {
-	return report.Texts(advice.For(launcherOf(m, rank), m.Job.Setup(rank).Settings, advice.Unbind))
+	return report.Texts(advice.For(launcherOf(m, rank), advice.Unbind))
 }

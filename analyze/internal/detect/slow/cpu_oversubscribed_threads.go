@@ -156,7 +156,7 @@ func (t *team) explain(m *model.Model, f *report.Finding) {
 		f.Evidence = append(f.Evidence, report.Say("%s confines OpenMP's threads", report.Variable{Name: name, Value: setup.Settings[name]}))
 		f.Advice = report.Texts(advice.SpreadThreads(launcher))
 	}
-	f.Advice = append(f.Advice, report.Texts(advice.For(launcher, setup.Settings, advice.CoresPerRank, strconv.Itoa(cores)))...)
+	f.Advice = append(f.Advice, report.Texts(advice.For(launcher, advice.CoresPerRank, strconv.Itoa(cores)))...)
 	if each > t.fairShare() {
 		f.Advice = append(f.Advice, report.Say("With that, run no more than %s in a rank (OMP_NUM_THREADS).", report.Count(cores, "thread")))
 	}
@@ -169,10 +169,10 @@ func idleEvidence(host *trace.Host, idle float64) report.Statement {
 	return report.Say("outside that binding, %s of %s stood idle on average", report.Count(int(math.Round(idle)), "core"), report.Host(host.Name))
 }
 
-func launcherOf(m *model.Model, rank int32) string {
+func launcherOf(m *model.Model, rank int32) *trace.Setup {
 	var program string
 	if m.Job.Run != nil {
 		program = m.Job.Run.Program
 	}
-	return advice.Launcher(m.Job.Setup(rank).Library, program)
+	return advice.Launcher(m.Job.Setup(rank), program)
 }

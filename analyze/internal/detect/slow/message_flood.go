@@ -81,7 +81,7 @@ func messageFlood(m *model.Model) []report.Finding {
 			report.Seconds(f.SecondsSaved)),
 		report.Text("Or send fewer and larger messages, or keep the senders from running ahead."),
 	}
-	if m.Job.Setup(f.Culprits[0]).Library == "Open MPI" {
+	if setup := m.Job.Setup(f.Culprits[0]); setup.Library == "Open MPI" && cmp.Or(setup.TransportInUse().Layer, trace.LayerOB1) == trace.LayerOB1 {
 		f.Advice = append(f.Advice, report.Text("Open MPI's ob1 has a queue for each communicator and sender: give the messages that are read later a communicator of their own."))
 	}
 	return []report.Finding{f}

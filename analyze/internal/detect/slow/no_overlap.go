@@ -204,6 +204,6 @@ func (t *idleTransfer) progressThread(m *model.Model) (settings []string, runnin
 	if setup.Library == "Open MPI" && (t.byPorts || t.Begin.Func.Info().Class == calls.Collective) {
 		return nil, false
 	}
-	settings = advice.For(setup.Library, setup.Settings, advice.ProgressInBackground)
-	return settings, settings == nil && advice.For(setup.Library, nil, advice.ProgressInBackground) != nil
+	settings = advice.For(setup, advice.ProgressInBackground)
+	return settings, settings == nil && advice.Exists(setup, advice.ProgressInBackground)
 }
