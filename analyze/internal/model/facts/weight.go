@@ -167,9 +167,6 @@ func fabricsOf(network *trace.Network, devices string) (kinds []string) {
 	return kinds
 }
 
-// NamesPort reports whether an item of a setting, "mlx5_0" or "mlx5_0:1", stands for an RDMA port.
-func NamesPort(item, port string) bool { return item == port || strings.HasPrefix(port, item+":") }
-
 func distinctLists(lists [][]string) [][]string {
 	slices.SortFunc(lists, slices.Compare)
 	return slices.CompactFunc(lists, slices.Equal)
