@@ -79,6 +79,7 @@ func circumstancesOf(job *trace.Job, lifetime float64) circumstances {
 		c.facts[name] = spell(name, values, traced)
 	}
 	maps.Copy(c.facts, c.networkFacts(job))
+	maps.Copy(c.facts, rdmaFacts(job))
 	if lifetime > 0 {
 		c.delayShare = c.delay / lifetime
 	}
@@ -139,11 +140,11 @@ func (c *circumstances) networkFacts(job *trace.Job) facts.Set {
 				settings[nic.Name] = append(settings[nic.Name], fmt.Sprintf("MTU %d, offloads [%s]", nic.MTU, strings.Join(nic.Offloads, " ")))
 			}
 		}
-		if network.UsesRDMA {
+		for _, port := range busyPorts(network) {
+			byDevice[port.Name] += facts.PortTraffic(port)
+		}
+		if usedRDMA(network) {
 			transports = append(transports, "RDMA")
-			for _, port := range network.Ports {
-				byDevice[port.Name] += port.Sent + port.Received
-			}
 		}
 	}
 	s := facts.Set{}

@@ -150,7 +150,7 @@ func (r *Result) bimodal(m measure, d *Distribution) report.Finding {
 		return f
 	}
 	f.Summary = f.Summary.Then(report.Text(" No recorded fact separates them."))
-	f.Evidence = append(f.Evidence, report.Text("compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport and load"))
+	f.Evidence = append(f.Evidence, report.Text("compared: library, settings, hosts, hardware, binding, NUMA nodes, rails, transport, RDMA ports and retries, and load"))
 	if r.Runs[slow.Runs[0]].tcpBetweenHosts {
 		f.Advice = []report.Statement{report.Text("look for a choice made per connection: a bond or a multipath route hashes port numbers onto links, which may differ in speed")}
 	}

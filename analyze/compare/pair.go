@@ -13,7 +13,9 @@ const mostLines = 6
 
 func (r *Result) comparePair(before, after *Run) {
 	// Which way the data went is sampled, and a short run may slip between two samples.
-	deliberate := slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Fact != railsFact && c.Fact != transportFact })
+	deliberate := slices.ContainsFunc(r.Changes, func(c Change) bool {
+		return !slices.Contains([]string{railsFact, transportFact, portsFact, portRateFact, retriesFact}, c.Fact)
+	})
 	if r.Calls = compareCalls(before, after, deliberate); !deliberate {
 		r.dismissLoad(before, after, Slower)
 		r.dismissLoad(after, before, Faster)

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"slices"
 
 	"mpitrace/analyze/internal/model/facts"
@@ -18,10 +19,9 @@ const (
 
 // busyPorts returns the ports that carried the data of a host's ranks.
 func busyPorts(network *trace.Network) (ports []*trace.RDMAPort) {
-	owned := slices.ContainsFunc(network.Ports, func(p trace.RDMAPort) bool { return len(p.Ranks) > 0 })
 	traffic := map[string]uint64{}
 	for i := range network.Ports {
-		if p := &network.Ports[i]; network.UsesRDMA && (!owned || len(p.Ranks) > 0) {
+		if p := &network.Ports[i]; network.UsesRDMA && facts.OpenedByRanks(network, p) {
 			traffic[p.Name] = facts.PortTraffic(p)
 		}
 	}
@@ -34,6 +34,12 @@ func busyPorts(network *trace.Network) (ports []*trace.RDMAPort) {
 	return ports
 }
 
+// usedRDMA is false for ranks that opened an adapter, whose ports are seen to have stayed idle.
+func usedRDMA(network *trace.Network) bool {
+	counted := slices.ContainsFunc(network.Ports, func(p trace.RDMAPort) bool { return p.Counts(trace.BytesSent) || p.Counts(trace.PacketsSent) })
+	return network.UsesRDMA && (!counted || len(busyPorts(network)) > 0)
+}
+
 // rdmaFacts says which ports the ranks used, at what rate, and whether they had to send much again.
 func rdmaFacts(job *trace.Job) facts.Set {
 	byRank, traced := spread{}, 0
@@ -43,29 +49,41 @@ func rdmaFacts(job *trace.Job) facts.Set {
 		if host.Network == nil {
 			continue
 		}
-		names := map[int32][]string{}
-		for _, p := range busyPorts(host.Network) {
+		ports := busyPorts(host.Network)
+		for _, p := range ports {
 			if p.Mbps > 0 {
 				rates = append(rates, report.LinkSpeed(p.Mbps).String())
-			}
-			for _, rank := range p.Ranks {
-				names[rank] = append(names[rank], p.Name)
 			}
 			retries.add(p)
 		}
 		for _, rank := range host.Ranks {
-			if traced++; len(names[rank.Rank]) > 0 {
-				byRank.add(portsFact, facts.Join(names[rank.Rank]), rank.Rank)
+			traced++
+			if names := portsOfRank(host, rank, ports); names != "" {
+				byRank.add(portsFact, names, rank.Rank)
 			}
 		}
 	}
 	s := facts.Set{}
-	if values := byRank[portsFact]; len(values) > 0 {
+	if values := byRank[portsFact]; len(values) > 1 { // otherwise the rails say it
 		s[portsFact] = spell(portsFact, values, traced)
 	}
 	s.Add(portRateFact, facts.Join(rates))
 	s.Add(retriesFact, retries.String())
 	return s
+}
+
+// portsOfRank goes by a rank's settings first, since a library may open adapters that it does not use.
+func portsOfRank(host *trace.Host, rank *trace.Rank, ports []*trace.RDMAPort) string {
+	var chosen, opened []string
+	for _, p := range ports {
+		if facts.ChoosesPort(&host.Setups[rank.Setup], p.Name) {
+			chosen = append(chosen, p.Name)
+		}
+		if slices.Contains(p.Ranks, rank.Rank) {
+			opened = append(opened, p.Name)
+		}
+	}
+	return cmp.Or(facts.Join(chosen), facts.Join(opened))
 }
 
 // retryCount sums the ports that count retries.

@@ -14,7 +14,7 @@ import (
 // idlePorts returns the RDMA ports of a host that could share the load of its busiest one.
 func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	ports := activePorts(h)
-	opened := slices.DeleteFunc(slices.Clone(ports), func(p *trace.RDMAPort) bool { return !openedByRanks(h, p) })
+	opened := slices.DeleteFunc(slices.Clone(ports), func(p *trace.RDMAPort) bool { return !facts.OpenedByRanks(h.Network, p) })
 	if len(opened) == 0 || !talksThroughPorts(m, h) {
 		return nil
 	}
@@ -23,7 +23,7 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	})
 	// Advice is worded for the host's first setup, so of ports that are about as busy take that one's.
 	if i := slices.IndexFunc(opened, func(p *trace.RDMAPort) bool {
-		return len(h.Setups) > 0 && chosenBy(&h.Setups[0], p) && 2*p.Saturated >= busy.Saturated && 2*facts.PortTraffic(p) >= facts.PortTraffic(busy)
+		return len(h.Setups) > 0 && facts.ChoosesPort(&h.Setups[0], p.Name) && 2*p.Saturated >= busy.Saturated && 2*facts.PortTraffic(p) >= facts.PortTraffic(busy)
 	}); i >= 0 {
 		busy = opened[i]
 	}
@@ -44,18 +44,12 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	return rails
 }
 
-func chosenBy(setup *trace.Setup, p *trace.RDMAPort) bool {
-	setting, excluded := facts.PortChoice(setup, p.Name)
-	return setting != "" && !excluded
-}
-
 // usablePort needs a port like the busy one, that no setting rules out, and a second rail on another host.
 func usablePort(m *model.Model, h *trace.Host, busy, idle *trace.RDMAPort) bool {
-	like := func(p *trace.RDMAPort) bool { return p.LinkLayer == busy.LinkLayer && p.Driver == busy.Driver && p.Mbps >= busy.Mbps }
-	excludes := func(setup trace.Setup) bool {
-		_, excluded := facts.PortChoice(&setup, idle.Name)
-		return excluded
+	like := func(p *trace.RDMAPort) bool {
+		return p.LinkLayer == busy.LinkLayer && p.Driver == busy.Driver && p.Mbps >= busy.Mbps
 	}
+	excludes := func(setup trace.Setup) bool { return facts.ExcludesPort(&setup, idle.Name) }
 	hasTwoRails := func(other *trace.Host) bool {
 		return other != h && len(slices.DeleteFunc(activePorts(other), func(p *trace.RDMAPort) bool { return !like(p) })) > 1
 	}

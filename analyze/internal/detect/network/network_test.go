@@ -225,8 +225,10 @@ func TestIdleRDMAPort(t *testing.T) {
 
 	w = transferring(2)
 	w.overRDMA()[0].Saturated = 8 * time.Second
-	second := &w.Host(0).Network.Ports[1]
-	second.Up, second.State, second.Mbps = true, "ACTIVE", 100_000
+	for i := range 2 {
+		second := &w.Host(i).Network.Ports[1]
+		second.Up, second.State, second.Mbps = true, "ACTIVE", 100_000
+	}
 	w.want(t, report.RailImbalance, "h1", "mlx5_1:1 is idle while mlx5_0:1 limits the job")
 }
 

@@ -51,11 +51,6 @@ func talksThroughPorts(m *model.Model, h *trace.Host) bool {
 		})
 }
 
-// openedByRanks is false for a port that is known to carry only the traffic of others.
-func openedByRanks(h *trace.Host, p *trace.RDMAPort) bool {
-	return len(p.Ranks) > 0 || !slices.ContainsFunc(h.Network.Ports, func(other trace.RDMAPort) bool { return len(other.Ranks) > 0 })
-}
-
 // portLimitedFor returns how long a port was the limit of its host's transfers. Without a count of
 // bytes to hold against its rate, that is the time of the large messages that it can have carried.
 func portLimitedFor(m *model.Model, h *trace.Host, p *trace.RDMAPort) time.Duration {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/facts"
 	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
@@ -19,11 +21,12 @@ import (
 
 // idleRail is a NIC or RDMA port that a host leaves idle while another holds its data back.
 type idleRail struct {
-	host                 *trace.Host
-	busy, idle           string
-	busyBytes, idleBytes uint64
-	limited              time.Duration
-	usable               string // why the idle one is taken to be usable
+	host               *trace.Host
+	busy, idle         string
+	busySent, idleSent fmt.Stringer
+	limited            time.Duration
+	usable             string // why the idle one is taken to be usable
+	unmeasured         bool   // the busy one is only presumed to be the limit
 }
 
 func init() {
@@ -54,18 +57,40 @@ func railImbalance(m *model.Model) []report.Finding {
 			f.Hosts = append(f.Hosts, r.host.Name)
 		}
 	}
-	f.Summary = report.Say("%s is idle while %s limits the job, on %s.", first.idle, first.busy, report.Hosts(f.Hosts))
+	does, did := "limits the job", "was the limit for"
+	if first.unmeasured {
+		does, did = "carries the job's large messages", "large transfers took"
+	}
+	f.Summary = report.Say("%s is idle while %s %s, on %s.", first.idle, first.busy, does, report.Hosts(f.Hosts))
 	for _, r := range rails[:min(len(rails), 2)] {
-		f.Evidence = append(f.Evidence, report.Say("%s: %s sent %s and was the limit for %s; %s sent %s", report.Host(r.host.Name),
-			r.busy, report.Bytes(r.busyBytes), report.Duration(r.limited), r.idle, report.Bytes(r.idleBytes)))
+		f.Evidence = append(f.Evidence, report.Say("%s: %s sent %s and %s %s; %s sent %s", report.Host(r.host.Name),
+			r.busy, r.busySent, did, report.Duration(r.limited), r.idle, r.idleSent))
+	}
+	if first.unmeasured {
+		f.Evidence = append(f.Evidence, report.Say("the driver of %s counts no bytes, so the trace can't show that it was full", first.busy))
 	}
 	f.Evidence = append(f.Evidence, report.Say("%s is up, and %s", first.idle, first.usable))
 	if settings := railSettings(first.host); len(settings) > 0 {
 		f.Evidence = append(f.Evidence, report.Say("settings that steer rails: %s", report.Join(settings, " ")))
 	}
 	f.Advice = adviceFor(first.host, advice.UseAllRails, first.busy, first.idle)
+	if name := choiceByRank(first.host); name != "" {
+		f.Advice = append(f.Advice, report.Say("The ranks each have their own %s, so add an idle rail to each one's list, where that is set.", name))
+	}
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
+}
+
+// choiceByRank returns a setting by which the ranks of a host choose different devices, if any.
+func choiceByRank(h *trace.Host) string {
+	for i := range h.Setups {
+		for _, name := range facts.DeviceSettings(&h.Setups[i]) {
+			if h.Setups[i].Settings[name] != h.Setups[0].Settings[name] {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 var railSetting = regexp.MustCompile(`(?i)rail|tcp_bandwidth|tcp_latency|MAX_NICS|MULTI_NIC|NIC_POLICY`)
@@ -74,7 +99,7 @@ func railSettings(h *trace.Host) []report.Statement {
 	var settings []report.Statement
 	for _, setup := range h.Setups[:min(len(h.Setups), 1)] {
 		for _, name := range slices.Sorted(maps.Keys(setup.Settings)) {
-			if railSetting.MatchString(name) {
+			if railSetting.MatchString(name) || slices.Contains(facts.DeviceSettings(&setup), name) {
 				settings = append(settings, report.Say("%s", report.Variable{Name: name, Value: setup.Settings[name]}))
 			}
 		}
@@ -120,7 +145,10 @@ func idleNICs(m *model.Model, h *trace.Host) []idleRail {
 			continue
 		}
 		if usable := usableNIC(h, busy, idle, uses); usable != "" && reaches(idle, uses[busy].peers[0]) {
-			rails = append(rails, idleRail{h, busy.Name, idle.Name, uses[busy].sent, uses[idle].sent, uses[busy].limited, usable})
+			rails = append(rails, idleRail{
+				host: h, busy: busy.Name, idle: idle.Name, busySent: report.Bytes(uses[busy].sent), idleSent: report.Bytes(uses[idle].sent),
+				limited: uses[busy].limited, usable: usable,
+			})
 		}
 	}
 	return rails
@@ -176,20 +204,4 @@ func reaches(nic *trace.NIC, peer *trace.Host) bool {
 		}
 	}
 	return false
-}
-
-func idlePorts(m *model.Model, h *trace.Host) []idleRail {
-	if !mayUseRDMA(m, h) || len(m.Job.Hosts) < 2 {
-		return nil
-	}
-	busy := slices.MaxFunc(h.Network.Ports, func(a, b trace.RDMAPort) int { return cmp.Compare(a.Saturated, b.Saturated) })
-	var rails []idleRail
-	for _, idle := range h.Network.Ports {
-		if idle.Name != busy.Name && idle.Up && idle.LinkLayer == busy.LinkLayer && idle.Mbps >= busy.Mbps &&
-			idle.Sent+idle.Received <= (busy.Sent+busy.Received)/threshold.IdleRailFactor {
-			rails = append(rails, idleRail{h, busy.Name, idle.Name, busy.Sent, idle.Sent, busy.Saturated,
-				"has the same link layer and rate; the counters of a port include other jobs and storage"})
-		}
-	}
-	return rails
 }

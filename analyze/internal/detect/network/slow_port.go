@@ -41,8 +41,8 @@ func servesJob(m *model.Model, h *trace.Host, p *trace.RDMAPort) bool {
 	if !m.Job.HasRanks() {
 		return true
 	}
-	named := func(setup trace.Setup) bool { return chosenBy(&setup, p) }
-	return talksThroughPorts(m, h) && openedByRanks(h, p) && (facts.PortTraffic(p) >= threshold.PortInUseBytes ||
+	named := func(setup trace.Setup) bool { return facts.ChoosesPort(&setup, p.Name) }
+	return talksThroughPorts(m, h) && facts.OpenedByRanks(h.Network, p) && (facts.PortTraffic(p) >= threshold.PortInUseBytes ||
 		h.Network.UsesRDMA && (len(activePorts(h)) == 1 || slices.ContainsFunc(h.Setups, named)))
 }
 
@@ -51,7 +51,9 @@ func servesJob(m *model.Model, h *trace.Host, p *trace.RDMAPort) bool {
 func ratedPorts(m *model.Model) (ports []*ratedPort) {
 	type kind struct{ name, linkLayer, driver, firmware string }
 	namesake := func(p *trace.RDMAPort) kind { return kind{name: p.Name, linkLayer: p.LinkLayer, driver: p.Driver} }
-	sameModel := func(p *trace.RDMAPort) kind { return kind{linkLayer: p.LinkLayer, driver: p.Driver, firmware: p.Firmware} }
+	sameModel := func(p *trace.RDMAPort) kind {
+		return kind{linkLayer: p.LinkLayer, driver: p.Driver, firmware: p.Firmware}
+	}
 	used := map[kind]bool{}
 	for _, h := range m.Job.Hosts {
 		for _, p := range activePorts(h) {
@@ -62,7 +64,7 @@ func ratedPorts(m *model.Model) (ports []*ratedPort) {
 	for _, h := range m.Job.Hosts {
 		for _, p := range activePorts(h) {
 			// A library may shun a port because it is slow, and so the other hosts tell whether it is a spare.
-			if p.Mbps > 0 && used[namesake(p)] && openedByRanks(h, p) {
+			if p.Mbps > 0 && used[namesake(p)] && facts.OpenedByRanks(h.Network, p) {
 				ports = append(ports, &ratedPort{RDMAPort: p, host: h})
 			}
 		}
@@ -120,8 +122,9 @@ func slowPorts(m *model.Model) []report.Finding {
 		report.Command(fmt.Sprintf("ibv_devinfo -v -d %s -i %s", words.Shell(adapter), words.Shell(number))).With(
 			report.Say("on %s; a link that trains at a lower width or speed usually has a bad cable", host)),
 	}
-	if usual.host == first.host {
-		for _, line := range adviceFor(first.host, advice.UsePorts, usual.Name) {
+	if setups := first.host.Setups; usual.host == first.host && len(setups) > 0 {
+		onIt := max(slices.IndexFunc(setups, func(s trace.Setup) bool { return facts.ChoosesPort(&s, first.Name) }), 0)
+		for _, line := range advice.For(&setups[onIt], advice.UsePorts, usual.Name) {
 			f.Advice = append(f.Advice, report.Say("To keep off it meanwhile: %s", line))
 		}
 	} else {

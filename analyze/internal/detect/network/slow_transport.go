@@ -12,6 +12,7 @@ import (
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
 	"mpitrace/shim/calls"
+	"mpitrace/trace"
 )
 
 var transportSetting = regexp.MustCompile(`^(OMPI_MCA_(btl|pml|mtl)|UCX_TLS|FI_PROVIDER|I_MPI_FABRICS|I_MPI_SHM|I_MPI_OFI_PROVIDER|(MPIR_CVAR|MPICH|MVP)_NO_?LOCAL|MV2_USE_SHARED_MEM)$`)
@@ -51,8 +52,25 @@ func slowTransport(m *model.Model) []report.Finding {
 		}
 	}
 	f.Advice = adviceFor(m.Job.Host(ranks[0]), advice.UseSharedMemory)
+	if h := m.Job.Host(ranks[0]); len(m.Job.Hosts) == 1 && len(activePorts(h)) > 0 && portsUnused(h, bytes) {
+		idlePortsToo(&f, h)
+	}
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
+}
+
+// idlePortsToo tells of a job on one host that would have fallen back to TCP between hosts as well.
+func idlePortsToo(f *report.Finding, h *trace.Host) {
+	port := fastestPort(h)
+	rdma := report.Finding{Summary: f.Summary.Then(report.Say(" RDMA port %s is active, and idle too.", port.Name))}
+	explainFallback(&rdma, h, port, []*trace.Host{h}, nil)
+	f.Summary, f.Evidence = rdma.Summary, slices.Concat(f.Evidence, []report.Statement{unusedPort(h, port)}, rdma.Evidence)
+	for i, line := range rdma.Advice {
+		if i == 0 {
+			line = report.Say("For RDMA: %s", line)
+		}
+		f.Advice = append(f.Advice, line)
+	}
 }
 
 // transferTime returns the mean time that the ranks spent in calls other than start-up and

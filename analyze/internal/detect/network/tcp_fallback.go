@@ -100,7 +100,7 @@ func portsUnused(h *trace.Host, tcpBytes uint64) bool {
 		}) {
 			most = 2 * tcpBytes
 		}
-		return openedByRanks(h, p) && facts.PortTraffic(p) > most
+		return facts.OpenedByRanks(h.Network, p) && facts.PortTraffic(p) > most
 	})
 }
 
@@ -146,7 +146,9 @@ func explainFallback(f *report.Finding, h *trace.Host, port *trace.RDMAPort, equ
 		for i := range host.Setups {
 			if setting, found := settingAgainstRDMA(host, &host.Setups[i]); found {
 				because(report.Say("The setting %s leaves RDMA out", setting))
-				f.Evidence = append(f.Evidence, report.Say("%s has %s", report.Host(host.Name), setting))
+				if len(equipped) > 1 {
+					f.Evidence = append(f.Evidence, report.Say("%s has %s", report.Host(host.Name), setting))
+				}
 				f.Advice = append(f.Advice, adviceFor(host, advice.UseRDMA, fastestPort(host).Name)...)
 				return
 			}

@@ -35,15 +35,31 @@ func DeviceSettings(setup *trace.Setup) []string {
 	})
 }
 
-// PortChoice returns the setting that lists a port for the library to use, or that rules it out.
-func PortChoice(setup *trace.Setup, port string) (setting string, excluded bool) {
+// OpenedByRanks is false for a port that is known to carry only the traffic of others.
+func OpenedByRanks(network *trace.Network, p *trace.RDMAPort) bool {
+	return len(p.Ranks) > 0 || !slices.ContainsFunc(network.Ports, func(other trace.RDMAPort) bool { return len(other.Ranks) > 0 })
+}
+
+// ChoosesPort reports whether a setting lists a port for the library to use.
+func ChoosesPort(setup *trace.Setup, port string) bool {
+	listed, excluded := listsPort(setup, port)
+	return listed && !excluded
+}
+
+// ExcludesPort reports whether a setting rules a port out by its name.
+func ExcludesPort(setup *trace.Setup, port string) bool {
+	_, excluded := listsPort(setup, port)
+	return excluded
+}
+
+func listsPort(setup *trace.Setup, port string) (listed, excluded bool) {
 	for _, name := range DeviceSettings(setup) {
 		value, negated := strings.CutPrefix(setup.Settings[name], "^")
 		if slices.ContainsFunc(strings.Split(value, ","), func(item string) bool { return NamesPort(item, port) }) {
-			return name, negated || strings.HasSuffix(name, "exclude")
+			return true, negated || strings.HasSuffix(name, "exclude")
 		}
 	}
-	return "", false
+	return false, false
 }
 
 // LowestMemlock returns the rank with the least limit on locked memory, or nil if none is known to have one.
