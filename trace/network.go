@@ -26,6 +26,8 @@ type Network struct {
 	Listeners    []Listener `json:"listeners,omitempty"`
 	// UsesRDMA says that a rank has had an RDMA device open.
 	UsesRDMA bool `json:"uses_rdma,omitempty"`
+	// RDMAMoved is when payload on the ranks' queue pairs or ports was last taken for the job's progress.
+	RDMAMoved Time `json:"rdma_moved,omitempty"`
 	// QueuePairs has those of the ranks that the kernel lists, open and closed. Where there are too
 	// many, it has those in trouble and the busiest, and OmittedQueuePairs counts the rest.
 	QueuePairs        []QueuePair `json:"queue_pairs,omitempty"`

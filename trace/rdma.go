@@ -71,5 +71,8 @@ type LockedMemory struct {
 	// Limit is its soft RLIMIT_MEMLOCK, unless it is Unlimited: by that limit, or by CAP_IPC_LOCK.
 	Limit     uint64 `json:"limit,omitempty"`
 	Unlimited bool   `json:"unlimited,omitempty"`
-	Peak      uint64 `json:"peak,omitempty"` // the most that was seen pinned or locked
+	// Hard is the hard limit, up to which a user may raise Limit.
+	Hard          uint64 `json:"hard,omitempty"`
+	HardUnlimited bool   `json:"hard_unlimited,omitempty"`
+	Peak          uint64 `json:"peak,omitempty"` // the most that was seen pinned or locked
 }

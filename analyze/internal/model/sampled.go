@@ -21,7 +21,7 @@ type Sampled struct {
 	Ranks []*SampledRank // those that the trace has, and that have not ended
 	// Span is the least time over which a rank was sampled.
 	Span time.Duration
-	// PayloadMoved says that data passed over a rank's TCP connection meanwhile.
+	// PayloadMoved says that data passed over a rank's TCP connection or queue pair meanwhile.
 	PayloadMoved bool
 	OtherJobs    int
 }
@@ -164,7 +164,8 @@ func (m *Model) addSampled() {
 
 func (m *Model) payloadMoved(h *trace.Host) bool {
 	since := HostStart(h) + trace.Time(threshold.FirstSocketSample)
-	return h.Network != nil && slices.ContainsFunc(h.Network.Flows, func(f trace.Flow) bool { return f.Rank >= 0 && f.Moved > since })
+	return h.Network != nil && (slices.ContainsFunc(h.Network.Flows, func(f trace.Flow) bool { return f.Rank >= 0 && f.Moved > since }) ||
+		slices.ContainsFunc(h.Network.QueuePairs, func(q trace.QueuePair) bool { return q.Moved != 0 }))
 }
 
 // sampleRank follows each thread, and takes one that advances, else one in MPI, else the main one.

@@ -87,6 +87,9 @@ func (m *Model) payloadQuiet(h *trace.Host, now trace.Time) time.Duration {
 	}
 	quiet := time.Duration(math.MaxInt64)
 	if h.Network != nil {
+		if moved := h.Network.RDMAMoved; moved != 0 {
+			quiet = time.Duration(now - moved)
+		}
 		for i := range h.Network.Flows {
 			if f := &h.Network.Flows[i]; f.Rank >= 0 && f.Moved != 0 && f.Remote.Addr() != f.Local.Addr() {
 				quiet = min(quiet, time.Duration(now-f.Moved))

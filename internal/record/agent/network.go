@@ -3,16 +3,20 @@ package agent
 import (
 	"net/netip"
 
+	"mpitrace/internal/record/rdma"
 	"mpitrace/internal/record/sockets"
 	"mpitrace/trace"
 )
 
-// network is the source of sockets, NICs and eBPF events.
+// network is the source of sockets, NICs, RDMA and eBPF events.
 type network struct {
 	watcher *sockets.Watcher
 
 	why            occasion
 	moved, changed bool
+	rdma           rdma.Progress
+	doubt          rdma.Doubt
+	rdmaMoved      trace.Time
 	state          *trace.Network
 	log            *trace.NetworkLog
 }
@@ -25,6 +29,7 @@ func (n *network) prepare(_ *agent, why occasion) bool {
 
 func (n *network) gather() {
 	n.moved = n.watcher.Sample()
+	n.rdma = n.watcher.SampleRDMA(n.why&onEnd != 0)
 	n.changed = n.watcher.Changed()
 	n.state, n.log = n.watcher.State(), n.watcher.TakeLog()
 }
@@ -33,8 +38,22 @@ func (n *network) report(a *agent) {
 	a.network = n.state
 	a.history.addNetwork(n.log)
 	a.written.outdated = a.written.outdated || n.changed
-	if n.moved && n.why&onPulse != 0 {
-		a.progress.moved = a.clock.Now()
+	if n.why&onPulse != 0 {
+		n.noteProgress(a)
+	}
+	n.state.RDMAMoved = n.rdmaMoved
+}
+
+func (n *network) noteProgress(a *agent) {
+	now := a.clock.Now()
+	if n.moved || n.rdma.Moved {
+		a.progress.moved = now
+	}
+	for _, r := range a.ranks {
+		n.doubt.Reset(r.activity.Progress)
+	}
+	if n.doubt.Grants(n.rdma, a.progress.moved, now, a.recording.StallAfter) || n.rdma.Moved {
+		a.progress.moved, n.rdmaMoved = now, now
 	}
 }
 

@@ -109,3 +109,11 @@ func checkBPF(network trace.NetworkSources) result {
 	}
 	return either(network.BPF, gives, network.NoBPF, "optional: sockets and interfaces give the same verdicts; see docs/privileges.md")
 }
+
+func checkRDMA(network trace.NetworkSources) result {
+	gives := "state, traffic and error counters, and the queue pairs that the kernel lists"
+	if !network.QueuePairs {
+		gives = "state, traffic and error counters, but no queue pairs: " + network.NoQueuePairs
+	}
+	return either(network.RDMA, gives, "this host has none", "")
+}

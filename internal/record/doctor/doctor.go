@@ -49,7 +49,7 @@ func Examine(w io.Writer) bool {
 			"the kernel does not answer sock_diag", "an administrator can run: modprobe tcp_diag")},
 		{"network interfaces", false, either(network.NIC, "counters, offloads and drivers",
 			"none can be read", "mount /sys, if this is a container")},
-		{"RDMA ports", false, either(network.RDMA, "state and error counters", "this host has none", "")},
+		{"RDMA ports", false, checkRDMA(network)},
 		{"eBPF", false, checkBPF(network)},
 	}
 	style := term.StyleOf(w)

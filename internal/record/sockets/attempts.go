@@ -46,7 +46,7 @@ func (t *sockets) keepAttempt(a attempt) {
 		t.attempts = t.attempts[1:]
 	}
 	f := t.open(a.cookie, trace.UnknownOwner, a.ends, a.at)
-	f.Connecting, f.Closed, t.journal.changed = a.refused, true, true
+	f.Connecting, f.Closed, t.journal.Changed = a.refused, true, true
 }
 
 // doWithoutProbes falls back on the attempts of unknown owners.

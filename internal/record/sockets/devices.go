@@ -10,36 +10,29 @@ import (
 	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 
+	"mpitrace/internal/record/netdev"
 	"mpitrace/trace"
 )
 
-const (
-	// deviceInterval is the least time between readings: under a second, so that every other pulse has one.
-	deviceInterval = trace.Time(800 * time.Millisecond)
-	// minLoggedBytes in one reading are more than the chatter of an idle host.
-	minLoggedBytes = 64 << 10
-	// Costs in the items of a pace. A counter of an RDMA port may take a command to the firmware.
-	portFileCost, linkCost = 50, 50
-)
+// linkCost is that of listing an interface, in the items of a pace.
+const linkCost = 50
 
-// devices follows the host's NICs, RDMA ports and TCP error counters.
+// devices follows the host's NICs and TCP error counters.
 type devices struct {
-	sysfs   string
-	journal *journal
+	journal *netdev.Journal
 	ethtool *ethtool.Ethtool // nil if it could not be opened
 	err     error            // of the last attempt to list the NICs
 	sampled trace.Time
-	pace    pace
+	pace    netdev.Pace
 
-	nics  map[string]*nic
-	ports map[string]*port
-	host  *counters
+	nics map[string]*nic
+	host *netdev.Counters
 }
 
-func newDevices(sysfs string, journal *journal) *devices {
+func newDevices(journal *netdev.Journal) *devices {
 	d := &devices{
-		sysfs: sysfs, journal: journal, host: newCounters("", journal),
-		nics: map[string]*nic{}, ports: map[string]*port{},
+		journal: journal, host: netdev.NewCounters("", journal),
+		nics: map[string]*nic{},
 	}
 	d.ethtool, _ = ethtool.NewEthtool() // the NICs then lack their driver's details
 	return d
@@ -52,12 +45,12 @@ func (d *devices) close() {
 }
 
 func (d *devices) sample(now trace.Time) {
-	if !d.pace.due() || d.sampled != 0 && now-d.sampled < deviceInterval {
+	if !d.pace.Due() || d.sampled != 0 && now-d.sampled < netdev.Interval {
 		return
 	}
 	d.sampled = now
 	d.sampleTCP(now)
-	d.pace.spend(d.sampleNICs(now) + d.samplePorts(now))
+	d.pace.Spend(d.sampleNICs(now))
 }
 
 func (d *devices) sampleTCP(now trace.Time) {
@@ -66,22 +59,18 @@ func (d *devices) sampleTCP(now trace.Time) {
 		return
 	}
 	if snmp, err := self.Snmp(); err == nil && snmp.Tcp.InCsumErrors != nil {
-		d.host.observe("TcpInCsumErrors", uint64(*snmp.Tcp.InCsumErrors), now)
+		d.host.Observe("TcpInCsumErrors", uint64(*snmp.Tcp.InCsumErrors), now)
 	}
 }
 
 func (d *devices) describe(state *trace.Network) {
-	state.Sources.NIC, state.Sources.RDMA = d.err == nil, len(d.ports) > 0
-	state.Errors = d.host.list()
+	state.Sources.NIC = d.err == nil
+	state.Errors = d.host.List()
 	for _, name := range slices.Sorted(maps.Keys(d.nics)) {
 		n := d.nics[name]
 		described := n.details
-		described.Device = n.describe()
+		described.Device = n.Describe()
 		state.NICs = append(state.NICs, described)
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.ports)) {
-		p := d.ports[name]
-		state.Ports = append(state.Ports, trace.RDMAPort{Device: p.describe(), State: p.state, LinkLayer: p.linkLayer})
 	}
 	state.Neighbours = neighbours(state.Flows, state.At)
 }
@@ -112,60 +101,4 @@ func neighbours(flows []trace.Flow, now trace.Time) []trace.Neighbour {
 		list = append(list, neighbour)
 	}
 	return list
-}
-
-// device follows what NICs and RDMA ports have in common.
-type device struct {
-	trace.Device
-	errors         *counters
-	journal        *journal
-	sampled        trace.Time
-	sent, received uint64 // the kernel's counts at the last reading
-}
-
-func newDevice(name string, journal *journal) device {
-	return device{Device: trace.Device{Name: name}, errors: newCounters(name, journal), journal: journal}
-}
-
-func (d *device) observe(up bool, sent, received uint64, now trace.Time) {
-	if d.sampled != 0 {
-		d.observeLink(up, now)
-		d.observeTraffic(sent-min(sent, d.sent), received-min(received, d.received), now)
-	}
-	d.Up, d.sent, d.received, d.sampled = up, sent, received, now
-}
-
-func (d *device) observeLink(up bool, now trace.Time) {
-	if up == d.Up {
-		return
-	}
-	d.Changed, d.journal.changed = now, true
-	event := trace.NetworkEvent{At: now, Kind: trace.NetLink, Device: d.Name, Rank: trace.NoPeer, Detail: "down"}
-	if up {
-		event.Detail = "up"
-	}
-	d.journal.add(event)
-}
-
-func (d *device) observeTraffic(sent, received uint64, now trace.Time) {
-	d.Sent += sent
-	d.Received += received
-	if received > 0 {
-		d.Heard = d.sampled
-	}
-	span := time.Duration(now - d.sampled)
-	const saturation = 0.6 // of the nominal rate, which framing and gaps between messages keep out of reach
-	if d.Mbps > 0 && float64(max(sent, received))*8 >= saturation*float64(d.Mbps)*1e6*span.Seconds() {
-		d.Saturated += span
-	}
-	if sent+received >= minLoggedBytes {
-		d.journal.log.Traffic = append(d.journal.log.Traffic,
-			trace.DeviceBytes{Device: d.Name, From: d.sampled, To: now, Sent: sent, Received: received})
-	}
-}
-
-func (d *device) describe() trace.Device {
-	described := d.Device
-	described.Errors = d.errors.list()
-	return described
 }

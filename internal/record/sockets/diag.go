@@ -10,6 +10,8 @@ import (
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+
+	"mpitrace/internal/record/netdev"
 )
 
 // Constants of linux/inet_diag.h and linux/sock_diag.h.
@@ -116,7 +118,7 @@ func (d *diag) dump(visit func(*socket)) error {
 // destroyed visits the last report of each socket that the kernel has freed since the last call.
 func (d *diag) destroyed(visit func(*socket)) {
 	var s socket
-	for i := 0; d.destroys != nil && i < 4*itemsPerSample; i++ {
+	for i := 0; d.destroys != nil && i < 4*netdev.ItemsPerSample; i++ {
 		// The library's Receive would wait, and take 64 KiB for each notice.
 		n, err := unix.Read(d.destroys.GetFd(), d.buffer)
 		if errors.Is(err, unix.ENOBUFS) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"mpitrace/internal/record/netdev"
+	"mpitrace/internal/record/rdma"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
 )
@@ -86,8 +88,9 @@ func TestProbesAdoptASocketOlderThanThey(t *testing.T) {
 // BenchmarkSample is the work of one pulse beside a quiet job, with all that is due only now and then.
 func BenchmarkSample(b *testing.B) {
 	var now trace.Time
-	w := &Watcher{now: func() trace.Time { return now }, owners: newOwners(), journal: &journal{}}
-	w.sockets, w.devices = newSockets(w.owners, w.journal), newDevices("/sys", w.journal)
+	w := &Watcher{now: func() trace.Time { return now }, owners: newOwners(), journal: &netdev.Journal{}}
+	w.rdma = rdma.NewWatcher(w.journal)
+	w.sockets, w.devices = newSockets(w.owners, w.journal), newDevices(w.journal)
 	defer w.Close()
 	w.AddRank(0, os.Getpid())
 	b.ReportAllocs()

@@ -11,6 +11,7 @@ import (
 	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 
+	"mpitrace/internal/record/netdev"
 	"mpitrace/trace"
 )
 
@@ -32,7 +33,7 @@ type driver interface {
 }
 
 type nic struct {
-	device
+	netdev.Device
 	index    int
 	details  trace.NIC
 	detailed trace.Time
@@ -49,7 +50,7 @@ func (d *devices) sampleNICs(now trace.Time) (cost int) {
 		attrs := link.Attrs()
 		n := d.nics[attrs.Name]
 		if n == nil && len(d.nics) < maxNICs && mayCarryMPI(link) {
-			n = &nic{device: newDevice(attrs.Name, d.journal), isError: map[string]bool{}}
+			n = &nic{Device: netdev.NewDevice(attrs.Name, d.journal), isError: map[string]bool{}}
 			d.nics[attrs.Name] = n
 		}
 		if n == nil {
@@ -90,7 +91,7 @@ func (n *nic) observeKernel(attrs *netlink.LinkAttrs, now trace.Time) {
 	if s == nil {
 		return
 	}
-	n.observe(attrs.Flags&net.FlagRunning != 0, s.TxBytes, s.RxBytes, now)
+	n.Observe(attrs.Flags&net.FlagRunning != 0, s.TxBytes, s.RxBytes, now)
 	for name, value := range map[string]uint64{
 		"rx_errors": s.RxErrors, "rx_dropped": s.RxDropped, "rx_crc_errors": s.RxCrcErrors,
 		"rx_length_errors": s.RxLengthErrors, "rx_over_errors": s.RxOverErrors, "rx_frame_errors": s.RxFrameErrors,
@@ -98,7 +99,7 @@ func (n *nic) observeKernel(attrs *netlink.LinkAttrs, now trace.Time) {
 		"tx_errors": s.TxErrors, "tx_dropped": s.TxDropped, "tx_aborted_errors": s.TxAbortedErrors,
 		"tx_carrier_errors": s.TxCarrierErrors, "tx_fifo_errors": s.TxFifoErrors,
 	} {
-		n.errors.observe(name, value, now)
+		n.Counters.Observe(name, value, now)
 		n.isError[name] = false // a driver's counter of the same name may count otherwise
 	}
 }
@@ -109,11 +110,11 @@ func (n *nic) observeDriver(d driver, now trace.Time) int {
 	for name, value := range stats {
 		isError, known := n.isError[name]
 		if !known {
-			isError = errorName.MatchString(name)
+			isError = netdev.CountsErrors(name)
 			n.isError[name] = isError
 		}
 		if isError {
-			n.errors.observe(name, value, now)
+			n.Counters.Observe(name, value, now)
 		}
 	}
 	return len(stats)

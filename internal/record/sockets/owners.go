@@ -2,7 +2,6 @@ package sockets
 
 import (
 	"maps"
-	"math/bits"
 	"os"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"mpitrace/bpf"
+	"mpitrace/internal/record/netdev"
 	"mpitrace/trace"
 )
 
@@ -26,9 +26,7 @@ type owners struct {
 
 	processes map[int]*process
 	sockets   map[uint32]*claim // by inode
-	pace      pace
-	usesRDMA  bool
-	samples   uint // since the last arrival
+	pace      netdev.Pace
 }
 
 type process struct {
@@ -89,7 +87,6 @@ func (o *owners) admit() {
 		}
 	}
 	if len(arrivals) > 0 {
-		o.samples = 0
 		maps.DeleteFunc(o.sockets, func(_ uint32, c *claim) bool { return c.holder == nil })
 	}
 }
@@ -137,19 +134,11 @@ func (o *owners) resolve() {
 		wanted = wanted || c.listed && c.holder == nil && c.undecided()
 		c.listed = false
 	}
-	if o.pace.due() && wanted {
+	if o.pace.Due() && wanted {
 		o.search()
 		for _, c := range o.sockets {
 			c.misses++
 		}
-	}
-}
-
-// lookForRDMA searches ever more rarely, since a library opens its devices when it starts.
-func (o *owners) lookForRDMA() {
-	o.samples++
-	if !o.usesRDMA && bits.OnesCount(o.samples) == 1 {
-		o.search()
 	}
 }
 
@@ -162,7 +151,7 @@ func (o *owners) search() {
 		}
 		links += n
 	}
-	o.pace.spend(links)
+	o.pace.Spend(links)
 }
 
 // searchProcess reads the descriptors that are not known to be live sockets, and counts them.
@@ -182,9 +171,6 @@ func (o *owners) searchProcess(p *process, dir string) (links int, err error) {
 		}
 		links++
 		target, _ := os.Readlink(dir + name) // it may have been closed meanwhile
-		if strings.HasPrefix(target, "/dev/infiniband/uverbs") || strings.HasPrefix(target, "/dev/hfi1") {
-			o.usesRDMA = o.usesRDMA || p.rank != trace.Launcher
-		}
 		inode, notSocket := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(target, "socket:["), "]"), 10, 32)
 		if c := o.sockets[uint32(inode)]; notSocket == nil && c != nil {
 			p.sockets[name] = uint32(inode)

@@ -82,7 +82,7 @@ func (w *Watcher) attach() {
 		w.sockets.sample(w.now()) // finds the sockets that were made, or have failed, meanwhile
 		w.sockets.useProbes(probes)
 	}
-	w.journal.changed = true
+	w.journal.Changed = true
 	w.mu.Unlock()
 	debug.FreeOSMemory() // the kernel's types
 }
@@ -111,7 +111,7 @@ func (w *Watcher) readProbes(probes *bpf.Probes, now trace.Time) {
 		if event.Cookie != 0 {
 			w.sockets.takeEvent(&event)
 		} else if n := w.devices.byIndex(event.Interface); n != nil {
-			n.errors.rise(event.Detail, event.Count, event.At)
+			n.Counters.Add(event.Detail, event.Count, event.At)
 		}
 	})
 	probes.Sweep(func(cookie uint64, packets trace.FlowPackets) bool {
@@ -123,11 +123,11 @@ func (w *Watcher) readProbes(probes *bpf.Probes, now trace.Time) {
 	})
 	for reason, count := range probes.Drops {
 		if !slices.Contains(routineDrops, reason) {
-			w.devices.host.total("dropped: "+reason, count, now)
+			w.devices.host.Total("dropped: "+reason, count, now)
 		}
 	}
-	w.devices.host.total("bad TCP checksums", probes.BadChecksums(), now)
-	w.journal.log.Lost += probes.TakeLost()
+	w.devices.host.Total("bad TCP checksums", probes.BadChecksums(), now)
+	w.journal.Log.Lost += probes.TakeLost()
 }
 
 func (t *sockets) takeEvent(event *bpf.Event) {
@@ -138,9 +138,9 @@ func (t *sockets) takeEvent(event *bpf.Event) {
 		f.Closed, f.Connecting, f.Acked, f.Received = true, event.NeverOpened, event.Acked, event.Received
 	}
 	if event.Error != 0 { // which comes only with Closed
-		f.Rank, f.Error, t.journal.changed = event.Rank, event.Error.Error(), true
+		f.Rank, f.Error, t.journal.Changed = event.Rank, event.Error.Error(), true
 	}
 	if !e.withinHost() && (event.Kind != trace.NetDrop || !slices.Contains(routineDrops, event.Detail)) {
-		t.journal.add(event.NetworkEvent)
+		t.journal.Add(event.NetworkEvent)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/bpf"
+	"mpitrace/internal/record/netdev"
 	"mpitrace/trace"
 )
 
@@ -27,11 +28,11 @@ const (
 // sockets follows the job's TCP sockets.
 type sockets struct {
 	owners  *owners
-	journal *journal
+	journal *netdev.Journal
 	uid     uint32
 	diag    *diag
 	err     error // of the last attempt to read
-	pace    pace
+	pace    netdev.Pace
 	// moved is whether the last reading saw payload move, and unreported whether any has since takeMoved.
 	moved, unreported bool
 
@@ -48,7 +49,7 @@ type sockets struct {
 	exactEvents bool
 }
 
-func newSockets(owners *owners, journal *journal) *sockets {
+func newSockets(owners *owners, journal *netdev.Journal) *sockets {
 	t := &sockets{
 		owners: owners, journal: journal, uid: uint32(os.Geteuid()),
 		flows: map[uint64]*flow{}, peers: map[netip.Addr]bool{}, listeners: map[trace.Listener]struct{}{},
@@ -71,7 +72,7 @@ func (t *sockets) sample(now trace.Time) {
 	if t.diag == nil || len(t.owners.processes) == 0 && len(t.flows) == 0 {
 		return
 	}
-	if t.pace.due() {
+	if t.pace.Due() {
 		t.moved = false
 		t.err = t.read(now)
 		t.unreported = t.unreported || t.moved
@@ -102,7 +103,7 @@ func (t *sockets) read(now trace.Time) error {
 			fresh = append(fresh, *s)
 		}
 	})
-	t.pace.spend(listed)
+	t.pace.Spend(listed)
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (t *sockets) open(cookie uint64, rank int32, e ends, now trace.Time) *flow 
 	f := &flow{Flow: trace.Flow{Rank: rank, Local: e.local, Remote: e.remote, First: now, Last: now}}
 	t.flows[cookie] = f
 	if !e.withinHost() {
-		t.peers[e.remote.Addr()], t.journal.changed = true, true
+		t.peers[e.remote.Addr()], t.journal.Changed = true, true
 	}
 	return f
 }
@@ -194,7 +195,7 @@ func (t *sockets) observe(f *flow, s *socket, now trace.Time) {
 	}
 	// The age of a flow that gets no answer is itself news.
 	if f.blocked() != wasBlocked || f.Backoff > 0 || f.Connecting || f.segmentsIn != heardBefore && !f.ends().withinHost() {
-		t.journal.changed = true
+		t.journal.Changed = true
 	}
 	if resent := f.Retransmitted - before.Retransmitted; resent > 0 {
 		t.note(f, trace.NetworkEvent{At: now, Kind: trace.NetRetransmit, Count: resent})
@@ -211,7 +212,7 @@ func (t *sockets) observe(f *flow, s *socket, now trace.Time) {
 func (t *sockets) note(f *flow, event trace.NetworkEvent) {
 	if f.Rank != trace.Launcher && !f.ends().withinHost() {
 		event.Rank, event.Local, event.Remote = f.Rank, f.Local, f.Remote
-		t.journal.add(event)
+		t.journal.Add(event)
 	}
 }
 
@@ -221,7 +222,7 @@ func (t *sockets) retire(now trace.Time) {
 	for cookie, f := range t.flows {
 		if f.Last != now && !f.Closed {
 			f.Closed = true
-			t.journal.changed = t.journal.changed || f.reported()
+			t.journal.Changed = t.journal.Changed || f.reported()
 		}
 		if f.Closed {
 			closed = append(closed, cookie)

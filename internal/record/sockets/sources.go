@@ -1,11 +1,15 @@
 package sockets
 
-import "mpitrace/trace"
+import (
+	"mpitrace/internal/record/netdev"
+	"mpitrace/internal/record/rdma"
+	"mpitrace/trace"
+)
 
 // Sources tries each source as this user on this machine.
 func Sources() trace.NetworkSources {
-	journal := &journal{}
-	devices, sockets := newDevices("/sys", journal), newSockets(newOwners(), journal)
+	journal := &netdev.Journal{}
+	devices, sockets := newDevices(journal), newSockets(newOwners(), journal)
 	defer devices.close()
 	defer sockets.close()
 	devices.sample(1)
@@ -15,6 +19,7 @@ func Sources() trace.NetworkSources {
 	var state trace.Network
 	sockets.describe(&state)
 	devices.describe(&state)
+	rdma.Try(&state.Sources)
 	if probes, err := attachProbes(); err != nil {
 		state.Sources.NoBPF = err.Error()
 	} else {

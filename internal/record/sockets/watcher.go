@@ -1,5 +1,5 @@
 // Package sockets observes a host's network for the agent: the job's TCP sockets through
-// sock_diag, NICs through netlink and ethtool, RDMA ports through sysfs and, where it is allowed,
+// sock_diag, NICs through netlink and ethtool, RDMA through package rdma and, where it is allowed,
 // exact events through eBPF. It sends no packet.
 package sockets
 
@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"mpitrace/internal/record/netdev"
+	"mpitrace/internal/record/rdma"
 	"mpitrace/trace"
 )
 
@@ -20,10 +22,11 @@ type Options struct {
 type Watcher struct {
 	now    func() trace.Time
 	owners *owners
+	rdma   *rdma.Watcher
 
 	mu      sync.Mutex
 	start   trace.Time
-	journal *journal
+	journal *netdev.Journal
 	sockets *sockets
 	devices *devices
 	closed  bool
@@ -35,9 +38,10 @@ type Watcher struct {
 // Start begins to watch, and returns at once. A source that fails is reported in State.
 func Start(opts Options) *Watcher {
 	w := &Watcher{now: opts.Now, start: opts.Now(), owners: newOwners()}
-	w.journal = &journal{log: trace.NetworkLog{From: w.start}}
+	w.journal = &netdev.Journal{Log: trace.NetworkLog{From: w.start}}
 	w.sockets = newSockets(w.owners, w.journal)
-	w.devices = newDevices("/sys", w.journal)
+	w.devices = newDevices(w.journal)
+	w.rdma = rdma.NewWatcher(w.journal)
 	w.noBPF = "the probes were still loading"
 	if opts.BPF == "off" {
 		w.noBPF = "turned off by --bpf off"
@@ -56,6 +60,7 @@ func (w *Watcher) watchStart() {
 		w.mu.Lock()
 		if !w.closed {
 			w.devices.sample(w.now())
+			w.rdma.Sample(w.now(), false)
 			w.sockets.sample(w.now())
 		}
 		w.mu.Unlock()
@@ -63,9 +68,10 @@ func (w *Watcher) watchStart() {
 	}
 }
 
-// AddRank makes a process's sockets the job's. It does not wait for a Sample under way.
+// AddRank makes a process's sockets and queue pairs the job's. It does not wait for a Sample under way.
 func (w *Watcher) AddRank(rank int32, pid int) {
 	w.owners.add(rank, pid)
+	w.rdma.AddRank(rank, pid)
 }
 
 // Sample reads the sources that are due, and reports whether payload has moved on the ranks'
@@ -79,13 +85,21 @@ func (w *Watcher) Sample() (moved bool) {
 	now := w.now()
 	w.sockets.sample(now) // first, since an ending rank is about to close them
 	w.devices.sample(now)
-	if len(w.devices.ports) > 0 {
-		w.owners.lookForRDMA()
-	}
 	if probes := w.sockets.probes; probes != nil {
 		w.readProbes(probes, now)
 	}
 	return w.sockets.takeMoved()
+}
+
+// SampleRDMA reads the ports and queue pairs that are due, or all that a rank's end calls for. It
+// returns what has moved since the last call.
+func (w *Watcher) SampleRDMA(ending bool) rdma.Progress {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.closed {
+		w.rdma.Sample(w.now(), ending)
+	}
+	return w.rdma.TakeProgress()
 }
 
 // Changed reports whether something that bears on a verdict has changed since the last State,
@@ -93,18 +107,19 @@ func (w *Watcher) Sample() (moved bool) {
 func (w *Watcher) Changed() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.journal.changed
+	return w.journal.Changed
 }
 
 // State returns the network as of the last Sample. The caller owns the result.
 func (w *Watcher) State() *trace.Network {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.journal.changed = false
-	state := &trace.Network{Start: w.start, At: w.now(), UsesRDMA: w.owners.usesRDMA}
+	w.journal.Changed = false
+	state := &trace.Network{Start: w.start, At: w.now()}
 	state.Sources = trace.NetworkSources{BPF: w.noBPF == "", NoBPF: w.noBPF, MissingHooks: w.missingHooks}
 	w.sockets.describe(state)
 	w.devices.describe(state)
+	w.rdma.Describe(state)
 	return state
 }
 
@@ -112,7 +127,7 @@ func (w *Watcher) State() *trace.Network {
 func (w *Watcher) TakeLog() *trace.NetworkLog {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.journal.take(w.now())
+	return w.journal.Take(w.now())
 }
 
 // Close releases the sources. State and TakeLog still work afterwards.
@@ -126,18 +141,3 @@ func (w *Watcher) Close() {
 		w.devices.close()
 	}
 }
-
-// pace spreads out a reading whose cost grows with the size of the host or the job.
-type pace struct{ debt int }
-
-// itemsPerSample sockets, descriptors or counters take about two milliseconds to read.
-const itemsPerSample = 1000
-
-// due is called once a sample, and reports whether the last reading has been paid for.
-func (p *pace) due() bool {
-	p.debt = max(p.debt-itemsPerSample, 0)
-	return p.debt == 0
-}
-
-// spend charges a reading. However large it was, the next is due within twenty samples.
-func (p *pace) spend(items int) { p.debt = min(items, 20*itemsPerSample) }
