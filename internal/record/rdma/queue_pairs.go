@@ -47,8 +47,6 @@ func newQueuePairs(k kernel, ranks *ranks, journal *netdev.Journal) *queuePairs 
 	}
 }
 
-func (s *queuePairs) failure(adapter string) string { return s.failures[adapter] }
-
 // sample reports whether payload has moved.
 func (s *queuePairs) sample(inUse []string, now trace.Time, ending bool) (moved bool) {
 	if len(inUse) == 0 || now < s.due && (!ending || s.queried > fewQueuePairs) {

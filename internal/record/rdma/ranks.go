@@ -35,6 +35,7 @@ type rank struct {
 	samples          uint
 	pinned, resident uint64
 	open             []access
+	used             []string // adapters
 }
 
 // access is an adapter that a process has open.
@@ -42,6 +43,9 @@ type access struct {
 	adapter string
 	verbs   bool
 }
+
+// firstSamples of a rank are taken as often as the agent asks.
+const firstSamples = 16
 
 const throughVerbs, directly = true, false
 
@@ -55,7 +59,6 @@ func (s *ranks) add(number int32, pid int) {
 
 // starting reports whether a rank may be about to open its adapters, so that even a short job's are seen.
 func (s *ranks) starting() bool {
-	const firstSamples = 16
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.arrivals) > 0 || slices.ContainsFunc(s.all, func(r *rank) bool { return !r.gone && len(r.open) == 0 && r.samples < firstSamples })
@@ -92,21 +95,44 @@ func (s *ranks) read(r *rank, ending bool) (changed bool) {
 	if err != nil {
 		return false
 	}
-	before := r.pinned
+	before := r.Peak
 	r.pinned, r.resident = max(status.VmPin, status.VmLck), max(r.resident, status.VmRSS)
 	r.Peak = max(r.Peak, r.pinned)
 	// A library opens its adapters as it starts, so the search is ever rarer. Memory that gets pinned gives them away.
-	if bits.OnesCount(r.samples) != 1 && (len(r.open) > 0 || !ending && r.pinned == before) {
+	unknown := len(r.open) == 0
+	if bits.OnesCount(r.samples) != 1 && (!unknown || !ending) && (r.Peak == before || !unknown && r.samples > 2*firstSamples) {
 		return false
 	}
 	s.readLimits(r, status.CapEff)
 	// A library looks at all adapters and keeps some, so the latest search counts. At its end it closes them.
-	open := s.openAdapters(proc)
-	if len(open) == 0 || len(r.open) > 0 && ending || slices.Equal(open, r.open) {
+	targets, _ := proc.FileDescriptorTargets() // it may have ended meanwhile
+	open := s.adaptersAmong(targets)
+	if len(open) == 0 || !unknown && ending {
 		return false
 	}
-	r.open, s.usesRDMA = open, true
-	return true
+	used := s.usedAdapters(proc, open)
+	changed = !slices.Equal(used, r.used)
+	r.open, r.used, s.usesRDMA = open, used, true
+	return changed
+}
+
+// usedAdapters leaves out those that a process has not mapped, as it must to post work. The
+// connection manager opens them all.
+func (s *ranks) usedAdapters(proc procfs.Proc, open []access) (used []string) {
+	if len(open) > 1 {
+		mappings, _ := proc.ProcMaps() // then all count
+		var paths []string
+		for _, mapping := range mappings {
+			paths = append(paths, mapping.Pathname)
+		}
+		if mapped := s.adaptersAmong(paths); len(mapped) > 0 {
+			open = mapped
+		}
+	}
+	for _, a := range open {
+		used = append(used, a.adapter)
+	}
+	return used
 }
 
 var memlockLimits = regexp.MustCompile(`(?m)^Max locked memory +(\d+|unlimited) +(\d+|unlimited)`)
@@ -131,8 +157,7 @@ func (s *ranks) mayLockAll(pid int, capabilities uint64) bool {
 	return capabilities&(1<<unix.CAP_IPC_LOCK) != 0 && slices.Equal(users, []string{"0", "0", "4294967295"})
 }
 
-func (s *ranks) openAdapters(proc procfs.Proc) (open []access) {
-	targets, _ := proc.FileDescriptorTargets() // it may have ended meanwhile
+func (s *ranks) adaptersAmong(targets []string) (open []access) {
 	slices.Sort(targets)
 	for _, target := range slices.Compact(targets) {
 		switch name := filepath.Base(target); {
@@ -145,10 +170,10 @@ func (s *ranks) openAdapters(proc procfs.Proc) (open []access) {
 	return open
 }
 
-// using returns the ranks that have had an adapter open, in order.
+// using returns the ranks that have used an adapter, in order.
 func (s *ranks) using(adapter string) (numbers []int32) {
 	for _, r := range s.all {
-		if slices.ContainsFunc(r.open, func(a access) bool { return a.adapter == adapter }) {
+		if slices.Contains(r.used, adapter) {
 			numbers = append(numbers, r.Rank)
 		}
 	}

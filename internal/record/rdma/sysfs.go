@@ -58,6 +58,14 @@ func listPorts(root string) (ports []location) {
 	return ports
 }
 
+// hasDeviceFiles finds RDMA in a container that hides sysfs.
+func hasDeviceFiles(root string) bool {
+	return slices.ContainsFunc([]string{"infiniband/uverbs*", "hfi1_*", "cxi*"}, func(pattern string) bool {
+		files, _ := filepath.Glob(filepath.Join(root, "dev", pattern)) // the patterns are valid
+		return len(files) > 0
+	})
+}
+
 // counterFiles returns the paths of the counters that are worth reading, by name. Those of unknown
 // meaning are guessed from their names, except where a driver has hundreds.
 func (l *location) counterFiles() map[string]string {

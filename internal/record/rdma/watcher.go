@@ -26,6 +26,7 @@ type Watcher struct {
 	ports   map[string]*port
 	pairs   *queuePairs
 
+	present  bool // the host has RDMA, even if sysfs does not show it
 	sampled  trace.Time
 	pace     netdev.Pace
 	progress Progress
@@ -50,7 +51,7 @@ func (w *Watcher) Sample(now trace.Time, ending bool) {
 		w.sampled = now
 		w.findPorts()
 	}
-	if len(w.ports) == 0 || !due && !ending && !w.ranks.starting() {
+	if !w.present || !due && !ending && !w.ranks.starting() {
 		return
 	}
 	if w.ranks.sample(ending) {
@@ -82,6 +83,7 @@ func (w *Watcher) findPorts() {
 			w.ports[found.name] = newPort(found, w.journal)
 		}
 	}
+	w.present = w.present || len(w.ports) > 0 || hasDeviceFiles(w.root)
 }
 
 // adaptersInUse returns those that a rank has opened through verbs, and so may have queue pairs on.
@@ -130,8 +132,8 @@ func (w *Watcher) whyHidden(p *port) string {
 		return "PSM2 and OPX use no queue pairs, and retry unseen"
 	case p.Driver == efa:
 		return "EFA's queue pairs show no peer and no sequence numbers"
-	case w.pairs.failure(p.adapter) != "":
-		return w.pairs.failure(p.adapter)
+	case w.pairs.failures[p.adapter] != "":
+		return w.pairs.failures[p.adapter]
 	case p.Driver == mlx5 && !w.pairs.sawConnection:
 		return "the kernel does not list queue pairs that are made through DEVX, as UCX's are on mlx5"
 	}
