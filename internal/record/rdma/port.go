@@ -58,6 +58,7 @@ func (p *port) sample(now trace.Time, used bool) (carried uint64) {
 	if link.state == "" && p.sampled != 0 { // a reading that failed is no change of state
 		up = p.Up
 	} else {
+		up = up || link.state == "" && p.Driver == slingshot // its files differ between releases
 		d.State, d.Physical = cmp.Or(link.state, "UNKNOWN"), link.physical
 	}
 	if link.state == active {

@@ -168,6 +168,10 @@ func TestSlingshot(t *testing.T) {
 	if h.step(); h.state().Ports[0].Up {
 		t.Error("the port is still up")
 	}
+	h.write(dir, files{"port/link": "", "net/hsn0/operstate": "up"})
+	if h.step(); !h.state().Ports[0].Up {
+		t.Error("the state of its interface did not stand in")
+	}
 }
 
 func TestWhatIsPayloadOnAPort(t *testing.T) {

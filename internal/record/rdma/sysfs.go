@@ -100,7 +100,8 @@ func (l *location) readLink() link {
 	}
 	var k link
 	if l.driver == slingshot {
-		if k.state = strings.ToUpper(readText(l.dir, "link")); k.state == "UP" {
+		state := cmp.Or(readText(l.dir, "link"), readText(l.adapterDir, "net", l.slingshotNIC(), "operstate"))
+		if k.state = strings.ToUpper(state); k.state == "UP" {
 			k.state = active
 		}
 		if speed := slingshotSpeed.FindStringSubmatch(readText(l.dir, "speed")); speed != nil {
@@ -131,10 +132,14 @@ func (l *location) readIdentity() (firmware, linkLayer, nic string) {
 		return readText(l.adapterDir, "fw_ver"), readText(l.dir, "link_layer"),
 			cmp.Or(readText(l.dir, "gid_attrs/ndevs/0"), readText(l.adapterDir, "parent"))
 	}
+	return readText(l.adapterDir, "uc/qspi_blob_version"), "Slingshot", l.slingshotNIC()
+}
+
+func (l *location) slingshotNIC() string {
 	if nics, _ := os.ReadDir(l.adapterDir + "/net"); len(nics) > 0 {
-		nic = nics[0].Name()
+		return nics[0].Name()
 	}
-	return readText(l.adapterDir, "uc/qspi_blob_version"), "Slingshot", nic
+	return ""
 }
 
 // ceilings are where InfiniBand's port counters stop, and stay until an administrator resets them.
