@@ -42,7 +42,11 @@ func lowMemlocks(m *model.Model) []report.Finding {
 	}); len(tried) > 0 {
 		note = memlockNote(m, tried)
 	}
-	if f := memlockFailure(m); f != nil {
+	f := memlockFailure(m)
+	if f == nil && note != nil {
+		f = memlockStopsInit(m, note)
+	}
+	if f != nil {
 		f.Otherwise = note
 		return []report.Finding{*f}
 	}
@@ -118,7 +122,7 @@ func memlockFailure(m *model.Model) *report.Finding {
 		}
 		f.Class = report.FailedLaunch
 	case len(m.FirstEnded) == 0 && len(m.Stuck) > 0:
-		f = detect.StuckFinding(m, lowMemlock, report.Say("probably that %s.", why))
+		f = detect.StuckFinding(m, lowMemlock, report.Say("%s. The library says so, and the job hangs.", why))
 		f.Class = report.Setup
 	default:
 		return nil
@@ -128,6 +132,20 @@ func memlockFailure(m *model.Model) *report.Finding {
 	for _, line := range adviceFor(hosts[0], advice.FallBackToTCP) {
 		f.Advice = append(f.Advice, report.Say("To get on meanwhile, more slowly: %s", line))
 	}
+	return &f
+}
+
+// memlockStopsInit suspects the limit of a hang in MPI_Init, where UCX tries for ever to register its
+// buffers. Its messages are not at hand while the job runs, or if they went to a terminal.
+func memlockStopsInit(m *model.Model, note *report.Finding) *report.Finding {
+	if len(m.FirstEnded) > 0 || !slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool {
+		return s.Call.Func.Info().Class == calls.Init && slices.Contains(note.Hosts, m.Job.Host(s.Rank).Name)
+	}) {
+		return nil
+	}
+	f := detect.StuckFinding(m, lowMemlock, report.Say("not certain. MPI does not start, and the suspect is that %s", note.Summary))
+	f.Class, f.Certainty, f.Hosts, f.Evidence = report.Setup, report.Suspected, note.Hosts, note.Evidence
+	f.Advice = append(slices.Clip(note.Advice), report.Text("To be sure, look for \"max locked memory\" or \"Cannot allocate memory\" in the job's output."))
 	return &f
 }
 
@@ -177,14 +195,23 @@ func memlockEvidence(m *model.Model, hosts []*trace.Host) (lines []report.Statem
 	return lines
 }
 
-func memlockAdvice(h *trace.Host) []report.Statement {
-	lines := []report.Statement{report.Command(`sh -c 'ulimit -l "$(ulimit -H -l)"; exec "$@"' sh PROGRAM ...`).With(
-		report.Text("after the launcher raises each rank's limit as far as a user may"))}
-	if p := h.Placement; p == nil || p.Launcher != "Slurm" {
-		lines = append(lines, report.Command("sbatch --propagate=NONE ...").With(report.Text("keeps Slurm from giving the job the login node's limits")))
-	} else {
-		lines = append(lines, report.Command("srun --propagate=NONE ...").With(report.Text("and the same for sbatch keep Slurm from giving the job the login node's limits")))
+// memlockAdvice leaves out what the hard limit, where it is known, makes useless or needless.
+func memlockAdvice(h *trace.Host) (lines []report.Statement) {
+	l := facts.LowestMemlock(h.Network)
+	known := l != nil && (l.HardUnlimited || l.Hard > 0)
+	enough := known && (l.HardUnlimited || l.Hard >= threshold.LowMemlock)
+	if !known || l.HardUnlimited || l.Hard > l.Limit {
+		lines = append(lines, report.Command(`sh -c 'ulimit -l "$(ulimit -H -l)"; exec "$@"' sh PROGRAM ...`).With(
+			report.Text("after the launcher, raises each rank's limit as far as a user may")))
 	}
-	return append(lines, report.Text("If the hard limit is low too, ask the support staff for memlock unlimited in limits.conf; with Slurm, "+
-		"for LimitMEMLOCK=infinity in slurmd's unit and PropagateResourceLimitsExcept=MEMLOCK."))
+	lines = append(lines, report.Text("Under Slurm, give sbatch and srun --propagate=NONE: by default (PropagateResourceLimits) a job gets the login node's limit."))
+	if enough {
+		return lines
+	}
+	hard := report.Text("If the hard limit is low too")
+	if known {
+		hard = report.Say("Only root can raise the hard limit of %s", report.Bytes(l.Hard))
+	}
+	return append(lines, report.Say("%s: ask for memlock unlimited in limits.conf, and with Slurm for LimitMEMLOCK=infinity in slurmd's unit "+
+		"and PropagateResourceLimitsExcept=MEMLOCK.", hard))
 }

@@ -237,3 +237,24 @@ func TestMemlockInAJobThatCompleted(t *testing.T) {
 	wantNoSetupFault(t, with(8<<20, false))
 	wantNoSetupFault(t, with(32<<30, true))
 }
+
+func TestAHangInInitWithLittleLockedMemory(t *testing.T) {
+	with := func(limit trace.LockedMemory, output string) func() wired {
+		return func() wired {
+			w := newWired(2)
+			w.overRDMA()
+			w.Host(0).Network.Locked = []trace.LockedMemory{limit}
+			w.Rank(0).Init.Hang()
+			w.Rank(1).Init.Hang()
+			w.Run = &trace.Run{Outputs: []trace.Output{{Job: w.ID, Text: trace.Private(output)}}}
+			return w
+		}
+	}
+	withAndWithoutQueuePairs(t, with(trace.LockedMemory{Limit: 64 << 10, Hard: 64 << 10}, "Please set max locked memory\n"), func(t *testing.T, w wired) {
+		w.want(t, lowMemlock, "h1", "The library says so", "Only root can raise the hard limit of 64 KiB")
+	})
+	withAndWithoutQueuePairs(t, with(trace.LockedMemory{Limit: 64 << 10, HardUnlimited: true}, ""), func(t *testing.T, w wired) {
+		w.want(t, lowMemlock, "h1", "not certain", "ulimit -H -l")
+	})
+	withAndWithoutQueuePairs(t, with(trace.LockedMemory{Unlimited: true}, ""), wantNoSetupFault)
+}
