@@ -1,9 +1,13 @@
 package analyze
 
 import (
+	"slices"
+
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
+	"mpitrace/trace"
 )
 
 // addScope says what the detectors could look at, so that no finding is not taken for no fault.
@@ -30,6 +34,11 @@ func addScope(m *model.Model, r *report.Report) {
 		add(false, "the "+words.Seconds(model.InSeconds(m.History.Suspended))+" around a suspension of the job")
 	}
 	add(r.Sources.Sockets || r.Sources.BPF, "TCP connections")
+	if slices.ContainsFunc(m.Network.Routes, func(route *netmap.Route) bool {
+		return route.OfRanks() && !route.From.Flow.Knows(trace.SendingTimes)
+	}) {
+		add(false, "the loss and speed of TCP connections, which need Linux 4.10")
+	}
 	add(r.Sources.NIC, "NIC counters")
 	if r.Sources.RDMA {
 		add(true, "RDMA port counters")

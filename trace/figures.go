@@ -9,7 +9,7 @@ const (
 	SegmentCounts                     // 4.6: Segments and MinRTT
 	UnsentBytes                       // 4.6: InFlight and Unsent are split by the count of segments in flight
 	SendingTimes                      // 4.10: Sending, Limited, LimitedBytes, Queued and Lossy
-	SpuriousCount                     // 4.19: Spurious
+	SpuriousCount                     // 4.19: Spurious is an upper bound, from the host's count
 	PeerWindow                        // 5.4: ZeroWindow is told by the probe timer
 	TimeoutCount                      // 6.7: Timeouts has only those that a sample saw
 )

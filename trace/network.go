@@ -97,7 +97,7 @@ type NIC struct {
 	Addresses     []netip.Prefix `json:"addresses,omitempty"`
 	Kind          string         `json:"kind,omitempty"`   // "device" for hardware, else such as "bridge" or "bond"
 	Master        string         `json:"master,omitempty"` // the bond or bridge that it is part of
-	Parent        string         `json:"parent,omitempty"` // the interface that a VLAN runs on
+	Parent        string         `json:"parent,omitempty"` // the interface that a VLAN, macvlan or tunnel runs on
 	// Offloads lists the offload features that are on, by the short names of "ethtool -K".
 	Offloads []string `json:"offloads,omitempty"`
 	// MaxSegments is the most segments that one offloaded packet may hold; zero if unknown.
@@ -249,4 +249,9 @@ type DeviceBytes struct {
 	To       Time   `json:"to"`
 	Sent     uint64 `json:"sent,omitempty"`
 	Received uint64 `json:"received,omitempty"`
+}
+
+// MayLeadToGuest reports whether the interface is of a kind that joins a container or a virtual machine to a bridge.
+func (n *NIC) MayLeadToGuest() bool {
+	return n.Kind == "veth" || n.Kind == "tuntap" || n.Kind == "netkit"
 }

@@ -127,6 +127,8 @@ func (c *circumstances) networkFacts(job *trace.Job) facts.Set {
 		for _, flow := range network.Flows {
 			nic := nicOf(network, flow.Local.Addr())
 			switch remote := flow.Remote.Addr().Unmap(); {
+			case flow.Rank >= 0 && !flow.Connecting && !flow.Knows(trace.ByteCounts):
+				return nil
 			case flow.Rank == trace.Launcher || flow.Acked+flow.Received == 0:
 			case remote.IsLoopback() || nicOf(network, remote) != nil:
 				if slices.ContainsFunc(network.Listeners, func(l trace.Listener) bool {

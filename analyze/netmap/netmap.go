@@ -118,7 +118,7 @@ func (m *Map) Misdirected(h *trace.Host) *Route {
 	for i := range h.Network.Flows {
 		f := &h.Network.Flows[i]
 		own := nicWith(h, f.Remote.Addr())
-		if own == nil || !f.Closed || f.Rank == trace.Launcher || f.Acked+f.Received > trace.Greeting {
+		if own == nil || !f.Closed || f.Rank == trace.Launcher || f.Acked+f.Received > trace.Greeting || !f.Knows(trace.ByteCounts) {
 			continue
 		}
 		for _, other := range m.owners[f.Remote.Addr()] {
@@ -164,22 +164,6 @@ func (e End) Interface() report.Interface {
 
 // Endpoint returns the end's process and host.
 func (e End) Endpoint() report.Endpoint { return report.Endpoint{Rank: e.Rank, Host: e.HostName()} }
-
-// Stack returns the end's interface and those that it runs on, such as the members of a bond.
-func (e End) Stack() []*trace.NIC {
-	if e.NIC == nil {
-		return nil
-	}
-	stack, all := []*trace.NIC{e.NIC}, e.Host.Network.NICs
-	for i := 0; i < len(stack); i++ {
-		for j := range all {
-			if nic := &all[j]; (nic.Master == stack[i].Name || nic.Name == stack[i].Parent) && !slices.Contains(stack, nic) {
-				stack = append(stack, nic)
-			}
-		}
-	}
-	return stack
-}
 
 // Connection returns the processes at the route's ends.
 func (r *Route) Connection() report.Connection {

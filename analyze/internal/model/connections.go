@@ -18,7 +18,8 @@ func (m *Model) LossyRoutes() []*netmap.Route { return slices.Clone(m.lossyRoute
 
 func (m *Model) findLossyRoutes() []*netmap.Route {
 	return slices.DeleteFunc(slices.Clone(m.Network.Routes), func(r *netmap.Route) bool {
-		return !r.OfRanks() || !IsLossy(r.From.Flow) && !m.hadOutage(r.From.Flow)
+		f := r.From.Flow
+		return !r.OfRanks() || !f.Knows(trace.SegmentCounts|trace.SendingTimes) || !IsLossy(f) && !m.hadOutage(f)
 	})
 }
 

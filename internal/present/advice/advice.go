@@ -127,8 +127,14 @@ var flagged = regexp.MustCompile(`-\w+ {}`)
 // For returns the line of advice for a job's library and the layer that it runs on, or nothing where
 // it has no such setting or the job's settings have it already.
 func For(setup *trace.Setup, goal Goal, arguments ...string) []string {
+	return OnHost(&trace.Host{}, setup, goal, arguments...)
+}
+
+// OnHost is For with what a host knows of the launcher: srun takes none of mpirun's flags.
+func OnHost(h *trace.Host, setup *trace.Setup, goal Goal, arguments ...string) []string {
 	if ways[goal] != nil {
-		if line, found := forLayer(setup, goal, arguments); found {
+		bySlurm := h.Placement != nil && h.Placement.Launcher == "Slurm"
+		if line, found := forLayer(setup, goal, arguments, bySlurm); found {
 			if line == "" {
 				return nil
 			}
@@ -151,6 +157,6 @@ func For(setup *trace.Setup, goal Goal, arguments ...string) []string {
 
 // Exists reports whether the job's library and layer have any setting for a goal.
 func Exists(setup *trace.Setup, goal Goal, arguments ...string) bool {
-	_, found := forLayer(setup, goal, arguments)
+	_, found := forLayer(setup, goal, arguments, false)
 	return found || For(WithoutSettings(setup), goal, arguments...) != nil
 }

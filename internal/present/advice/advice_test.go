@@ -86,3 +86,11 @@ func TestAdviceFitsLibraryAndLayer(t *testing.T) {
 		}
 	}
 }
+
+func TestSrunGetsNoFlagsOfMpirun(t *testing.T) {
+	host := &trace.Host{Placement: &trace.Placement{Launcher: "Slurm"}}
+	got := OnHost(host, setupOf("Open MPI/5/ob1/tcp", ""), UseRDMA, "mlx5_0:1")
+	if want := "export OMPI_MCA_pml=ucx UCX_NET_DEVICES=mlx5_0:1"; len(got) != 1 || got[0] != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

@@ -64,7 +64,7 @@ func wayFor(goal Goal, libraries []string, c candidate, over medium) (way, bool)
 
 // forLayer returns the advice for a goal that depends on the layer, and whether the layer has any.
 // Unless one line holds for all that the layer may be, each part says which layer it is for.
-func forLayer(setup *trace.Setup, goal Goal, arguments []string) (advice string, found bool) {
+func forLayer(setup *trace.Setup, goal Goal, arguments []string, bySlurm bool) (advice string, found bool) {
 	over := mediumOf(goal, arguments)
 	all, known := candidates(setup, over)
 	var lines []string
@@ -78,7 +78,7 @@ func forLayer(setup *trace.Setup, goal Goal, arguments []string) (advice string,
 		if w.provider == "" && providersOver[c.provider] != w.layer {
 			c.provider = ""
 		}
-		if line := w.line(setup, placeholders(over, arguments)); line != "" {
+		if line := w.line(setup, placeholders(over, arguments), bySlurm); line != "" {
 			if layers[line] == nil {
 				lines = append(lines, line)
 			}
@@ -95,7 +95,7 @@ func forLayer(setup *trace.Setup, goal Goal, arguments []string) (advice string,
 }
 
 // line spells a way for the job's library, or returns nothing if the job goes that way already.
-func (w way) line(setup *trace.Setup, fill *strings.Replacer) string {
+func (w way) line(setup *trace.Setup, fill *strings.Replacer, bySlurm bool) string {
 	if w.set == "" && w.without == "" {
 		return fill.Replace(w.remark)
 	}
@@ -106,6 +106,9 @@ func (w way) line(setup *trace.Setup, fill *strings.Replacer) string {
 		}
 	}
 	library, settled := flavors(setup)[0], len(obstacles) == 0
+	if bySlurm && library == openMPI {
+		library = other
+	}
 	for assignment := range strings.FieldsSeq(w.set) {
 		name, value, _ := strings.Cut(fill.Replace(assignment), "=")
 		settled = settled && has(setup, name, value)
@@ -131,7 +134,7 @@ func (w way) line(setup *trace.Setup, fill *strings.Replacer) string {
 // variables than its own to other hosts, unless it is told to.
 func spell(library, name, value string) string {
 	value = words.Shell(value)
-	if parameter, own := strings.CutPrefix(name, openMPIPrefix); own {
+	if parameter, own := strings.CutPrefix(name, openMPIPrefix); own && library == openMPI {
 		return "--mca " + parameter + " " + value
 	}
 	if variable, shared := strings.CutPrefix(name, mpichPrefix); shared && library == mvapich {

@@ -49,11 +49,13 @@ type diagHeader struct {
 	uid, inode              uint32
 }
 
-// socket is the kernel's report on one TCP socket. Fields that an old kernel lacks are zero.
+// socket is the kernel's report on one TCP socket. Fields that an old kernel lacks read as zero.
 type socket struct {
 	diagHeader
-	info        unix.TCPInfo
-	knowsWindow bool // info has Snd_wnd
+	info       unix.TCPInfo
+	infoLength int // as the kernel gave it; zero if it gave none
+	// duplicates bounds the needless retransmissions since the last sample, where info lacks their count.
+	duplicates uint64
 }
 
 func (s *socket) cookie() uint64 { return uint64(s.id.cookie[1])<<32 | uint64(s.id.cookie[0]) }
@@ -140,8 +142,7 @@ func (s *socket) parse(data []byte) {
 	attributes, _ := nl.ParseRouteAttr(data[copy(bytesOf(&s.diagHeader), data):]) // none, if they are malformed
 	for _, attribute := range attributes {
 		if attribute.Attr.Type == inetDiagInfo {
-			n := copy(bytesOf(&s.info), attribute.Value) // an old kernel's is shorter, and a new one's longer
-			s.knowsWindow = uintptr(n) > unsafe.Offsetof(s.info.Snd_wnd)
+			s.infoLength = copy(bytesOf(&s.info), attribute.Value) // an old kernel's is shorter, and a new one's longer
 		}
 	}
 }

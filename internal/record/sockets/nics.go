@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxNICs = 32
+	maxNICs       = 32
+	maxGuestPorts = 8 // of them
 	// detailInterval is how often settings are read again. They change only by an administrator's hand.
 	detailInterval = trace.Time(30 * time.Second)
 )
@@ -49,7 +50,7 @@ func (d *devices) sampleNICs(now trace.Time) (cost int) {
 	for _, link := range links {
 		attrs := link.Attrs()
 		n := d.nics[attrs.Name]
-		if n == nil && len(d.nics) < maxNICs && mayCarryMPI(link) {
+		if n == nil && len(d.nics) < maxNICs && d.mayCarryMPI(link, links) {
 			n = &nic{Device: netdev.NewDevice(attrs.Name, d.journal), isError: map[string]bool{}}
 			d.nics[attrs.Name] = n
 		}
@@ -79,10 +80,39 @@ func (d *devices) byIndex(index int) *nic {
 	return nil
 }
 
-// mayCarryMPI leaves out loopback, interfaces that are switched off, and the ports of containers.
-func mayCarryMPI(link netlink.Link) bool {
+// mayCarryMPI leaves out loopback, interfaces that are switched off, and the ports that lead from a
+// bridge to containers. Where a bridge has no other ports, one of those may be its way out.
+func (d *devices) mayCarryMPI(link netlink.Link, all []netlink.Link) bool {
 	attrs := link.Attrs()
-	return attrs.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp && (link.Type() == "device" || attrs.MasterIndex == 0)
+	if attrs.Flags&(net.FlagUp|net.FlagLoopback) != net.FlagUp {
+		return false
+	}
+	mayLeadToGuest := func(link netlink.Link) bool { return (&trace.NIC{Kind: link.Type()}).MayLeadToGuest() }
+	if attrs.MasterIndex == 0 || !mayLeadToGuest(link) {
+		return true
+	}
+	kept := 0
+	for _, n := range d.nics {
+		if n.details.Master != "" && n.details.MayLeadToGuest() {
+			kept++
+		}
+	}
+	return kept < maxGuestPorts && !slices.ContainsFunc(all, func(other netlink.Link) bool {
+		return other.Attrs().MasterIndex == attrs.MasterIndex && !mayLeadToGuest(other)
+	})
+}
+
+// parentIndex returns the interface that a VLAN, macvlan or tunnel runs on, or zero. For a veth the
+// kernel gives its peer, and an index in another namespace means nothing here.
+func parentIndex(link netlink.Link) int {
+	attrs := link.Attrs()
+	if attrs.NetNsID >= 0 || link.Type() == "veth" || link.Type() == "netkit" || attrs.ParentIndex == attrs.Index {
+		return 0
+	}
+	if tunnel, ok := link.(*netlink.Vxlan); ok {
+		return tunnel.VtepDevIndex
+	}
+	return attrs.ParentIndex
 }
 
 func (n *nic) observeKernel(attrs *netlink.LinkAttrs, now trace.Time) {
@@ -121,12 +151,12 @@ func (n *nic) observeDriver(d driver, now trace.Time) int {
 }
 
 func (n *nic) readDetails(link netlink.Link, all []netlink.Link) {
-	n.details.Kind, n.details.Addresses = link.Type(), nil
+	n.details.Kind, n.details.Addresses, n.details.Master, n.details.Parent = link.Type(), nil, "", ""
 	for _, other := range all {
 		switch attrs := other.Attrs(); {
 		case attrs.Index == link.Attrs().MasterIndex:
 			n.details.Master = attrs.Name
-		case attrs.Index == link.Attrs().ParentIndex && link.Type() == "vlan":
+		case attrs.Index == parentIndex(link):
 			n.details.Parent = attrs.Name
 		}
 	}

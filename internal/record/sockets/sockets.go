@@ -27,12 +27,13 @@ const (
 
 // sockets follows the job's TCP sockets.
 type sockets struct {
-	owners  *owners
-	journal *netdev.Journal
-	uid     uint32
-	diag    *diag
-	err     error // of the last attempt to read
-	pace    netdev.Pace
+	owners     *owners
+	journal    *netdev.Journal
+	uid        uint32
+	diag       *diag
+	err        error // of the last attempt to read
+	pace       netdev.Pace
+	duplicates duplicates
 	// moved is whether the last reading saw payload move, and unreported whether any has since takeMoved.
 	moved, unreported bool
 
@@ -51,7 +52,7 @@ type sockets struct {
 
 func newSockets(owners *owners, journal *netdev.Journal) *sockets {
 	t := &sockets{
-		owners: owners, journal: journal, uid: uint32(os.Geteuid()),
+		owners: owners, journal: journal, uid: uint32(os.Geteuid()), duplicates: newDuplicates(),
 		flows: map[uint64]*flow{}, peers: map[netip.Addr]bool{}, listeners: map[trace.Listener]struct{}{},
 	}
 	t.diag, t.err = openDiag()
@@ -90,8 +91,10 @@ func (t *sockets) takeMoved() bool {
 func (t *sockets) read(now trace.Time) error {
 	var fresh []socket
 	listed := 0
+	t.duplicates.fresh = false
 	err := t.diag.dump(func(s *socket) {
 		listed++
+		t.boundDuplicates(s)
 		f := t.flows[s.cookie()]
 		switch {
 		case f != nil && s.inode != 0:
@@ -111,6 +114,7 @@ func (t *sockets) read(now trace.Time) error {
 	t.adopt(fresh, now)
 	t.diag.destroyed(func(s *socket) {
 		if f := t.flows[s.cookie()]; f != nil {
+			t.boundDuplicates(s)
 			f.count(s, now)
 		} else {
 			t.noteFailedAttempt(s, now)
@@ -118,6 +122,12 @@ func (t *sockets) read(now trace.Time) error {
 	})
 	t.retire(now)
 	return nil
+}
+
+func (t *sockets) boundDuplicates(s *socket) {
+	if s.infoLength > 0 && unknownFigures(s.infoLength)&trace.SpuriousCount != 0 {
+		s.duplicates = t.duplicates.sinceLast()
+	}
 }
 
 // adopt begins to follow those of the sockets that a process of the job holds.

@@ -2,12 +2,15 @@
 package network
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/netfault"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
@@ -21,7 +24,7 @@ func adviceFor(h *trace.Host, goal advice.Goal, arguments ...string) []report.St
 		return nil
 	}
 	setup := &h.Setups[0]
-	if lines := advice.For(setup, goal, arguments...); len(lines) > 0 {
+	if lines := advice.OnHost(h, setup, goal, arguments...); len(lines) > 0 {
 		return report.Texts(lines)
 	}
 	if !advice.Exists(setup, goal, arguments...) {
@@ -129,21 +132,26 @@ func interfaceArgument(end netmap.End) string {
 	return words.Shell(end.NIC.Name)
 }
 
-// offloadAdvice turns segmentation offload off on an end's interface, or on those of its bond.
-func offloadAdvice(end netmap.End) []report.Statement {
+// onCarriers returns a command for each NIC that carries an end's traffic.
+func onCarriers(end netmap.End, format string) report.Statement {
 	var commands []string
-	for _, nic := range end.Stack() {
-		commands = append(commands, "ethtool -K "+words.Shell(nic.Name)+" tso off gso off")
+	for _, nic := range end.Carriers() {
+		commands = append(commands, fmt.Sprintf(format, words.Shell(nic.Name)))
 	}
+	return report.Command(cmp.Or(strings.Join(commands, "; "), fmt.Sprintf(format, interfaceArgument(end))))
+}
+
+func offloadAdvice(end netmap.End) []report.Statement {
 	return []report.Statement{
-		report.Command(strings.Join(commands, "; ")).With(report.Say("as root on %s, then run again", report.Host(end.HostName()))),
+		onCarriers(end, "ethtool -K %s tso off gso off").With(report.Say("as root on %s, then run again", report.Host(end.HostName()))),
 		report.Text("If that cures it, update the NIC's driver and firmware and turn offload back on."),
 	}
 }
 
 // driverOf returns "h1 eth0: driver mlx5_core 5.8, firmware 22.31, MTU 1500, TSO is on".
 func driverOf(end netmap.End) report.Statement {
-	nic := end.Stack()[len(end.Stack())-1]
+	carriers := end.Carriers()
+	nic := carriers[max(slices.IndexFunc(carriers, netfault.Offloading), 0)]
 	var parts []report.Statement
 	if nic.Driver != "" {
 		parts = append(parts, report.Say("driver %s", strings.TrimSpace(nic.Driver+" "+nic.DriverVersion)))

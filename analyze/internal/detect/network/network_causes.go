@@ -24,6 +24,7 @@ var networkCauses = map[netfault.Cause]func(m *model.Model, f *report.Finding, f
 	netfault.BlackHole:         explainBlackHole,
 	netfault.Silent:            explainUnreachable,
 	netfault.ConnectionBlocked: explainBlocked,
+	netfault.Undetermined:      explainUndetermined,
 }
 
 func explainFault(m *model.Model, f *report.Finding, fault netfault.Fault, context report.Statement) {
@@ -76,6 +77,10 @@ func ping(fault netfault.Fault, flags string) report.Statement {
 
 func explainLinkDown(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
 	end := fault.Suspects[0]
+	if down := netfault.Down(end); down != end.NIC {
+		f.Evidence = append(f.Evidence, report.Say("%s runs on %s, and has no other way out", end.Interface(), down.Name))
+		end.NIC = down
+	}
 	f.Evidence = append(f.Evidence, report.Say("%s lost its link %s ago", end.Interface(), report.Duration(time.Duration(end.Host.At-end.NIC.Changed))))
 	f.Advice = []report.Statement{report.Command(fmt.Sprintf("ip link show %s; dmesg | tail", interfaceArgument(end))).With(
 		report.Say("on %s, then check the cable and the switch port", report.Host(end.HostName())))}
@@ -172,7 +177,7 @@ func explainOffload(_ *model.Model, f *report.Finding, fault netfault.Fault) rep
 	if len(fault.Suspects) > 1 {
 		f.Advice = append(f.Advice, report.Say("The same holds for %s.", report.Hosts(f.Hosts[1:])))
 	}
-	return report.Say("at %s: its TCP segmentation offload is suspected", end.Interface())
+	return report.Say("at %s: its TCP segmentation offload is suspected", end.OnWire().Interface())
 }
 
 func explainBlackHole(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
@@ -209,6 +214,12 @@ func explainBlocked(_ *model.Model, f *report.Finding, fault netfault.Fault) rep
 	f.Evidence = append(f.Evidence, report.Say("%s still hears %s through %s", report.Host(d.From.HostName()), report.Host(d.To.HostName()), d.HeardThrough()))
 	f.Advice = []report.Statement{report.Say("Look for a firewall that has forgotten or blocks %s to %s, or a dead member of a bond on that path.", d.From.Address, d.To.Address)}
 	return report.Say("%s: the hosts reach each other, but a connection passes nothing", suspectPlace("at", fault.Suspects))
+}
+
+func explainUndetermined(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
+	f.Evidence = append(f.Evidence, report.Text("the kernel is too old to tell what had passed before, so the kind of fault is not known"))
+	f.Advice = []report.Statement{report.Say("%s, then with -M do -s and the MTU less 28. If both pass, try with segmentation offload off.", ping(fault, ""))}
+	return report.Say("%s: a connection gets no answer", suspectPlace("at", fault.Suspects))
 }
 
 // stuckSince returns when the first of a host's stuck operations began, or else when its last call returned.

@@ -2,7 +2,6 @@ package network
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
@@ -51,7 +50,7 @@ func networkLoss(m *model.Model) []report.Finding {
 	setHeaviestCall(m, &f)
 	share := report.Share{Part: model.LossShare(worst), Whole: 1}
 	if from := lossy[0].From; from.Host == end.Host && losesOffloaded(from) {
-		f.Summary = report.Say("the network, at %s: %s of what it sends is lost, and its TCP segmentation offload is suspected.", from.Interface(), share)
+		f.Summary = report.Say("the network, at %s: %s of what it sends is lost, and its TCP segmentation offload is suspected.", from.OnWire().Interface(), share)
 		f.Evidence = append(f.Evidence, offloadLossEvidence(worst), driverOf(from))
 		f.Advice = offloadAdvice(from)
 	} else {
@@ -60,8 +59,7 @@ func networkLoss(m *model.Model) []report.Finding {
 			what = report.Say("for %s of the run, segments were lost and timed out", report.Duration(worst.Lossy))
 		}
 		f.Summary = report.Say("the network, %s: %s.", suspectPlace("at", suspects), what)
-		f.Advice = []report.Statement{report.Command(fmt.Sprintf("ethtool -S %s",
-			interfaceArgument(end))).With(
+		f.Advice = []report.Statement{onCarriers(end, "ethtool -S %s").With(
 			report.Say("on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion", report.Host(end.HostName())))}
 	}
 	for _, nic := range end.Stack() {
@@ -123,7 +121,7 @@ func weighLoss(m *model.Model, r *netmap.Route) (route *netmap.Route, sender, re
 // Loss that strikes at random would hit them as often, and so cause timeouts in a row.
 func losesOffloaded(from netmap.End) bool {
 	f := from.Flow
-	if !netfault.Offloading(from.NIC) {
+	if !netfault.Offloads(from) {
 		return false
 	}
 	mostResent := model.LossShare(f) >= threshold.MostResent
@@ -149,7 +147,12 @@ func offloadLossEvidence(f *trace.Flow) report.Statement {
 
 func describeLoss(r *netmap.Route) report.Statement {
 	f := r.From.Flow
-	text := report.Say("%s: %s of %s retransmitted, %s", r.Connection(), report.Number(f.Retransmitted), report.Count(f.Segments, "segment"), report.Count(f.Timeouts, "timeout"))
+	text := report.Say("%s: %s of %s retransmitted", r.Connection(), report.Number(f.Retransmitted), report.Count(f.Segments, "segment"))
+	if timeouts := report.Count(f.Timeouts, "timeout"); f.Knows(trace.TimeoutCount) {
+		text = report.Say("%s, %s", text, timeouts)
+	} else if f.Timeouts > 0 {
+		text = report.Say("%s, at least %s", text, timeouts)
+	}
 	if f.Sending > 0 {
 		text = report.Say("%s; %s in %s (%s)", text, report.Bytes(f.Acked), report.Duration(f.Sending), report.Rate(float64(f.Acked)/f.Sending.Seconds()))
 	}

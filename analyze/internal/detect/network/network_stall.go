@@ -159,9 +159,12 @@ func connectedOtherwise(m *model.Model, failed *netmap.Route) bool {
 		return (a.Host == nil || a.Host == b.Host) && (a.Rank < 0 || a.Rank == b.Rank)
 	}
 	return slices.ContainsFunc(m.Network.RoutesFrom(failed.From.Host), func(r *netmap.Route) bool {
-		return r.OfRanks() && !r.From.Flow.Connecting && r.From.Flow.Received > 0 && same(failed.From, r.From) && same(failed.To, r.To)
+		return r.OfRanks() && !r.From.Flow.Connecting && hasReceived(r.From.Flow) && same(failed.From, r.From) && same(failed.To, r.To)
 	})
 }
+
+// hasReceived counts every open connection where the kernel does not count bytes.
+func hasReceived(f *trace.Flow) bool { return f.Received > 0 || !f.Knows(trace.ByteCounts) }
 
 // stuckOn returns a stuck call that may need the route, or nil.
 func stuckOn(m *model.Model, route *netmap.Route) *model.StuckCall {

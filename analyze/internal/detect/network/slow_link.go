@@ -2,7 +2,6 @@ package network
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -36,7 +35,7 @@ func hostPaths(m *model.Model) []*hostPath {
 	var paths []*hostPath
 	index := map[[2]*trace.NIC]*hostPath{}
 	for _, r := range m.Network.Routes {
-		if !r.OfRanks() || r.From.NIC == nil || r.To.NIC == nil {
+		if !r.OfRanks() || r.From.NIC == nil || r.To.NIC == nil || !r.From.Flow.Knows(trace.SendingTimes) {
 			continue
 		}
 		key := [2]*trace.NIC{r.From.NIC, r.To.NIC}
@@ -109,10 +108,10 @@ func slowPaths(m *model.Model) []report.Finding {
 	f.Evidence = append(firstRoutes(slow, func(p *hostPath) report.Statement {
 		return report.Say("%s → %s: data waited for the network for %s, and moved at %s", p.From.Interface(), p.To.Interface(), report.Duration(p.limited), report.Rate(p.limit()))
 	}), report.Say("%s → %s: %s at %s", usual.From.Interface(), usual.To.Interface(), report.Bytes(usual.acked), report.Rate(usual.achieved())))
-	if end.NIC.Mbps > 0 && end.NIC.Mbps < usual.From.NIC.Mbps {
-		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", end.Interface(), report.LinkSpeed(end.NIC.Mbps), usual.From.Interface(), report.LinkSpeed(usual.From.NIC.Mbps)))
+	if own, other := end.OnWire(), usual.From.OnWire(); own.NIC.Mbps > 0 && own.NIC.Mbps < other.NIC.Mbps {
+		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", own.Interface(), report.LinkSpeed(own.NIC.Mbps), other.Interface(), report.LinkSpeed(other.NIC.Mbps)))
 	}
-	f.Advice = []report.Statement{report.Command(fmt.Sprintf("ethtool %[1]s; tc qdisc show dev %[1]s", interfaceArgument(end))).With(
+	f.Advice = []report.Statement{onCarriers(end, "ethtool %[1]s; tc qdisc show dev %[1]s").With(
 		report.Say("on %s, then check its cable and switch port", report.Host(end.HostName())))}
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}

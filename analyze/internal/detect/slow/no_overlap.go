@@ -204,6 +204,6 @@ func (t *idleTransfer) progressThread(m *model.Model) (settings []string, runnin
 	if setup.Library == "Open MPI" && (t.byPorts || t.Begin.Func.Info().Class == calls.Collective) {
 		return nil, false
 	}
-	settings = advice.For(setup, advice.ProgressInBackground)
+	settings = advice.OnHost(m.Job.Host(t.ranks[0]), setup, advice.ProgressInBackground)
 	return settings, settings == nil && advice.Exists(setup, advice.ProgressInBackground)
 }

@@ -23,6 +23,7 @@ const (
 	BlackHole         // full-size frames are lost
 	Silent            // nothing passes, and only large packets were tried
 	ConnectionBlocked // the hosts reach each other, and this connection does not
+	Undetermined      // the kernel tells too little of what has passed
 )
 
 // Dead is a route that gets no answer, with what the calls add to it.
@@ -64,7 +65,7 @@ func StuckInHost(f *trace.Flow) bool {
 // Diagnose needs at least one route.
 func Diagnose(dead []Dead) Fault {
 	dead = withoutLostAcks(dead)
-	fault := Fault{Cause: ConnectionBlocked}
+	fault := Fault{Cause: Undetermined}
 	for _, d := range dead {
 		switch cause := d.cause(); {
 		case cause < fault.Cause:
@@ -93,7 +94,7 @@ func withoutLostAcks(dead []Dead) []Dead {
 // arrives reports whether the receiver has all that is in flight, or keeps getting copies of it.
 func (d Dead) arrives() bool {
 	from, to := d.From.Flow, d.To.Flow
-	if to == nil || from.InFlight <= 1 {
+	if to == nil || from.InFlight <= 1 || !from.Knows(trace.ByteCounts) {
 		return false
 	}
 	const syn = 1 // which only the side that connected counts as acknowledged
@@ -109,13 +110,15 @@ func (d Dead) cause() Cause {
 		return NeverOpened
 	case d.Neighbour().Failed:
 		return Unreachable
+	case !f.Knows(trace.ByteCounts) || d.To.Flow != nil && !d.To.Flow.Knows(trace.ByteCounts):
+		return Undetermined
 	}
 	tried := f.InFlight
 	if StuckInHost(f) {
 		tried = f.Unsent
 	}
 	large := tried > threshold.SmallPacket && (d.Message > threshold.SmallPacket || d.Message == trace.UnknownSize) && !d.arrives()
-	offloaded := large && tried > f.MSS && Offloading(d.From.NIC)
+	offloaded := large && tried > f.MSS && Offloads(d.From)
 	alive := d.HeardThrough() != ""
 	switch {
 	case offloaded && len(OffloadErrors(d.From, f.Waiting)) > 0:

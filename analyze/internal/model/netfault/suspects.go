@@ -29,7 +29,7 @@ func (f *Fault) weigh(d Dead) (route *netmap.Route, sender, receiver int) {
 		if passesFullSize(d.To, d.From, d.From.Flow.MSS) {
 			receiver = netmap.Cleared
 		}
-	case Unreachable, Silent, NeverOpened, ConnectionBlocked:
+	case Unreachable, Silent, NeverOpened, ConnectionBlocked, Undetermined:
 		if f.Cause != NeverOpened && fellSilentFirst(d.From, d.To) {
 			sender, receiver = receiver, sender
 		}
@@ -71,7 +71,8 @@ func fellSilentFirst(end, other netmap.End) bool {
 
 func passesFullSize(end, but netmap.End, mss uint32) bool {
 	return hasOther(end, but, func(o *trace.Flow) bool {
-		return o.ReceivedMSS >= mss && o.Received >= uint64(mss) || o.MSS >= mss && o.Backoff == 0 && o.Acked > threshold.FullSegments*uint64(mss) && o.Acked > 600*o.Segments
+		return o.ReceivedMSS >= mss && o.Received >= uint64(mss) ||
+			o.MSS >= mss && o.Backoff == 0 && o.Acked > threshold.FullSegments*uint64(mss) && o.Knows(trace.SegmentCounts) && o.Acked > 600*o.Segments
 	})
 }
 

@@ -142,3 +142,22 @@ func TestAReceiverThatIsNotReading(t *testing.T) {
 	report := s.report(s.job(traffic, "deaf 16 100000").Run(s).WantStatus(s, killedOnStall)).WantNone(s, networkKinds...)
 	report.WantFirst(s, "rank-outside-mpi").WantCulprits(s, 1).WantText(s, "the receiver is not reading", "zero window")
 }
+
+func TestOffloadFaultBelowABridge(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.ranks = 2
+	s.fault("offload", "h1", 1)
+	s.Exec("h1", "sh", "-ec", `
+		ip link add name br0 up type bridge
+		ip link add name guest master br0 up type veth peer name inside
+		ip link set inside up
+		address=$(ip -o -4 address show eth1 | awk '{print $4}')
+		ip address flush eth1
+		ip link set eth1 master br0
+		ip address add "$address" dev br0`).OK(s)
+	s.rails = "br0,eth1"
+	s.stall(s.job(bcast, "").Run(s), "h1", "at h1 eth1", "ethtool -K eth1 tso off gso off")
+	s.Exec("h1", "ethtool", "-K", "eth1", "tso", "off", "gso", "off").OK(s)
+	s.untraced(bcast, "16").OK(s)
+}

@@ -1,0 +1,191 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mpitrace/internal/present/advice"
+	"mpitrace/internal/test/mpitest"
+	"mpitrace/trace"
+)
+
+const (
+	advised      = "internal/test/acceptance/network/testdata/advised.c"
+	advisedBytes = 16 << 20
+)
+
+// tuning is the settings of a job: variables, and flags of the launcher.
+type tuning struct {
+	variables map[string]string
+	flags     []string
+}
+
+func tuningOf(assignments string) tuning {
+	u := tuning{variables: map[string]string{}}
+	for assignment := range strings.FieldsSeq(assignments) {
+		name, value, _ := strings.Cut(assignment, "=")
+		u.variables[name] = value
+	}
+	return u
+}
+
+var adviceParts = regexp.MustCompile(`^(?:mpirun (.*) \.\.\.|export (.*?)|run)(?: (?:and )?without (.*?))?(?: \(.*\))?$`)
+
+// following returns the settings of a user who does as a line of advice says.
+func (u tuning) following(t *testing.T, lines []string) tuning {
+	t.Helper()
+	parts := adviceParts.FindStringSubmatch(strings.ReplaceAll(strings.Join(lines, ""), "'", ""))
+	if parts == nil {
+		t.Fatalf("%q is not one command", lines)
+	}
+	next := tuning{maps.Clone(u.variables), append(strings.Fields(parts[1]), u.flags...)}
+	for name := range tuningOf(parts[1]).variables {
+		delete(next.variables, name)
+	}
+	maps.Copy(next.variables, tuningOf(parts[2]).variables)
+	for name := range strings.FieldsSeq(strings.ReplaceAll(parts[3], " and ", " ")) {
+		// The lab sets what is unset, so these get the libraries' defaults.
+		switch {
+		case strings.HasPrefix(name, "UCX_"):
+			next.variables[name] = "all"
+		case strings.HasPrefix(name, "btl_"):
+			next.variables["OMPI_MCA_"+name] = ""
+		default:
+			delete(next.variables, name)
+		}
+	}
+	return next
+}
+
+func (s *scene) tuned(u tuning, eager int) mpitest.Cmd {
+	flags, env := u.flags, []string{}
+	for name, value := range u.variables {
+		env = append(env, name+"="+value)
+		if strings.HasPrefix(s.lib.Name, "ompi") && !strings.HasPrefix(name, "OMPI_") {
+			flags = append([]string{"-x", name}, flags...)
+		}
+	}
+	return s.untraced(advised, fmt.Sprint(eager), flags...).With(env...)
+}
+
+// effect is what a run showed.
+type effect struct {
+	*mpitest.Result
+	threads  int
+	received map[string]int // by h2's rails, and by h1's loopback
+}
+
+func (s *scene) measure(job mpitest.Cmd) effect {
+	s.Helper()
+	read := func() (eth0, eth1, lo int) {
+		const path = "/sys/class/net/%s/statistics/rx_bytes"
+		text := s.Exec("h2", "cat", fmt.Sprintf(path, "eth0"), fmt.Sprintf(path, "eth1")).OK(s).Stdout + s.Exec("h1", "cat", fmt.Sprintf(path, "lo")).OK(s).Stdout
+		_, err := fmt.Sscan(text, &eth0, &eth1, &lo)
+		mpitest.Must(s, err)
+		return eth0, eth1, lo
+	}
+	before0, before1, beforeLo := read()
+	e := effect{Result: job.OK(s)}
+	eth0, eth1, lo := read()
+	e.received = map[string]int{"eth0": eth0 - before0, "eth1": eth1 - before1, "lo": lo - beforeLo}
+	_, count, _ := strings.Cut(e.Stdout, "threads ")
+	_, err := fmt.Sscan(count, &e.threads)
+	mpitest.Must(s, err)
+	return e
+}
+
+// wantTraffic checks that the data took just these interfaces.
+func (s *scene) wantTraffic(e effect, nics string) {
+	s.Helper()
+	for nic, bytes := range e.received {
+		if bytes > advisedBytes/8 != strings.Contains(nics, nic) {
+			s.Errorf("want the data on %s, got %v from %v", cmp.Or(nics, "no interface"), e.received, e.Result)
+		}
+	}
+}
+
+func (s *scene) setupOf(run *mpitest.Result) *trace.Setup {
+	s.Helper()
+	recorded, err := trace.OpenState(run.Trace())
+	mpitest.Must(s, err)
+	defer recorded.Close()
+	return recorded.Jobs[0].Setup(0)
+}
+
+const (
+	openMPIOnUCX = "OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any UCX_TLS=tcp,self UCX_NET_DEVICES=eth0"
+	openMPIOnOFI = "OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include=tcp FI_TCP_IFACE=eth0"
+)
+
+var layers = []struct {
+	lib      *mpitest.Library
+	settings string
+	layer    trace.Layer
+	local    string // what makes the ranks of a host talk over TCP
+}{
+	{mpitest.OpenMPI4, "", trace.LayerOB1, "OMPI_MCA_btl=tcp,self"},
+	{mpitest.OpenMPI4, openMPIOnUCX, trace.LayerUCX, "UCX_TLS=tcp,self"},
+	{mpitest.OpenMPI4, openMPIOnOFI, trace.LayerOFI, "FI_TCP_IFACE=eth0"},
+	{mpitest.OpenMPI5, "", trace.LayerOB1, "OMPI_MCA_btl=tcp,self"},
+	{mpitest.OpenMPI5, openMPIOnUCX, trace.LayerUCX, "UCX_TLS=tcp,self"},
+	{mpitest.OpenMPI5, openMPIOnOFI, trace.LayerOFI, "FI_TCP_IFACE=eth0"},
+	{mpitest.MPICH5, "", trace.LayerUCX, "MPIR_CVAR_NOLOCAL=1"},
+	{mpitest.MPICH5, "MPIR_CVAR_CH4_NETMOD=ofi", trace.LayerOFI, "MPIR_CVAR_NOLOCAL=1"},
+	{mpitest.MVAPICH, "", trace.LayerUCX, "MVP_NOLOCAL=1"},
+	{mpitest.MVAPICH, "MVP_CH4_NETMOD=ofi", trace.LayerOFI, "MVP_NOLOCAL=1"},
+	{mpitest.IntelMPI, "", trace.LayerOFI, "I_MPI_FABRICS=ofi"},
+}
+
+func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
+	lab := mpitest.NewLab(t, 2, 2)
+	for _, c := range layers {
+		t.Run(c.lib.Name+" on "+string(c.layer), func(t *testing.T) {
+			s := &scene{T: t, Lab: lab, lib: c.lib, ranks: 2, rails: "eth0", bpf: true}
+			given := tuningOf(c.settings)
+			before := s.measure(s.tuned(given, 1).Traced(s))
+			s.wantTraffic(before, "eth0")
+			setup := s.setupOf(before.Result)
+			t.Logf("transport %v / %v", setup.Transport, setup.TransportInUse())
+			if setup.Transport.Layer != c.layer {
+				t.Fatalf("the transport is %v", setup.Transport)
+			}
+
+			changed, eager, threads := given.following(t, advice.For(setup, advice.UseInterfaces, "eth1")), 1, before.threads
+			if lines := advice.For(setup, advice.EagerLimit, "1000000"); lines != nil {
+				changed, eager = changed.following(t, lines), 500_000
+			}
+			if lines := advice.For(setup, advice.ProgressInBackground); lines != nil {
+				changed, threads = changed.following(t, lines), threads+1
+			}
+			after := s.measure(s.tuned(changed, eager))
+			if s.wantTraffic(after, "eth1"); after.threads < threads {
+				t.Errorf("want %d threads in %v", threads, after.Result)
+			}
+			//ONCE
+			for goal, x := range map[advice.Goal][2]string{advice.AvoidInterfaces: {"eth0", "eth1"}, advice.UseAllRails: {"eth0 eth1", "eth0 eth1"}, advice.FallBackToTCP: {"", "?"}, advice.WaitLongerForAcks: {"", "?"}} {
+				lines := advice.For(setup, goal, strings.Fields(x[0])...)
+				t.Run(fmt.Sprint(goal), func(t *testing.T) {
+					s := *s
+					s.T = t
+					t.Log(lines)
+					if lines == nil || !adviceParts.MatchString(lines[0]) {
+						return
+					}
+					e := s.measure(s.tuned(given.following(t, lines), 1))
+					t.Log(e.received, e.Stderr, e.Stdout)
+				})
+			}
+			local := tuningOf(c.settings + " " + c.local)
+			b := s.measure(s.tuned(local, 1).With("LAB_HOSTS=h1").Traced(s))
+			s.wantTraffic(b, "lo")
+			lines := advice.For(s.setupOf(b.Result), advice.UseSharedMemory)
+			t.Log(lines)
+			s.wantTraffic(s.measure(s.tuned(local.following(t, lines), 1).With("LAB_HOSTS=h1")), "")
+			//END
+		})
+	}
+}
