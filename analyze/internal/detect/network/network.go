@@ -133,7 +133,7 @@ func interfaceArgument(end netmap.End) string {
 }
 
 // onCarriers returns a command for each NIC that carries an end's traffic.
-func onCarriers(end netmap.End, format string) report.Statement {
+func onCarriers(end netmap.End, format string) report.Command {
 	var commands []string
 	for _, nic := range end.Carriers() {
 		commands = append(commands, fmt.Sprintf(format, words.Shell(nic.Name)))
