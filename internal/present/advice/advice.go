@@ -130,8 +130,12 @@ func For(setup *trace.Setup, goal Goal, arguments ...string) []string {
 	return OnHost(&trace.Host{}, setup, goal, arguments...)
 }
 
-// OnHost is For with what a host knows of the launcher: srun takes none of mpirun's flags.
+// OnHost is For with what a host knows of its devices and the launcher: srun takes none of mpirun's flags.
 func OnHost(h *trace.Host, setup *trace.Setup, goal Goal, arguments ...string) []string {
+	// Few layers can exclude a device, so the others are named where the host has any.
+	if use, others := remaining(h, goal, arguments); len(others) > 0 && (goal == AvoidPorts || setup.TransportInUse().Layer != ob1) {
+		return OnHost(h, setup, use, others...)
+	}
 	if ways[goal] != nil {
 		bySlurm := h.Placement != nil && h.Placement.Launcher == "Slurm"
 		if line, found := forLayer(setup, goal, arguments, bySlurm); found {

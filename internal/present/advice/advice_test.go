@@ -75,7 +75,7 @@ func TestAdviceFitsLibraryAndLayer(t *testing.T) {
 			"Open MPI/5/ob1", "OMPI_MCA_btl_tcp_if_include=eth0,eth1 OMPI_MCA_btl_tcp_bandwidth_eth1=1", UseAllRails, "eth0 eth1",
 			"mpirun --mca btl_tcp_if_include eth0,eth1 ... and without btl_tcp_bandwidth_eth1",
 		},
-		{"MPICH/4/UCX", "UCX_NET_DEVICES=eth0,eth1 UCX_MAX_RNDV_RAILS=2", UseAllRails, "eth0 eth1", ""},
+		{"MPICH/4/UCX", "UCX_NET_DEVICES=a:1,b:1 UCX_MAX_RNDV_RAILS=2", UseAllRails, "a:1 b:1", ""},
 		{"MVAPICH/4.1", "MPICH_ASYNC_PROGRESS=1", ProgressInBackground, "", ""},
 		{"Intel MPI", "I_MPI_PLATFORM=auto", SameTuning, "", ""},
 		{"Intel MPI", "I_MPI_PIN=on", BindToCores, "", "export I_MPI_PIN=1 I_MPI_PIN_DOMAIN=core"},
@@ -91,6 +91,17 @@ func TestSrunGetsNoFlagsOfMpirun(t *testing.T) {
 	host := &trace.Host{Placement: &trace.Placement{Launcher: "Slurm"}}
 	got := OnHost(host, setupOf("Open MPI/5/ob1/tcp", ""), UseRDMA, "mlx5_0:1")
 	if want := "export OMPI_MCA_pml=ucx UCX_NET_DEVICES=mlx5_0:1"; len(got) != 1 || got[0] != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
+// Only the newest versions of UCX take a list of devices to leave out.
+func TestAPortIsAvoidedByNamingTheOthers(t *testing.T) {
+	host := &trace.Host{Network: &trace.Network{Ports: []trace.RDMAPort{
+		{Device: trace.Device{Name: "mlx5_0:1", Up: true}}, {Device: trace.Device{Name: "mlx5_1:1", Up: true}}, {Device: trace.Device{Name: "mlx5_2:1"}},
+	}}}
+	got := OnHost(host, setupOf("MPICH/4/UCX", ""), AvoidPorts, "mlx5_0:1")
+	if want := "export UCX_NET_DEVICES=mlx5_1:1"; len(got) != 1 || got[0] != want {
 		t.Errorf("got %q, want %s", got, want)
 	}
 }

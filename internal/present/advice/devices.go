@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"mpitrace/trace"
 )
 
 // medium is a kind of device, named after libfabric's provider for it.
@@ -41,6 +43,26 @@ func mediumOf(goal Goal, arguments []string) medium {
 		return verbs
 	}
 	return ""
+}
+
+// remaining turns the goal of avoiding devices into that of using the host's others that are up.
+func remaining(h *trace.Host, goal Goal, avoided []string) (use Goal, others []string) {
+	switch {
+	case h.Network == nil:
+	case goal == AvoidPorts:
+		for i := range h.Network.Ports {
+			if port := &h.Network.Ports[i]; port.Up {
+				use, others = UsePorts, append(others, port.Name)
+			}
+		}
+	case goal == AvoidInterfaces:
+		for i := range h.Network.NICs {
+			if n := &h.Network.NICs[i]; n.Up && len(n.Addresses) > 0 && n.Kind != "bridge" {
+				use, others = UseInterfaces, append(others, n.Name)
+			}
+		}
+	}
+	return use, slices.DeleteFunc(others, func(name string) bool { return slices.Contains(avoided, name) })
 }
 
 func firstOf(arguments []string) string {

@@ -56,7 +56,6 @@ var ways = map[Goal][]way{
 	AvoidInterfaces: {
 		// The setting replaces a default that leaves out loopback.
 		{layer: ob1, set: "OMPI_MCA_btl_tcp_if_exclude=lo,{}", without: "OMPI_MCA_btl_tcp_if_include"},
-		{layer: ucx, set: "UCX_NET_DEVICES=^{}"},
 	},
 	UsePorts: {
 		{layer: ob1, provider: "openib", set: "OMPI_MCA_btl_openib_if_include={}", without: "OMPI_MCA_btl_openib_if_exclude"},
@@ -69,11 +68,12 @@ var ways = map[Goal][]way{
 	},
 	AvoidPorts: {
 		{layer: ob1, provider: "openib", set: "OMPI_MCA_btl_openib_if_exclude={}", without: "OMPI_MCA_btl_openib_if_include"},
-		{layer: ucx, set: "UCX_NET_DEVICES=^{}"},
 	},
 	UseAllRails: {
 		{layer: ob1, provider: "openib", set: "OMPI_MCA_btl_openib_if_include={}", without: "OMPI_MCA_btl_openib_if_exclude"},
 		{layer: ob1, over: nic, set: "OMPI_MCA_btl_tcp_if_include={}", without: "OMPI_MCA_btl_tcp_if_exclude OMPI_MCA_btl_tcp_bandwidth*"},
+		// Over TCP, older versions of UCX send even large messages on the eager lanes.
+		{layer: ucx, over: nic, set: "UCX_NET_DEVICES={} UCX_MAX_RNDV_RAILS={count} UCX_MAX_EAGER_RAILS={count}"},
 		{layer: ucx, set: "UCX_NET_DEVICES={} UCX_MAX_RNDV_RAILS={count}"},
 		{layer: psm2, set: "PSM2_MULTIRAIL=1", without: "HFI_UNIT"},
 		{layer: mrail, set: "MV2_IBA_HCA={adapter:adapter} MV2_NUM_HCAS={count}"},

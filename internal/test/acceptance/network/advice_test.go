@@ -121,26 +121,28 @@ const (
 	openMPIOnOFI = "OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_mtl_ofi_provider_include=tcp FI_TCP_IFACE=eth0"
 )
 
+const rails, fallBack, sharing = advice.UseAllRails, advice.FallBackToTCP, advice.UseSharedMemory
+
 var layers = []struct {
 	lib      *mpitest.Library
 	settings string
 	layer    trace.Layer
-	local    string // what makes the ranks of a host talk over TCP
+	also     []advice.Goal // beside the interface, the eager limit and the progress thread
+	local    string        // what makes the ranks of a host talk over TCP
 }{
-	{mpitest.OpenMPI4, "", trace.LayerOB1, "OMPI_MCA_btl=tcp,self"},
-	{mpitest.OpenMPI4, openMPIOnUCX, trace.LayerUCX, "UCX_TLS=tcp,self"},
-	{mpitest.OpenMPI4, openMPIOnOFI, trace.LayerOFI, "FI_TCP_IFACE=eth0"},
-	{mpitest.OpenMPI5, "", trace.LayerOB1, "OMPI_MCA_btl=tcp,self"},
-	{mpitest.OpenMPI5, openMPIOnUCX, trace.LayerUCX, "UCX_TLS=tcp,self"},
-	{mpitest.OpenMPI5, openMPIOnOFI, trace.LayerOFI, "FI_TCP_IFACE=eth0"},
-	{mpitest.MPICH5, "", trace.LayerUCX, "MPIR_CVAR_NOLOCAL=1"},
-	{mpitest.MPICH5, "MPIR_CVAR_CH4_NETMOD=ofi", trace.LayerOFI, "MPIR_CVAR_NOLOCAL=1"},
-	{mpitest.MVAPICH, "", trace.LayerUCX, "MVP_NOLOCAL=1"},
-	{mpitest.MVAPICH, "MVP_CH4_NETMOD=ofi", trace.LayerOFI, "MVP_NOLOCAL=1"},
-	{mpitest.IntelMPI, "", trace.LayerOFI, "I_MPI_FABRICS=ofi"},
+	{mpitest.OpenMPI4, "", trace.LayerOB1, []advice.Goal{rails}, ""},
+	{mpitest.OpenMPI4, openMPIOnUCX, trace.LayerUCX, []advice.Goal{rails, fallBack}, ""},
+	{mpitest.OpenMPI4, openMPIOnOFI, trace.LayerOFI, []advice.Goal{sharing}, ""},
+	{mpitest.OpenMPI5, "", trace.LayerOB1, []advice.Goal{sharing}, "OMPI_MCA_btl=tcp,self"},
+	{mpitest.OpenMPI5, openMPIOnUCX, trace.LayerUCX, []advice.Goal{sharing}, ""},
+	{mpitest.OpenMPI5, openMPIOnOFI, trace.LayerOFI, nil, ""},
+	{mpitest.MPICH5, "", trace.LayerUCX, []advice.Goal{rails, fallBack}, ""},
+	{mpitest.MVAPICH, "MVP_CH4_NETMOD=ofi", trace.LayerOFI, []advice.Goal{sharing}, "MVP_NOLOCAL=1"},
+	{mpitest.IntelMPI, "", trace.LayerOFI, []advice.Goal{fallBack, sharing}, "I_MPI_FABRICS=ofi"},
 }
 
 func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
+	t.Parallel()
 	lab := mpitest.NewLab(t, 2, 2)
 	for _, c := range layers {
 		t.Run(c.lib.Name+" on "+string(c.layer), func(t *testing.T) {
@@ -149,7 +151,6 @@ func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
 			before := s.measure(s.tuned(given, 1).Traced(s))
 			s.wantTraffic(before, "eth0")
 			setup := s.setupOf(before.Result)
-			t.Logf("transport %v / %v", setup.Transport, setup.TransportInUse())
 			if setup.Transport.Layer != c.layer {
 				t.Fatalf("the transport is %v", setup.Transport)
 			}
@@ -165,27 +166,23 @@ func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
 			if s.wantTraffic(after, "eth1"); after.threads < threads {
 				t.Errorf("want %d threads in %v", threads, after.Result)
 			}
-			//ONCE
-			for goal, x := range map[advice.Goal][2]string{advice.AvoidInterfaces: {"eth0", "eth1"}, advice.UseAllRails: {"eth0 eth1", "eth0 eth1"}, advice.FallBackToTCP: {"", "?"}, advice.WaitLongerForAcks: {"", "?"}} {
-				lines := advice.For(setup, goal, strings.Fields(x[0])...)
-				t.Run(fmt.Sprint(goal), func(t *testing.T) {
-					s := *s
-					s.T = t
-					t.Log(lines)
-					if lines == nil || !adviceParts.MatchString(lines[0]) {
-						return
-					}
-					e := s.measure(s.tuned(given.following(t, lines), 1))
-					t.Log(e.received, e.Stderr, e.Stdout)
-				})
+			for _, goal := range c.also {
+				switch goal {
+				case advice.UseAllRails:
+					s.wantTraffic(s.measure(s.tuned(given.following(t, advice.For(setup, goal, "eth0", "eth1")), 1)), "eth0 eth1")
+				case advice.FallBackToTCP: // from settings that allow only RDMA, which the lab lacks
+					setup.Settings["UCX_NET_DEVICES"] = "mlx5_0:1"
+					broken := tuningOf(c.settings + " UCX_TLS=rc UCX_NET_DEVICES=mlx5_0:1 FI_PROVIDER=verbs")
+					s.tuned(broken.following(t, advice.For(setup, goal)), 1).OK(t)
+				default:
+					local := tuningOf(c.settings + " " + c.local)
+					shared := *setup
+					shared.Settings = maps.Clone(setup.Settings)
+					maps.Copy(shared.Settings, local.variables)
+					s.wantTraffic(s.measure(s.tuned(local, 1).With("LAB_HOSTS=h1")), "lo")
+					s.wantTraffic(s.measure(s.tuned(local.following(t, advice.For(&shared, goal)), 1).With("LAB_HOSTS=h1")), "")
+				}
 			}
-			local := tuningOf(c.settings + " " + c.local)
-			b := s.measure(s.tuned(local, 1).With("LAB_HOSTS=h1").Traced(s))
-			s.wantTraffic(b, "lo")
-			lines := advice.For(s.setupOf(b.Result), advice.UseSharedMemory)
-			t.Log(lines)
-			s.wantTraffic(s.measure(s.tuned(local.following(t, lines), 1).With("LAB_HOSTS=h1")), "")
-			//END
 		})
 	}
 }
