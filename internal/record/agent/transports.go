@@ -3,6 +3,7 @@ package agent
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"mpitrace/internal/record/transport"
 	"mpitrace/trace"
@@ -64,7 +65,8 @@ func (t *transports) gather() {
 
 func (t *transports) report(a *agent) {
 	for _, g := range t.due {
-		if g.seen.Layer != "" && !reflect.DeepEqual(g.seen, g.known) {
+		// A look during MPI_Finalize finds less than an earlier one.
+		if !strings.HasPrefix(g.known.String(), g.seen.String()) {
 			g.known, a.written.outdated = g.seen, true
 		}
 	}

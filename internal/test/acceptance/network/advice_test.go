@@ -4,13 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"mpitrace/internal/present/advice"
 	"mpitrace/internal/test/mpitest"
 	"mpitrace/trace"
+	"mpitrace/trace/layout"
 )
 
 const (
@@ -48,12 +52,11 @@ func (u tuning) following(t *testing.T, lines []string) tuning {
 	}
 	maps.Copy(next.variables, tuningOf(parts[2]).variables)
 	for name := range strings.FieldsSeq(strings.ReplaceAll(parts[3], " and ", " ")) {
-		// The lab sets what is unset, so these get the libraries' defaults.
 		switch {
-		case strings.HasPrefix(name, "UCX_"):
+		case strings.HasPrefix(name, "UCX_"): // the lab sets these if they are unset, so they get UCX's default
 			next.variables[name] = "all"
-		case strings.HasPrefix(name, "btl_"):
-			next.variables["OMPI_MCA_"+name] = ""
+		case strings.ToLower(name) == name:
+			delete(next.variables, "OMPI_MCA_"+name)
 		default:
 			delete(next.variables, name)
 		}
@@ -81,6 +84,11 @@ type effect struct {
 
 func (s *scene) measure(job mpitest.Cmd) effect {
 	s.Helper()
+	return s.measureRun(func() *mpitest.Result { return job.OK(s) })
+}
+
+func (s *scene) measureRun(run func() *mpitest.Result) effect {
+	s.Helper()
 	read := func() (eth0, eth1, lo int) {
 		const path = "/sys/class/net/%s/statistics/rx_bytes"
 		text := s.Exec("h2", "cat", fmt.Sprintf(path, "eth0"), fmt.Sprintf(path, "eth1")).OK(s).Stdout + s.Exec("h1", "cat", fmt.Sprintf(path, "lo")).OK(s).Stdout
@@ -89,7 +97,7 @@ func (s *scene) measure(job mpitest.Cmd) effect {
 		return eth0, eth1, lo
 	}
 	before0, before1, beforeLo := read()
-	e := effect{Result: job.OK(s)}
+	e := effect{Result: run()}
 	eth0, eth1, lo := read()
 	e.received = map[string]int{"eth0": eth0 - before0, "eth1": eth1 - before1, "lo": lo - beforeLo}
 	_, count, _ := strings.Cut(e.Stdout, "threads ")
@@ -108,12 +116,31 @@ func (s *scene) wantTraffic(e effect, nics string) {
 	}
 }
 
-func (s *scene) setupOf(run *mpitest.Result) *trace.Setup {
+// record holds a job until its transport is in the trace, since MPI_Finalize clears some of the evidence.
+func (s *scene) record(u tuning) (setup trace.Setup, e effect) {
 	s.Helper()
-	recorded, err := trace.OpenState(run.Trace())
-	mpitest.Must(s, err)
-	defer recorded.Close()
-	return recorded.Jobs[0].Setup(0)
+	e = s.measureRun(func() *mpitest.Result {
+		release := filepath.Join(mpitest.Dir(s), "go")
+		job := s.tuned(u, 1).Arg(release).Traced(s).Start(s)
+		mpitest.Eventually(s, patience, "the transport", func() bool {
+			saved, err := trace.OpenState(job.Trace() + layout.Suffix)
+			if err != nil || saved.Close() != nil || len(saved.Jobs) == 0 || saved.Jobs[0].Setup(0) == nil {
+				return false
+			}
+			setup = *saved.Jobs[0].Setup(0)
+			return setup.Transport.Layer != "" && (setup.Transport.Layer != trace.LayerOB1 || slices.Contains(setup.Transport.BTLs, "tcp"))
+		})
+		mpitest.Must(s, os.WriteFile(release, nil, 0o644))
+		return job.Wait(s).WantStatus(s, 0)
+	})
+	return setup, e
+}
+
+// applied returns a set-up as it would be recorded with these settings.
+func (u tuning) applied(setup trace.Setup) *trace.Setup {
+	setup.Settings = maps.Clone(setup.Settings)
+	maps.Copy(setup.Settings, u.variables)
+	return &setup
 }
 
 const (
@@ -148,9 +175,9 @@ func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
 		t.Run(c.lib.Name+" on "+string(c.layer), func(t *testing.T) {
 			s := &scene{T: t, Lab: lab, lib: c.lib, ranks: 2, rails: "eth0", bpf: true}
 			given := tuningOf(c.settings)
-			before := s.measure(s.tuned(given, 1).Traced(s))
+			recorded, before := s.record(given)
 			s.wantTraffic(before, "eth0")
-			setup := s.setupOf(before.Result)
+			setup := &recorded
 			if setup.Transport.Layer != c.layer {
 				t.Fatalf("the transport is %v", setup.Transport)
 			}
@@ -171,16 +198,12 @@ func TestAdviceWorksOnTheRecordedLayer(t *testing.T) {
 				case advice.UseAllRails:
 					s.wantTraffic(s.measure(s.tuned(given.following(t, advice.For(setup, goal, "eth0", "eth1")), 1)), "eth0 eth1")
 				case advice.FallBackToTCP: // from settings that allow only RDMA, which the lab lacks
-					setup.Settings["UCX_NET_DEVICES"] = "mlx5_0:1"
 					broken := tuningOf(c.settings + " UCX_TLS=rc UCX_NET_DEVICES=mlx5_0:1 FI_PROVIDER=verbs")
-					s.tuned(broken.following(t, advice.For(setup, goal)), 1).OK(t)
+					s.tuned(broken.following(t, advice.For(broken.applied(recorded), goal)), 1).OK(t)
 				default:
 					local := tuningOf(c.settings + " " + c.local)
-					shared := *setup
-					shared.Settings = maps.Clone(setup.Settings)
-					maps.Copy(shared.Settings, local.variables)
 					s.wantTraffic(s.measure(s.tuned(local, 1).With("LAB_HOSTS=h1")), "lo")
-					s.wantTraffic(s.measure(s.tuned(local.following(t, advice.For(&shared, goal)), 1).With("LAB_HOSTS=h1")), "")
+					s.wantTraffic(s.measure(s.tuned(local.following(t, advice.For(local.applied(recorded), goal)), 1).With("LAB_HOSTS=h1")), "")
 				}
 			}
 		})

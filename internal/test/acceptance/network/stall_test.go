@@ -156,7 +156,7 @@ func TestOffloadFaultBelowABridge(t *testing.T) {
 		ip address flush eth1
 		ip link set eth1 master br0
 		ip address add "$address" dev br0`).OK(s)
-	s.rails = "br0,eth1"
+	s.rails = "10.77.1.0/24"
 	s.stall(s.job(bcast, "").Run(s), "h1", "at h1 eth1", "ethtool -K eth1 tso off gso off")
 	s.Exec("h1", "ethtool", "-K", "eth1", "tso", "off", "gso", "off").OK(s)
 	s.untraced(bcast, "16").OK(s)
