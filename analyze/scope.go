@@ -43,6 +43,12 @@ func addScope(m *model.Model, r *report.Report) {
 	if r.Sources.RDMA {
 		add(true, "RDMA port counters")
 	}
+	if slices.ContainsFunc(m.Job.Hosts, func(h *trace.Host) bool { return h.Network != nil && h.Network.UsesRDMA }) {
+		if !r.Sources.RDMA {
+			add(false, "RDMA port counters")
+		}
+		add(len(m.Fabric.Paths) > 0, "the RDMA connections between ranks")
+	}
 	var unmatched []int32
 	for rank, p := range m.Processes {
 		if p.Rank != nil && m.Ledgers.Ranks[rank] == nil {

@@ -106,6 +106,9 @@ func (m *Model) firstToEnd(ends []ending, last time.Duration) []ending {
 	// The clocks of different hosts may disagree, so a rank's own act outranks an earlier kill. An
 	// exit from within a call may be the library's answer to the death of a peer.
 	for _, e := range ends {
+		if m.answeredAnEnd(e, first) {
+			continue
+		}
 		if Aborts(e.Rank) || erredByItself(e.Rank) || EndedItself(e.Rank) && (Crashed(e.End) || OpenCall(e.Rank) == nil) {
 			if sameHost := m.Job.Host(e.Rank.Rank) == m.Job.Host(first.Rank.Rank); EndedItself(first.Rank) || !sameHost || e.at-first.at < threshold.EndedTogether {
 				return alike(e)

@@ -21,6 +21,7 @@ var (
 	mpichCall    = regexp.MustCompile(`\bMPIX?_[A-Z][a-z]\w*`)
 	mpichAbort   = regexp.MustCompile(`^Abort\(.*?: `)
 	openMPIError = regexp.MustCompile(`^(MPI\w*): (.*)$`)
+	vagueError   = regexp.MustCompile(`(?i)other|intern|unknown|in.status`)
 	lostPeer     = regexp.MustCompile(`(?i)proc_(failed|aborted)|process fail|communication error|connect|socket|endpoint|transport|timed? ?out|unreachable|\b(ofi|ucx)\b`)
 )
 

@@ -9,6 +9,7 @@ import (
 	"mpitrace/analyze/frames"
 	"mpitrace/analyze/internal/model/history"
 	"mpitrace/analyze/internal/model/ledger"
+	"mpitrace/analyze/internal/model/rdmafault"
 	"mpitrace/analyze/internal/model/waitfor"
 	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
@@ -51,6 +52,7 @@ type Model struct {
 	// Sampled is nil unless the job ran without mpitrace.
 	Sampled *Sampled
 	Network *netmap.Map
+	Fabric  *netmap.Fabric
 	// Runners has the ranks that can compete for cores, by the kernel that they share.
 	Runners [][]Runner
 
@@ -72,6 +74,8 @@ type Model struct {
 
 	lossyRoutes, fullWindows []*netmap.Route
 	localTCP                 *LocalTCP
+	complaint                rdmafault.Complaint
+	complaintLine            report.Quoted
 
 	callFrames map[*trace.Signature]frames.Stack
 	hidden     map[trace.CommID]bool // the duplicates that mpi4py made for itself
@@ -90,7 +94,7 @@ type Options struct {
 
 // Build returns the model of a job that has a host.
 func Build(job *trace.Job, opts Options) *Model {
-	m := &Model{Job: job, Live: job.Running, Completed: true, Network: netmap.New(job.Hosts)}
+	m := &Model{Job: job, Live: job.Running, Completed: true, Network: netmap.New(job.Hosts), Fabric: netmap.NewFabric(job.Hosts)}
 	m.Frames = frames.New(job, opts.Code)
 	m.addCallFrames()
 	m.findHiddenDuplicates()
@@ -98,6 +102,7 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.Completed = m.Completed || m.onlyStale()
 	m.findOutdated()
 	m.matchLedgers()
+	m.findComplaint()
 	m.findFirstEnded()
 	m.measureStall()
 	m.Graph = m.buildGraph(false)

@@ -31,8 +31,9 @@ const (
 	UseAllRails     // the NICs or RDMA ports
 	UseRDMA         // in place of TCP: the ports
 	FallBackToTCP
-	WaitLongerForAcks // before an RDMA connection is given up
-	EagerLimit        // the bytes up to which a message is sent without waiting for its receive
+	WaitLongerForAcks  // before an RDMA connection is given up
+	MoreReceiveBuffers // so that senders meet no receiver that is not ready
+	EagerLimit         // the bytes up to which a message is sent without waiting for its receive
 )
 
 // The libraries, as a trace.Setup names them.

@@ -107,6 +107,11 @@ var ways = map[Goal][]way{
 		{layer: ofi, provider: "psm3", set: "PSM3_QP_TIMEOUT=2147483"},
 		{layer: mrail, set: "MV2_DEFAULT_TIME_OUT=22"},
 	},
+	MoreReceiveBuffers: {
+		{layer: ucx, set: "UCX_IB_RX_QUEUE_LEN=16383"},
+		{layer: ofi, provider: "verbs", set: "FI_OFI_RXM_MSG_RX_SIZE=4096"},
+		{layer: mrail, set: "MV2_SRQ_SIZE=4096"},
+	},
 	EagerLimit: {
 		{layer: ob1, provider: "openib", set: "OMPI_MCA_btl_openib_eager_limit={}"},
 		{layer: ob1, set: "OMPI_MCA_btl_tcp_eager_limit={}"},

@@ -19,6 +19,7 @@ var explainers = []explainer{
 	crash,
 
 	// Causes within the MPI library.
+	gaveUpOnPeer,
 	libraryAbort,
 
 	// The program's own acts.

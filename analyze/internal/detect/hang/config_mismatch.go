@@ -127,9 +127,9 @@ func describeGroups(d facts.Division) (lines []report.Statement, suspects []stri
 func mismatchThatHangs(m *model.Model, d facts.Division) report.Finding {
 	f := detect.StuckFinding(m, report.ConfigMismatch, report.Say("not certain. The suspect is that the hosts differ in %s.", differences(d)))
 	f.Evidence, f.Hosts = describeGroups(d)
-	seen := "the calls match, and no network fault was seen"
+	seen := "the calls match, and what can be seen of the network does not explain it"
 	if slices.ContainsFunc(m.Stuck, func(s model.StuckCall) bool { return s.Unverified }) {
-		seen = "no fault was seen, but the trace can't show that all their partners have arrived"
+		seen = "the trace can't show that all their partners have arrived"
 	} else if d.Weight == facts.Decisive {
 		f.Summary = report.Say("probably the set-up: ranks that must agree differ in %s.", differences(d))
 		for _, group := range d.Groups[1:] {

@@ -193,22 +193,11 @@ func TestRDMALinkThatFlapped(t *testing.T) {
 	w.want(t, report.NetworkStall, "h1", "its link was down", "came back 55s ago")
 }
 
-func TestRDMAErrorsThatRise(t *testing.T) {
-	for counter, verdict := range map[string]string{
-		"symbol_error": "its link errors are rising", "link_error_recovery": "its link errors are rising",
-		"local_ack_timeout_err": "its transfers get no answer", "req_transport_retries_exceeded": "its transfers get no answer",
-	} {
-		w := stuckInBcast(3)
-		w.overRDMA()[1].Errors = w.risenByOne(1, counter, time.Second)
-		w.want(t, report.NetworkStall, "h2", "h2 RDMA port mlx5_0:1: "+verdict, counter+" rose by 1")
-	}
-}
-
 func TestRDMAWithoutEvidenceIsNeverRuledOut(t *testing.T) {
 	w := stuckInBcast(2)
 	port := w.overRDMA()[0]
 	port.Heard, port.Errors = w.Host(0).Time(snapshotAt), w.risenByOne(0, "port_xmit_discards", time.Second) // others' traffic
-	w.want(t, report.UnexplainedStall, "", "RDMA traffic can't be seen, so the fabric may still be at fault")
+	w.want(t, report.UnexplainedStall, "", "can't be seen", "so the fabric may still be at fault")
 }
 
 func TestRDMAPortAtALowerRate(t *testing.T) {

@@ -217,11 +217,14 @@ func TestMemlockIsTheCauseWhereTheLibrarySaysSo(t *testing.T) {
 }
 
 func TestMemlockIsOnlyASuspectWithoutTheLibrarysWord(t *testing.T) {
-	for _, output := range []string{"", "Please set max locked memory\nTransport retry count exceeded on mlx5_0:1\n"} {
-		w := failingInInit(trace.LockedMemory{Limit: 64 << 10}, output)
-		f := storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t)), report.RankExited, lowMemlock)
-		storytest.WantBlame(t, f, []int32{1}, "a suspect: rank 1 may lock only 64 KiB")
-	}
+	w := failingInInit(trace.LockedMemory{Limit: 64 << 10}, "")
+	f := storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t)), report.RankExited, lowMemlock)
+	storytest.WantBlame(t, f, []int32{1}, "a suspect: rank 1 may lock only 64 KiB")
+}
+
+func TestALibraryThatGotPastMemlockFailsOfTheFabric(t *testing.T) {
+	w := failingInInit(trace.LockedMemory{Limit: 64 << 10}, "Please set max locked memory\nTransport retry count exceeded on mlx5_0:1\n")
+	storytest.WantKinds(t, storytest.ReportOn(t, w.Build(t)), report.NetworkStall, lowMemlock)
 }
 
 func TestMemlockInAJobThatCompleted(t *testing.T) {

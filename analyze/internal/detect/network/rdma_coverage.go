@@ -1,0 +1,61 @@
+package network
+
+import (
+	"slices"
+
+	"mpitrace/analyze/internal/model"
+	"mpitrace/analyze/internal/model/rdmafault"
+	"mpitrace/analyze/netmap"
+	"mpitrace/analyze/report"
+	"mpitrace/trace"
+)
+
+// rdmaCoverage says what the ports of the stuck ranks showed, and what they can't show.
+func rdmaCoverage(m *model.Model, parties []party) (lines []report.Statement) {
+	ports := portsOf(parties)
+	if len(ports) == 0 {
+		return nil
+	}
+	var blind []netmap.Port
+	var risen []report.Statement
+	for _, p := range ports {
+		if !showsRetries(p) {
+			blind = append(blind, p)
+		}
+		if len(risen) == 2 {
+			continue
+		}
+		since := stuckSince(m, p.Host)
+		if counters := rdmafault.Risen(p, since, rdmafault.Troubles...); len(counters) > 0 {
+			risen = append(risen, report.Say("%s, during the call: %s; that is too rare, or too like another job's, to explain it", p.Interface(), quoteSpells(counters, since)))
+		}
+	}
+	switch {
+	case len(blind) > 0:
+		lines = append(lines, report.Say("the retries of MPI can't be seen %s, so the fabric may still be at fault", portPlace(blind)))
+	case len(pathsOf(m, parties)) == 0:
+		lines = append(lines, report.Text("the ranks' own RDMA traffic can't be seen, so the fabric may still be at fault; their ports are up, and none keeps retrying"))
+	default:
+		lines = append(lines, report.Text("the ranks' RDMA ports are up and none keeps retrying, and no queue pair between them is in error; lost datagrams can't be seen"))
+	}
+	return append(lines, risen...)
+}
+
+// showsRetries is false for Omni-Path, whose MPI libraries retry within the rank.
+func showsRetries(p netmap.Port) bool { return p.Counts(trace.AckTimeout) && p.Driver != "hfi1" }
+
+// oneHostCoverage is for stuck ranks that share a host, and are not seen to talk from port to port.
+func oneHostCoverage(h *trace.Host) report.Statement {
+	if h.Network != nil && h.Network.UsesRDMA {
+		return report.Text("the stuck ranks share one host, and have an RDMA adapter open; whether they talk through it can't be seen")
+	}
+	return report.Text("the stuck ranks share one host, so no network lies between them")
+}
+
+// unseenRDMA returns the hosts whose ranks have an RDMA adapter open of which no port could be read.
+func unseenRDMA(hosts []*trace.Host) (names []string) {
+	for _, h := range slices.DeleteFunc(slices.Clone(hosts), func(h *trace.Host) bool { return !h.Network.UsesRDMA || len(h.Network.Ports) > 0 }) {
+		names = append(names, h.Name)
+	}
+	return names
+}
