@@ -47,6 +47,9 @@ func addScope(m *model.Model, r *report.Report) {
 		if !r.Sources.RDMA {
 			add(false, "RDMA port counters")
 		}
+		if hidesRetries(m) {
+			add(false, "the retries of RDMA transfers")
+		}
 		add(len(m.Fabric.Paths) > 0, "the RDMA connections between ranks")
 	}
 	var unmatched []int32
@@ -59,4 +62,13 @@ func addScope(m *model.Model, r *report.Report) {
 		add(false, "the partners of "+words.Ranks(unmatched))
 	}
 	add(false, "the data in messages")
+}
+
+func hidesRetries(m *model.Model) bool {
+	for r := range m.Job.Ranks {
+		if slices.ContainsFunc(m.Fabric.PortsOf(r.Rank), func(p netmap.Port) bool { return !p.ShowsRetries() }) {
+			return true
+		}
+	}
+	return false
 }

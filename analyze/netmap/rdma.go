@@ -1,6 +1,7 @@
 package netmap
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,6 +33,30 @@ func (p Path) Connection() report.Connection {
 		From: report.Endpoint{Rank: p.From.Pair.Rank, Host: p.From.Port.Host.Name},
 		To:   report.Endpoint{Rank: p.To.Pair.Rank, Host: p.To.Port.Host.Name},
 	}
+}
+
+// Events returns when the path's queue pair was first seen and when it failed, as events of its host.
+func (p Path) Events() []trace.NetworkEvent {
+	q := p.From.Pair
+	events := []trace.NetworkEvent{{At: q.First, Kind: trace.NetConnect, Device: q.Port, Rank: q.Rank}}
+	if q.Failed != 0 {
+		events = append(events, trace.NetworkEvent{At: q.Failed, Kind: trace.NetState, Device: q.Port, Rank: q.Rank, Detail: "ERR"})
+	}
+	return events
+}
+
+// Describe returns one line about one of the path's Events.
+func (p Path) Describe(event trace.NetworkEvent) string {
+	what := "is first seen"
+	if event.Kind == trace.NetState {
+		what = "is in error, or being closed"
+	}
+	return fmt.Sprintf("%s: %s, %s", p.Connection(), p.QueuePairs(), what)
+}
+
+// QueuePairs returns "queue pair 17 on mlx5_0:1, to 40 on mlx5_0:1".
+func (p Path) QueuePairs() string {
+	return fmt.Sprintf("queue pair %d on %s, to %d on %s", p.From.Pair.Number, p.From.Pair.Port, p.To.Pair.Number, p.To.Pair.Port)
 }
 
 // Fabric holds the RDMA ports of a job's ranks, and the connections between them that can be seen.
@@ -136,6 +161,9 @@ func (p Port) Adapter() string {
 // WasUp reports whether the port was active at some time of the job.
 func (p Port) WasUp() bool { return p.Up || p.Changed != 0 }
 
+// ShowsRetries is false for Omni-Path, whose MPI libraries retry within the rank, and for a port with no such counter.
+func (p Port) ShowsRetries() bool { return p.Counts(trace.AckTimeout) && p.Driver != "hfi1" }
+
 var portSettings = []string{"UCX_NET_DEVICES", "OMPI_MCA_btl_openib_if_include", "MV2_IBA_HCA", "FI_CXI_DEVICE_NAME"}
 
 // chosenPorts returns the ports and adapters to which settings confine a library.
@@ -148,6 +176,3 @@ func chosenPorts(settings map[string]string) (names []string) {
 
 // PortsOf returns the ports that a rank may send through.
 func (f *Fabric) PortsOf(rank int32) []Port { return f.ports[rank] }
-
-// PairsOf returns a rank's connected queue pairs, whether or not their other ends are known.
-func (f *Fabric) PairsOf(rank int32) []PathEnd { return f.pairs[rank] }

@@ -72,6 +72,12 @@ func (m *Model) LostBefore(r *trace.Rank) (lost []int32) {
 	return lost
 }
 
+// Outlived reports whether a rank ended only after a time on some host's clock.
+func (m *Model) Outlived(rank int32, h *trace.Host, t trace.Time) bool {
+	end := m.Job.Rank(rank).End
+	return end != nil && m.wall(rank, end.At) > m.clocks[h].Nanos(t)
+}
+
 // answeredAnEnd reports whether a rank's abort may be its library's answer to an earlier kill.
 func (m *Model) answeredAnEnd(e, first ending) bool {
 	killed := first.End != nil && first.End.Signal != "SIGTERM" && !EndedItself(first.Rank)

@@ -11,6 +11,8 @@ const (
 	RetryLimit = 7
 	// RetryPause is longer than libraries have an adapter wait for an answer.
 	RetryPause = 5 * time.Second
+	// UnansweredFor is longer than a library puts off the acknowledgement of a datagram.
+	UnansweredFor = 2 * time.Second
 	// PortSampleLag is how much older than an event the sample before it may be.
 	PortSampleLag = 2 * time.Second
 	// RetryShare of all packets is costly, since each retry sends a whole window again.

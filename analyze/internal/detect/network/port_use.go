@@ -44,11 +44,15 @@ func talksThroughPorts(m *model.Model, h *trace.Host) bool {
 		return mayUseRDMA(m, h)
 	}
 	return slices.ContainsFunc(h.Network.QueuePairs, func(q trace.QueuePair) bool { return q.Sent >= threshold.LocalTCPSegments }) ||
-		h.Network.UsesRDMA && slices.ContainsFunc(h.Setups, func(s trace.Setup) bool {
-			list := s.Settings["UCX_TLS"]
-			return list != "" && strings.HasPrefix(list, "^") == sharedMemoryTransport.MatchString(list) ||
-				s.Settings["I_MPI_FABRICS"] == "ofi" || s.ControlVariable("NOLOCAL") == "1" || s.Settings["MV2_USE_SHARED_MEM"] == "0"
-		})
+		h.Network.UsesRDMA && sharedMemoryIsOff(h)
+}
+
+func sharedMemoryIsOff(h *trace.Host) bool {
+	return slices.ContainsFunc(h.Setups, func(s trace.Setup) bool {
+		list := s.Settings["UCX_TLS"]
+		return list != "" && strings.HasPrefix(list, "^") == sharedMemoryTransport.MatchString(list) ||
+			s.Settings["I_MPI_FABRICS"] == "ofi" || s.ControlVariable("NOLOCAL") == "1" || s.Settings["MV2_USE_SHARED_MEM"] == "0"
+	})
 }
 
 // portLimitedFor returns how long a port was the limit of its host's transfers. Without a count of

@@ -47,7 +47,12 @@ func pathAdvice(m *model.Model, ends []netmap.Port, gaveUp bool) []report.Statem
 		return slices.Concat([]report.Statement{report.Text("Give this report and the job's error output to the cluster's support staff.")},
 			settingTo("To run meanwhile, slowly", m.Job.Hosts[0], advice.FallBackToTCP))
 	}
-	lines := append([]report.Statement{checkPort(ends[0])}, workAround(m, ends)...)
+	lines := []report.Statement{checkPort(ends[0])}
+	if len(ends) == 2 {
+		command, _ := inspectPort(ends[1])
+		lines = append(lines, report.Command(command).With(report.Say("on %s, for the other end", report.Host(ends[1].Host.Name))))
+	}
+	lines = append(lines, workAround(m, ends)...)
 	if gaveUp {
 		lines = append(lines, settingTo("If the fabric is only congested, wait longer for answers", ends[0].Host, advice.WaitLongerForAcks, ends[0].Name)...)
 	}

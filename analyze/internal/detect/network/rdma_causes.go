@@ -62,6 +62,7 @@ var fabricCauses = map[rdmafault.Cause]string{
 	rdmafault.Damaged:    "its link errors are rising",
 	rdmafault.GaveUp:     "transfers got no answer, and their retries ran out",
 	rdmafault.Unanswered: "transfers get no answer",
+	rdmafault.Unheard:    "packets get no answer",
 	rdmafault.BrokenPair: "a connection has failed",
 }
 
@@ -146,6 +147,8 @@ func describePortFault(m *model.Model, fault rdmafault.Fault) report.Statement {
 		return report.Say("%s went from ACTIVE to %s %s ago", who, p.State, ago)
 	case p.Changed != 0 && p.Changed >= fault.Wait.Since:
 		return report.Say("%s came back %s ago, during the call", who, ago)
+	case fault.Cause == rdmafault.Unheard:
+		return report.Say("%s goes on sending, and has received nothing for %s; no counter has the retries of datagrams", who, report.Duration(rdmafault.Ago(p, p.Heard)))
 	case len(risen) == 0:
 		return report.Say("%s is active, and no counter says why its connection failed", who)
 	default:
@@ -171,27 +174,4 @@ func quoteSpells(counters []trace.Counter, since trace.Time) report.Statement {
 		}
 	}
 	return quoteCounters(counters)
-}
-
-// describePaths names the connections that leave the struck ports, or says why it can't.
-func describePaths(m *model.Model, s *scene) []report.Statement {
-	struck := s.struck()
-	paths := slices.DeleteFunc(pathsOf(m, s.parties), func(p netmap.Path) bool { return !slices.Contains(struck, p.From.Port) })
-	if len(paths) == 0 {
-		return []report.Statement{report.Text("the queue pairs of these ranks are hidden or can't be paired; a port's counters include other jobs")}
-	}
-	failed := func(p netmap.Path) bool { return p.From.Pair.Failed != 0 }
-	if slices.ContainsFunc(paths, failed) {
-		paths = slices.DeleteFunc(paths, func(p netmap.Path) bool { return !failed(p) })
-	}
-	var lines []report.Statement
-	for _, p := range paths[:min(len(paths), 2)] {
-		q := p.From.Pair
-		state := report.Say("is %s, and has sent nothing new for %s", q.State, report.Duration(rdmafault.Ago(p.From.Port, max(q.Spoke, q.First))))
-		if failed(p) {
-			state = report.Say("went into error %s ago", report.Duration(rdmafault.Ago(p.From.Port, q.Failed)))
-		}
-		lines = append(lines, report.Say("%s: queue pair %d on %s, to %d on %s, %s", p.Connection(), q.Number, q.Port, q.Remote, p.To.Pair.Port, state))
-	}
-	return lines
 }

@@ -16,10 +16,13 @@ func rdmaCoverage(m *model.Model, parties []party) (lines []report.Statement) {
 	if len(ports) == 0 {
 		return nil
 	}
+	if s := inspectStuck(m, parties); s != nil {
+		return []report.Statement{describePortFault(m, s.faults[0]), report.Text("a peer that is gone does not answer either, so that need not be the fabric's fault")}
+	}
 	var blind []netmap.Port
 	var risen []report.Statement
 	for _, p := range ports {
-		if !showsRetries(p) {
+		if !p.ShowsRetries() {
 			blind = append(blind, p)
 		}
 		if len(risen) == 2 {
@@ -34,15 +37,12 @@ func rdmaCoverage(m *model.Model, parties []party) (lines []report.Statement) {
 	case len(blind) > 0:
 		lines = append(lines, report.Say("the retries of MPI can't be seen %s, so the fabric may still be at fault", portPlace(blind)))
 	case len(pathsOf(m, parties)) == 0:
-		lines = append(lines, report.Text("the ranks' own RDMA traffic can't be seen, so the fabric may still be at fault; their ports are up, and none keeps retrying"))
+		lines = append(lines, report.Text("the ranks' own RDMA traffic can't be seen, so the fabric may still be at fault; none of their ports went down or keeps retrying"))
 	default:
-		lines = append(lines, report.Text("the ranks' RDMA ports are up and none keeps retrying, and no queue pair between them is in error; lost datagrams can't be seen"))
+		lines = append(lines, report.Text("none of the ranks' RDMA ports went down or keeps retrying, and no queue pair that is seen explains it; the loss of single datagrams can't be seen"))
 	}
 	return append(lines, risen...)
 }
-
-// showsRetries is false for Omni-Path, whose MPI libraries retry within the rank.
-func showsRetries(p netmap.Port) bool { return p.Counts(trace.AckTimeout) && p.Driver != "hfi1" }
 
 // oneHostCoverage is for stuck ranks that share a host, and are not seen to talk from port to port.
 func oneHostCoverage(h *trace.Host) report.Statement {

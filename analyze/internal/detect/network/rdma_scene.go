@@ -50,9 +50,11 @@ func crossesPorts(m *model.Model, p party) bool {
 	if len(p.ports) < 2 || !p.ports[0].Host.Network.UsesRDMA {
 		return false
 	}
-	return len(p.ports) == 2 && rdmafault.Mirrored(p.ports[0], p.ports[1]) || slices.ContainsFunc(p.ranks, func(rank int32) bool {
-		return len(m.Fabric.PortsOf(rank)) < len(p.ports)
-	})
+	if len(p.ports) == 2 && rdmafault.Mirrored(p.ports[0], p.ports[1]) {
+		return true
+	}
+	apart := slices.ContainsFunc(p.ranks, func(rank int32) bool { return len(m.Fabric.PortsOf(rank)) < len(p.ports) })
+	return apart && (sharedMemoryIsOff(p.ports[0].Host) || len(pathsOf(m, []party{p})) > 0)
 }
 
 // stuckParties returns a party for each stuck message, and for each communicator with a stuck collective.
@@ -114,6 +116,9 @@ func inspect(m *model.Model, parties []party, waitOf func(*trace.Host) rdmafault
 			s.faults = append(s.faults, fault)
 		}
 	}
+	if len(s.faults) == 0 && inUse {
+		s.faults = unheardPorts(parties, waits)
+	}
 	if len(s.faults) == 0 {
 		s.faults = brokenPairs(m, parties, waits)
 	}
@@ -131,6 +136,22 @@ func inspect(m *model.Model, parties []party, waitOf func(*trace.Host) rdmafault
 		return !slices.ContainsFunc(p.ports, func(port netmap.Port) bool { return struck[port] })
 	})
 	return s
+}
+
+// unheardPorts finds lost datagrams, by which libraries also set up their connections.
+func unheardPorts(parties []party, waits map[*trace.Host]rdmafault.Wait) (faults []rdmafault.Fault) {
+	seen := map[netmap.Port]bool{}
+	for _, p := range parties {
+		if len(p.ports) < 2 || slices.ContainsFunc(p.ports, func(port netmap.Port) bool { return rdmafault.Ignores(port, waits[port.Host]) }) {
+			continue
+		}
+		for _, port := range p.ports {
+			if w := waits[port.Host]; !seen[port] && rdmafault.CallsInVain(port, w) {
+				seen[port], faults = true, append(faults, rdmafault.Fault{Cause: rdmafault.Unheard, Port: port, Wait: w})
+			}
+		}
+	}
+	return faults
 }
 
 // brokenPairs finds queue pairs that failed during the wait. Libraries also close them that way, as

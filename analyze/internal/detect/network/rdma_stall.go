@@ -6,6 +6,7 @@ import (
 	"mpitrace/analyze/internal/detect"
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/rdmafault"
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/analyze/report"
 	"mpitrace/shim/calls"
 	"mpitrace/trace"
@@ -14,17 +15,27 @@ import (
 // rdmaStall explains stuck calls by the ports of their ranks, or else by the library's own words.
 func rdmaStall(m *model.Model) *report.Finding {
 	parties := stuckParties(m)
-	s := inspect(m, parties, func(h *trace.Host) rdmafault.Wait { return rdmafault.Wait{Since: stuckSince(m, h), Until: h.At} })
+	s := inspectStuck(m, parties)
 	if s == nil && !complainsOfFabric(m, parties) {
 		return nil
 	}
-	lost := m.LostBefore(m.Job.Rank(m.Stuck[0].Rank))
-	if len(m.FirstEnded) > 0 || slices.ContainsFunc(lost, func(rank int32) bool { return m.Job.Rank(rank).End == nil }) && !ofOwnLink(s) {
-		return nil // a peer that is gone does not answer either
+	if len(m.FirstEnded) > 0 || !ofOwnLink(s) && peerLeftFirst(m, s) {
+		return nil
 	}
 	f := detect.StuckFinding(m, report.NetworkStall, report.Statement{})
 	explainFabric(m, &f, s, parties, callsMatch(m))
 	return &f
+}
+
+func inspectStuck(m *model.Model, parties []party) *scene {
+	return inspect(m, parties, func(h *trace.Host) rdmafault.Wait { return rdmafault.Wait{Since: stuckSince(m, h), Until: h.At} })
+}
+
+// peerLeftFirst reports whether a rank may have been gone when the trouble began, and so not have answered.
+func peerLeftFirst(m *model.Model, s *scene) bool {
+	return slices.ContainsFunc(m.LostBefore(m.Job.Rank(m.Stuck[0].Rank)), func(rank int32) bool {
+		return s == nil || !m.Outlived(rank, s.faults[0].Port.Host, s.faults[0].Began()+trace.Time(threshold.PortSampleLag))
+	})
 }
 
 func init() {

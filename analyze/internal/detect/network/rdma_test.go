@@ -57,6 +57,7 @@ func newFabric(l layout, hidden bool) fabric {
 		f.ports = append(f.ports, port)
 		r.Setup.Transport.Layer = trace.LayerUCX
 		r.Setenv("UCX_NET_DEVICES", port.State().Name)
+		r.Setenv("UCX_TLS", "rc,ud,self")
 	}
 	for i, port := range f.ports {
 		next := (i + 1) % l.ranks
@@ -129,6 +130,53 @@ func TestADeadRDMAPath(t *testing.T) {
 		if !strings.Contains(finding.UserSite, "halo.c") || finding.Hosts[0] != "h1" {
 			t.Errorf("the line is %q and the hosts are %v", finding.UserSite, finding.Hosts)
 		}
+	})
+}
+
+// UCX sets up connections by datagrams, which it sends again by itself.
+func TestAPathThatIsDeadFromTheStart(t *testing.T) {
+	bothWays(t, verbs, func(t *testing.T, f fabric) {
+		f.stuckInSend()
+		f.ports[0].Sends(12, endAt-time.Second)
+		pairs := "hidden"
+		for r := range f.All {
+			h := r.Host
+			for i := range h.Network.QueuePairs {
+				h.Network.QueuePairs[i].State, h.Network.QueuePairs[i].Remote = "INIT", 0
+				pairs = "RC queue pair 100 on " + f.ports[0].State().Name + " is still INIT"
+			}
+		}
+		f.want(t, report.NetworkStall, nil, "from RDMA port "+f.name(0)+" to "+f.name(1), "packets get no answer", "received nothing for 10s", pairs, "for the other end")
+	})
+}
+
+func TestDatagramsThatArriveAndAreIgnoredAreNoFaultOfTheFabric(t *testing.T) {
+	bothWays(t, verbs, func(t *testing.T, f fabric) {
+		f.stuckInSend()
+		f.ports[0].Sends(12, endAt-time.Second)
+		f.ports[1].State().Heard = f.Rank(1).Host.Time(endAt - time.Second)
+		f.want(t, report.UnexplainedStall, nil)
+	})
+}
+
+func TestRanksWithAPortEachStillUseSharedMemory(t *testing.T) {
+	f := newFabric(oneHost, true)
+	f.stuckInSend()
+	for r := range f.All {
+		r.Setenv("UCX_TLS", "all")
+		f.ports[r.ID].Sends(healthyPackets, stuckAt)
+	}
+	f.retries(0)
+	f.want(t, report.UnexplainedStall, nil, "whether they talk through it can't be seen")
+}
+
+func TestRetriesTowardARankThatWasKilledInAHang(t *testing.T) {
+	bothWays(t, verbs, func(t *testing.T, f fabric) {
+		f.stuckInSend()
+		f.ports[0].Rises(f.Timeout, 1, stuckAt+3*time.Second, endAt)
+		f.aborts(0, retriesExceeded)
+		f.Rank(1).End(trace.End{Kind: trace.Signaled, Signal: "SIGKILL", At: f.Rank(1).Host.Time(stuckAt + time.Second)})
+		f.want(t, report.UnexplainedStall, nil, "a peer that is gone")
 	})
 }
 

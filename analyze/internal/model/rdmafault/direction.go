@@ -87,8 +87,7 @@ func deafSince(to, from netmap.Port, t trace.Time) bool {
 	if from.Host != to.Host {
 		margin = threshold.SnapshotSkew
 	}
-	counted := to.Counts(trace.PacketsReceived) || to.Counts(trace.BytesReceived)
-	return counted && t != 0 && Ago(to, to.Heard)-Ago(from, t) > margin
+	return countsArrivals(to) && t != 0 && Ago(to, to.Heard)-Ago(from, t) > margin
 }
 
 func gaps(from, to netmap.Port) bool {

@@ -3,6 +3,7 @@
 package rdmafault
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 	Unanswered           // it keeps retrying
 	Damaged
 	PeerNotReady // it keeps being told that the receiver has no buffer
+	Unheard      // it goes on sending, and nothing arrives. No counter has the retries of datagrams
 	BrokenPair   // a queue pair is in error, and nothing says why
 )
 
@@ -68,6 +70,32 @@ func At(p netmap.Port, w Wait) (Fault, bool) {
 		f.Cause = PeerNotReady
 	}
 	return f, f.Cause != 0
+}
+
+// CallsInVain reports whether a port went on sending in a wait, long after it last received anything.
+// Whichever job sends, a fabric that works brings answers.
+func CallsInVain(p netmap.Port, w Wait) bool {
+	return countsArrivals(p) && time.Duration(p.Spoke-max(p.Heard, w.Since)) >= threshold.UnansweredFor
+}
+
+// Ignores reports whether a port gets packets in a wait and sends none. Then it is its rank that
+// does not answer.
+func Ignores(p netmap.Port, w Wait) bool {
+	during := w.Since + trace.Time(threshold.UnansweredFor)
+	return !countsArrivals(p) || p.Heard >= during && time.Duration(p.Heard-p.Spoke) >= threshold.UnansweredFor
+}
+
+func countsArrivals(p netmap.Port) bool {
+	return p.Counts(trace.PacketsReceived) || p.Counts(trace.BytesReceived)
+}
+
+// Began returns when the trouble of a fault was first seen.
+func (f Fault) Began() trace.Time {
+	risen := Risen(f.Port, f.Wait.Since, Troubles...)
+	if len(risen) == 0 {
+		return max(f.Wait.Since, f.Port.Heard)
+	}
+	return slices.MinFunc(risen, func(a, b trace.Counter) int { return cmp.Compare(a.Began, b.Began) }).Began
 }
 
 // Refuses reports whether a port keeps telling senders that it has no buffer. That is no fault
