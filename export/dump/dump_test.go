@@ -11,6 +11,7 @@ import (
 
 	"mpitrace/export"
 	"mpitrace/export/internal/exporttest"
+	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
 )
 
@@ -42,6 +43,21 @@ func TestTextShowsStateAndHistory(t *testing.T) {
 	}
 	if lines := dumped(t, opened, Options{JSON: true}); strings.Count(lines, "\n") != strings.Count(text, "\n") {
 		t.Error("text and JSON have different records")
+	}
+}
+
+func TestQueuePairsAreShownWithTheRanksThatTheyJoin(t *testing.T) {
+	job := tracetest.New(2).OnHosts(2)
+	job.Host(1).AddPort(tracetest.MLX5).Connect(1, 40, 17)
+	job.Host(0).AddPort(tracetest.MLX5).Connect(0, 17, 40).Failed = job.Host(0).Time(time.Second)
+	for r := range job.All {
+		r.Compute(2 * time.Second)
+	}
+	text := dumped(t, job.Finalize().Open(t), Options{})
+	for _, want := range []string{"queue-pair host=h2 rank=1", "rank 0 (h1) → rank 1 (h2): queue pair 17 on mlx5_0:1, to 40 on mlx5_0:1, is in error"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the dump lacks %q:\n%s", want, text)
+		}
 	}
 }
 

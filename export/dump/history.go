@@ -11,14 +11,13 @@ import (
 )
 
 func (p *printer) networkHistory(job *digest.Job) (warnings []string) {
+	p.networkEvents(job.PathEvents())
 	return job.NetworkLogs(func(h *trace.Host, log *trace.NetworkLog) {
 		span := func(from, to trace.Time) (f fields, selected bool) {
 			start, end := job.Clocks.Since(h, from), job.Clocks.Since(h, to)
 			return field("from", start.Seconds()).with("to", end.Seconds()).with("host", h.Name), job.Overlaps(start, end)
 		}
-		for _, e := range job.EventsOf(h, log) {
-			p.record("network-event", field("at", e.Moment.Seconds()).with("kind", e.Kind).with("detail", e.Detail), fields(e.Facts()))
-		}
+		p.networkEvents(job.EventsOf(h, log))
 		for _, t := range log.Traffic {
 			if f, selected := span(t.From, t.To); selected {
 				p.record("traffic", f.with("device", t.Device).with("sent", t.Sent).with("received", t.Received))
@@ -28,6 +27,12 @@ func (p *printer) networkHistory(job *digest.Job) (warnings []string) {
 			p.record("network-events-lost", f.with("count", log.Lost))
 		}
 	})
+}
+
+func (p *printer) networkEvents(events []digest.NetworkEvent) {
+	for _, e := range events {
+		p.record("network-event", field("at", e.Moment.Seconds()).with("kind", e.Kind).with("detail", e.Detail), fields(e.Facts()))
+	}
 }
 
 // calls writes the history, and then the calls that had not returned.

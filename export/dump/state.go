@@ -65,7 +65,12 @@ func (p *printer) network(job *digest.Job, host fields, n trace.Network) {
 			p.record("flow", host, flow)
 		}
 	}
-	n.Flows = nil
+	for _, pair := range n.QueuePairs {
+		if job.Source.Ranks.Has(pair.Rank) {
+			p.record("queue-pair", host, pair)
+		}
+	}
+	n.Flows, n.QueuePairs = nil, nil
 	p.record("network", host, n)
 }
 

@@ -37,6 +37,7 @@ type NetworkEvent struct {
 	Ranks []int32
 
 	connections *netmap.Map
+	path        *netmap.Path // if it is of a queue pair
 }
 
 // Title returns "timeout" or "counter tx_errors".
@@ -49,7 +50,11 @@ func (e *NetworkEvent) Title() string {
 
 // Facts says what happened, and where.
 func (e *NetworkEvent) Facts() []Fact {
-	f := facts{{"what", Text(e.connections.Describe(e.Host, e.NetworkEvent))}, {"host", Text(e.Host.Name)}}
+	what := e.connections.Describe(e.Host, e.NetworkEvent)
+	if e.path != nil {
+		what = e.path.Describe(e.NetworkEvent)
+	}
+	f := facts{{"what", Text(what)}, {"host", Text(e.Host.Name)}}
 	f.add(e.Device != "", "device", Text(e.Device))
 	f.add(e.Rank >= 0, "rank", int64(e.Rank))
 	f.add(e.Local.IsValid(), "local", Text(e.Local.String()))
@@ -94,11 +99,27 @@ func (j *Job) EventsOf(host *trace.Host, log *trace.NetworkLog) []NetworkEvent {
 	var events []NetworkEvent
 	for _, e := range log.Events {
 		moment := j.Clocks.Since(host, e.At)
-		ranks := slices.DeleteFunc(slices.Clone(j.connections.Ranks(host, e)), func(rank int32) bool {
-			return j.Job.Rank(rank) == nil || !j.Source.Ranks.Has(rank)
-		})
+		ranks := j.selected(j.connections.Ranks(host, e)...)
 		if j.Overlaps(moment, moment) && (e.Rank < 0 || len(ranks) > 0) {
-			events = append(events, NetworkEvent{e, host, moment, gravities[e.Kind], ranks, j.connections})
+			events = append(events, NetworkEvent{e, host, moment, gravities[e.Kind], ranks, j.connections, nil})
+		}
+	}
+	return events
+}
+
+func (j *Job) selected(ranks ...int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(ranks), func(rank int32) bool { return j.Job.Rank(rank) == nil || !j.Source.Ranks.Has(rank) })
+}
+
+// PathEvents returns the selected events of the RDMA connections between ranks. They are in no log,
+// since only the snapshots of both hosts tell which ranks a queue pair joins.
+func (j *Job) PathEvents() (events []NetworkEvent) {
+	for _, path := range netmap.NewFabric(j.Job.Hosts).Paths {
+		host, ranks := path.From.Port.Host, j.selected(path.From.Pair.Rank, path.To.Pair.Rank)
+		for _, e := range path.Events() {
+			if moment := j.Clocks.Since(host, e.At); j.Overlaps(moment, moment) && len(ranks) > 0 && slices.Contains(j.Hosts, host) {
+				events = append(events, NetworkEvent{e, host, moment, gravities[e.Kind], ranks, j.connections, &path})
+			}
 		}
 	}
 	return events
@@ -107,16 +128,20 @@ func (j *Job) EventsOf(host *trace.Host, log *trace.NetworkLog) []NetworkEvent {
 // Network returns at most limit events: the gravest, and of those the latest.
 func (j *Job) Network(limit int) *Network {
 	n, chosen := &Network{troubled: map[int32][]time.Duration{}}, top[NetworkEvent]{size: limit}
-	n.Warnings = j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
-		if j.Overlaps(j.Clocks.Since(host, log.From), j.Clocks.Since(host, log.To)) {
-			n.Omitted += log.Lost
-		}
-		for _, e := range j.EventsOf(host, log) {
+	offer := func(events []NetworkEvent) {
+		for _, e := range events {
 			n.Omitted++
 			if score := int64(e.Gravity)<<60 + e.Moment.Microseconds(); chosen.wants(score) {
 				chosen.add(score, e)
 			}
 		}
+	}
+	offer(j.PathEvents())
+	n.Warnings = j.NetworkLogs(func(host *trace.Host, log *trace.NetworkLog) {
+		if j.Overlaps(j.Clocks.Since(host, log.From), j.Clocks.Since(host, log.To)) {
+			n.Omitted += log.Lost
+		}
+		offer(j.EventsOf(host, log))
 	})
 	n.Events = chosen.best()
 	n.Omitted -= uint64(len(n.Events))
