@@ -14,7 +14,7 @@ const (
 	LinkDamage   CounterMeaning = "link-damage"   // bits or packets arrived corrupt
 	LinkRepaired CounterMeaning = "link-repaired" // the link itself sent a frame again, and nothing was lost
 	LinkFlap     CounterMeaning = "link-flap"     // the link went down, or was trained again
-	Discarded    CounterMeaning = "discarded"     // the port dropped a packet
+	Discarded    CounterMeaning = "discarded"     // the port dropped a packet, for no fault of its own link
 	Congestion   CounterMeaning = "congestion"    // the fabric asked for less; busy ports do that in health
 
 	AckTimeout       CounterMeaning = "ack-timeout"       // the sender got no answer, and tried again
@@ -38,16 +38,8 @@ func (m CounterMeaning) IsTraffic() bool {
 }
 
 // MeaningOf returns what the counter of an RDMA port counts, or "" if that is not known. The name is
-// enough, since no two drivers give one name different meanings.
+// enough: where a driver gives one another meaning, it is not recorded.
 func MeaningOf(counter string) CounterMeaning { return counterMeanings[counter] }
-
-// UnitOf returns how many bytes or packets one step of a traffic counter stands for.
-func UnitOf(counter string) uint64 {
-	if counter == "port_xmit_data" || counter == "port_rcv_data" {
-		return 4
-	}
-	return 1
-}
 
 var counterMeanings = map[string]CounterMeaning{
 	// The InfiniBand port counters, in counters/ of mlx4, mlx5, hfi1 and others.
@@ -57,7 +49,6 @@ var counterMeanings = map[string]CounterMeaning{
 	"port_rcv_packets":                PacketsReceived,
 	"symbol_error":                    LinkDamage,
 	"port_rcv_errors":                 LinkDamage,
-	"port_rcv_remote_physical_errors": LinkDamage,
 	"local_link_integrity_errors":     LinkDamage,
 	"link_downed":                     LinkFlap, // also of soft RoCE
 	"link_error_recovery":             LinkFlap,
@@ -66,9 +57,10 @@ var counterMeanings = map[string]CounterMeaning{
 	"port_xmit_constraint_errors":     Discarded,
 	"port_rcv_constraint_errors":      Discarded,
 	"port_rcv_switch_relay_errors":    Discarded,
+	"port_rcv_remote_physical_errors": Discarded, // marked bad by a switch: another link damaged it
 	"port_xmit_wait":                  Congestion,
 
-	// mlx5
+	// mlx5, and Broadcom's own build of bnxt_re
 	"rx_icrc_encapsulated":           LinkDamage,
 	"local_ack_timeout_err":          AckTimeout,
 	"roce_adp_retrans_to":            AckTimeout,
@@ -83,6 +75,8 @@ var counterMeanings = map[string]CounterMeaning{
 	"req_rnr_retries_exceeded":       NotReadyExhausted,
 	"req_cqe_error":                  RequestFailed,
 	"resp_cqe_error":                 RequestFailed,
+	"req_cqe_flush_error":            RequestFailed,
+	"resp_cqe_flush_error":           RequestFailed, // also receives still posted as a queue pair closes
 	"np_ecn_marked_roce_packets":     Congestion,
 	"rp_cnp_handled":                 Congestion,
 
@@ -98,7 +92,7 @@ var counterMeanings = map[string]CounterMeaning{
 	"send_rnr_err":           NotReady,
 	"retry_rnr_exceeded_err": NotReadyExhausted,
 
-	// EFA
+	// EFA, whose names for traffic bnxt_re has too
 	"tx_bytes":                    BytesSent,
 	"rx_bytes":                    BytesReceived,
 	"tx_pkts":                     PacketsSent,
@@ -119,6 +113,7 @@ var counterMeanings = map[string]CounterMeaning{
 	"RcDupRew":  Duplicate,
 	"RnrNak":    PeerNotReady,
 	"PktDrop":   Discarded,
+	"TxWait":    Congestion, // of all traffic
 
 	// Slingshot (cxi): the adapter's telemetry, then the files of its retry handler.
 	"hni_sts_tx_ok_octets":    BytesSent,
@@ -128,10 +123,11 @@ var counterMeanings = map[string]CounterMeaning{
 	"hni_llr_rx_replay_event": LinkRepaired,
 	"pct_spt_timeouts":        AckTimeout,
 	"pct_sct_timeouts":        AckTimeout,
-	"pct_retry_srb_requests":  Resent,
-	"pct_bad_seq_nacks":       GapReported,
 	"pct_no_tct_nacks":        Congestion, // many senders have used up a table of the receiver
 	"pct_no_trs_nacks":        Congestion,
 	"pct_no_mst_nacks":        Congestion,
+	"pct_retry_srb_requests":  Congestion, // these two follow such a refusal as well as a loss,
+	"pct_bad_seq_nacks":       Congestion, // which only the timeouts tell
 	"connections_cancelled":   RetriesExhausted,
+	"pkts_cancelled_u":        RetriesExhausted, // unordered packets have no connection
 }

@@ -101,7 +101,7 @@ func (p *port) readCounters(now trace.Time) (rose rises, troubled bool) {
 		meaning, step := trace.MeaningOf(name), uint64(0)
 		if meaning.IsTraffic() {
 			if last, known := p.traffic[name]; known && value > last {
-				step = (value - last) * trace.UnitOf(name)
+				step = (value - last) * p.unitOf(name)
 			}
 			p.traffic[name] = value
 			p.totals[meaning] += step

@@ -124,7 +124,10 @@ func TestOmniPathCountsNoRetriesOfPSM2(t *testing.T) {
 	for device, seen := range map[string]bool{"/dev/hfi1_0": false, "/dev/infiniband/uverbs0": true} {
 		h := newHost(t)
 		counters := func(n int) files {
-			return files{"counters/port_rcv_errors": n, "hw_counters/RcTimeOut": n, "hw_counters/TxFlowStallErr": n}
+			return files{
+				"counters/port_rcv_errors": n, "counters/port_rcv_data": n, "counters/local_link_integrity_errors": n, "counters/port_xmit_wait": 0,
+				"hw_counters/RcTimeOut": n, "hw_counters/SwLinkUp,32": n, "../../hw_counters/TxLinkdownErr": n,
+			}
 		}
 		dir := h.addAdapter("hfi1_0", omniPath, 0, counters(0))
 		h.addRank(device)
@@ -135,6 +138,9 @@ func TestOmniPathCountsNoRetriesOfPSM2(t *testing.T) {
 		wantErrors(t, port, map[string]uint64{"port_rcv_errors": 4, "RcTimeOut": 4})
 		if port.Counts(trace.AckTimeout) != seen || !port.Counts(trace.LinkDamage) || !slices.Equal(port.Ranks, []int32{3}) {
 			t.Errorf("with %s: got %+v", device, port)
+		}
+		if port.Received != 32 || port.Counts(trace.Congestion) {
+			t.Errorf("want 4 flits, and nothing of a counter that stays at zero: got %+v", port)
 		}
 		if !seen {
 			wantHidden(t, h.state(), "PSM2")
@@ -171,6 +177,45 @@ func TestSlingshot(t *testing.T) {
 	h.write(dir, files{"port/link": "", "net/hsn0/operstate": "up"})
 	if h.step(); !h.state().Ports[0].Up {
 		t.Error("the state of its interface did not stand in")
+	}
+}
+
+func TestSlingshotAt400Gbps(t *testing.T) {
+	h := newHost(t)
+	const dir = "sys/class/cxi/cxi0/device"
+	h.write(dir, files{"port/0/link/state": "up", "port/0/link/speed": "ck400G"})
+	h.step()
+	if port := h.state().Ports[0]; port.State != active || port.Mbps != 400_000 {
+		t.Errorf("got %+v", port)
+	}
+	h.write(dir, files{"port/0/link/state": "starting"})
+	if h.step(); h.state().Ports[0].Up {
+		t.Error("the port is still up")
+	}
+}
+
+func TestAnIncastOnSlingshotIsNoTrouble(t *testing.T) {
+	h := newHost(t)
+	for _, count := range []string{"0@1700000000.250000000", "900@1700000001.250000000"} {
+		h.write("sys/class/cxi/cxi0/device/telemetry", files{"pct_no_trs_nacks": count, "pct_bad_seq_nacks": count, "pct_retry_srb_requests": count})
+		h.step()
+	}
+	if port := h.state().Ports[0]; h.journal.Changed || len(port.Errors) != 3 {
+		t.Errorf("want three rises and no snapshot, got %+v", port)
+	}
+}
+
+func TestTrafficThatIsInBothFoldersCountsOnce(t *testing.T) {
+	h := newHost(t)
+	counters := func(n int) files {
+		return files{"counters/port_xmit_data": n << 10, "counters/port_xmit_packets": n, "hw_counters/tx_bytes": n << 12, "hw_counters/tx_pkts": n}
+	}
+	dir := h.addAdapter("bnxt_re0", "bnxt_en", 0, counters(0))
+	h.step()
+	h.write(dir, counters(3))
+	h.step()
+	if port := h.state().Ports[0]; port.Sent != 3<<12 || port.PacketsSent != 3 {
+		t.Errorf("got %+v", port)
 	}
 }
 

@@ -40,7 +40,7 @@ func listPorts(root string) (ports []location) {
 		if _, err := os.Stat(dir + "/hw_counters/sent_pkts"); err == nil { // its device, if any, is the NIC's
 			l.driver = softRoCE
 		} else if driver, err := os.Readlink(adapterDir + "/device/driver"); err == nil {
-			l.driver = filepath.Base(driver)
+			l.driver, _, _ = strings.Cut(filepath.Base(driver), ".") // a subfunction's is "mlx5_core.sf"
 		}
 		if l.driver == efa { // older drivers count traffic for the adapter, which has one port
 			l.counterDirs = append(l.counterDirs, adapterDir+"/hw_counters")
@@ -70,17 +70,37 @@ func hasDeviceFiles(root string) bool {
 // meaning are guessed from their names, except where a driver has hundreds.
 func (l *location) counterFiles() map[string]string {
 	files, guess := map[string]string{}, l.driver != omniPath && l.driver != slingshot
+	traffic := map[trace.CounterMeaning]bool{} // bnxt_re counts it in both folders
 	for i, dir := range l.counterDirs {
 		entries, _ := os.ReadDir(dir) // drivers differ in which folders they have
 		for _, entry := range entries {
-			name := entry.Name()
+			name, meaning := entry.Name(), trace.MeaningOf(entry.Name())
+			if files[name] != "" || traffic[meaning] || l.driver == omniPath && slices.Contains(notOfOmniPath, name) {
+				continue
+			}
 			ofPort := i < 2 // the adapter's own errors are those of its commands
-			if files[name] == "" && (trace.MeaningOf(name) != "" || guess && ofPort && netdev.CountsErrors(name)) {
-				files[name] = filepath.Join(dir, name)
+			if meaning != "" || guess && ofPort && netdev.CountsErrors(name) {
+				files[name], traffic[meaning] = filepath.Join(dir, name), meaning.IsTraffic()
 			}
 		}
 	}
 	return files
+}
+
+// notOfOmniPath are InfiniBand's counters that hfi1 leaves at zero, and one in which it counts the
+// replays of a healthy link.
+var notOfOmniPath = []string{"symbol_error", "port_xmit_wait", "port_rcv_switch_relay_errors", "local_link_integrity_errors"}
+
+// unitOf returns how many bytes or packets one step of a traffic counter stands for.
+func (l *location) unitOf(counter string) uint64 {
+	const word, flit = 4, 8
+	switch {
+	case counter != "port_xmit_data" && counter != "port_rcv_data":
+		return 1
+	case l.driver == omniPath:
+		return flit
+	}
+	return word
 }
 
 // link is the state of a port's link.
@@ -100,11 +120,12 @@ func (l *location) readLink() link {
 	}
 	var k link
 	if l.driver == slingshot {
-		state := cmp.Or(readText(l.dir, "link"), readText(l.adapterDir, "net", l.slingshotNIC(), "operstate"))
+		// The 400 Gb/s adapter keeps these files in 0/link, and a virtual function has none.
+		state := cmp.Or(readText(l.dir, "link"), readText(l.dir, "0/link/state"), readText(l.adapterDir, "net", l.slingshotNIC(), "operstate"))
 		if k.state = strings.ToUpper(state); k.state == "UP" {
 			k.state = active
 		}
-		if speed := slingshotSpeed.FindStringSubmatch(readText(l.dir, "speed")); speed != nil {
+		if speed := slingshotSpeed.FindStringSubmatch(cmp.Or(readText(l.dir, "speed"), readText(l.dir, "0/link/speed"))); speed != nil {
 			k.mbps = mbps(speed[1])
 		}
 		return k
