@@ -156,6 +156,10 @@ func TestOffloadFaultBelowABridge(t *testing.T) {
 		ip address flush eth1
 		ip link set eth1 master br0
 		ip address add "$address" dev br0`).OK(s)
+	// The kernel marks a bridge as up within a second, and a job must not see that as a flap.
+	mpitest.Eventually(s, patience, "the bridge", func() bool {
+		return strings.Contains(s.Exec("h1", "ip", "link", "show", "br0").OK(s).Stdout, "state UP")
+	})
 	s.rails = "10.77.1.0/24"
 	s.stall(s.job(bcast, "").Run(s), "h1", "at h1 eth1", "ethtool -K eth1 tso off gso off")
 	s.Exec("h1", "ethtool", "-K", "eth1", "tso", "off", "gso", "off").OK(s)
