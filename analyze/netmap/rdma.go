@@ -113,7 +113,7 @@ func pair(ends []PathEnd) (paths []Path) {
 		alike, fitting := having[numbers{q.Number, q.Remote}], having[numbers{q.Remote, q.Number}]
 		var to PathEnd
 		switch {
-		case q.Number == q.Remote && len(alike) == 2:
+		case q.Number == q.Remote && len(alike) == 2 && (!MayBeLoop(alike[0].Pair) || !MayBeLoop(alike[1].Pair)):
 			to = alike[1-slices.Index(alike, from)]
 		case q.Number != q.Remote && len(alike) == 1 && len(fitting) == 1:
 			to = fitting[0]
@@ -125,6 +125,12 @@ func pair(ends []PathEnd) (paths []Path) {
 		}
 	}
 	return paths
+}
+
+// MayBeLoop reports whether a queue pair looks connected to itself, as UCX has one in each rank.
+// Two such on different adapters often have one number, and would pass for a connection.
+func MayBeLoop(q *trace.QueuePair) bool {
+	return q.Number == q.Remote && q.SendPSN == q.ReceivePSN && q.Sent+q.Received == 0
 }
 
 // findPorts goes by the best evidence that there is, since UCX opens adapters that it does not use.

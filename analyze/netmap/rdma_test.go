@@ -30,7 +30,7 @@ func TestQueuePairsArePairedOnlyWhereNoOtherFits(t *testing.T) {
 			ports = append(ports, job.Host(i).AddPort(tracetest.MLX5))
 		}
 		for _, q := range c.pairs {
-			ports[q.rank].Connect(q.rank, q.number, q.remote)
+			ports[q.rank].Connect(q.rank, q.number, q.remote).Sent = 5
 		}
 		var got []string
 		for _, path := range netmap.NewFabric(job.Finalize().Build(t).Hosts).Paths {
@@ -39,5 +39,15 @@ func TestQueuePairsArePairedOnlyWhereNoOtherFits(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestIdleQueuePairsThatNameThemselvesAreNoPath(t *testing.T) {
+	job := tracetest.New(2).OnHosts(2)
+	for i := range 2 {
+		job.Host(i).AddPort(tracetest.MLX5).Connect(i, 47, 47)
+	}
+	if paths := netmap.NewFabric(job.Finalize().Build(t).Hosts).Paths; len(paths) > 0 {
+		t.Errorf("got the path %s", paths[0].Connection())
 	}
 }

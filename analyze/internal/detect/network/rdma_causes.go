@@ -148,7 +148,7 @@ func describePortFault(m *model.Model, fault rdmafault.Fault) report.Statement {
 	case p.Changed != 0 && p.Changed >= fault.Wait.Since:
 		return report.Say("%s came back %s ago, during the call", who, ago)
 	case fault.Cause == rdmafault.Unheard:
-		return report.Say("%s goes on sending, and has received nothing for %s; no counter has the retries of datagrams", who, report.Duration(rdmafault.Ago(p, p.Heard)))
+		return report.Say("%s went on sending, and has received nothing for up to %s; no counter has the retries of datagrams", who, report.Duration(rdmafault.Ago(p, p.Heard)))
 	case len(risen) == 0:
 		return report.Say("%s is active, and no counter says why its connection failed", who)
 	default:

@@ -47,13 +47,13 @@ func describeUnpaired(m *model.Model, s *scene) (lines []report.Statement) {
 	if len(lines) == 0 {
 		return []report.Statement{report.Text("the queue pairs of these ranks are hidden; a port's counters include other jobs")}
 	}
-	return append(lines, report.Text("their other ends are unknown; a port's counters include other jobs"))
+	return append(lines, report.Text("a port's counters include other jobs"))
 }
 
 // interest ranks a queue pair by what it says of a stall. Libraries make and close some only to probe an adapter.
 func interest(q *trace.QueuePair) int {
 	switch {
-	case q == nil || q.Closed && q.Failed == 0 && q.Last == q.First:
+	case q == nil || netmap.MayBeLoop(q) || q.Closed && q.Failed == 0 && q.Last == q.First:
 		return 0
 	case !q.Connected():
 		return 1

@@ -146,7 +146,7 @@ func TestAPathThatIsDeadFromTheStart(t *testing.T) {
 				pairs = "RC queue pair 100 on " + f.ports[0].State().Name + " is still INIT"
 			}
 		}
-		f.want(t, report.NetworkStall, nil, "from RDMA port "+f.name(0)+" to "+f.name(1), "packets get no answer", "received nothing for 10s", pairs, "for the other end")
+		f.want(t, report.NetworkStall, nil, "from RDMA port "+f.name(0)+" to "+f.name(1), "packets get no answer", "received nothing for up to 10s", pairs, "for the other end")
 	})
 }
 
