@@ -17,8 +17,8 @@ const (
 	PortSampleLag = 2 * time.Second
 	// RetryShare of all packets is costly, since each retry sends a whole window again.
 	RetryShare = 0.0005
-	// NotReadyShare of all packets is more than the bursts of a healthy job cause.
-	NotReadyShare = 0.01
+	// NotReadyShare of all packets is costly, since a sender pauses for about a millisecond at each refusal.
+	NotReadyShare = 0.001
 	// RDMAPacket is the largest payload of a packet, for ports that count only bytes.
 	RDMAPacket = 4096
 	// Two ports talk only to each other if one gets what the other sends to within MirrorShare.

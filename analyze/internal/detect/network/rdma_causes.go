@@ -143,6 +143,8 @@ func describePortFault(m *model.Model, fault rdmafault.Fault) report.Statement {
 	switch risen := rdmafault.Risen(p, fault.Wait.Since, rdmafault.Troubles...); {
 	case !p.WasUp():
 		return report.Say("%s has been %s since the job began", who, p.State)
+	case isDisabled(p):
+		return report.Say("%s went from ACTIVE to %s %s ago, and is disabled", who, p.State, ago)
 	case !p.Up:
 		return report.Say("%s went from ACTIVE to %s %s ago", who, p.State, ago)
 	case p.Changed != 0 && p.Changed >= fault.Wait.Since:

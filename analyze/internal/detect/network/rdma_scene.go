@@ -126,7 +126,8 @@ func inspect(m *model.Model, parties []party, waitOf func(*trace.Host) rdmafault
 		return nil
 	}
 	slices.SortStableFunc(s.faults, func(a, b rdmafault.Fault) int {
-		return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(rdmafault.Total(b.Port, trace.AckTimeout), rdmafault.Total(a.Port, trace.AckTimeout)))
+		return cmp.Or(cmp.Compare(a.Cause, b.Cause), disabledFirst(a.Port, b.Port),
+			cmp.Compare(rdmafault.Total(b.Port, trace.AckTimeout), rdmafault.Total(a.Port, trace.AckTimeout)))
 	})
 	struck := map[netmap.Port]bool{}
 	for _, port := range s.struck() {
@@ -137,6 +138,19 @@ func inspect(m *model.Model, parties []party, waitOf func(*trace.Host) rdmafault
 	})
 	return s
 }
+
+// disabledFirst puts a port that was turned off before one that only lost its link, perhaps by that.
+func disabledFirst(a, b netmap.Port) int {
+	switch {
+	case isDisabled(a) == isDisabled(b):
+		return 0
+	case isDisabled(a):
+		return -1
+	}
+	return 1
+}
+
+func isDisabled(p netmap.Port) bool { return !p.Up && p.Physical == "Disabled" }
 
 // unheardPorts finds lost datagrams, by which libraries also set up their connections.
 func unheardPorts(parties []party, waits map[*trace.Host]rdmafault.Wait) (faults []rdmafault.Fault) {

@@ -452,3 +452,23 @@ func TestAReceiverThatIsOftenNotReady(t *testing.T) {
 		f.want(t, "receiver-not-ready", []int32{1}, "often has no buffer", "once in 25 packets")
 	})
 }
+
+func TestTheGapsThatRefusalsLeaveAreNoLoss(t *testing.T) {
+	bothWays(t, verbs, func(t *testing.T, f fabric) {
+		f.transfers()
+		f.ports[0].Rises(f.PeerNotReady, 350, time.Second, 20*time.Second)
+		f.ports[1].Rises(f.NotReady, 350, time.Second, 20*time.Second)
+		f.ports[1].Rises(f.GapSeen, 350, time.Second, 20*time.Second)
+		f.want(t, "receiver-not-ready", []int32{1})
+	})
+}
+
+func TestOfTwoPortsThatAreDownTheDisabledOneIsNamed(t *testing.T) {
+	f := newFabric(oneHost, true)
+	f.stuckInSend()
+	f.retries(0)
+	f.ports[0].GoesDown(stuckAt)
+	f.ports[1].GoesDown(stuckAt)
+	f.ports[1].State().Physical = "Disabled"
+	f.want(t, report.NetworkStall, nil, "RDMA port rxe1:1: it is down", "and is disabled", "ibv_devinfo -d rxe1")
+}

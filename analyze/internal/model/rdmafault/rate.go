@@ -27,6 +27,7 @@ func Loss(p netmap.Port, cutShort bool) (worst Trouble, found bool) {
 		if meaning == trace.Resent {
 			least = threshold.LossyShare
 		}
+		c.Rise -= min(c.Rise, ofRefusals(p, meaning))
 		if cutShort {
 			c.Rise -= min(c.Rise, c.Spell)
 			c.Rising -= min(c.Rising, time.Duration(c.Rose-c.Began))
@@ -40,10 +41,22 @@ func Loss(p netmap.Port, cutShort bool) (worst Trouble, found bool) {
 	return worst, found
 }
 
+// ofRefusals returns how much of a counter's rise may be no loss: the packets that follow one which
+// a receiver refused are out of sequence, and are sent again.
+func ofRefusals(p netmap.Port, meaning trace.CounterMeaning) uint64 {
+	switch meaning {
+	case trace.GapSeen:
+		return Total(p, trace.NotReady)
+	case trace.GapReported, trace.Resent:
+		return Total(p, trace.PeerNotReady)
+	}
+	return 0
+}
+
 // Refusals returns the sign that a port's packets often find a receiver with no buffer, or that it is one.
 func Refusals(p netmap.Port, meaning trace.CounterMeaning) (Trouble, bool) {
 	for _, c := range Risen(p, 0, meaning) {
-		if t := rate(p, c, threshold.NotReadyShare); t.Frequent && c.Rise >= threshold.ManyLost {
+		if t := rate(p, c, threshold.NotReadyShare); t.Frequent && (c.Rise >= threshold.ManyLost || t.Lasted >= threshold.OutageTime) {
 			return t, true
 		}
 	}
