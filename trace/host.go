@@ -33,6 +33,9 @@ type Host struct {
 	Placement *Placement `json:"placement,omitempty"`
 	// Launch is set in a snapshot that has no ranks, and comes from where the launcher ran.
 	Launch *Launch `json:"launch,omitempty"`
+	// Preflight and Probe are set by "mpitrace preflight", whose hosts have no ranks.
+	Preflight *Preflight `json:"preflight,omitempty"`
+	Probe     *HostTest  `json:"probe,omitempty"`
 
 	Final bool `json:"final,omitempty"` // the agent ended in good order after it
 	// Clock has samples from the start of the job to At, thinned to a bounded number.

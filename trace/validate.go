@@ -114,6 +114,7 @@ func (p *Pulse) validate() {
 
 func (v validator) host(h *Host) {
 	validLaunch(h)
+	v.preflight(h)
 	h.valid = v
 	clamp(&h.JobSize, 0, maxRanks)
 	clamp(&h.Machine.CPUs, 0, 1<<16)

@@ -70,6 +70,10 @@ func placeMerged(draft, output string, inputs []string, messages io.Writer) (str
 }
 
 func describeMerged(job *trace.Job, output string, messages io.Writer) {
+	if job.Preflight() != nil {
+		say(messages, "%s has the preflight", output)
+		return
+	}
 	missing := missingRanks(job)
 	say(messages, "%s has job %s: %s on %s", output, job.ID, words.Count(job.Size-len(missing), "rank"), words.Count(len(job.Hosts), "host"))
 	if job.Running {

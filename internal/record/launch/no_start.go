@@ -1,9 +1,7 @@
 package launch
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 
 	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch/child"
+	proc "mpitrace/internal/record/process"
 	"mpitrace/trace"
 )
 
@@ -84,34 +83,17 @@ func findObstacle(command attach.Command, launch *trace.Launch) bool {
 	}
 	switch launch.Status {
 	case notFound:
-		if missing, _ := librariesOf(path); missing != nil {
+		if missing, _ := proc.LibrariesOf(path, child.JobEnvironment()); missing != nil {
 			launch.Program, launch.Libraries = name, strings.Join(missing, " ")
 			return true
 		}
 	case sshFailed:
 		hosts := command.OtherHosts()
 		unresolved := slices.ContainsFunc(hosts, func(h trace.UnjoinedHost) bool { return h.Unresolved })
-		if _, usesMPI := librariesOf(path); unresolved || usesMPI && hosts != nil {
+		if _, mpi := proc.LibrariesOf(path, child.JobEnvironment()); unresolved || mpi != "" && hosts != nil {
 			launch.Unjoined = hosts
 			return true
 		}
 	}
 	return false
-}
-
-// librariesOf asks the loader which libraries a program lacks, and whether one of its libraries is MPI.
-func librariesOf(program string) (missing []string, usesMPI bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	ldd := exec.CommandContext(ctx, "ldd", "--", program)
-	ldd.Env, ldd.WaitDelay = append(child.JobEnvironment(), "LC_ALL=C"), time.Second
-	listing, _ := ldd.Output() // a script has none
-	for line := range strings.Lines(string(listing)) {
-		name, place, _ := strings.Cut(strings.TrimSpace(line), " => ")
-		if place == "not found" && !slices.Contains(missing, name) {
-			missing = append(missing, name)
-		}
-		usesMPI = usesMPI || strings.HasPrefix(name, "libmpi")
-	}
-	return missing, usesMPI
 }
