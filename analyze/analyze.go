@@ -51,7 +51,7 @@ func jobAmong(job *trace.Job, tied []*trace.Job, opts Options) (*report.Report, 
 	if opts.NameExcess && m.Timeline != nil {
 		r.Timeline = withExcess(m)
 	}
-	if m.History == nil && !opts.StateOnly && m.Sampled == nil {
+	if m.History == nil && !opts.StateOnly && m.Sampled == nil && m.Preflight == nil {
 		r.Problems = append(r.Problems, "the history of so large a job was not read, as the verdict needs none; --history on reads it")
 	}
 	return r, nil
@@ -76,7 +76,7 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	if r.Merged {
 		r.Problems = append(r.Problems, "this trace was merged while the job ran, and shows it as of that moment")
 	}
-	if !m.Job.HasRanks() && m.Launch == nil {
+	if !m.Job.HasRanks() && m.Launch == nil && m.Preflight == nil {
 		r.Problems = append(r.Problems, "no MPI rank was recorded, only the state of the hosts")
 	}
 	r.MarkPartial(m.Lacks...)
@@ -87,9 +87,12 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 	}
 	r.Profile, r.Sampling = m.Profile()
 	r.LibraryCalls = m.LibraryCalls()
-	if m.Sampled != nil {
+	switch {
+	case m.Preflight != nil:
+		describePreflight(m, r)
+	case m.Sampled != nil:
 		describeSampled(m, r)
-	} else {
+	default:
 		r.Time, r.Efficiency = m.Time()
 		r.Suspended, r.PeakMemory = m.Suspended().Seconds(), m.PeakMemory()
 		addUserFrames(m, r)

@@ -4,7 +4,6 @@ package netmap
 
 import (
 	"net/netip"
-	"slices"
 
 	"mpitrace/analyze/report"
 	"mpitrace/trace"
@@ -65,7 +64,7 @@ func New(hosts []*trace.Host) *Map {
 		m.addAddresses(h)
 		for i := range h.Network.Flows {
 			f := &h.Network.Flows[i]
-			end := End{Address: f.Local, Rank: f.Rank, Host: h, NIC: nicWith(h, f.Local.Addr()), Flow: f}
+			end := End{Address: f.Local, Rank: f.Rank, Host: h, NIC: h.NICWith(f.Local.Addr()), Flow: f}
 			m.flows[keyOf(h, f.Local, f.Remote)], ends = end, append(ends, end)
 		}
 	}
@@ -104,7 +103,7 @@ func (m *Map) peer(h *trace.Host, local, remote netip.AddrPort) End {
 	}
 	end := End{Address: remote, Rank: trace.UnknownOwner}
 	if owners := m.owners[remote.Addr()]; len(owners) == 1 {
-		end.Host, end.NIC = owners[0], nicWith(owners[0], remote.Addr())
+		end.Host, end.NIC = owners[0], owners[0].NICWith(remote.Addr())
 		if rank, ok := m.listeners[listenerKey{end.Host.Name, remote.Port()}]; ok {
 			end.Rank = rank
 		}
@@ -117,7 +116,7 @@ func (m *Map) peer(h *trace.Host, local, remote netip.AddrPort) End {
 func (m *Map) Misdirected(h *trace.Host) *Route {
 	for i := range h.Network.Flows {
 		f := &h.Network.Flows[i]
-		own := nicWith(h, f.Remote.Addr())
+		own := h.NICWith(f.Remote.Addr())
 		if own == nil || !f.Closed || f.Rank == trace.Launcher || f.Acked+f.Received > trace.Greeting || !f.Knows(trace.ByteCounts) {
 			continue
 		}
@@ -135,16 +134,6 @@ func (m *Map) RoutesFrom(h *trace.Host) []*Route { return m.byHost[h] }
 
 // Owners returns the hosts that have an address. Several have that of a bridge such as docker0.
 func (m *Map) Owners(address netip.Addr) []*trace.Host { return m.owners[address] }
-
-func nicWith(h *trace.Host, address netip.Addr) *trace.NIC {
-	for i := range h.Network.NICs {
-		nic := &h.Network.NICs[i]
-		if slices.ContainsFunc(nic.Addresses, func(p netip.Prefix) bool { return p.Addr() == address }) {
-			return nic
-		}
-	}
-	return nil
-}
 
 // HostName returns the end's host, or its address where the trace has no such host.
 func (e End) HostName() string {

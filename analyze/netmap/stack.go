@@ -46,7 +46,7 @@ func (e End) Below(upper *trace.NIC) []*trace.NIC {
 // hasReachedOthers reports whether a connection has opened from the end's interface to another host.
 func (e End) hasReachedOthers() bool {
 	return slices.ContainsFunc(e.Host.Network.Flows, func(f trace.Flow) bool {
-		return !f.Connecting && nicWith(e.Host, f.Local.Addr()) == e.NIC && nicWith(e.Host, f.Remote.Addr()) == nil
+		return !f.Connecting && e.Host.NICWith(f.Local.Addr()) == e.NIC && e.Host.NICWith(f.Remote.Addr()) == nil
 	})
 }
 

@@ -46,6 +46,7 @@ const (
 	MessageFlood       Kind = "message-flood"
 	Regression         Kind = "regression"
 	Bimodal            Kind = "bimodal"
+	SuspectHost        Kind = "suspect-host"
 	PoorScaling        Kind = "poor-scaling"
 )
 

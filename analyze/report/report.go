@@ -31,6 +31,8 @@ type Report struct {
 	Live bool `json:"live"`
 	// Attached says that the job ran without mpitrace, and is known only by some seconds of samples.
 	Attached bool `json:"attached"`
+	// Preflight is nil unless the trace is of "mpitrace preflight", and has hosts but no job.
+	Preflight *Preflight `json:"preflight,omitempty"`
 	// FullCheck says that the job ran under --check.
 	FullCheck bool `json:"check,omitempty"`
 	// Merged says that Live is as of when the trace was merged.

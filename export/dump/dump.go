@@ -30,8 +30,13 @@ type Options struct {
 // in order of their ends. A job that has nothing selected is left out, unless all are.
 func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) error {
 	var selected []*digest.Job
+	var probed []*trace.Host
 	var refusal error
 	for _, job := range jobs {
+		if job.Preflight() != nil {
+			probed = append(probed, job.Hosts...)
+			continue
+		}
 		analysis, err := analyze.Job(job, analyze.Options{StateOnly: true, Code: options.Code})
 		if err != nil {
 			return err
@@ -55,6 +60,9 @@ func Write(w io.Writer, t *trace.Trace, jobs []*trace.Job, options Options) erro
 	}
 	for _, warning := range t.Warnings {
 		p.record("warning", fields{{Name: "text", Value: warning}})
+	}
+	for _, h := range probed {
+		p.probedHost(h)
 	}
 	for _, job := range selected {
 		p.state(job)

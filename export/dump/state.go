@@ -49,6 +49,17 @@ func (p *printer) state(job *digest.Job) {
 	}
 }
 
+// probedHost writes what a preflight found on a host.
+func (p *printer) probedHost(h *trace.Host) {
+	rest, host, tests := *h, field("host", h.Name), []trace.PathTest(nil)
+	if h.Probe != nil {
+		rest.Probe = new(*h.Probe)
+		tests, rest.Probe.Tests = h.Probe.Tests, nil
+	}
+	p.record("host", &rest)
+	move(p, "path-test", host, &tests)
+}
+
 // move writes a record for each item of a list, and empties the list.
 func move[T any](p *printer, kind string, owner fields, list *[]T) {
 	for i := range *list {

@@ -23,6 +23,8 @@ type Detector struct {
 	NeedsHistory bool
 	// Sampled says that it is for jobs known only by their stacks, for which no other runs.
 	Sampled bool
+	// Preflight says the same of hosts that were only probed.
+	Preflight bool
 	// Run returns its findings, usually none. It must not change the model.
 	Run func(*model.Model) []report.Finding
 }
@@ -44,7 +46,7 @@ func All() []Detector { return slices.Clone(registered) }
 func Run(m *model.Model, detectors []Detector) []report.Finding {
 	found := map[string][]report.Finding{}
 	for _, d := range detectors {
-		if d.NeedsHistory && m.History == nil || d.Sampled != (m.Sampled != nil) {
+		if d.NeedsHistory && m.History == nil || d.Sampled != (m.Sampled != nil) || d.Preflight != (m.Preflight != nil) {
 			continue
 		}
 		for _, f := range d.Run(m) {

@@ -51,8 +51,10 @@ type Model struct {
 	LaunchHost string
 	// Sampled is nil unless the job ran without mpitrace.
 	Sampled *Sampled
-	Network *netmap.Map
-	Fabric  *netmap.Fabric
+	// Preflight is nil unless the hosts were only probed.
+	Preflight *Preflight
+	Network   *netmap.Map
+	Fabric    *netmap.Fabric
 	// Runners has the ranks that can compete for cores, by the kernel that they share.
 	Runners [][]Runner
 
@@ -113,7 +115,8 @@ func Build(job *trace.Job, opts Options) *Model {
 	m.addLaunch()
 	m.addConnections()
 	m.Runners = m.runnersByKernel()
-	if m.addSampled(); m.Sampled != nil {
+	m.addPreflight()
+	if m.addSampled(); m.Sampled != nil || m.Preflight != nil {
 		return m
 	}
 	if opts.ReadHistory(m) {

@@ -27,6 +27,10 @@ func Verdict(w io.Writer, r *report.Report) error {
 func Full(w io.Writer, r *report.Report) error {
 	return write(w, func(p *page) {
 		const mostFindings = 12
+		if r.Preflight != nil {
+			p.preflight(r)
+			return
+		}
 		p.verdict(r)
 		others := rest(r)
 		shown := min(len(others), mostFindings)

@@ -27,7 +27,7 @@ func adviceFor(h *trace.Host, goal advice.Goal, arguments ...string) []report.St
 	if lines := advice.OnHost(h, setup, goal, arguments...); len(lines) > 0 {
 		return report.Texts(lines)
 	}
-	if !advice.Exists(setup, goal, arguments...) {
+	if h.Probe != nil || !advice.Exists(setup, goal, arguments...) { // a probe ignores the settings
 		return nil
 	}
 	return []report.Statement{report.Text("the job's settings ask for this already, so check what overrides them, and that the library was built with that transport")}

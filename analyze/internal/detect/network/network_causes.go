@@ -77,7 +77,7 @@ func ping(fault netfault.Fault, flags string) report.Statement {
 
 func explainLinkDown(_ *model.Model, f *report.Finding, fault netfault.Fault) report.Statement {
 	end := fault.Suspects[0]
-	if down := netfault.Down(end); down != end.NIC {
+	if down := netfault.Down(end); down != nil && down != end.NIC {
 		f.Evidence = append(f.Evidence, report.Say("%s runs on %s, and has no other way out", end.Interface(), down.Name))
 		end.NIC = down
 	}

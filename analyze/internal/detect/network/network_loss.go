@@ -50,7 +50,7 @@ func networkLoss(m *model.Model) []report.Finding {
 	setHeaviestCall(m, &f)
 	share := report.Share{Part: model.LossShare(worst), Whole: 1}
 	if from := lossy[0].From; from.Host == end.Host && losesOffloaded(from) {
-		f.Summary = report.Say("the network, at %s: %s of what it sends is lost, and its TCP segmentation offload is suspected.", from.OnWire().Interface(), share)
+		f.Summary = offloadLossSummary(from, share, "what it sends is lost")
 		f.Evidence = append(f.Evidence, offloadLossEvidence(worst), driverOf(from))
 		f.Advice = offloadAdvice(from)
 	} else {
@@ -59,8 +59,7 @@ func networkLoss(m *model.Model) []report.Finding {
 			what = report.Say("for %s of the run, segments were lost and timed out", report.Duration(worst.Lossy))
 		}
 		f.Summary = report.Say("the network, %s: %s.", suspectPlace("at", suspects), what)
-		f.Advice = []report.Statement{onCarriers(end, "ethtool -S %s").With(
-			report.Say("on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion", report.Host(end.HostName())))}
+		f.Advice = lossAdvice(end)
 	}
 	for _, nic := range end.Stack() {
 		if len(nic.Errors) > 0 {
@@ -157,4 +156,13 @@ func describeLoss(r *netmap.Route) report.Statement {
 		text = report.Say("%s; %s in %s (%s)", text, report.Bytes(f.Acked), report.Duration(f.Sending), report.Rate(float64(f.Acked)/f.Sending.Seconds()))
 	}
 	return text
+}
+
+func offloadLossSummary(end netmap.End, share report.Share, ofWhat string) report.Statement {
+	return report.Say("the network, at %s: %s of %s, and its TCP segmentation offload is suspected.", end.OnWire().Interface(), share, report.Text(ofWhat))
+}
+
+func lossAdvice(end netmap.End) []report.Statement {
+	return []report.Statement{onCarriers(end, "ethtool -S %s").With(
+		report.Say("on %s, and read the counters of its switch port: errors point at the cable or NIC, and discards at congestion", report.Host(end.HostName())))}
 }

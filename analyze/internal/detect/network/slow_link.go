@@ -102,17 +102,14 @@ func slowPaths(m *model.Model) []report.Finding {
 	lost := slow[0].limited - time.Duration(float64(slow[0].limitedBytes)/usual.achieved()*float64(time.Second))
 	f := report.Finding{Kind: report.SlowLink, Severity: lossSeverity(m, lost), Hosts: suspectNames(suspects), SecondsSaved: lost.Seconds()}
 	f.Claim = lostTime(m, report.KeptAsNote, report.NetworkLoss)
-	carried, elsewhere := report.ContrastRates(slow[0].limit(), usual.achieved())
-	f.Summary = report.Say("a slow link %s: it carries %s, where other paths carry %s or more.",
-		suspectPlace("at", suspects), carried, elsewhere)
+	f.Summary = slowLinkSummary(suspects, slow[0].limit(), usual.achieved())
 	f.Evidence = append(firstRoutes(slow, func(p *hostPath) report.Statement {
 		return report.Say("%s → %s: data waited for the network for %s, and moved at %s", p.From.Interface(), p.To.Interface(), report.Duration(p.limited), report.Rate(p.limit()))
 	}), report.Say("%s → %s: %s at %s", usual.From.Interface(), usual.To.Interface(), report.Bytes(usual.acked), report.Rate(usual.achieved())))
 	if own, other := end.OnWire(), usual.From.OnWire(); own.NIC.Mbps > 0 && own.NIC.Mbps < other.NIC.Mbps {
 		f.Evidence = append(f.Evidence, report.Say("%s has negotiated %s, and %s %s", own.Interface(), report.LinkSpeed(own.NIC.Mbps), other.Interface(), report.LinkSpeed(other.NIC.Mbps)))
 	}
-	f.Advice = []report.Statement{onCarriers(end, "ethtool %[1]s; tc qdisc show dev %[1]s").With(
-		report.Say("on %s, then check its cable and switch port", report.Host(end.HostName())))}
+	f.Advice = slowLinkAdvice(end)
 	setHeaviestCall(m, &f)
 	return []report.Finding{f}
 }
@@ -128,4 +125,14 @@ func throughBusiestEnd(paths []*hostPath) func(*hostPath) float64 {
 	return func(p *hostPath) float64 {
 		return float64(max(sent[p.From.NIC], received[p.To.NIC])) / p.limited.Seconds()
 	}
+}
+
+func slowLinkSummary(suspects []netmap.End, rate, usual float64) report.Statement {
+	carried, elsewhere := report.ContrastRates(rate, usual)
+	return report.Say("a slow link %s: it carries %s, where other paths carry %s or more.", suspectPlace("at", suspects), carried, elsewhere)
+}
+
+func slowLinkAdvice(end netmap.End) []report.Statement {
+	return []report.Statement{onCarriers(end, "ethtool %[1]s; tc qdisc show dev %[1]s").With(
+		report.Say("on %s, then check its cable and switch port", report.Host(end.HostName())))}
 }
