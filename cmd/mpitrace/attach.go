@@ -13,6 +13,7 @@ import (
 	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch"
 	"mpitrace/internal/record/parts"
+	"mpitrace/trace"
 	"mpitrace/trace/layout"
 )
 
@@ -45,18 +46,19 @@ does. The job runs on. Run it as the job's user, with mpitrace at the same path 
 			if err := checkTraceName(output); err != nil {
 				return err
 			}
-			return attachTo(target, output, *asJSON)
+			return reportOnHosts(output, *asJSON, func() ([]*trace.Host, error) { return attach.Look(context.Background(), target) })
 		}
 	},
 }
 
-func attachTo(target attach.Target, output string, asJSON bool) error {
+// reportOnHosts saves the snapshots that look returns as a trace, and reports on that.
+func reportOnHosts(output string, asJSON bool, look func() ([]*trace.Host, error)) error {
 	trial, err := parts.Draft(output, func(io.Writer) error { return nil })
 	if err != nil {
 		return usagef("%w: name another place with -o", err)
 	}
 	_ = os.Remove(trial)
-	hosts, err := attach.Look(context.Background(), target)
+	hosts, err := look()
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ func commands() []command {
 		execCommand,
 		analyzeCommand,
 		attachCommand,
+		preflightCommand,
 		topCommand,
 		exportCommand(),
 		dumpCommand,
@@ -19,6 +20,7 @@ func commands() []command {
 		manCommand(),
 		agentCommand,
 		observeCommand,
+		probeCommand,
 		symbolizeCommand,
 	}
 }

@@ -34,6 +34,7 @@ var sections = []section{
 	{"verdict", "Verdict on a hang (simulated)", benchVerdict},
 	{"million", "Verdict on a hang of a million ranks (simulated)", benchMillion},
 	{"cluster", "64 real ranks on 16 lab hosts", benchCluster},
+	{"preflight", "Preflight of 16 lab hosts, healthy and with each fault", benchPreflight},
 }
 
 func main() {
