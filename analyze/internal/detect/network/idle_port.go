@@ -21,12 +21,12 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	busy := slices.MaxFunc(opened, func(a, b *trace.RDMAPort) int {
 		return cmp.Or(cmp.Compare(a.Saturated, b.Saturated), cmp.Compare(facts.PortTraffic(a), facts.PortTraffic(b)))
 	})
-	// Advice is worded for the host's first setup, so of ports that are about as busy take that one's.
-	if i := slices.IndexFunc(opened, func(p *trace.RDMAPort) bool {
-		return len(h.Setups) > 0 && facts.ChoosesPort(&h.Setups[0], p.Name) && 2*p.Saturated >= busy.Saturated && 2*facts.PortTraffic(p) >= facts.PortTraffic(busy)
-	}); i >= 0 {
-		busy = opened[i]
-	}
+	// The receiver's port is about as busy as the sender's, which tells more.
+	busy = slices.MaxFunc(slices.DeleteFunc(opened, func(p *trace.RDMAPort) bool {
+		return 2*p.Saturated < busy.Saturated || 2*facts.PortTraffic(p) < facts.PortTraffic(busy)
+	}), func(a, b *trace.RDMAPort) int {
+		return cmp.Or(cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.PacketsSent, b.PacketsSent))
+	})
 	var rails []idleRail
 	for _, idle := range ports {
 		if idle == busy || facts.PortTraffic(idle) > facts.PortTraffic(busy)/threshold.IdleRailFactor || !usablePort(m, h, busy, idle) {
@@ -41,7 +41,24 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 		}
 		rails = append(rails, rail)
 	}
+	// Where the busy port's ranks list idle ones too, the others are those of other ranks.
+	if own := slices.DeleteFunc(slices.Clone(rails), func(r idleRail) bool { return !r.listed() }); len(own) > 0 {
+		return own
+	}
 	return rails
+}
+
+// setups returns those of the ranks that are given the busy port, or else all of the host's.
+func (r idleRail) setups() []trace.Setup {
+	if own := slices.DeleteFunc(slices.Clone(r.host.Setups), func(s trace.Setup) bool { return !facts.ChoosesPort(&s, r.busy) }); len(own) > 0 {
+		return own
+	}
+	return r.host.Setups
+}
+
+// listed reports whether the ranks of the busy port are given the idle one as well.
+func (r idleRail) listed() bool {
+	return slices.ContainsFunc(r.setups(), func(s trace.Setup) bool { return facts.ChoosesPort(&s, r.idle) })
 }
 
 // usablePort needs a port like the busy one, that no setting rules out, and a second rail on another host.

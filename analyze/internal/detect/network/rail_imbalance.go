@@ -70,11 +70,15 @@ func railImbalance(m *model.Model) []report.Finding {
 		f.Evidence = append(f.Evidence, report.Say("the driver of %s counts no bytes, so the trace can't show that it was full", first.busy))
 	}
 	f.Evidence = append(f.Evidence, report.Say("%s is up, and %s", first.idle, first.usable))
-	if settings := railSettings(first.host); len(settings) > 0 {
+	concerned := *first.host
+	concerned.Setups = first.setups()
+	if settings := railSettings(&concerned); len(settings) > 0 {
 		f.Evidence = append(f.Evidence, report.Say("settings that steer rails: %s", report.Join(settings, " ")))
 	}
-	f.Advice = adviceFor(first.host, advice.UseAllRails, first.busy, first.idle)
-	if name := choiceByRank(first.host); name != "" {
+	f.Advice = adviceFor(&concerned, advice.UseAllRails, first.busy, first.idle)
+	if name := choiceByRank(first.host); name != "" && first.listed() {
+		f.Advice = append(f.Advice, report.Say("The ranks each have their own %s, which lists the idle rail already, so leave that as it is.", name))
+	} else if name != "" {
 		f.Advice = append(f.Advice, report.Say("The ranks each have their own %s, so add an idle rail to each one's list, where that is set.", name))
 	}
 	setHeaviestCall(m, &f)

@@ -144,10 +144,15 @@ func explainFallback(f *report.Finding, h *trace.Host, port *trace.RDMAPort, equ
 	because := func(reason report.Statement) { f.Summary = f.Summary.Then(report.Say(" %s.", reason)) }
 	for _, host := range equipped {
 		for i := range host.Setups {
-			if setting, found := settingAgainstRDMA(host, &host.Setups[i]); found {
-				because(report.Say("The setting %s leaves RDMA out", setting))
+			if settings := settingsAgainstRDMA(host, &host.Setups[i]); len(settings) > 0 {
+				named := report.Join(settings, " and ")
+				if len(settings) == 1 {
+					because(report.Say("The setting %s leaves RDMA out", named))
+				} else {
+					because(report.Say("The settings %s each leave RDMA out", named))
+				}
 				if len(equipped) > 1 {
-					f.Evidence = append(f.Evidence, report.Say("%s has %s", report.Host(host.Name), setting))
+					f.Evidence = append(f.Evidence, report.Say("%s has %s", report.Host(host.Name), named))
 				}
 				f.Advice = append(f.Advice, adviceFor(host, advice.UseRDMA, fastestPort(host).Name)...)
 				return
@@ -177,8 +182,8 @@ var (
 	tcpProvider = regexp.MustCompile(`(?i)^(tcp|sockets|net|udp)(;\w+)?$`)
 )
 
-// settingAgainstRDMA returns a setting that leaves the library no way to use an RDMA port.
-func settingAgainstRDMA(h *trace.Host, setup *trace.Setup) (report.Variable, bool) {
+// settingsAgainstRDMA returns the settings that each leave the library no way to use an RDMA port.
+func settingsAgainstRDMA(h *trace.Host, setup *trace.Setup) (settings []report.Statement) {
 	layer := setup.TransportInUse().Layer
 	openMPI := setup.Library == "Open MPI"
 	mayBe := func(l trace.Layer) bool { return layer == "" || layer == l }
@@ -203,10 +208,10 @@ func settingAgainstRDMA(h *trace.Host, setup *trace.Setup) (report.Variable, boo
 			against = mayBe(trace.LayerOFI) && !negated && tcpProvider.MatchString(value)
 		}
 		if against {
-			return report.Variable{Name: name, Value: setup.Settings[name]}, true
+			settings = append(settings, report.Say("%s", report.Variable{Name: name, Value: setup.Settings[name]}))
 		}
 	}
-	return report.Variable{}, false
+	return settings
 }
 
 func namesOf(hosts []*trace.Host) []string {
