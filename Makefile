@@ -6,7 +6,7 @@ LIB = $(BUILD)/lib/mpitrace
 ROOT = $(DESTDIR)$(if $(filter ~/%,$(firstword $(PREFIX))),$(subst ~/,$(HOME)/,$(PREFIX)),$(PREFIX))
 SHARE = $(ROOT)/share
 
-.PHONY: build install uninstall dist demo demo-network test test-quick bench lint clean
+.PHONY: build build-arm64 install uninstall dist demo demo-network test test-quick bench lint clean
 
 # Go's own cache decides what to rebuild.
 build: $(LIB)/libmpitrace-preload.so
@@ -14,8 +14,12 @@ build: $(LIB)/libmpitrace-preload.so
 	CGO_ENABLED=1 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace ./cmd/mpitrace
 	CGO_ENABLED=0 $(GO) build -trimpath -o $(BUILD)/bin/mpitrace-bpf ./cmd/mpitrace-bpf
 
-$(LIB)/libmpitrace-preload.so: $(wildcard shim/preload/*) shim/rank/api.h shim/build.sh
+$(LIB)/libmpitrace-preload.so: $(wildcard shim/preload/*) shim/rank/api.h shim/rank/setting.h shim/build.sh
 	shim/build.sh $@
+
+# For the emulated host of the tests.
+build-arm64:
+	GOARCH=arm64 $(MAKE) build CC=aarch64-linux-gnu-gcc CFLAGS=-Werror BUILD=$(BUILD)/arm64
 
 install: build
 	$(BUILD)/bin/mpitrace man >$(BUILD)/mpitrace.1

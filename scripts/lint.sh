@@ -55,11 +55,7 @@ check_generated() {
 	}
 }
 
-# Nothing runs the result, so Go spends no time on optimising it.
-check_arm64() {
-	GOFLAGS="$GOFLAGS '-gcflags=all=-N -l -dwarf=false'" GOARCH=arm64 CGO_ENABLED=1 \
-		make -s build CC=aarch64-linux-gnu-gcc CFLAGS=-Werror BUILD="$scratch/arm64"
-}
+check_arm64() { make -s build-arm64; }
 
 (($#)) || set -- go c shell javascript generated arm64
 for check; do

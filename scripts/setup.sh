@@ -10,6 +10,7 @@ mpich=(libmpich-dev mpich)
 lab=(iproute2 nftables ethtool)
 programs=(lammps lammps-examples hpcc)
 guest=(qemu-system-x86 busybox-static kmod cpio)
+cross=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 libraries=(libpetsc-real-dev libhdf5-openmpi-dev libpython3-dev pkg-config)
 
 debian=() # package names
@@ -43,12 +44,14 @@ choose() {
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git "${guest[@]}")
 		debian+=("${libraries[@]}" python3-petsc4py python3-h5py-mpi python3-numpy default-jre-headless)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
+		debian+=("${cross[@]}" qemu-system-arm)
+		conda+=(apptainer:apptainer=1.4)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
 		;;
 	lint)
 		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
-		debian+=("${libraries[@]}" gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+		debian+=("${libraries[@]}" "${cross[@]}")
 		conda+=(lint:golangci-lint=2.12)
 		;;
 	*)
@@ -122,6 +125,11 @@ for job in "${background[@]}"; do wait "$job"; done
 if [[ " ${debian[*]} " == *" ${guest[0]} "* && ! -s $MPITRACE_TEST_TOOLS/vm/initrd.cpio ]] && has qemu-system-x86_64; then
 	say "downloading Debian's kernel for the guest into $MPITRACE_TEST_TOOLS/vm"
 	scripts/vm.sh --prepare || say "the guest could not be prepared, and what needs it is skipped"
+fi
+
+if [[ " ${debian[*]} " == *" qemu-system-arm "* && ! -s $MPITRACE_TEST_TOOLS/arm64/root.cpio ]] && has qemu-system-aarch64; then
+	say "downloading Debian's kernel and MPI for arm64 into $MPITRACE_TEST_TOOLS/arm64"
+	scripts/vm-arm64.sh --prepare || say "the arm64 guest could not be prepared, and what needs it is skipped"
 fi
 
 if [[ $* != dist ]] && ! has_mpi; then

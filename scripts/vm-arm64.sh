@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a shell script on an emulated arm64 host, with Debian's Open MPI and MPICH, and no network device.
+# Runs a shell script, not as root, on an emulated arm64 host, with Debian's Open MPI and MPICH, and no network device.
 #
 #   vm-arm64.sh SCRIPT     in the working directory, which is copied to the guest's /work and back
 #   vm-arm64.sh --prepare  unpacks Debian's arm64 packages into $MPITRACE_TEST_TOOLS, and installs none
@@ -44,7 +44,7 @@ prepare() {
 job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
 mkdir "$job/root"
-cp -a "$work" "$job/root/work"
+cp -a "$work" "$job/root/work" && chmod -R a+rX "$job/root"
 (cd "$work" && cp "$1" "$job/root/script")
 cat >"$job/root/init" <<'INIT'
 #!/bin/busybox sh
@@ -57,18 +57,19 @@ chmod 1777 /tmp /work
 hostname guest && echo '127.0.0.1 guest localhost' >/etc/hosts && ip link set lo up
 printf 'root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
 cd /work && touch /started
-{ bash /script </dev/null 2>&1; echo $? >/status; } | cat
+{ su nobody -c "PATH=$PATH bash /script" </dev/null 2>&1; echo $? >/status; } | cat
 echo "guest status $(cat /status)"
-find . -type f -newer /started | tar -cz -T - | base64
+find . -type f -newer /started | tar -cz -T - | base64 | sed "s/^/file /"
+stty sane # which waits until all is sent
 poweroff -f
 INIT
-chmod +x "$job/root/init"
+chmod 755 "$job"/root/{init,script}
 (cd "$job/root" && archive) | cat "$cache/root.cpio" - >"$job/initrd"
 timeout --foreground "${VM_TIMEOUT:-300}" qemu-system-aarch64 -machine virt -accel tcg -cpu max,pauth-impdef=on,sve=off -m 2G -smp 2 \
 	-nodefaults -nic none -display none -serial stdio -no-reboot -kernel "$cache/vmlinuz" -initrd "$job/initrd" \
 	-append 'console=ttyAMA0 loglevel=0 panic=-1 mitigations=off cryptomgr.notests' </dev/null |
-	tr -d '\r' | tee "$job/console" | sed -n '/^guest status/,$!p'
+	sed -u 's/\r//' | tee "$job/console" | sed -un '/^guest status/,$!p'
 status=$(sed -n 's/^guest status //p' "$job/console")
 [[ $status ]] || exit 125
-sed '1,/^guest status/d' "$job/console" | base64 -d | tar -xz -C "$work"
+sed -n '/^guest status/,$s/^file //p' "$job/console" | base64 -d | tar -xz -C "$work"
 exit "$status"

@@ -19,6 +19,8 @@ func commands() []command {
 		completionCommand(),
 		manCommand(),
 		agentCommand,
+		containerCommand,
+		porterCommand,
 		observeCommand,
 		probeCommand,
 		symbolizeCommand,

@@ -26,6 +26,9 @@ type Recording struct {
 	MaxSize    int64  // bytes of history per host
 	BPF        string // "auto", "on" or "off"
 
+	// Porter is set inside a container: the abstract socket of the process that starts agents outside it.
+	Porter string
+
 	NoCatch bool // leave fatal signals alone
 	Check   bool // make the checks that cost time or read buffers
 	Sample  int  // samples a second of each thread: zero for none, or AutoSample
@@ -51,7 +54,7 @@ func (r Recording) PartsApart() bool { return strings.HasSuffix(r.Parts, "."+r.R
 func (r Recording) Encode() string {
 	return commas.Replace(url.Values{
 		"run": {r.Run}, "agent": {r.Agent}, "parts": {r.Parts}, "stall": {r.StallAfter.String()},
-		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF},
+		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF}, "porter": {r.Porter},
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
@@ -75,7 +78,7 @@ func Decode(word string) (Recording, error) {
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
 		NoCatch: v.Get("nocatch") == "true", Sample: sample, Check: v.Get("check") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
-		DropOutput: v.Get("drop") == "true",
+		DropOutput: v.Get("drop") == "true", Porter: v.Get("porter"),
 	}, nil
 }
 

@@ -48,8 +48,8 @@ func placesOfProcess(pid int) []place {
 	return places(pid, strings.Split(string(variables), "\x00"))
 }
 
-// plainWrappers run one command as they were given it, and stay its parent.
-var plainWrappers = []string{"time", "timeout", "perf", "strace"}
+// plainWrappers run one command as they were given it, and stay its parent. The starters are Apptainer's.
+var plainWrappers = []string{"time", "timeout", "perf", "strace", "starter", "starter-suid"}
 
 // belowScript reports whether what the launcher started for a job is not the process, but one above it.
 func belowScript(pid int, job string) bool {

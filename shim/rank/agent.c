@@ -13,6 +13,7 @@
 
 #include "agent.h"
 #include "memory.h"
+#include "setting.h"
 #include "spawn.h"
 
 /* The agent's executable may come from a busy file system. */
@@ -23,25 +24,11 @@ static struct {
 	char path[PATH_MAX];
 	char **environment;
 	char socket_name[80]; /* of the recording, and once that is known, of the job */
+	char porter[80];      /* the socket of what starts agents outside the rank's container, or empty */
 	int timeout_ms;
 	void (*offer_tracer)(pid_t);
 	struct kept_fd connection;
 } agent;
-
-/* Copies a field of what config.Recording.Encode wrote, and returns whether it has a value. */
-static bool read_setting(const char *name, char *value, size_t size) {
-	const char *at = getenv("MPITRACE_RECORDING");
-	size_t length = 0, name_length = strlen(name);
-	while (at && (strncmp(at, name, name_length) || at[name_length] != '='))
-		if ((at = strchr(at, ','))) at++;
-	for (at = at ? at + name_length + 1 : ""; *at && *at != ',' && length + 1 < size; at++) {
-		unsigned char byte = *at == '+' ? ' ' : *at;
-		if (*at == '%' && at[1] && at[2] && sscanf(at + 1, "%2hhx", &byte) == 1) at += 2;
-		value[length++] = byte;
-	}
-	value[length] = 0;
-	return length;
-}
 
 static bool is_set(const char *name) {
 	char value[8];
@@ -78,6 +65,7 @@ const char *mt_configure_agent(const struct preload *preload) {
 	agent.offer_tracer = preload->offer_tracer;
 	/* Where there is an output, rank 0's agent also seals the trace. */
 	agent.timeout_ms = FLUSH_TIMEOUT_MS + (read_setting("output", path, sizeof path) ? SEAL_TIMEOUT_MS : 0);
+	read_setting("porter", agent.porter, sizeof agent.porter);
 	read_setting("run", run, sizeof run);
 	read_setting("parts", path, sizeof path);
 	gethostname(host, HOST_NAME_MAX);
@@ -85,34 +73,32 @@ const char *mt_configure_agent(const struct preload *preload) {
 	return NULL;
 }
 
-static const char *start_agent(const char *mode, int socket, int memory) {
-	return mt_spawn_agent(agent.path, agent.environment, mode, socket, memory);
-}
-
 /* An abstract socket leaves no file behind. */
-static socklen_t agent_address(struct sockaddr_un *address) {
+static socklen_t address_of(const char *name, struct sockaddr_un *address) {
 	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
-	return stpcpy(address->sun_path + 1, agent.socket_name) - (char *)address;
+	return stpcpy(address->sun_path + 1, name) - (char *)address;
 }
 
 /* Returns -1 if another process has the socket. */
 static int listen_if_first(void) {
 	struct sockaddr_un address;
-	socklen_t length = agent_address(&address);
+	socklen_t length = address_of(agent.socket_name, &address);
 	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (listener < 0 || (!bind(listener, (struct sockaddr *)&address, length) && !listen(listener, 4096))) return listener;
 	close(listener);
 	return -1;
 }
 
-static bool send_memory(int connection) {
+/* The second descriptor may be -1. */
+static bool send_descriptors(int connection, const int fds[2]) {
 	union {
-		char bytes[CMSG_SPACE(sizeof(int))];
+		char bytes[CMSG_SPACE(2 * sizeof(int))];
 		struct cmsghdr header;
 	} control = {{0}};
-	control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-	memcpy(CMSG_DATA(&control.header), &mt_memory.fd, sizeof(int));
-	struct msghdr message = {.msg_iov = &(struct iovec){"a", 1}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+	size_t size = (fds[1] < 0 ? 1 : 2) * sizeof(int);
+	control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+	memcpy(CMSG_DATA(&control.header), fds, size);
+	struct msghdr message = {.msg_iov = &(struct iovec){"a", 1}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_SPACE(size)};
 	return TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL)) == 1;
 }
 
@@ -129,21 +115,33 @@ static bool await_answer(int connection, int timeout_ms) {
 }
 
 /* Returns an errno. */
-static int handshake(int connection, char answer[ANSWER_SIZE]) {
+static int handshake(int connection, const char *name, const int fds[2], char answer[ANSWER_SIZE]) {
 	struct sockaddr_un address;
 	struct ucred owner;
-	socklen_t length = agent_address(&address);
+	socklen_t length = address_of(name, &address);
 	if (setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = ANSWER_SECONDS}, sizeof(struct timeval)) ||
 	    connect(connection, (struct sockaddr *)&address, length) ||
 	    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){sizeof owner}))
 		return errno;
 	if (owner.uid != geteuid()) return EACCES;
-	if (!send_memory(connection)) return errno;
+	if (!send_descriptors(connection, fds)) return errno;
 	if (!await_answer(connection, 1000 * ANSWER_SECONDS)) return ETIMEDOUT;
 	ssize_t received = recv(connection, answer, ANSWER_SIZE - 1, MSG_DONTWAIT);
 	if (received <= 0) return received ? errno : ECONNRESET;
 	answer[received] = 0;
 	return 0;
+}
+
+static const char *start_agent(const char *mode, int agent_socket, int memory) {
+	if (!agent.porter[0]) return mt_spawn_agent(agent.path, agent.environment, mode, agent_socket, memory);
+	char answer[ANSWER_SIZE];
+	int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int error = connection < 0 ? errno : handshake(connection, agent.porter, (int[]){agent_socket, memory}, answer);
+	if (connection >= 0) close(connection);
+	if (error == ECONNREFUSED)
+		return "mpitrace can't be reached from its container, as with a network of its own: leave out --net, or run 'mpitrace exec' inside it";
+	if (error || strcmp(answer, "started")) return mt_failure("the agent can't be started outside its container: %s", error ? strerror(error) : answer);
+	return NULL;
 }
 
 /* Hands the rank's memory to whoever has the socket; the rank that binds it starts an agent. One
@@ -158,7 +156,7 @@ static const char *ask_agent(int *connection, char answer[ANSWER_SIZE]) {
 			if (failure) return failure;
 		}
 		*connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-		if (!(error = *connection < 0 ? errno : handshake(*connection, answer))) return NULL;
+		if (!(error = *connection < 0 ? errno : handshake(*connection, agent.socket_name, (int[]){mt_memory.fd, -1}, answer))) return NULL;
 		close(*connection);
 		if (error != ECONNREFUSED && error != ECONNRESET && error != EPIPE && error != EINTR) break;
 		usleep(RETRY_MICROSECONDS);

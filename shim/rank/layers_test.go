@@ -14,7 +14,7 @@ import (
 // header, which may use only what comes before them.
 var layers = slices.Concat(
 	[]string{"api", "abi", "funcs", "call", "mutex", "heap", "rank", "words", "traits", "moved"}, // the process
-	[]string{"memory", "spawn", "agent", "notes", "dying", "uncaught"},                           // the way to the agent
+	[]string{"memory", "spawn", "setting", "agent", "notes", "dying", "uncaught"},                // the way to the agent
 	[]string{"memo", "sites", "cpython", "python", "cfi", "callers"},                             // sites
 	[]string{"breach", "thread_level"},                                                           // broken rules
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/internal/record/porter"
 	"mpitrace/internal/record/ring"
 )
 
@@ -100,31 +101,9 @@ func continueOnNews(connection syscall.Conn) {
 
 // receiveMemory takes a rank's memory, if the rank is this user's.
 func receiveMemory(connection *net.UnixConn) (*ring.Memory, error) {
-	peer, err := peerOf(connection)
-	if err != nil || int(peer.Uid) != os.Geteuid() {
-		return nil, errors.Join(err, errors.New("the agent belongs to another user"))
-	}
-	control := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := connection.ReadMsgUnix(make([]byte, 1), control)
+	pid, fds, err := porter.Receive(connection, 1)
 	if err != nil {
 		return nil, err
 	}
-	messages, err := unix.ParseSocketControlMessage(control[:n])
-	if err != nil || len(messages) != 1 {
-		return nil, errors.Join(err, errors.New("the agent is out of file descriptors"))
-	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) == 0 {
-		return nil, errors.Join(err, errors.New("the agent was sent no memory"))
-	}
-	return ring.Map(fds[0], int(peer.Pid))
-}
-
-func peerOf(connection *net.UnixConn) (peer *unix.Ucred, err error) {
-	raw, err := connection.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, errors.Join(controlErr, err)
+	return ring.Map(fds[0], pid)
 }

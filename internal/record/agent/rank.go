@@ -10,6 +10,7 @@ import (
 
 	"mpitrace/internal/record/process"
 	"mpitrace/internal/record/ring"
+	"mpitrace/internal/record/stacks/symbolize"
 	"mpitrace/shim/fingerprint"
 	"mpitrace/shim/shm"
 	"mpitrace/trace"
@@ -94,6 +95,7 @@ func hasHungUp(connection net.Conn) bool {
 }
 
 func (a *agent) addRank(r *rank) {
+	symbolize.AddRank(r.hello.PID)
 	r.sampleDue, r.script, r.transport = true, process.Script(r.hello.PID), a.transports.groupOf(r)
 	a.sockets.AddRank(int32(r.hello.Rank), r.hello.PID)
 	a.ranks, a.written.outdated = append(a.ranks, r), true

@@ -22,8 +22,11 @@ func (e environment) get(name string) string {
 }
 
 func (e environment) with(name, value string) environment {
-	others := slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	return append(others, name+"="+value)
+	return append(e.without(name), name+"="+value)
+}
+
+func (e environment) without(name string) environment {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
 
 // An injection is what makes a process record: the preloaded library and its settings.
@@ -50,11 +53,13 @@ func (in injection) before(preload string) string {
 	return strings.Join(slices.Insert(libraries, 0, in.preload), ":")
 }
 
+var execPrefixVariables = []string{"OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"}
+
 // remote returns the environment for any launcher, or for a script that calls some.
 func (in injection) remote(env environment) environment {
 	env = in.local(env)
 	if exists(bash) { // without it Open MPI would start nothing, and report success
-		for _, name := range []string{"OMPI_MCA_orte_fork_agent", "PRTE_MCA_odls_base_exec_agent"} {
+		for _, name := range execPrefixVariables {
 			env = env.with(name, in.execPrefix(env.get(name)))
 		}
 	}
@@ -139,13 +144,18 @@ const (
 // shells. So the script travels as octal escapes, which printf puts into an alias: the one way to
 // run text without "$" or a subprocess.
 func (in injection) execPrefix(theirs string) string {
-	if strings.HasPrefix(theirs, prefixShell) { // from an enclosing recording
-		_, theirs, _ = strings.Cut(theirs, " mpitrace")
-	}
 	quoted := "'" + strings.ReplaceAll(in.preload, "'", `'\''`) + "'"
 	script := fmt.Sprintf(startScript, config.Variable, in.recording.Encode(), quoted, asanOption)
 	code := "printf\t-v\t'BASH_ALIASES[start]'\t'" + octalEscaped(script) + "';eval\tstart"
-	return strings.TrimSpace(prefixShell + code + " mpitrace " + strings.TrimSpace(theirs))
+	return strings.TrimSpace(prefixShell + code + " mpitrace " + withoutOurPrefix(theirs))
+}
+
+// withoutOurPrefix leaves the user's own part of an exec prefix that a recording has set.
+func withoutOurPrefix(prefix string) string {
+	if strings.HasPrefix(prefix, prefixShell) {
+		_, prefix, _ = strings.Cut(prefix, " mpitrace")
+	}
+	return strings.TrimSpace(prefix)
 }
 
 func octalEscaped(text string) string {

@@ -44,7 +44,8 @@ func leftInit(job *trace.Job) bool {
 	return false
 }
 
-var containers = []string{"singularity", "apptainer", "docker", "podman", "podman-hpc", "shifter", "ch-run", "enroot", "sarus"}
+// containers are the runtimes that Contain does not serve.
+var containers = []string{"docker", "podman", "podman-hpc", "shifter", "ch-run", "enroot", "sarus"}
 
 func (s *session) explainNoRank(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -63,7 +64,7 @@ func (s *session) explainNoRank(err error) {
 		}
 	}
 	say(s.messages, "unless a warning above says why, the program may have made no MPI call, be linked statically with MPI, "+
-		"run in a container or with LD_PRELOAD replaced, or run on hosts that do not share %s", s.recording.Parts)
+		"run in a container other than Apptainer's or with LD_PRELOAD replaced, or run on hosts that do not share %s", s.recording.Parts)
 }
 
 // isStatic reports whether a word names a program that the dynamic loader never sees.

@@ -23,7 +23,7 @@ func (t *target) raisedAt(tid int) []trace.Site {
 	if t.python == nil {
 		return nil
 	}
-	return pythonSites(t.python.Traceback(tid))
+	return pythonSites(t.python.Traceback(t.innerTID(tid)))
 }
 
 func pythonSites(frames []python.Frame) (sites []trace.Site) {

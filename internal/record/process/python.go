@@ -22,6 +22,23 @@ func (t *target) findPython() {
 	executable, _ := os.Readlink(t.dir.path("exe"))
 	t.python, t.noPython = python.Find(t.Process, executable)
 	t.Uncut = t.python != nil
+	t.ownNumbers = t.python != nil && len(numbersOf(t.pid)) > 1
+}
+
+// numbersOf returns a thread's number in each pid namespace, from this process's inwards.
+func numbersOf(tid int) []string {
+	status, _ := readSmall(processDir(tid).path("status"))
+	return strings.Fields(valueOf(status, "NSpid"))
+}
+
+// innerTID returns the number by which the interpreter knows a thread.
+func (t *target) innerTID(tid int) int {
+	if t.ownNumbers {
+		if numbers := numbersOf(tid); len(numbers) > 0 {
+			return int(number(numbers[len(numbers)-1]))
+		}
+	}
+	return tid
 }
 
 // pythonStack is read as near as can be to the moment of the native one.
@@ -32,7 +49,7 @@ type pythonStack struct {
 
 func (t *target) pythonStack(tid int) (s pythonStack) {
 	if t.python != nil {
-		s.frames, s.err = t.python.Frames(tid)
+		s.frames, s.err = t.python.Frames(t.innerTID(tid))
 	}
 	return s
 }

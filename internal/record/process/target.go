@@ -21,6 +21,8 @@ type target struct {
 
 	python   *python.Interpreter
 	noPython error // why its interpreter can't be read
+
+	ownNumbers bool // it has an interpreter, and a pid namespace of its own
 }
 
 // openTarget goes through a living thread, since the main one may have left.

@@ -17,5 +17,6 @@ func (r *Reader) Dying() (death shm.Moment, handled []shm.Moment, traceback uint
 			handled = append(handled, moment)
 		}
 	}
+	death.Tid = int32(r.outerTID(int(death.Tid)))
 	return death, handled, atomic.LoadUint64(&r.header.Traceback)
 }

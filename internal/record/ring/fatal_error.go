@@ -17,7 +17,7 @@ func (r *Reader) fatalError() *trace.FatalError {
 	}
 	message, _, _ := bytes.Cut(shared.Message[:], []byte{0})
 	return &trace.FatalError{
-		TID: int(tid), Message: strings.Split(strings.ToValidUTF8(strings.TrimSpace(string(message)), "?"), "\n"),
+		TID: r.outerTID(int(tid)), Message: strings.Split(strings.ToValidUTF8(strings.TrimSpace(string(message)), "?"), "\n"),
 		TagLimit: shared.Tag_limit, FileLimit: shared.File_limit,
 	}
 }

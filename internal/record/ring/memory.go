@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,9 @@ type Memory struct {
 	skipped  []shm.Skipped
 	coarse   []shm.Coarse
 	requests []shm.Request
+
+	outerTIDs map[int]int // nil unless the rank has a pid namespace of its own
+	tidsLock  sync.Mutex
 }
 
 // Map maps a rank's memory. The descriptor is the Memory's from then on, also after an error. pid
@@ -57,6 +61,9 @@ func (m *Memory) mapFixedPart(pid int) error {
 	hello, err := shm.ParseHello(data[shm.HelloAt:shm.NotesAt])
 	if err != nil {
 		return err
+	}
+	if pid != 0 && pid != hello.PID {
+		m.outerTIDs = map[int]int{}
 	}
 	hello.PID = cmp.Or(pid, hello.PID)
 	m.Hello, m.VersionText = fingerprint.Of(hello), hello.VersionText

@@ -57,11 +57,11 @@ func (r *Reader) Activity() Activity {
 		open, entered := atomic.LoadUint64(&t.shared.Open), atomic.LoadUint64(&t.shared.Entered)
 		polls := t.samplePolls(now)
 		a.Changes += open + entered + polls
-		a.Threads = append(a.Threads, int(t.shared.Tid))
+		a.Threads = append(a.Threads, t.tid())
 		if open != 0 || (polls > 0 && now-t.pollsSeen < pollingPause) {
 			since := r.clock.at(entered)
 			if open != 0 || polls >= uint64((now-since)/slowPoll) {
-				a.InMPI = append(a.InMPI, int(t.shared.Tid))
+				a.InMPI = append(a.InMPI, t.tid())
 			}
 			a.WaitingSince = min(cmp.Or(a.WaitingSince, since), since)
 		}
@@ -184,7 +184,7 @@ func (t *thread) signatureAt(slot uint64) *trace.Signature {
 
 func (t *thread) state(pending []pendingRequest) trace.Thread {
 	state := trace.Thread{
-		ID: t.id, TID: int(t.shared.Tid), Exited: atomic.LoadUint32(&t.shared.Exited) != 0, Last: t.last, Since: t.lastExit,
+		ID: t.id, TID: t.tid(), Exited: atomic.LoadUint32(&t.shared.Exited) != 0, Last: t.last, Since: t.lastExit,
 	}
 	for _, slot := range t.polledSlots() {
 		count := atomic.LoadUint64(&t.shared.Slots[slot%shm.Slots].Polls)
@@ -259,7 +259,7 @@ func (r *Reader) CXXExceptions() map[int]uint64 {
 	addresses := map[int]uint64{}
 	for _, t := range r.threads {
 		if address := t.shared.Exceptions; address != 0 {
-			addresses[int(t.shared.Tid)] = address
+			addresses[t.tid()] = address
 		}
 	}
 	return addresses

@@ -68,7 +68,7 @@ func (s stretch) at(moment trace.Time) Whereabouts {
 // Locate says where a thread was at a moment before the last Drain. Amid short calls that is unknown.
 func (r *Reader) Locate(tid int, moment trace.Time) Whereabouts {
 	for _, t := range slices.Backward(r.threads) {
-		if int(t.shared.Tid) == tid && r.err == nil && r.adopted == nil {
+		if t.tid() == tid && r.err == nil && r.adopted == nil {
 			return t.locate(moment)
 		}
 	}

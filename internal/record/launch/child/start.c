@@ -27,7 +27,7 @@ static char **find_job(char **words, bool needs_dashes) {
 }
 
 __attribute__((constructor)) static void before_go(int argc, char **argv) {
-	bool exec = argc > 1 && strcmp(argv[1], "exec") == 0;
+	bool exec = argc > 1 && (strcmp(argv[1], "exec") == 0 || strcmp(argv[1], "container") == 0);
 	char **job = argc > 1 ? find_job(argv + 1 + exec, !exec) : NULL;
 	if (job)
 		split_off_relay(argv, job);

@@ -22,6 +22,7 @@ const childTimeLimit = 60 * time.Second
 type request struct {
 	Sites []trace.Site
 	Hurry bool
+	View  view
 }
 
 // An answer has the sites of one module by their index.
@@ -49,6 +50,7 @@ func ask(ctx context.Context, executable string, r request) (sites, postponed []
 	if len(byModule(sites)) == 0 {
 		return sites, nil, nil
 	}
+	r.View = currentView()
 	var input bytes.Buffer // not JSON, which would change a path that is not UTF-8
 	if err := gob.NewEncoder(&input).Encode(r); err != nil {
 		return sites, nil, err
@@ -82,6 +84,7 @@ func Serve(input io.Reader, reply io.Writer) error {
 	if err := gob.NewDecoder(input).Decode(&r); err != nil {
 		return fmt.Errorf("reading the list of sites: %w", err)
 	}
+	ranksView.view = r.View
 	indexes := byModule(r.Sites)
 	var modules []string
 	for module := range indexes {

@@ -26,8 +26,7 @@ func pathOfBuild(id []byte) string {
 
 // folder is where the file really lies. Names in it are relative to that.
 func (o *object) folder() string {
-	path, _ := filepath.EvalSymlinks(o.path) // it was just opened
-	return filepath.Dir(path)
+	return filepath.Dir(o.realPath)
 }
 
 // debugFile finds the separate debug file of this very build, or returns nil.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,12 +17,13 @@ const inflateLimit = 256 << 20
 type object struct {
 	*elf.File
 	path     string
+	realPath string // with no link in it
 	image    []byte
 	inflated uint64
 }
 
 func openObject(path string) (*object, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, realPath, err := openAsRank(path)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func openObject(path string) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &object{path: path, image: image}
+	o := &object{path: path, realPath: realPath, image: image}
 	if o.File, err = elf.NewFile(bytes.NewReader(image)); err != nil || o.Class != elf.ELFCLASS64 {
 		o.close()
 		return nil, fmt.Errorf("%s is not a 64-bit ELF file", path)

@@ -192,7 +192,7 @@ func TestNoRankIsExplained(t *testing.T) {
 	for want, job := range map[string]mpitest.Cmd{
 		"may have made no MPI call": mpitest.Command("true"),
 		"static is linked static":   mpitest.Command("echo", filepath.Join(dir, "static")),
-		"ranks in a container":      mpitest.Command("echo", "apptainer", "exec"),
+		"ranks in a container":      mpitest.Command("echo", "podman", "run"),
 	} {
 		wantFiles(t, job.Traced(t).OK(t).WantOutput(t, "no MPI rank was traced", want).Dir)
 	}
