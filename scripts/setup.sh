@@ -120,16 +120,15 @@ fi
 install_conda &
 background+=($!)
 ((${#missing[@]} == 0)) || install_debian "${missing[@]}"
+if [[ " ${debian[*]} " == *" qemu-system-arm "* && ! -s $MPITRACE_TEST_TOOLS/arm64/root.cpio ]] && has qemu-system-aarch64; then
+	say "downloading Debian's kernel and MPI for arm64 into $MPITRACE_TEST_TOOLS/arm64"
+	scripts/vm-arm64.sh --prepare || say "the arm64 guest could not be prepared, and what needs it is skipped"
+fi
 for job in "${background[@]}"; do wait "$job"; done
 
 if [[ " ${debian[*]} " == *" ${guest[0]} "* && ! -s $MPITRACE_TEST_TOOLS/vm/initrd.cpio ]] && has qemu-system-x86_64; then
 	say "downloading Debian's kernel for the guest into $MPITRACE_TEST_TOOLS/vm"
 	scripts/vm.sh --prepare || say "the guest could not be prepared, and what needs it is skipped"
-fi
-
-if [[ " ${debian[*]} " == *" qemu-system-arm "* && ! -s $MPITRACE_TEST_TOOLS/arm64/root.cpio ]] && has qemu-system-aarch64; then
-	say "downloading Debian's kernel and MPI for arm64 into $MPITRACE_TEST_TOOLS/arm64"
-	scripts/vm-arm64.sh --prepare || say "the arm64 guest could not be prepared, and what needs it is skipped"
 fi
 
 if [[ $* != dist ]] && ! has_mpi; then

@@ -30,9 +30,17 @@ static bool leave_preloads(void) {
 	return found;
 }
 
-__attribute__((constructor)) static void divert_container_runtime(int argc, char **argv) {
+/* Every program in Go that a preload can reach exports this. */
+extern void crosscall2(void) __attribute__((weak, visibility("default")));
+
+/* The name is not enough, since a solver may well be called "singularity". */
+static bool is_container_runtime(void) {
 	const char *name = program_invocation_short_name;
-	if ((strcmp(name, "apptainer") && strcmp(name, "singularity")) || !leave_preloads()) return;
+	return crosscall2 && (!strcmp(name, "apptainer") || !strcmp(name, "singularity"));
+}
+
+__attribute__((constructor)) static void divert_container_runtime(int argc, char **argv) {
+	if (!is_container_runtime() || !leave_preloads()) return;
 	char mpitrace[PATH_MAX], **words = calloc(argc + 4, sizeof *words);
 	if (words && read_setting("agent", mpitrace, sizeof mpitrace)) {
 		memcpy(words, (const char *[]){mpitrace, "container", "--", (const char *)getauxval(AT_EXECFN)}, 4 * sizeof *words);

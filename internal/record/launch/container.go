@@ -40,8 +40,7 @@ func Contain(argv []string) {
 			env = env.with(name, theirs)
 		}
 	}
-	action := 1 + slices.IndexFunc(argv[1:], func(word string) bool { return slices.Contains([]string{"exec", "run", "shell", "test"}, word) })
-	if action > 0 && !slices.Contains(argv[1:action], "instance") && !slices.Contains(argv[1:action], "oci") {
+	if action, found := findAction(argv); found {
 		binds, recording, err := prepareContainer(argv[action:], env)
 		if err != nil {
 			say(os.Stderr, "warning: the container runs untraced: %v", err)
@@ -54,6 +53,16 @@ func Contain(argv []string) {
 		}
 	}
 	child.Become(argv, env)
+}
+
+// findAction returns the place of the runtime's subcommand, if that runs a program in a new container.
+func findAction(argv []string) (at int, found bool) {
+	for at = 1; at < len(argv) && strings.HasPrefix(argv[at], "-"); at++ {
+		if argv[at] == "-c" || argv[at] == "--config" {
+			at++
+		}
+	}
+	return at, at < len(argv) && slices.Contains([]string{"exec", "run", "shell", "test"}, argv[at])
 }
 
 // prepareContainer takes the words from "exec" or its like on.

@@ -65,6 +65,15 @@ func TestApptainer(t *testing.T) {
 	t.Run("what can't be recorded runs untraced", image.testUntraced)
 }
 
+func TestASolverNamedLikeARuntimeIsRecorded(t *testing.T) {
+	solver := filepath.Join(mpitest.Dir(t), "singularity")
+	mpitest.Command("cp", mpitest.MPICH4.Compile(t, program), solver).OK(t)
+	run := mpitest.MPICH4.Mpirun(t, 2, solver, "run").Traced(t).OK(t).WantOutput(t, "sum 1\n")
+	if r := run.Analyze(t); r.Ranks != 2 {
+		t.Errorf("want 2 ranks in %v", r)
+	}
+}
+
 func (i image) testSettingsStay(t *testing.T) {
 	t.Parallel()
 	data := mpitest.Dir(t)
