@@ -50,20 +50,22 @@ cat >"$job/root/init" <<'INIT'
 #!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp /applets
 /bin/busybox --install -s /applets
+/bin/busybox ln -sf bash /bin/sh
 export PATH=/usr/bin:/bin:/applets HOME=/tmp
 mount -t proc proc /proc && mount -t sysfs sysfs /sys && mount -t devtmpfs dev /dev
 mkdir /dev/shm /dev/pts && mount -t tmpfs tmpfs /dev/shm && mount -t devpts devpts /dev/pts
 chmod 1777 /tmp /work
 hostname guest && echo '127.0.0.1 guest localhost' >/etc/hosts && ip link set lo up
 printf 'root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n' >/etc/passwd
-cd /work && touch /started
+cd /work
 { su nobody -c "PATH=$PATH bash /script" </dev/null 2>&1; echo $? >/status; } | cat
 echo "guest status $(cat /status)"
-find . -type f -newer /started | tar -cz -T - | base64 | sed "s/^/file /"
+find . -type f -newer /script | cpio -o -H newc | gzip | base64 | sed "s/^/file /"
 stty sane # which waits until all is sent
 poweroff -f
 INIT
 chmod 755 "$job"/root/{init,script}
+find "$job/root" -exec touch -h -d @0 {} + # what is newer comes back, whatever the guest's clock says
 (cd "$job/root" && archive) | cat "$cache/root.cpio" - >"$job/initrd"
 timeout --foreground "${VM_TIMEOUT:-300}" qemu-system-aarch64 -machine virt -accel tcg -cpu max,pauth-impdef=on,sve=off -m 2G -smp 2 \
 	-nodefaults -nic none -display none -serial stdio -no-reboot -kernel "$cache/vmlinuz" -initrd "$job/initrd" \
@@ -71,5 +73,5 @@ timeout --foreground "${VM_TIMEOUT:-300}" qemu-system-aarch64 -machine virt -acc
 	sed -u 's/\r//' | tee "$job/console" | sed -un '/^guest status/,$!p'
 status=$(sed -n 's/^guest status //p' "$job/console")
 [[ $status ]] || exit 125
-sed -n '/^guest status/,$s/^file //p' "$job/console" | base64 -d | tar -xz -C "$work"
+sed -n '/^guest status/,$s/^file //p' "$job/console" | base64 -d | gunzip | cpio --quiet -idu --no-preserve-owner -D "$work"
 exit "$status"

@@ -2,6 +2,7 @@
 package arm64
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,9 +22,10 @@ const (
 const jobs = `export UCX_TLS=self,sm OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_plm=isolated
 export PATH=$PWD/bin:$PATH MPITRACE_KEEP_FREE=1M
 mpitrace -o resumed.trace --stall-after 2s --sample 20 -- mpirun.openmpi --oversubscribe -n 2 ./openmpi hang &>resumed.log &
-alive() { kill -0 $! || { cat resumed.log; exit 1; }; }
+alive() { kill -0 $! && ((SECONDS < 300)) || { cat resumed.log hung.json; exit 1; }; }
 until grep -q 'no progress' resumed.log; do alive && sleep 0.5; done
-until mpitrace analyze --json resumed.trace >hung.json; grep -q 'stack of rank 1[^"]*%s' hung.json; do alive && sleep 0.5; done
+shown() { for line; do grep -qF "$line" hung.json || return; done; }
+until mpitrace analyze --json resumed.trace >hung.json; shown '%s' '%s'; do alive && sleep 1; done
 touch stop && wait $! || exit
 mpitrace -o crashed.trace --sample 0 -- mpirun.mpich -n 2 ./mpich crash
 exit 0
@@ -54,17 +56,19 @@ func stage(t *testing.T) string {
 
 func TestJobsOnArm64(t *testing.T) {
 	dir := stage(t)
-	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "jobs.sh"), fmt.Appendf(nil, jobs, line(t, "calls relax")), 0o644))
-	guest := mpitest.Command(mpitest.Path("scripts/vm-arm64.sh"), "jobs.sh").With("VM_TIMEOUT=480").In(dir).Within(9 * time.Minute).OK(t)
-	t.Log(guest)
+	stack := fmt.Sprintf(`"relax (%s)","main (%s)"`, line(t, "hang"), line(t, "calls relax"))
+	site := fmt.Sprintf(`"site":"main (%s)"`, line(t, "barrier"))
+	mpitest.Must(t, os.WriteFile(filepath.Join(dir, "jobs.sh"), fmt.Appendf(nil, jobs, stack, site), 0o644))
+	mpitest.Command(mpitest.Path("scripts/vm-arm64.sh"), "jobs.sh").With("VM_TIMEOUT=480").In(dir).Within(9 * time.Minute).OK(t)
 	read := func(name string) string {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		mpitest.Must(t, err)
 		return string(text)
 	}
 
-	hung := &mpitest.Result{Process: guest.Process, Stdout: read("hung.json"), Status: 1}
-	hung.Report(t).WantFirst(t, "rank-outside-mpi").WantCulprits(t, 1).WantText(t, line(t, "hang"), line(t, "calls relax"), line(t, "barrier"))
+	var hung mpitest.Report
+	mpitest.Must(t, json.Unmarshal([]byte(read("hung.json")), &hung))
+	hung.WantFirst(t, "rank-outside-mpi").WantCulprits(t, 1)
 
 	resumed := mpitest.Analyze(t, filepath.Join(dir, "resumed.trace")).WantOutcome(t, "completed")
 	if reduce := resumed.Function("MPI_Reduce"); reduce.Calls != 2000 || resumed.Lost != 0 || resumed.Function("MPI_Sendrecv").Calls != 2 {
@@ -73,8 +77,10 @@ func TestJobsOnArm64(t *testing.T) {
 	if log := read("resumed.log"); !strings.Contains(log, "sum 1\n") {
 		t.Errorf("want the right sum in %s", log)
 	}
-	t.Log(read("resumed.log"), resumed)
 
-	mpitest.Analyze(t, filepath.Join(dir, "crashed.trace")).WantFirst(t, "rank-exited").WantCulprits(t, 1).
-		WantText(t, "SIGSEGV", "null pointer", line(t, "crash"), line(t, "calls store"))
+	crashed := mpitest.Analyze(t, filepath.Join(dir, "crashed.trace"))
+	crashed.WantFirst(t, "rank-exited").WantCulprits(t, 1).WantText(t, "SIGSEGV", "null pointer", line(t, "crash"))
+	if caller := line(t, "calls store"); !strings.Contains(crashed.JSON, caller) {
+		t.Errorf("want the caller, %s, in the stack in %s", caller, crashed.JSON)
+	}
 }
