@@ -128,7 +128,6 @@ func pathsWhere(results []result, holds func(*trace.PathTest) bool) (paths []pat
 // slowPaths returns those that are worth a test alone, the slowest first, and the fastest path of each
 // rail. A path is slow beside that one, or beside its link where there is no other pair.
 func slowPaths(results []result, linkRate func(station) float64) (slow []path, fastest map[string]path) {
-	const doubtfulFactor = 3
 	results = slices.Clone(results)
 	slices.SortStableFunc(results, func(a, b result) int { return cmp.Compare(b.test.Rate(), a.test.Rate()) })
 	fastest, best := map[string]path{}, map[string]float64{}

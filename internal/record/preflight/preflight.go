@@ -24,7 +24,9 @@ const (
 	// A lossy path is repeated on lossyConnections, since each loss idles one for a timeout. A slow one
 	// gets aloneConnections, which by their ports may take different members of a bond.
 	lossyConnections, aloneConnections, referenceConnections = 6, 10, 3
-	mostAlone                                                = 8
+	// A path is worth a test alone if another is doubtfulFactor times as fast.
+	doubtfulFactor = 3
+	mostAlone      = 8
 )
 
 // Options says what Run tests.
@@ -143,14 +145,37 @@ func (c *coordinator) test(ctx context.Context, hosts []*trace.Host) error {
 		}
 		return c.hosts[s.host].NICWith(s.address.Addr()).Rate()
 	})
+	c.sendAlone(ctx, results, slow, fastest)
+	return c.err
+}
+
+// sendAlone repeats slow paths one at a time. Where one stays slow, each of its ends gets another peer:
+// on busy hosts the rounds can't tell which end it is.
+func (c *coordinator) sendAlone(ctx context.Context, results []result, slow []path, fastest map[string]path) {
+	how := assignment{Connections: aloneConnections, Again: true, Alone: true}
+	usual, crossed := map[string]float64{}, map[station]bool{}
 	for _, p := range oneForEachSuspect(slow, mostAlone) {
-		c.send(ctx, []path{p}, assignment{Connections: aloneConnections, Again: true, Alone: true})
-		if reference, due := fastest[p.from.rail]; due && !slices.Contains(slow, reference) {
-			c.send(ctx, []path{reference}, assignment{Connections: referenceConnections, Alone: true})
-			delete(fastest, p.from.rail)
+		rail := p.from.rail
+		if reference, due := fastest[rail]; due && !slices.Contains(slow, reference) {
+			for _, r := range c.send(ctx, []path{reference}, assignment{Connections: referenceConnections, Alone: true}) {
+				usual[rail] = max(usual[rail], r.test.Rate())
+			}
+			delete(fastest, rail)
+		}
+		stillSlow := pathsWhere(c.send(ctx, []path{p}, how), func(t *trace.PathTest) bool { return t.HeldBack() && doubtfulFactor*t.Rate() < usual[rail] })
+		if len(stillSlow) < fewAlone {
+			continue
+		}
+		for _, end := range []station{p.from, p.to} {
+			i := slices.IndexFunc(results, func(r result) bool {
+				return r.path != p && (end == p.from && r.from == end || end == p.to && r.to == end)
+			})
+			if i >= 0 && !crossed[end] {
+				crossed[end] = true
+				c.send(ctx, []path{results[i].path}, how)
+			}
 		}
 	}
-	return c.err
 }
 
 // listen returns the stations of each rail, in the order of their addresses, which tends to be that of racks.

@@ -76,7 +76,7 @@ func probedPaths(m *model.Model) (findings []report.Finding) {
 			judge(func(p *probedPath) bool { return isDeadBy(p, cause) }, func(fault pathFault) *report.Finding { return deadPaths(m, fault, cause) })
 		}
 		judge(losesBursts, lostBursts)
-		judge(func(p *probedPath) bool { return p.count(slowOn(rail)) > 0 }, func(fault pathFault) *report.Finding { return slowProbedPaths(rail, fault) })
+		judge(func(p *probedPath) bool { return staysSlow(rail, p) }, func(fault pathFault) *report.Finding { return slowProbedPaths(rail, fault) })
 		judge(losesAgain, lossyPaths)
 	}
 	return slices.Concat(findings, slowPorts(m), lowMemlocks(m))

@@ -23,21 +23,23 @@ func aloneRates(rail *model.Rail, p *probedPath) []float64 {
 	return rail.Rates(func(t model.PathTest) bool { return t.Alone && slices.Contains(p.tests, t.PathTest) })
 }
 
-// slowProbedPaths needs a path that stayed slow when it was tested alone, and not for loss at random.
+// staysSlow reports whether a path was slow when it was tested alone, and not for loss at random.
 // A link holds back every connection, or a group of them to one rate. Busy hosts do neither.
+func staysSlow(rail *model.Rail, p *probedPath) bool {
+	slow := slowOn(rail)
+	n := p.count(func(t *trace.PathTest) bool { return t.Alone && slow(t) })
+	if n < threshold.SlowConnections || p.count(func(t *trace.PathTest) bool { return t.Alone && t.Small.Lost+t.FullSize.Lost > 0 }) > 0 {
+		return false
+	}
+	rates := aloneRates(rail, p)
+	low, _ := twoGroups(rates)
+	return n == len(rates) || len(low) >= threshold.SlowConnections
+}
+
 func slowProbedPaths(rail *model.Rail, fault pathFault) *report.Finding {
 	slow := slowOn(rail)
 	slowAlone := func(t *trace.PathTest) bool { return t.Alone && slow(t) }
-	i := slices.IndexFunc(fault.paths, func(p *probedPath) bool {
-		rates, n := aloneRates(rail, p), p.count(slowAlone)
-		low, _ := twoGroups(rates)
-		lossy := p.count(func(t *trace.PathTest) bool { return t.Alone && t.Small.Lost+t.FullSize.Lost > 0 })
-		return n >= threshold.SlowConnections && p.count(slow) > n && (n == len(rates) || len(low) >= threshold.SlowConnections) && lossy == 0
-	})
-	if i < 0 {
-		return nil
-	}
-	p, end := fault.paths[i], fault.suspects[0]
+	p, end := fault.paths[0], fault.suspects[0]
 	rates := aloneRates(rail, p)
 	carries := rates[p.count(slowAlone)/2]
 	f := &report.Finding{Kind: report.SlowLink, Severity: report.Warning, Hosts: suspectNames(fault.suspects), Advice: slowLinkAdvice(end)}

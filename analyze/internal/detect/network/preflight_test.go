@@ -98,6 +98,12 @@ func TestPreflightNamesTheOddHost(t *testing.T) {
 			p.change(allPeers, 3, true, crawls)
 			p.change(allPeers, 1, false, func(t *trace.PathTest, _ bool) { t.Offloaded.Lost = 4 })
 		}},
+		{"slow link at n3", report.SlowLink, report.Warning, func(p probed, _ *trace.Host) { // though n1 was slow in more rounds
+			for i := range p[0].Probe.Tests {
+				crawls(&p[0].Probe.Tests[i], false)
+			}
+			p.change([]int{1, 2}, 3, true, func(t *trace.PathTest, _ bool) { t.Bulk.Fastest = 100 * time.Millisecond })
+		}},
 		{"n3 is 1m30s ahead", report.SuspectHost, report.Warning, func(p probed, _ *trace.Host) {
 			p.change(allPeers, 0, false, func(t *trace.PathTest, fromOdd bool) {
 				if t.Ahead = int64(90 * time.Second); fromOdd {
@@ -161,9 +167,9 @@ func TestPreflightDoesNotBlameTheLinkOfABusyHost(t *testing.T) {
 func TestPreflightDoesNotTakeScatteredRatesForASlowLink(t *testing.T) {
 	p := newProbed()
 	p.change([]int{1}, 0, false, crawls)
-	for _, factor := range []time.Duration{1, 2, 3, 9, 14, 30} {
+	for _, milliseconds := range []int{1, 2, 3, 9, 14, 30} {
 		test := soundTest(1)
-		test.Again, test.Alone, test.Bulk.Fastest = true, true, factor*test.Bulk.Fastest
+		test.Again, test.Alone, test.Bulk.Fastest = true, true, time.Duration(milliseconds)*time.Millisecond
 		p[2].Probe.Tests = append(p[2].Probe.Tests, test)
 	}
 	storytest.WantKinds(t, storytest.ReportOn(t, &trace.Job{Hosts: p}))

@@ -145,7 +145,7 @@ func (s *sender) stage(stage *trace.Stage, size, count uint32, least time.Durati
 	resent, twice := last.Total_retrans-first.Total_retrans, last.Dsack_dups-first.Dsack_dups
 	stage.Lost = min(stage.Lost, resent-min(twice, resent))
 	stage.Dead = errors.Is(err, errDead)
-	stage.Sending = max(time.Duration(last.Busy_time-first.Busy_time)-time.Duration(last.Rwnd_limited-first.Rwnd_limited), 0) * time.Microsecond
+	stage.Sending = time.Duration(max(int64(last.Busy_time-first.Busy_time)-int64(last.Rwnd_limited-first.Rwnd_limited), 0)) * time.Microsecond
 	return err == nil
 }
 
