@@ -25,13 +25,16 @@ job() {
 	echo $memory >/sys/fs/cgroup/$name/memory.max
 	export CPU_MAX=/sys/fs/cgroup/$name/cpu.max
 	[[ ! -e $CPU_MAX ]] || { echo 200000 >$CPU_MAX && chmod 666 $CPU_MAX; }
+	: >/run/$name/output
 	(
 		echo 0 >/sys/fs/cgroup/$name/cgroup.procs && cd /run/$name &&
 			exec setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/$name "$@"
 	) &>/run/$name/output &
-	timeout $seconds tail -s 0.5 --pid $! -f /dev/null || echo "timed out" >>/run/$name/output
+	JOB=$!
+	{ timeout $seconds tail -s 0.2 --pid $JOB -n +1 -f /run/$name/output || echo "timed out" >>/run/$name/output; } |
+		(cd /run/$name && ${name}_cues || :; cat >/dev/null)
 	echo 1 >/sys/fs/cgroup/$name/cgroup.kill
-	wait $! || status=$?
+	wait $JOB || status=$?
 	cp -r /run/$name .
 	echo "$name: status $status after $((SECONDS - began)) s"
 }
@@ -93,19 +96,26 @@ func (g *Guest) StartSlurm(t T) {
 	t.Helper()
 	NeedProgram(t, "slurmctld")
 	NeedProgram(t, "slurmd")
-	g.script = append(g.script, guestSlurm)
+	g.AsRoot(guestSlurm)
 }
 
 // AddSwapAndQuotas gives the jobs that follow swap space, and a quota of two CPUs that they may
 // change in the file $CPU_MAX.
 func (g *Guest) AddSwapAndQuotas() {
-	g.script = append(g.script, "modprobe brd rd_nr=1 rd_size=524288", "mkswap -q /dev/ram0", "swapon /dev/ram0",
+	g.AsRoot("modprobe brd rd_nr=1 rd_size=524288", "mkswap -q /dev/ram0", "swapon /dev/ram0",
 		"echo +cpu >/sys/fs/cgroup/cgroup.subtree_control")
 }
 
+// AsRoot adds shell commands that run before the jobs that follow.
+func (g *Guest) AsRoot(commands ...string) { g.script = append(g.script, commands...) }
+
+// A Cue is a shell command that root runs in a job's folder, once a line of the job's output has the
+// text. $JOB is the job's first process. A later cue waits for what the one before brings about.
+type Cue struct{ Text, Command string }
+
 // Add adds a job, whose cgroup has a limit of so many bytes unless that is 0. Of the command only
 // Args, Env and Timeout count, which is five minutes by default.
-func (g *Guest) Add(c Cmd, memory int) GuestJob {
+func (g *Guest) Add(c Cmd, memory int, cues ...Cue) GuestJob {
 	name, limit, timeout := fmt.Sprint("job", g.jobs), "max", cmp.Or(c.Timeout, 5*time.Minute)
 	if memory > 0 {
 		limit = strconv.Itoa(memory)
@@ -114,6 +124,11 @@ func (g *Guest) Add(c Cmd, memory int) GuestJob {
 	for _, word := range slices.Concat(c.Env, c.Args) {
 		line += " " + words.Shell(word)
 	}
+	steps := ":"
+	for _, cue := range cues {
+		steps += fmt.Sprintf(" && grep -qF -e %s && %s", words.Shell(cue.Text), cue.Command)
+	}
+	g.script = append(g.script, fmt.Sprintf("%s_cues() { %s; }", name, steps))
 	g.script, g.jobs, g.timeout = append(g.script, line), g.jobs+1, g.timeout+timeout
 	return GuestJob{filepath.Join(g.dir, name)}
 }
