@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mpitrace/analyze"
+	"mpitrace/analyze/frames"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/test/tracetest"
 	"mpitrace/trace"
@@ -96,5 +97,13 @@ func TestAFinishedJobHasTheUsersLineFromTheCallersOfItsSites(t *testing.T) {
 	wantPhrases(t, text, "[straggler]", "MPI_Allreduce at step (solve.py:7)")
 	if f := r.Findings[0]; f.UserSite != "step (solve.py:7)" || f.Site != "VecNorm_MPI+0x0 (libpetsc.so.3)" {
 		t.Errorf("got the site %q and the user's site %q in\n%s", f.Site, f.UserSite, text)
+	}
+}
+
+func TestLinesThatAreYetToBeReadAreNotCalledMissing(t *testing.T) {
+	site := trace.NativeSite("/opt/app/app", 0x1234)
+	site.Unread = true
+	if file := (frames.Stack{{Site: site, Owner: frames.User}}).Undebugged(); file != "" {
+		t.Errorf("%s is said to lack debug information", file)
 	}
 }

@@ -21,6 +21,8 @@ type Site struct {
 	// InlinedInto has the functions that hold Function's code, innermost first, each at its call.
 	InlinedInto []SourceLine `json:"inlined_into,omitempty"`
 	Python      bool         `json:"python,omitempty"`
+	// Unread says that the module's lines are still to be read, or that reading them was cut short.
+	Unread bool `json:"unread,omitempty"`
 	// Caller is a frame further out that was known when the call was made, such as the Python line
 	// above a library. There may be unknown frames between. Its own Caller leads on, and never back.
 	Caller SiteID `json:"caller,omitempty"`

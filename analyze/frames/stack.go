@@ -119,7 +119,7 @@ func (s Stack) Call(function calls.Func) report.Call {
 // Undebugged returns the file of the user's whose lack of debug information hides the user's line, or "".
 func (s Stack) Undebugged() string {
 	i := slices.IndexFunc(s, func(f *Frame) bool { return f.Owner == User })
-	if i < 0 || s[i].Line > 0 || s.User().Line > 0 && s.User().Module == s[i].Module {
+	if i < 0 || s[i].Line > 0 || s[i].Unread || s.User().Line > 0 && s.User().Module == s[i].Module {
 		return ""
 	}
 	return s[i].Module

@@ -36,6 +36,7 @@ func newSymbols(executable string) symbols {
 
 func (s *symbols) add(sites []trace.Site) {
 	for _, site := range sites {
+		site.Unread = site.Line == 0
 		delete(s.sampled.only, site.ID)
 		if s.list(site) || s.sampled.pending[site.ID] {
 			delete(s.sampled.pending, site.ID)

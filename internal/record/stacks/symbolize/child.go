@@ -67,6 +67,7 @@ func ask(ctx context.Context, executable string, r request) (sites, postponed []
 	decoder := gob.NewDecoder(bytes.NewReader(reply))
 	for done := (answer{}); decoder.Decode(&done) == nil; done = (answer{}) {
 		for i, site := range done.Sites {
+			site.Unread = done.Postponed
 			if sites[i] = site; done.Postponed {
 				postponed = append(postponed, site)
 			}

@@ -116,17 +116,14 @@ func (s *scene) wantTraffic(e effect, nics string) {
 	}
 }
 
-// wantStriping checks that a job can take both rails. Settings only allow that: the library chooses
-// as it connects, and may choose otherwise in one run.
+// wantStriping sums three jobs. Settings only allow both rails: the library chooses as it connects.
 func (s *scene) wantStriping(job mpitest.Cmd) {
 	s.Helper()
-	var e effect
-	for range 5 {
-		if e = s.measure(job); min(e.received["eth0"], e.received["eth1"]) > advisedBytes/8 {
-			break
-		}
-	}
-	s.wantTraffic(e, "eth0 eth1")
+	s.wantTraffic(s.measureRun(func() *mpitest.Result {
+		job.OK(s)
+		job.OK(s)
+		return job.OK(s)
+	}), "eth0 eth1")
 }
 
 // record holds a job until its transport is in the trace, since MPI_Finalize clears some of the evidence.
