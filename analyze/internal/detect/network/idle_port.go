@@ -23,7 +23,7 @@ func idlePorts(m *model.Model, h *trace.Host) []idleRail {
 	})
 	// The receiver's port is about as busy as the sender's, which tells more.
 	busy = slices.MaxFunc(slices.DeleteFunc(opened, func(p *trace.RDMAPort) bool {
-		return 2*p.Saturated < busy.Saturated || 2*facts.PortTraffic(p) < facts.PortTraffic(busy)
+		return p != busy && (p.Saturated < busy.Saturated/2 || facts.PortTraffic(p) < facts.PortTraffic(busy)/2)
 	}), func(a, b *trace.RDMAPort) int {
 		return cmp.Or(cmp.Compare(a.Sent, b.Sent), cmp.Compare(a.PacketsSent, b.PacketsSent))
 	})
