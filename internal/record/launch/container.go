@@ -41,7 +41,7 @@ func Contain(argv []string) {
 		}
 	}
 	if action, found := findAction(argv); found {
-		binds, recording, err := prepareContainer(argv[action:], env)
+		binds, recording, err := prepareContainer(argv[:action], argv[action+1:], env)
 		if err != nil {
 			say(os.Stderr, "warning: the container runs untraced: %v", err)
 		} else {
@@ -65,9 +65,10 @@ func findAction(argv []string) (at int, found bool) {
 	return at, at < len(argv) && slices.Contains([]string{"exec", "run", "shell", "test"}, argv[at])
 }
 
-// prepareContainer takes the words from "exec" or its like on.
-func prepareContainer(words []string, env environment) (binds string, recording config.Recording, err error) {
-	if err := takesBinds(words, env); err != nil {
+// prepareContainer takes the words before and after "exec" or its like.
+func prepareContainer(runtimeWords, words []string, env environment) (binds string, recording config.Recording, err error) {
+	options, image := splitAtImage(words)
+	if err := takesBinds(options, image, env); err != nil {
 		return "", recording, err
 	}
 	if recording, err = config.Decode(env.get(config.Variable)); err != nil {
@@ -88,24 +89,24 @@ func prepareContainer(words []string, env environment) (binds string, recording 
 	if libraries = filepath.Dir(preload); !canBind(libraries) {
 		return "", recording, fmt.Errorf("%q can't be bound into it: install mpitrace in a folder without commas", libraries)
 	}
+	binds = fmt.Sprintf("%s:%s:ro,%s:%s:ro", libraries, librariesInside, script, scriptInside)
+	if err := tryBinds(runtimeWords, options, image, binds, env); err != nil {
+		return "", recording, err
+	}
 	recording.Porter, err = porter.Start(recording.Agent, child.RelayPID(), env.without("LD_PRELOAD").without("LD_AUDIT"))
-	return fmt.Sprintf("%s:%s:ro,%s:%s:ro", libraries, librariesInside, script, scriptInside), recording, err
+	return binds, recording, err
 }
 
 var writableOption = regexp.MustCompile(`^(--writable(=true)?|-[a-zA-Z]*w[a-zA-Z]*)$`)
 
-// takesBinds returns why a container can't be given new mount points, if it can't.
-func takesBinds(words []string, env environment) error {
-	// The options have surely ended at two words in a row that are none.
-	end := 1
-	for end < len(words) && (strings.HasPrefix(words[end-1], "-") || strings.HasPrefix(words[end], "-")) {
-		end++
-	}
-	words = words[:min(end+1, len(words))]
+// takesBinds returns why a container must not even be tried with new mount points, if so.
+func takesBinds(options []string, image string, env environment) error {
 	switch {
-	case slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "instance://") }):
+	case image == "":
+		return errors.New("its command names no image")
+	case strings.HasPrefix(image, "instance://"):
 		return errors.New("nothing can be bound into a running instance: name its image instead, or run 'mpitrace exec' inside it")
-	case slices.ContainsFunc(words, writableOption.MatchString), env.get("APPTAINER_WRITABLE")+env.get("SINGULARITY_WRITABLE") != "":
+	case slices.ContainsFunc(options, writableOption.MatchString), env.get("APPTAINER_WRITABLE")+env.get("SINGULARITY_WRITABLE") != "":
 		return errors.New("--writable leaves no place to bind mpitrace's libraries: use --writable-tmpfs or --overlay, or run 'mpitrace exec' inside it")
 	}
 	return nil

@@ -31,8 +31,26 @@ func TestOnlyTheRuntimesOwnOptionsRefuseBinds(t *testing.T) {
 		"exec --writable image ./solver":           false,
 		"exec instance://solver ./solver":          false,
 	} {
-		if err := takesBinds(strings.Fields(command), nil); (err == nil) != takes {
+		options, image := splitAtImage(strings.Fields(command)[1:])
+		if err := takesBinds(options, image, nil); (err == nil) != takes {
 			t.Errorf("%s: got %v", command, err)
+		}
+	}
+}
+
+func TestATrialNeverGetsTheProgram(t *testing.T) {
+	for words, want := range map[string]string{
+		"image ./solver -B x":                       "image",
+		"-e image ./solver":                         "-e image",
+		"-eB /data --pwd /data image ./solver":      "-eB /data --pwd /data image",
+		"-B/data/S --env=A=B image ./solver":        "-B/data/S --env=A=B image",
+		"--overlay rw.img --sharens --nv image run": "--nv image",
+		"--unknown value image ./solver":            "--unknown value",
+		"--bind":                                    "--bind ",
+	} {
+		options, image := splitAtImage(strings.Fields(words))
+		if got := strings.Join(append(options, image), " "); got != want {
+			t.Errorf("%s: got %q, want %q", words, got, want)
 		}
 	}
 }

@@ -63,6 +63,7 @@ func TestApptainer(t *testing.T) {
 	}
 	t.Run("the user's binds and preloads stay", image.testSettingsStay)
 	t.Run("what can't be recorded runs untraced", image.testUntraced)
+	t.Run("a site that takes no binds", image.testSiteWithoutBinds)
 }
 
 func TestASolverNamedLikeARuntimeIsRecorded(t *testing.T) {
@@ -97,4 +98,16 @@ func (i image) testUntraced(t *testing.T) {
 
 	i.exec([]string{"--writable", "--contain", "--no-home"}, "sh", "-c", "echo ran").Traced(t).OK(t).WantOutput(t, "ran\n", "use --writable-tmpfs")
 	i.exec([]string{"--net", "--network", "none"}, "sh", "-c", "ulimit -c 0; solver healthy").With(transports).Traced(t).Run(t).WantOutput(t, "leave out --net")
+}
+
+func (i image) testSiteWithoutBinds(t *testing.T) {
+	t.Parallel()
+	for _, settings := range []string{"enable overlay = no\nenable underlay = no\n", "user bind control = no\n"} {
+		conf := filepath.Join(mpitest.Dir(t), "apptainer.conf")
+		mpitest.Must(t, os.WriteFile(conf, []byte(settings), 0o644))
+		run := i.exec([]string{"--contain", "--no-home"}, "sh", "-c", "echo ran; exit 7").With("APPTAINER_CONFIG_FILE=" + conf).Traced(t).Run(t)
+		if run.WantStatus(t, 7).WantOutput(t, "runs untraced", "a trial"); run.Stdout != "ran\n" {
+			t.Errorf("want the program run once in %v", run)
+		}
+	}
 }
