@@ -18,6 +18,8 @@ func (p *page) preflight(r *report.Report) {
 		word, color = "FAILED", term.Red
 	case len(r.Findings) > 0 && r.Findings[0].Severity == report.Warning:
 		word, color = "SUSPECT", term.Yellow
+	case len(r.Preflight.Rails) == 0:
+		word, color = "UNTESTED", term.Yellow
 	}
 	rails := r.Preflight.Rails
 	p.labelled(color, word+"  ", fmt.Sprintf("preflight of %s and %s, in %s", words.Count(r.Hosts, "host"), words.Count(len(rails), "rail"), words.Seconds(r.Seconds))+partialMark(r))
@@ -52,6 +54,9 @@ func (p *page) preflight(r *report.Report) {
 		p.line("  and %s, which --json lists", words.Count(more, "more rail"))
 	}
 	p.blank()
+	if r.Hosts == 1 && !r.HasError() {
+		p.line("The launcher used one host, and preflight compares hosts: give it two or more, and a rank for each.")
+	}
 	p.line("%s", Scope(r))
 	for _, problem := range r.Problems[:min(len(r.Problems), mostProblems)] {
 		p.labelled(term.Yellow, "warning: ", problem)

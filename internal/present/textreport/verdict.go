@@ -89,7 +89,11 @@ func NoProblem(r *report.Report) string {
 
 // Scope says in a line what was looked at, and what could not be.
 func Scope(r *report.Report) string {
-	return "Looked at: " + strings.Join(r.Checked, "; ") + ". Could not look at: " + strings.Join(r.NotChecked, "; ") + "."
+	unseen := "Could not look at: " + strings.Join(r.NotChecked, "; ") + "."
+	if len(r.Checked) == 0 {
+		return unseen
+	}
+	return "Looked at: " + strings.Join(r.Checked, "; ") + ". " + unseen
 }
 
 func partialMark(r *report.Report) string {

@@ -15,7 +15,7 @@ import (
 // A folder is where the coordinator and the probes meet, so that they need none of the networks under
 // test. Only its owner can enter it. Its files appear whole, and are never changed:
 //
-//	brief                    for all probes, from the start
+//	brief                    for all probes, from the start; touched while the coordinator lives
 //	rank/RANK,SIZE,HOST      empty, from each process that the launcher starts
 //	shell/INDEX,HOST         empty, from each that a remote shell starts
 //	claim/KIND,HOST          empty, from the first process of a host to want a task

@@ -45,6 +45,8 @@ type launch struct {
 
 	cmd   *exec.Cmd
 	ended chan struct{}
+	// spared are this process and the children that it began with, such as the tee of "> >(tee log)".
+	spared []int
 
 	// Where the launcher fails, given has the hosts that its remote shell is tried on.
 	given      []string
@@ -80,6 +82,7 @@ func (l *launch) start() error {
 	}
 	defer output.Close()
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // so that end finds daemons that have left their parents
+	l.spared = process.Family(os.Getpid())
 	l.cmd.Stdout, l.cmd.Stderr = output, output
 	l.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 	started := make(chan error)
@@ -151,7 +154,7 @@ func (l *launch) awaitProbes(ctx context.Context) error {
 		switch {
 		case ended && (l.cmd.ProcessState.ExitCode() != sshFailed || len(l.command.Hosts()) == 0):
 			return fmt.Errorf("%s ended with %v before its probes ran, of which it was to start one on each host as\n  %s\n%s",
-				l.record.Launcher, l.cmd.ProcessState, strings.Join(l.cmd.Args, " "), l.lastOutput())
+				l.record.Launcher, l.cmd.ProcessState, strings.Join(l.cmd.Args, " "), l.shortOutput())
 		case ended, time.Since(since) > limit:
 			if ranks > 0 && size == 0 {
 				return nil
@@ -182,10 +185,14 @@ func (l *launch) queued() bool {
 	return strings.Contains(output, "queued and waiting for resources") && !strings.Contains(output, "has been allocated resources")
 }
 
-func (l *launch) lastOutput() string {
-	const most = 16
+// shortOutput keeps both ends, as Open MPI names the cause first and others name it last.
+func (l *launch) shortOutput() string {
+	const each = 10
 	lines := strings.Split(strings.TrimSpace(l.output()), "\n")
-	return strings.Join(lines[max(len(lines)-most, 0):], "\n")
+	if len(lines) > 2*each+1 {
+		lines = slices.Replace(lines, each, len(lines)-each, "...")
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (l *launch) checkShared() error {
@@ -296,11 +303,21 @@ func (l *launch) end() {
 	if ranks == 0 || ranks < size || !l.endsWithin(endTime) {
 		_ = l.cmd.Process.Signal(syscall.SIGTERM)
 		l.endsWithin(endTime)
+		l.killFamily()
+	}
+	l.shells.Wait()
+}
+
+// killFamily looks again until none is new, since a process may fork between the look and its end.
+func (l *launch) killFamily() {
+	done := append([]int{os.Getpid()}, l.spared...)
+	for before := 0; before < len(done); {
+		before = len(done)
 		for _, pid := range process.Family(os.Getpid()) {
-			if pid != os.Getpid() {
+			if !slices.Contains(done, pid) {
 				_ = unix.Kill(pid, unix.SIGKILL)
+				done = append(done, pid)
 			}
 		}
 	}
-	l.shells.Wait()
 }

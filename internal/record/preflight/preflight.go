@@ -61,6 +61,7 @@ func Run(ctx context.Context, opts Options) ([]*trace.Host, error) {
 	if err := errors.Join(err, c.write("brief", brief{Secret: []byte(rand.Text()), Program: l.record.Program})); err != nil {
 		return nil, err
 	}
+	defer c.showLife()()
 	if err := l.start(); err != nil {
 		return nil, err
 	}
@@ -99,6 +100,22 @@ type coordinator struct {
 	hosts map[string]*trace.Host
 	step  int
 	err   error // the first, after which no step is taken
+}
+
+// showLife keeps the first probes waiting, however long the launch takes to reach the last host.
+func (c *coordinator) showLife() (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case now := <-time.After(orphanTime / 8):
+				_ = os.Chtimes(c.path("brief"), now, now) // the next may succeed
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() { close(stopped) }
 }
 
 func (c *coordinator) readHosts() (hosts []*trace.Host, _ error) {

@@ -21,7 +21,7 @@ const (
 	ProbeCommand = "probe"
 	// unsharedMark begins the line by which a probe says that it can't use the folder.
 	unsharedMark = "mpitrace-probe-without-folder "
-	// orphanTime without an order ends a probe whose coordinator was killed.
+	// orphanTime without an order or a sign of life ends a probe whose coordinator was killed.
 	orphanTime = 2 * time.Minute
 	// aloneTime bounds the connections that are made in turn, once there are fewAlone.
 	aloneTime, fewAlone = 1200 * time.Millisecond, 3
@@ -91,12 +91,17 @@ func (p *probe) serve() error {
 
 // await returns an empty order if the folder has gone. It looks less and less often, to spare the file server.
 func (p *probe) await(step int) (o order, err error) {
-	for start := time.Now(); time.Since(start) < orphanTime; time.Sleep(min(max(pollInterval, time.Since(start)/16), time.Second)) {
+	var touched time.Time
+	for start, heard := time.Now(), time.Now(); time.Since(heard) < orphanTime; time.Sleep(min(max(pollInterval, time.Since(start)/16), time.Second)) {
 		if err := p.read(orderName(step), &o); !errors.Is(err, fs.ErrNotExist) {
 			return o, err
 		}
-		if _, err := os.Stat(p.path("brief")); err != nil {
+		file, err := os.Stat(p.path("brief"))
+		if err != nil {
 			return order{}, nil
+		}
+		if !file.ModTime().Equal(touched) {
+			touched, heard = file.ModTime(), time.Now()
 		}
 	}
 	return o, errors.New("the preflight that started this probe has gone")

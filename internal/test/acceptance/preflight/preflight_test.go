@@ -93,6 +93,12 @@ func TestAHealthyLabPasses(t *testing.T) {
 	wantPassed(t, lab.Mpirun(t, mpitest.MPICH4, 3).Preflight(t, patient...).Unprivileged().Run(t).Report(t), 3, 2)
 }
 
+func TestOneHostIsNoPass(t *testing.T) {
+	t.Parallel()
+	run := mpitest.NewLab(t, 1, 1).Mpirun(t, mpitest.MPICH4, 2).Preflight(t, patient...).OK(t)
+	mpitest.Mpitrace(t, "analyze", filepath.Join(run.Dir, "preflight.trace")).OK(t).WantOutput(t, "UNTESTED", "two or more")
+}
+
 func TestEachFaultOfTheLab(t *testing.T) {
 	t.Parallel()
 	// These stay far from every threshold, also where a loaded machine slows the sound paths.
@@ -188,6 +194,9 @@ func TestALineThatCannotBeTested(t *testing.T) {
 	t.Parallel()
 	lab := mpitest.NewLab(t, 1, 1)
 	lab.Mpirun(t, mpitest.OpenMPI4, 1, "--no-such-option").Preflight(t, patient...).Run(t).WantStatus(t, 2).WantOutput(t, "before its probes ran", "no-such-option")
+	wordy := filepath.Join(mpitest.Dir(t), "mpirun")
+	mpitest.Must(t, os.Rename(script(t, "echo too few slots; seq 100; echo giving up; exit 1"), wordy))
+	lab.Exec("h1", wordy, "-n", "2").Preflight(t, patient...).Run(t).WantStatus(t, 2).WantOutput(t, "too few slots", "giving up")
 	mpitest.Command("./job.sh").Preflight(t).Run(t).WantStatus(t, 2).WantOutput(t, "is no launcher")
 	mpitest.Mpitrace(t, "preflight").Run(t).WantStatus(t, 2).WantOutput(t, "give a launch line")
 }
