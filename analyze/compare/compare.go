@@ -83,6 +83,7 @@ func Runs(runs []*Run) (*Result, error) {
 	if len(runs) < 2 {
 		return nil, errors.New("a comparison needs two runs or more")
 	}
+	shareNames(runs)
 	result := &Result{Schema: report.Schema, Runs: runs, Changes: changesOf(runs), Notes: []string{}}
 	for _, fact := range []string{programFact, ranksFact} {
 		if slices.ContainsFunc(result.Changes, func(c Change) bool { return c.Fact == fact }) {

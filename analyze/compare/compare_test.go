@@ -204,6 +204,26 @@ func TestMoreCallsAreOtherWork(t *testing.T) {
 	}
 }
 
+func TestASiteIsTheSameWithAndWithoutItsLine(t *testing.T) {
+	run := func(takes time.Duration, stripped bool) *Run {
+		story := tracetest.New(1)
+		for range 100 {
+			story.Rank(0).Allreduce(8).At("step a.c:1").Takes(takes)
+		}
+		job := story.Finalize().Build(t)
+		for i := range job.Hosts[0].Sites {
+			if s := &job.Hosts[0].Sites[i]; stripped {
+				s.Function, s.File, s.Line = "", "", 0
+			}
+		}
+		return summarize("run", job, &report.Report{Outcome: report.Completed})
+	}
+	for _, first := range []bool{true, false} {
+		result, _ := Runs([]*Run{run(10*time.Millisecond, first), run(50*time.Millisecond, !first)})
+		wantFinding(t, result, report.Regression, "step (a.c:1)")
+	}
+}
+
 func TestRunThatHungIsAnError(t *testing.T) {
 	after := usual()
 	after.outcome, after.edit = report.Hung, onEveryRank(func(r *tracetest.Rank) { r.Setup.Version = "9" })

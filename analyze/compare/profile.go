@@ -2,9 +2,11 @@ package compare
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"math/bits"
 	"path"
+	"slices"
 	"time"
 
 	"mpitrace/analyze/frames"
@@ -17,11 +19,12 @@ import (
 type profile struct {
 	rows     map[rowKey]*row
 	frames   *frames.Index
-	traced   int      // ranks that the trace has
-	lifetime float64  // seconds of all ranks, start-up included
-	held     uint64   // calls that the history has
-	cut      bool     // it lacks others
-	faults   []string // why some of it could not be read
+	named    map[site]site // the sites that have a name, by their bare address
+	traced   int           // ranks that the trace has
+	lifetime float64       // seconds of all ranks, start-up included
+	held     uint64        // calls that the history has
+	cut      bool          // it lacks others
+	faults   []string      // why some of it could not be read
 }
 
 func (p *profile) perRank(seconds float64) float64 { return seconds / float64(max(p.traced, 1)) }
@@ -102,7 +105,7 @@ func (s *series) total() (total sum) {
 }
 
 func profileOf(job *trace.Job, index *frames.Index) profile {
-	p := profile{rows: map[rowKey]*row{outside: {}}, frames: index}
+	p := profile{rows: map[rowKey]*row{outside: {}}, frames: index, named: map[site]site{}}
 	for rank := range job.Ranks {
 		p.traced++
 		p.addRank(job, rank)
@@ -160,7 +163,36 @@ func scaled(part, whole, exact sum) sum {
 
 func (p *profile) keyOf(function calls.Func, id trace.SiteID) rowKey {
 	class := function.Info().Class
-	return rowKey{call: function.String(), site: siteOf(p.frames.Site(id).Site), startup: class == calls.Init || class == calls.Finalize}
+	s := p.frames.Site(id).Site
+	key := rowKey{call: function.String(), site: siteOf(s), startup: class == calls.Init || class == calls.Finalize}
+	if s != nil && !s.Python && (s.Line > 0 || s.Function != "") {
+		p.named[siteOf(&trace.Site{Module: s.Module, Offset: s.Offset})] = key.site
+	}
+	return key
+}
+
+// shareNames gives a bare address the name that it has in another run, whose program could be read.
+func shareNames(runs []*Run) {
+	named := map[site]site{}
+	for _, run := range runs {
+		maps.Copy(named, run.named)
+	}
+	for _, run := range runs {
+		for _, key := range slices.SortedFunc(maps.Keys(run.rows), compareKeys) {
+			bare := run.rows[key]
+			name, known := named[key.site]
+			if !known {
+				continue
+			}
+			delete(run.rows, key)
+			key.site = name
+			r := run.row(key) // a line may have several addresses
+			r.sum = r.plus(bare.sum)
+			for i := range stages {
+				r.stages[i] = r.stages[i].plus(bare.stages[i])
+			}
+		}
+	}
 }
 
 // readHistory returns a rank's calls by row, with the pauses between them, and the time
