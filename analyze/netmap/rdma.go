@@ -143,19 +143,42 @@ func (f *Fabric) findPorts(h *trace.Host, r *trace.Rank) []Port {
 	if r.Setup >= 0 && r.Setup < len(h.Setups) {
 		chosen = chosenPorts(h.Setups[r.Setup].Settings)
 	}
-	for _, uses := range []func(Port) bool{
-		func(p Port) bool {
-			return slices.ContainsFunc(f.pairs[r.Rank], func(end PathEnd) bool { return end.Port == p })
-		},
-		func(p Port) bool { return slices.Contains(chosen, p.Name) || slices.Contains(chosen, p.Adapter()) },
-		func(p Port) bool { return slices.Contains(p.Ranks, r.Rank) && p.WasUp() },
-		Port.WasUp, // spare ports are common
-	} {
-		if ports := slices.DeleteFunc(slices.Clone(all), func(p Port) bool { return !uses(p) }); len(ports) > 0 {
-			return ports
+	those := func(uses func(Port) bool) []Port {
+		return slices.DeleteFunc(slices.Clone(all), func(p Port) bool { return !uses(p) })
+	}
+	if ports := those(func(p Port) bool {
+		return slices.ContainsFunc(f.pairs[r.Rank], func(end PathEnd) bool { return end.Port == p })
+	}); len(ports) > 0 {
+		return ports
+	}
+	if ports := those(func(p Port) bool { return slices.Contains(chosen, p.Name) || slices.Contains(chosen, p.Adapter()) }); len(ports) > 0 {
+		return without(ports, Port.isSpareOf)
+	}
+	for _, uses := range []func(Port) bool{func(p Port) bool { return slices.Contains(p.Ranks, r.Rank) && p.WasUp() }, Port.WasUp} {
+		if ports := those(uses); len(ports) > 0 {
+			return without(without(ports, Port.isSpareOf), Port.isSidePortOf)
 		}
 	}
 	return all
+}
+
+// without drops the ports that give way to another.
+func without(ports []Port, givesWay func(p, to Port) bool) []Port {
+	return slices.DeleteFunc(slices.Clone(ports), func(p Port) bool {
+		return slices.ContainsFunc(ports, func(to Port) bool { return givesWay(p, to) })
+	})
+}
+
+// isSpareOf reports whether a port whose link is or was down was never needed, while another carried data.
+func (p Port) isSpareOf(other Port) bool {
+	retried := slices.ContainsFunc(p.Errors, func(c trace.Counter) bool { return trace.MeaningOf(c.Name) == trace.AckTimeout })
+	return (!p.Up || p.Changed != 0) && p.Moved == 0 && !retried && other.Moved != 0
+}
+
+// isSidePortOf reports whether a port is a slower one of another kind, as for storage. Libraries take the fastest.
+func (p Port) isSidePortOf(other Port) bool {
+	return p.Up && other.Moved != 0 && p.Mbps > 0 &&
+		(p.LinkLayer != other.LinkLayer && p.Mbps < other.Mbps || p.Firmware != other.Firmware && 2*p.Mbps < other.Mbps)
 }
 
 // Adapter returns "mlx5_0" for the port "mlx5_0:1".
@@ -175,7 +198,9 @@ var portSettings = []string{"UCX_NET_DEVICES", "OMPI_MCA_btl_openib_if_include",
 // chosenPorts returns the ports and adapters to which settings confine a library.
 func chosenPorts(settings map[string]string) (names []string) {
 	for _, name := range portSettings {
-		names = append(names, strings.Split(settings[name], ",")...)
+		if list := settings[name]; !strings.HasPrefix(list, "^") {
+			names = append(names, strings.Split(list, ",")...)
+		}
 	}
 	return names
 }

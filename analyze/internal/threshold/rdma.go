@@ -11,6 +11,8 @@ const (
 	RetryLimit = 7
 	// RetryPause is longer than libraries have an adapter wait for an answer.
 	RetryPause = 5 * time.Second
+	// LatestOnset is how long after a call began its retries may begin, or run out.
+	LatestOnset = time.Minute
 	// UnansweredFor is longer than a library puts off the acknowledgement of a datagram.
 	UnansweredFor = 2 * time.Second
 	// PortSampleLag is how much older than an event the sample before it may be.
@@ -19,11 +21,13 @@ const (
 	RetryShare = 0.0005
 	// NotReadyShare of all packets is costly, since a sender pauses for about a millisecond at each refusal.
 	NotReadyShare = 0.001
-	// RDMAPacket is the largest payload of a packet, for ports that count only bytes.
+	// RDMAPacket is the largest payload of a packet, for ports that count only bytes or only packets.
 	RDMAPacket = 4096
 	// Two ports talk only to each other if one gets what the other sends to within MirrorShare.
 	// Loss has a direction if OneWayFactor times less is missing in the other.
 	MirrorShare, OneWayFactor = 0.001, 20
+	// Retries are another job's if they went on OthersFactor times longer than the ranks transferred.
+	OthersFactor = 20
 	// WorstPortFactor is how far a port's share of retries must stand out, for it to be named alone.
 	WorstPortFactor = 1.5
 )

@@ -16,11 +16,9 @@ import (
 
 // inspectPort returns the command that shows a port's link, and what to look at beyond the host.
 func inspectPort(p netmap.Port) (command, beyond string) {
-	adapter := words.Shell(p.Adapter())
-	_, number, _ := strings.Cut(p.Name, ":")
 	switch {
 	case p.Driver == "cxi":
-		return "cxi_stat -d " + adapter, "the cable and the switch port"
+		return "cxi_stat -d " + words.Shell(p.Adapter()), "the cable and the switch port"
 	case p.Driver == "efa":
 		return "fi_info -p efa", "that the security group allows all traffic to and from itself"
 	case p.Driver == "hfi1":
@@ -28,7 +26,21 @@ func inspectPort(p netmap.Port) (command, beyond string) {
 	case p.NIC != "" && p.LinkLayer == "Ethernet":
 		return fmt.Sprintf("ip -s link show %[1]s; tc -s qdisc show dev %[1]s", words.Shell(p.NIC)), "the cable, and the switch port's MTU and flow control (PFC, ECN)"
 	}
-	return fmt.Sprintf("ibv_devinfo -d %s -i %s", adapter, words.Shell(cmp.Or(number, "1"))), "the cable and the switch port"
+	return "ibv_devinfo " + verbsArguments(p), "the cable and the switch port"
+}
+
+// inspectRate returns the command that shows a port's width and speed.
+func inspectRate(p netmap.Port) string {
+	if p.Driver == "cxi" || p.Driver == "hfi1" {
+		command, _ := inspectPort(p)
+		return command
+	}
+	return "ibv_devinfo -v " + verbsArguments(p)
+}
+
+func verbsArguments(p netmap.Port) string {
+	_, number, _ := strings.Cut(p.Name, ":")
+	return fmt.Sprintf("-d %s -i %s", words.Shell(p.Adapter()), words.Shell(cmp.Or(number, "1")))
 }
 
 func checkPort(p netmap.Port) report.Statement {
@@ -47,16 +59,30 @@ func pathAdvice(m *model.Model, ends []netmap.Port, gaveUp bool) []report.Statem
 		return slices.Concat([]report.Statement{report.Text("Give this report and the job's error output to the cluster's support staff.")},
 			settingTo("To run meanwhile, slowly", m.Job.Hosts[0], advice.FallBackToTCP))
 	}
+	if len(hostsOfPorts(ends)) > 2 {
+		return searchAdvice(ends[0], gaveUp)
+	}
 	lines := []report.Statement{checkPort(ends[0])}
 	if len(ends) == 2 {
 		command, _ := inspectPort(ends[1])
 		lines = append(lines, report.Command(command).With(report.Say("on %s, for the other end", report.Host(ends[1].Host.Name))))
 	}
-	lines = append(lines, workAround(m, ends)...)
-	if gaveUp {
-		lines = append(lines, settingTo("If the fabric is only congested, wait longer for answers", ends[0].Host, advice.WaitLongerForAcks, ends[0].Name)...)
+	return slices.Concat(lines, workAround(m, ends), waitLonger(ends[0], gaveUp))
+}
+
+// searchAdvice is for a fault that no host is known to have. To run without those that suffer would keep it.
+func searchAdvice(victim netmap.Port, gaveUp bool) []report.Statement {
+	return slices.Concat([]report.Statement{
+		report.Command("mpitrace preflight -- LAUNCHER ARGS...").With(report.Text("on the same hosts; it compares their RDMA ports, and tests each interface by TCP")),
+		checkPort(victim), report.Text("Give this report to the cluster's support staff, who can read the switches' counters."),
+	}, waitLonger(victim, gaveUp))
+}
+
+func waitLonger(p netmap.Port, gaveUp bool) []report.Statement {
+	if !gaveUp {
+		return nil
 	}
-	return lines
+	return settingTo("If the fabric is only congested, wait longer for answers", p.Host, advice.WaitLongerForAcks, p.Name)
 }
 
 // workAround says how to run until some ports are mended: on others of their host, on other hosts, or over TCP.
@@ -64,7 +90,7 @@ func workAround(m *model.Model, bad []netmap.Port) []report.Statement {
 	h := bad[0].Host
 	var good []string
 	for _, p := range h.Network.Ports {
-		if p.Up && p.LinkLayer == bad[0].LinkLayer && !slices.ContainsFunc(bad, func(b netmap.Port) bool { return b.Name == p.Name }) {
+		if p.Up && p.LinkLayer == bad[0].LinkLayer && p.Driver == bad[0].Driver && !slices.ContainsFunc(bad, func(b netmap.Port) bool { return b.Name == p.Name }) {
 			good = append(good, p.Name)
 		}
 	}

@@ -34,26 +34,44 @@ func explainFabric(m *model.Model, f *report.Finding, s *scene, parties []party,
 		f.Summary = report.Say("the network, %s: %s. %s", portPlace(struck[:1]), what, context)
 		f.Hosts, f.Advice = hostsOfPorts(struck), linkAdvice(m, struck[0])
 	default:
-		ends := s.ends()
-		place, sign := report.Say("%s: %s", portPlace(ends), report.Text(fabricCauses[s.cause()])), report.Statement{}
-		if len(ends) == 2 {
-			if d, known := rdmafault.Between(ends[0], ends[1]); known {
-				ends, sign = []netmap.Port{d.From, d.To}, describeDirection(d)
-				place = report.Say("%s: %s", directedPlace(d), report.Text(fabricCauses[s.cause()]))
-			}
-		} else if slices.Equal(ends, s.struck()) {
-			sign = report.Text("counters don't say which peer is silent, so the fault may also lie at that end or at a switch")
-		}
-		if !sign.IsZero() {
-			f.Evidence = append(f.Evidence, sign)
-		}
-		f.Summary = report.Say("the network, %s. %s", place, context)
-		f.Hosts, f.Advice = hostsOfPorts(ends), pathAdvice(m, ends, s.cause() == rdmafault.GaveUp || complaint != 0)
+		explainPath(m, f, s, context)
 	}
 	for _, fault := range s.faults[:min(len(s.faults), 3)] {
 		f.Evidence = append(f.Evidence, describePortFault(m, fault))
 	}
 	f.Evidence = append(f.Evidence, describePaths(m, s)...)
+}
+
+// explainPath is for transfers that get no answer, where no port's own link shows why.
+func explainPath(m *model.Model, f *report.Finding, s *scene, context report.Statement) {
+	ends, located := s.ends(m)
+	place, gaveUp := portPlace(ends), s.cause() == rdmafault.GaveUp || m.Complaint() != 0
+	switch {
+	case !located:
+		place = report.Say("on the way from %s to an unknown peer", portNames(ends))
+		f.Evidence = append(f.Evidence, report.Text("counters don't say which peer is silent, so the fault may as well lie at that end or at a switch"))
+	case len(ends) == 2:
+		if d, known := rdmafault.Between(ends[0], ends[1]); known {
+			ends, place, f.Evidence = []netmap.Port{d.From, d.To}, directedPlace(d), append(f.Evidence, describeDirection(d))
+		}
+	default:
+		f.Evidence = append(f.Evidence, describeOddPort(s, ends[0]))
+	}
+	f.Summary = report.Say("the network, %s: %s. %s", place, report.Text(fabricCauses[s.cause()]), context)
+	f.Hosts, f.Advice = hostsOfPorts(ends), pathAdvice(m, ends, gaveUp)
+	if !located {
+		f.Advice = searchAdvice(ends[0], gaveUp)
+	}
+}
+
+func describeOddPort(s *scene, p netmap.Port) report.Statement {
+	switch w := s.waits[p.Host]; {
+	case rdmafault.IsDamaged(p, w):
+		return report.Say("%s alone has link errors that began with the call: %s", p.Interface(), quoteSpells(rdmafault.Risen(p, w.Since, trace.LinkDamage), w.Since))
+	case slices.ContainsFunc(s.parties, func(q party) bool { return len(q.ranks) > 2 }):
+		return report.Say("%s stands out among the ports of the stuck calls, and has received nothing for %s", p.Interface(), report.Duration(rdmafault.Ago(p, p.Heard)))
+	}
+	return report.Say("every transfer that gets no answer has one end at %s", p.Interface())
 }
 
 var fabricCauses = map[rdmafault.Cause]string{
@@ -106,6 +124,14 @@ func portPlace(ports []netmap.Port) report.Statement {
 	case 2:
 		return report.Say("between the RDMA ports %s and %s", ports[0].Interface(), ports[1].Interface())
 	}
+	return report.Say("among the %s", portNames(ports))
+}
+
+// portNames returns "RDMA ports h1 mlx5_0:1, h2 mlx5_0:1, h3 mlx5_0:1 and 5 more".
+func portNames(ports []netmap.Port) report.Statement {
+	if len(ports) == 1 {
+		return report.Say("RDMA port %s", ports[0].Interface())
+	}
 	var places report.List
 	for _, p := range ports[:min(len(ports), 3)] {
 		places = append(places, report.Say("%s", p.Interface()))
@@ -113,7 +139,7 @@ func portPlace(ports []netmap.Port) report.Statement {
 	if more := len(ports) - len(places); more > 0 {
 		places = append(places, report.Say("%d more", more))
 	}
-	return report.Say("among the RDMA ports %s", places)
+	return report.Say("RDMA ports %s", places)
 }
 
 func directedPlace(d rdmafault.Direction) report.Statement {
@@ -138,7 +164,7 @@ func describeDirection(d rdmafault.Direction) report.Statement {
 
 func describePortFault(m *model.Model, fault rdmafault.Fault) report.Statement {
 	p := fault.Port
-	who := report.Say("%s (%s)", p.Interface(), report.Ranks(ranksAt(m, []party{wholeHost(p.Host)}, []netmap.Port{p})))
+	who := report.Say("%s (%s)", p.Interface(), report.Ranks(ranksAt(m, []party{{ranks: ranksOn(p.Host)}}, []netmap.Port{p})))
 	ago := report.Duration(rdmafault.Ago(p, p.Changed))
 	switch risen := rdmafault.Risen(p, fault.Wait.Since, rdmafault.Troubles...); {
 	case !p.WasUp():
@@ -156,13 +182,6 @@ func describePortFault(m *model.Model, fault rdmafault.Fault) report.Statement {
 	default:
 		return report.Say("%s, during the call: %s", who, quoteSpells(risen, fault.Wait.Since))
 	}
-}
-
-func wholeHost(h *trace.Host) (p party) {
-	for _, r := range h.Ranks {
-		p.ranks = append(p.ranks, r.Rank)
-	}
-	return p
 }
 
 // quoteSpells quotes as much of each counter's rise as is known to have come since a time.

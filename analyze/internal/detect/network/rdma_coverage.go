@@ -2,6 +2,7 @@ package network
 
 import (
 	"slices"
+	"strings"
 
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/rdmafault"
@@ -37,7 +38,10 @@ func rdmaCoverage(m *model.Model, parties []party) (lines []report.Statement) {
 	case len(blind) > 0:
 		lines = append(lines, report.Say("the retries of MPI can't be seen %s, so the fabric may still be at fault", portPlace(blind)))
 	case len(pathsOf(m, parties)) == 0:
-		lines = append(lines, report.Text("the ranks' own RDMA traffic can't be seen, so the fabric may still be at fault; none of their ports went down or keeps retrying"))
+		lines = append(lines, report.Text("the ranks' own RDMA traffic can't be seen, so the fabric may still be at fault; none of their ports went down or counts repeated retries"))
+		if slices.ContainsFunc(ports, func(p netmap.Port) bool { return strings.HasPrefix(p.Driver, "mlx5") }) {
+			lines = append(lines, report.Text("mlx5 does not count the retries of UCX before 1.14; ucx_info -v gives the version"))
+		}
 	default:
 		lines = append(lines, report.Text("none of the ranks' RDMA ports went down or keeps retrying, and no queue pair that is seen explains it; the loss of single datagrams can't be seen"))
 	}

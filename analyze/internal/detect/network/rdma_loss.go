@@ -36,6 +36,9 @@ func rdmaLoss(m *model.Model) []report.Finding {
 	}
 	slices.SortStableFunc(troubles, func(a, b rdmafault.Trouble) int { return cmp.Compare(b.Share, a.Share) })
 	lost, worst := timeLost(m, job, troubles), troubles[0]
+	if ofOthers(m, worst) {
+		return nil
+	}
 	f := report.Finding{Kind: report.NetworkLoss, Severity: lossSeverity(m, lost), SecondsSaved: lost.Seconds()}
 	f.Claim = lostTime(m, report.Dropped, report.NetworkLoss, receiverNotReady) // beside a hang, it may well be another job's
 	ends := lossyEnds(job, troubles)
@@ -88,6 +91,23 @@ func timeLost(m *model.Model, job party, troubles []rdmafault.Trouble) (lost tim
 		}
 	}
 	return lost
+}
+
+// ofOthers reports whether a trouble went on while the ranks only computed, or waited for a late one.
+// It looks at every rank, since a lost message may delay its receiver alone.
+func ofOthers(m *model.Model, t rdmafault.Trouble) bool {
+	timeline := m.Timeline
+	if timeline == nil || timeline.Seconds == 0 {
+		return false
+	}
+	var longest float64
+	for _, r := range timeline.Ranks {
+		if r.Seconds > 0 {
+			longest = max(longest, (r.MPISeconds-r.Waiting)/r.Seconds*m.Seconds)
+		}
+	}
+	least := t.Lasted.Seconds() / threshold.OthersFactor
+	return longest < least && timeline.PollingSeconds/timeline.Seconds*m.Seconds < least && len(m.InCalls()) == 0
 }
 
 func describeTroubles(troubles []rdmafault.Trouble) (lines []report.Statement) {

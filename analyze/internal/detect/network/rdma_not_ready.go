@@ -74,6 +74,9 @@ func slowReceivers(m *model.Model) []report.Finding {
 		return found
 	})
 	receivers, lost := ranksAt(m, []party{job}, refusing), timeLost(m, job, troubles)
+	if ofOthers(m, troubles[0]) {
+		return nil
+	}
 	f := report.Finding{Kind: receiverNotReady, Severity: lossSeverity(m, lost), SecondsSaved: lost.Seconds(), Hosts: hostsOfPorts(refusing)}
 	f.Claim = lostTime(m, report.Dropped, receiverNotReady)
 	f.Summary = report.Say("%s often has no buffer ready for what is sent to it (RNR), which cost up to %s.",

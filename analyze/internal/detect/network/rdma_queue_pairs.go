@@ -29,7 +29,7 @@ func describePaths(m *model.Model, s *scene) (lines []report.Statement) {
 
 // describeUnpaired names a queue pair at each of the first ports, where their other ends are unknown.
 func describeUnpaired(m *model.Model, s *scene) (lines []report.Statement) {
-	ports := s.ends()
+	ports, _ := s.ends(m)
 	for _, port := range ports[:min(len(ports), 2)] {
 		var telling *trace.QueuePair
 		ranks, pairs := ranksAt(m, s.parties, []netmap.Port{port}), port.Host.Network.QueuePairs

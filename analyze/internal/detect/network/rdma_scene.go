@@ -214,29 +214,6 @@ func (s *scene) struck() (ports []netmap.Port) {
 	return ports
 }
 
-// ends returns the ports at which an unanswered path may be broken: a port that retries is as
-// likely the victim of its peer. One that all failing parties have in common takes their place.
-func (s *scene) ends() []netmap.Port {
-	all := portsOf(s.parties)
-	if carrying := slices.DeleteFunc(slices.Clone(all), isUnused); len(carrying) >= 2 {
-		all = carrying
-	}
-	if len(all) == 2 {
-		return all
-	}
-	common := slices.DeleteFunc(all, func(port netmap.Port) bool {
-		return slices.ContainsFunc(s.parties, func(p party) bool { return !slices.Contains(p.ports, port) })
-	})
-	if len(common) == 1 {
-		return common
-	}
-	return s.struck()
-}
-
-func isUnused(p netmap.Port) bool {
-	return p.Sent+p.Received+p.PacketsSent+p.PacketsReceived == 0 && len(p.Errors) == 0
-}
-
 // ranksAt returns the ranks of some parties that may use one of some ports.
 func ranksAt(m *model.Model, parties []party, ports []netmap.Port) (ranks []int32) {
 	for _, p := range parties {

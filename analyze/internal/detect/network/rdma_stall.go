@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"slices"
 
 	"mpitrace/analyze/internal/detect"
@@ -28,7 +29,13 @@ func rdmaStall(m *model.Model) *report.Finding {
 }
 
 func inspectStuck(m *model.Model, parties []party) *scene {
-	return inspect(m, parties, func(h *trace.Host) rdmafault.Wait { return rdmafault.Wait{Since: stuckSince(m, h), Until: h.At} })
+	if len(m.Stuck) == 0 {
+		return nil
+	}
+	latest := slices.MinFunc(m.Stuck, func(a, b model.StuckCall) int { return cmp.Compare(a.For, b.For) })
+	return inspect(m, parties, func(h *trace.Host) rdmafault.Wait {
+		return rdmafault.Wait{Since: stuckSince(m, h), Until: h.At, Joined: h.At - trace.Time(latest.For)}
+	})
 }
 
 // peerLeftFirst reports whether a rank may have been gone when the trouble began, and so not have answered.

@@ -2,17 +2,15 @@ package network
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/model/facts"
 	"mpitrace/analyze/internal/threshold"
+	"mpitrace/analyze/netmap"
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/advice"
-	"mpitrace/internal/present/words"
 	"mpitrace/trace"
 )
 
@@ -117,9 +115,8 @@ func slowPorts(m *model.Model) []report.Finding {
 		f.Evidence = append(f.Evidence, report.Say("its firmware is %s, and the other's %s: it may be a slower model",
 			cmp.Or(first.Firmware, "unknown"), cmp.Or(usual.Firmware, "unknown")))
 	}
-	adapter, number, _ := strings.Cut(first.Name, ":")
 	f.Hosts, f.Advice = facts.Distinct(f.Hosts), []report.Statement{
-		report.Command(fmt.Sprintf("ibv_devinfo -v -d %s -i %s", words.Shell(adapter), words.Shell(number))).With(
+		report.Command(inspectRate(netmap.Port{Host: first.host, RDMAPort: first.RDMAPort})).With(
 			report.Say("on %s; a link that trains at a lower width or speed usually has a bad cable", host)),
 	}
 	if setups := first.host.Setups; usual.host == first.host && len(setups) > 0 {

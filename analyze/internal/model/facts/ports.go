@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"mpitrace/analyze/internal/threshold"
 	"mpitrace/trace"
 )
-
-// largestPacket is the most payload that an RDMA packet holds.
-const largestPacket = 4096
 
 // CountsOnlyPackets reports whether a port's driver gives no bytes, as that of soft RoCE.
 func CountsOnlyPackets(p *trace.RDMAPort) bool {
@@ -20,7 +18,7 @@ func CountsOnlyPackets(p *trace.RDMAPort) bool {
 // most that those can have held.
 func PortTraffic(p *trace.RDMAPort) uint64 {
 	if CountsOnlyPackets(p) {
-		return (p.PacketsSent + p.PacketsReceived) * largestPacket
+		return (p.PacketsSent + p.PacketsReceived) * threshold.RDMAPacket
 	}
 	return p.Sent + p.Received
 }

@@ -81,6 +81,11 @@ func unacknowledged(from, to netmap.Port) bool {
 	})
 }
 
+// AloneDeaf reports whether every other port has heard something since one last did.
+func AloneDeaf(p netmap.Port, all []netmap.Port) bool {
+	return !slices.ContainsFunc(all, func(other netmap.Port) bool { return other != p && !deafSince(p, other, other.Heard) })
+}
+
 // deafSince reports whether a port has heard nothing since something happened at another.
 func deafSince(to, from netmap.Port, t trace.Time) bool {
 	var margin time.Duration

@@ -32,7 +32,11 @@ const (
 func (c Cause) OfReceiver() bool { return c == GaveUpNotReady || c == PeerNotReady }
 
 // Wait is the time in which ranks got nowhere, on the clock of a port's host.
-type Wait struct{ Since, Until trace.Time }
+type Wait struct {
+	Since, Until trace.Time
+	// Joined is when the last of the stuck calls began, or zero.
+	Joined trace.Time
+}
 
 // Fault is a port that explains a Wait.
 type Fault struct {
@@ -64,7 +68,7 @@ func At(p netmap.Port, w Wait) (Fault, bool) {
 		f.Cause = GaveUp
 	case has(w.persists, trace.AckTimeout, trace.Resent), has(wholeRound, trace.AckTimeout):
 		f.Cause = Unanswered
-	case has(w.persists, trace.LinkDamage):
+	case IsDamaged(p, w):
 		f.Cause = Damaged
 	case has(w.persists, trace.PeerNotReady):
 		f.Cause = PeerNotReady
@@ -132,10 +136,15 @@ func wholeRound(_ netmap.Port, c trace.Counter) bool {
 
 // isNew leaves out a counter that rose before the wait too, on a port that works: that is another job's.
 func (w Wait) isNew(p netmap.Port, c trace.Counter) bool {
-	return lastEvent(p, c) || c.Rises == 1 || w.began(c.First)
+	return lastEvent(p, c) || (c.Rises == 1 || w.began(c.First)) && !w.longBefore(c.First)
 }
 
 func (w Wait) began(t trace.Time) bool { return t >= w.Since-trace.Time(threshold.PortSampleLag) }
+
+// longBefore reports whether the calls had long been stuck at a time, so that what began then did not stop them.
+func (w Wait) longBefore(t trace.Time) bool {
+	return w.Joined != 0 && time.Duration(t-w.Joined) > threshold.LatestOnset
+}
 
 // persists reports whether a counter has risen again and again, and still does. One rise is an
 // error that was recovered from.
@@ -145,5 +154,15 @@ func (w Wait) persists(_ netmap.Port, c trace.Counter) bool {
 	}
 	unrecovered := min(c.SinceMoved, c.Spell)
 	return unrecovered > c.Step && unrecovered >= threshold.RepeatedRetries ||
-		c.Spell > c.Step && c.Spell >= threshold.RetriesBesideTraffic && w.began(c.Began)
+		c.Spell > c.Step && c.Spell >= threshold.RetriesBesideTraffic && w.began(c.Began) && !w.longBefore(c.Began)
+}
+
+// damages leaves out errors that the job lived with before the wait.
+func (w Wait) damages(p netmap.Port, c trace.Counter) bool {
+	return w.persists(p, c) && w.began(c.Began)
+}
+
+// IsDamaged reports whether a port's link errors began with a wait, and still go on.
+func IsDamaged(p netmap.Port, w Wait) bool {
+	return slices.ContainsFunc(Risen(p, w.Since, trace.LinkDamage), func(c trace.Counter) bool { return w.damages(p, c) })
 }
