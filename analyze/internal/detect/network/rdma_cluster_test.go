@@ -166,3 +166,12 @@ func TestALossyPortIsNamedThoughOthersWaitForItsRank(t *testing.T) {
 	f.ports[4].Rises("packet_seq_err", 500, time.Second, 25*time.Second)
 	wantHosts(t, f.want(t, report.NetworkLoss, nil, "at h5 RDMA port"), "h5")
 }
+
+func TestRareTimeoutsCostTimeOnlyIfTheyAreLong(t *testing.T) {
+	for adapter, kinds := range map[tracetest.Adapter][]report.Kind{tracetest.EFA: nil, tracetest.MLX5: {report.NetworkLoss}} {
+		f := newFabric(layout{adapter, 4, 4}, true)
+		f.transfers()
+		f.ports[0].Rises(f.Timeout, 2, time.Second, 25*time.Second)
+		storytest.WantKinds(t, f.report(t), kinds...)
+	}
+}

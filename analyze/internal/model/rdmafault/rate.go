@@ -19,6 +19,9 @@ type Trouble struct {
 	Frequent bool
 }
 
+// briefTimeouts adapt to the round trip, so that one costs far less than the sample in which it is seen.
+var briefTimeouts = map[string]bool{"retrans_timeout_events": true, "roce_adp_retrans_to": true}
+
 // Loss returns the worst sign of lost packets at a port. With cutShort, it leaves out each
 // counter's last spell, since ports also retry toward a rank that has died.
 func Loss(p netmap.Port, cutShort bool) (worst Trouble, found bool) {
@@ -33,7 +36,7 @@ func Loss(p netmap.Port, cutShort bool) (worst Trouble, found bool) {
 			c.Rising -= min(c.Rising, time.Duration(c.Rose-c.Began))
 		}
 		t := rate(p, c, least)
-		outage := meaning == trace.AckTimeout && c.Rise >= threshold.FewLost && c.Rising >= threshold.OutageTime
+		outage := meaning == trace.AckTimeout && !briefTimeouts[c.Name] && c.Rise >= threshold.FewLost && c.Rising >= threshold.OutageTime
 		if (t.Frequent || outage) && (!found || t.Lasted > worst.Lasted) {
 			worst, found = t, true
 		}
