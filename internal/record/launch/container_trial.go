@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// trialTime allows for an image that is fetched or unpacked first.
-const trialTime = 5 * time.Minute
+// trialTime allows for an image that is fetched or unpacked first, and ends before the relay gives up.
+const trialTime = 2 * time.Minute
 
 // valueOption matches the runtime's options whose value is the next word. If one is missing here, its
 // value is taken for the image, and the trial fails. One too many would let the trial run the program.
