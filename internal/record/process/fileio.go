@@ -20,6 +20,8 @@ const (
 	passes = 4
 	// leastUnpolled is the size from which a file is too large to be read again and again for news.
 	leastUnpolled = 16 << 20
+	// longestStep is how many looks apart the steps of one walk through mapped files may be.
+	longestStep = 10
 	// maxRemembered bounds the files and the mappings that are known of a rank.
 	maxRemembered = 4096
 )
@@ -43,6 +45,7 @@ type ioSample struct {
 	ioCounters
 	faults   int64
 	resident int64 // bytes of mapped files and shared memory, at their highest
+	grew     int   // the last look at which they had grown
 	files    map[fileID]openFile
 	flush    flush
 }
@@ -171,33 +174,49 @@ func (f *FileIO) wasRead(s, before *ioSample, bulk int64) (progress bool) {
 // pagedIn reports whether the process works its way through mapped files, or fills its memory in
 // one long read. A process that has only just started faults in its own program.
 func (f *FileIO) pagedIn(dir procDir, s, before *ioSample, bulk int64) (progress bool) {
-	if s.resident = before.resident; s.faults == before.faults && s.looks > 1 {
+	if s.resident, s.grew = before.resident, before.grew; s.faults == before.faults && s.looks > 1 {
 		return false
 	}
 	status, _ := dir.read("status")
 	kibibytes := func(name string) int64 { return number(strings.TrimSuffix(valueOf(status, name), " kB")) }
 	s.resident = max(s.resident, (kibibytes("RssFile")+kibibytes("RssShmem"))<<10)
-	newlyMapped := f.noteMappings(dir)
-	if s.looks > 1 && max(s.resident-before.resident, newlyMapped) >= bulk {
+	newlyMapped, data := f.noteMappings(dir)
+	// Code that first runs, as on an error, and the queues of a device count as resident files too.
+	// They come at one go, while a walk through data goes on.
+	if s.resident-before.resident >= bulk && data >= bulk {
+		progress = s.grew != 0 && s.looks-s.grew <= longestStep
+		s.grew = s.looks
+	}
+	if progress || s.looks > 1 && newlyMapped >= bulk {
 		return true
 	}
 	return s.readCalls == before.readCalls && dir.waitsOnFile(s.files, unix.SYS_READ, unix.SYS_READV, unix.SYS_PREAD64, unix.SYS_PREADV)
 }
 
-// noteMappings returns the size of the mappings of files that it has not seen before.
-func (f *FileIO) noteMappings(dir procDir) (bytes int64) {
+// noteMappings returns the size of the mappings of files that it has not seen before, and that of all
+// which are not of a program or a library.
+func (f *FileIO) noteMappings(dir procDir) (fresh, data int64) {
 	text, _ := os.ReadFile(dir.path("maps"))
+	sizes, code := map[string]int64{}, map[string]bool{}
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Fields(line) // addresses, rights, offset, device, inode, path
-		if len(fields) < 6 || fields[4] == "0" || strings.HasSuffix(line, "(deleted)\n") {
+		if len(fields) < 6 || fields[4] == "0" || !holdsData(fields[5]) {
 			continue
 		}
-		if part := strings.Join(fields[2:5], " "); !f.mapped[part] {
-			from, to, _ := strings.Cut(fields[0], "-")
-			start, _ := strconv.ParseInt(from, 16, 64) // the kernel wrote them
-			end, _ := strconv.ParseInt(to, 16, 64)
-			f.mapped[part], bytes = true, bytes+end-start
+		from, to, _ := strings.Cut(fields[0], "-")
+		start, _ := strconv.ParseInt(from, 16, 64) // the kernel wrote them
+		end, _ := strconv.ParseInt(to, 16, 64)
+		file := fields[3] + " " + fields[4]
+		sizes[file] += end - start
+		code[file] = code[file] || strings.Contains(fields[1], "x")
+		if part := fields[2] + " " + file; !f.mapped[part] && !strings.HasSuffix(line, "(deleted)\n") {
+			f.mapped[part], fresh = true, fresh+end-start
 		}
 	}
-	return bytes
+	for file, size := range sizes {
+		if !code[file] {
+			data += size
+		}
+	}
+	return fresh, data
 }

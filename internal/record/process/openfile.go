@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,7 +44,7 @@ func (d procDir) openFile(fd int) (id fileID, file openFile, regular bool) {
 	if err != nil || s.Mode&unix.S_IFMT != unix.S_IFREG {
 		return id, file, false
 	}
-	if target, _ := os.Readlink(link); strings.HasPrefix(target, "/memfd:") {
+	if target, _ := os.Readlink(link); !holdsData(target) {
 		return id, file, false
 	}
 	flags, position := d.descriptor(fd)
@@ -52,6 +53,12 @@ func (d procDir) openFile(fd int) (id fileID, file openFile, regular bool) {
 		readable: flags&unix.O_ACCMODE != unix.O_WRONLY, writable: flags&unix.O_ACCMODE != unix.O_RDONLY,
 		size: int64(s.Size), allocated: int64(s.Blocks) * 512, position: position, modified: s.Mtime,
 	}, true
+}
+
+// holdsData tells files from devices, events and the kernel's own, some of which pass for regular files.
+func holdsData(path string) bool {
+	under := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
+	return under("/dev/shm/") || under("/") && !slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/", "/memfd:"}, under)
 }
 
 func (d procDir) descriptor(fd int) (flags, position int64) {
