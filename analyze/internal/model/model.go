@@ -36,6 +36,8 @@ type Model struct {
 	Tied []*Model
 	// sinceProgress is Quiet, whether or not some rank waits.
 	sinceProgress time.Duration
+	// ProgressSeen says that some rank lived to the end, on a host with recent news, to measure that by.
+	ProgressSeen bool
 
 	Ledgers  *ledger.Job
 	Messages *ledger.Messages

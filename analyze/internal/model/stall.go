@@ -57,7 +57,7 @@ func (m *Model) measureStall() {
 			payload = min(payload, m.payloadQuiet(h, now))
 		}
 	}
-	if calls != forever {
+	if m.ProgressSeen = calls != forever; m.ProgressSeen {
 		m.sinceProgress = max(min(calls, payload), 0)
 	}
 	if m.sinceProgress < m.StallAfter && m.advancedUntilSignal() {

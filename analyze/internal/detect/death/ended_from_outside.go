@@ -99,6 +99,8 @@ func stateAtEnd(m *model.Model) report.Statement {
 	switch quiet := m.SinceProgress(); {
 	case m.Completed:
 		return report.Text("Every rank had come through MPI_Finalize.")
+	case !m.ProgressSeen:
+		return report.Text("Whether it was advancing until then can't be seen.")
 	case quiet < threshold.SettleStopped:
 		return report.Text("It was advancing until then, and no rank is seen to be at fault.")
 	case len(m.InCalls()) == 0:

@@ -134,6 +134,19 @@ func TestADeadRDMAPath(t *testing.T) {
 }
 
 // UCX sets up connections by datagrams, which it sends again by itself.
+func TestADeadPathIsToldOfAJobThatWasEndedBeforeItStalled(t *testing.T) {
+	bothWays(t, verbs, func(t *testing.T, f fabric) {
+		f.stuckInSend()
+		f.retries(0)
+		f.StallAfter, f.Run = time.Minute, &trace.Run{Program: "mpirun", Signal: "SIGTERM", Status: 1, End: 1}
+		for r := range f.All {
+			r.Host.Network.RDMAMoved = r.Host.Time(stuckAt + time.Second)
+			r.End(trace.End{Kind: trace.Signaled, Signal: "SIGTERM", At: r.Host.Time(endAt)})
+		}
+		f.want(t, report.NetworkStall, nil, "get no answer")
+	})
+}
+
 func TestAPathThatIsDeadFromTheStart(t *testing.T) {
 	bothWays(t, verbs, func(t *testing.T, f fabric) {
 		f.stuckInSend()
