@@ -53,7 +53,7 @@ func (f *fileIO) gather() {
 
 func (f *fileIO) report(a *agent) {
 	for _, r := range f.moved {
-		r.process.FileIO, a.written.outdated = a.clock.Now(), true
-		a.progress.moved = r.process.FileIO
+		r.process.FileIO, a.written.outdated = f.sampled, true
+		a.progress.moved = a.clock.Now()
 	}
 }

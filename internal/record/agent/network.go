@@ -8,11 +8,12 @@ import (
 	"mpitrace/trace"
 )
 
-// network is the source of sockets, NICs, RDMA and eBPF events.
+// network is the source of sockets, RDMA and eBPF events. On request it only describes the network anew.
 type network struct {
 	watcher *sockets.Watcher
 
 	why            occasion
+	began          trace.Time
 	moved, changed bool
 	rdma           rdma.Progress
 	doubt          rdma.Doubt
@@ -22,14 +23,16 @@ type network struct {
 }
 
 // prepare also samples as a rank ends, while its sockets are open.
-func (n *network) prepare(_ *agent, why occasion) bool {
-	n.why = why
+func (n *network) prepare(a *agent, why occasion) bool {
+	n.why, n.began = why, a.clock.Now()
 	return true
 }
 
 func (n *network) gather() {
-	n.moved = n.watcher.Sample()
-	n.rdma = n.watcher.SampleRDMA(n.why&onEnd != 0)
+	if n.why != onRequest {
+		n.moved = n.watcher.Sample()
+		n.rdma = n.watcher.SampleRDMA(n.why&onEnd != 0)
+	}
 	n.changed = n.watcher.Changed()
 	n.state, n.log = n.watcher.State(), n.watcher.TakeLog()
 }
@@ -44,8 +47,11 @@ func (n *network) report(a *agent) {
 	n.state.RDMAMoved = n.rdmaMoved
 }
 
+// noteProgress begins the quiet anew from now, to be safe. The trace gets the time of the reading,
+// since a late one is no evidence that payload moved meanwhile.
 func (n *network) noteProgress(a *agent) {
 	now := a.clock.Now()
+	a.progress.networkRead = n.began
 	if n.moved || n.rdma.Moved {
 		a.progress.moved = now
 	}
@@ -53,7 +59,24 @@ func (n *network) noteProgress(a *agent) {
 		n.doubt.Reset(r.activity.Progress)
 	}
 	if n.doubt.Grants(n.rdma, a.progress.moved, now, a.recording.StallAfter) || n.rdma.Moved {
-		a.progress.moved, n.rdmaMoved = now, now
+		a.progress.moved, n.rdmaMoved = now, n.began
+	}
+}
+
+// nics is the source of the NICs' state. It is apart from network because a driver may take seconds
+// to answer, and progress must be seen meanwhile.
+type nics struct {
+	watcher *sockets.Watcher
+	read    bool
+}
+
+func (*nics) prepare(*agent, occasion) bool { return true }
+
+func (n *nics) gather() { n.read = n.watcher.SampleNICs() }
+
+func (n *nics) report(a *agent) {
+	if n.read {
+		a.runSource(a.socketReader, onRequest)
 	}
 }
 

@@ -16,11 +16,14 @@ const (
 	// sourcesTimeout bounds how long a pulse waits for the sources. A late one counts for the next.
 	sourcesTimeout = 100 * time.Millisecond
 	maxListedRanks = 32 // keeps a pulse small
+	// longestUnseen is how long a stall waits for a reading of the network, which may never come.
+	longestUnseen = 2 * time.Minute
 )
 
 // progress follows whether the job moves on this host.
 type progress struct {
 	moved       trace.Time // the last progress, or the end of a suspension
+	networkRead trace.Time // when the last finished reading of sockets and RDMA began
 	awake       trace.Time // when the loop last ran
 	stalled     bool
 	stopped     int // ranks that a signal or a debugger holds
@@ -57,7 +60,16 @@ func (a *agent) mostHandles() (most int) {
 	return most
 }
 
-func (a *agent) quiet() time.Duration { return time.Duration(max(a.clock.Now()-a.progress.moved, 0)) }
+func (a *agent) quiet() time.Duration { return a.progress.quiet(a.clock.Now(), a.recording.StallAfter) }
+
+// quiet stays short of the threshold until the network has been read near it: payload may be moving unseen.
+func (p *progress) quiet(now trace.Time, threshold time.Duration) time.Duration {
+	quiet, seen := time.Duration(max(now-p.moved, 0)), time.Duration(p.networkRead-p.moved)
+	if seen < threshold-min(threshold/2, blockedAfter) && quiet-threshold < longestUnseen {
+		return min(quiet, max(threshold-time.Millisecond, 0))
+	}
+	return quiet
+}
 
 // noteAwake keeps the time for which the agent itself was suspended out of the quiet.
 func (a *agent) noteAwake() {

@@ -46,7 +46,7 @@ func (r *runner) busy() bool    { return !r.started.IsZero() }
 func (r *runner) blocked() bool { return r.busy() && time.Since(r.started) >= blockedAfter }
 
 func (a *agent) addHostSources() {
-	a.socketReader = &runner{source: &network{watcher: a.sockets}, subject: "sockets and NICs"}
+	a.socketReader = &runner{source: &network{watcher: a.sockets}, subject: "sockets and RDMA ports"}
 	a.symbolizer = &runner{source: &a.sites, slow: true}
 	a.sources = append(a.sources, a.symbolizer, newStacksRunner(),
 		&runner{source: &a.sites.libraries, slow: true, optional: true},
@@ -60,6 +60,7 @@ func (a *agent) addHostSources() {
 		a.contention.newRunner(),
 		&runner{source: &fileIO{}, subject: "the ranks' open files"},
 		a.socketReader,
+		&runner{source: &nics{watcher: a.sockets}, subject: "NICs"},
 		&runner{source: &attempts{watcher: a.sockets, parts: a.recording.Parts, job: a.job}, subject: "the ports of other hosts"},
 	)
 }

@@ -30,6 +30,8 @@ func describeHost(name string, asRank bool) *trace.Host {
 		watcher.AddRank(0, os.Getpid())
 	}
 	watcher.Sample()
+	watcher.SampleNICs()
+	watcher.SampleRDMA(false)
 	network := watcher.State()
 	network.Flows, network.Listeners = nil, nil // the launcher's
 	return &trace.Host{

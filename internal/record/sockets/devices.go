@@ -1,9 +1,12 @@
 package sockets
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -19,20 +22,23 @@ const linkCost = 50
 
 // devices follows the host's NICs and TCP error counters.
 type devices struct {
+	lock    sync.Locker // the watcher's
+	list    func() ([]netlink.Link, error)
 	journal *netdev.Journal
 	ethtool *ethtool.Ethtool // nil if it could not be opened
 	err     error            // of the last attempt to list the NICs
 	sampled trace.Time
 	pace    netdev.Pace
 
-	nics map[string]*nic
-	host *netdev.Counters
+	nics  map[string]*nic
+	shown []*nic // those of them that the last whole reading had, by name
+	host  *netdev.Counters
 }
 
-func newDevices(journal *netdev.Journal) *devices {
+func newDevices(journal *netdev.Journal, lock sync.Locker) *devices {
 	d := &devices{
-		journal: journal, host: netdev.NewCounters("", journal),
-		nics: map[string]*nic{},
+		lock: lock, list: netlink.LinkList, journal: journal, host: netdev.NewCounters("", journal),
+		nics: map[string]*nic{}, err: errors.New("not read yet"),
 	}
 	d.ethtool, _ = ethtool.NewEthtool() // the NICs then lack their driver's details
 	return d
@@ -44,13 +50,22 @@ func (d *devices) close() {
 	}
 }
 
-func (d *devices) sample(now trace.Time) {
+// unlocked lets the watcher's other methods run during a call that may block.
+func (d *devices) unlocked(call func()) {
+	d.lock.Unlock()
+	defer d.lock.Lock()
+	call()
+}
+
+func (d *devices) sample(now trace.Time) (read bool) {
 	if !d.pace.Due() || d.sampled != 0 && now-d.sampled < netdev.Interval {
-		return
+		return false
 	}
 	d.sampled = now
 	d.sampleTCP(now)
 	d.pace.Spend(d.sampleNICs(now))
+	d.shown = slices.SortedFunc(maps.Values(d.nics), func(a, b *nic) int { return cmp.Compare(a.Name, b.Name) })
+	return true
 }
 
 func (d *devices) sampleTCP(now trace.Time) {
@@ -66,8 +81,7 @@ func (d *devices) sampleTCP(now trace.Time) {
 func (d *devices) describe(state *trace.Network) {
 	state.Sources.NIC = d.err == nil
 	state.Errors = d.host.List()
-	for _, name := range slices.Sorted(maps.Keys(d.nics)) {
-		n := d.nics[name]
+	for _, n := range d.shown {
 		described := n.details
 		described.Device = n.Describe()
 		state.NICs = append(state.NICs, described)

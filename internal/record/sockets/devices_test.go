@@ -5,16 +5,39 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vishvananda/netlink"
+
 	"mpitrace/internal/record/netdev"
+	"mpitrace/internal/record/rdma"
 	"mpitrace/trace"
 )
 
 const second = trace.Time(time.Second)
 
 // madeDriver stands for "ethtool -S" of a NIC, since veth has no error counters.
-type madeDriver map[string]uint64
+type madeDriver = map[string]uint64
 
-func (d madeDriver) Stats(string) (map[string]uint64, error) { return d, nil }
+func TestABlockedReadingOfNICsHoldsUpNoOther(t *testing.T) {
+	w := &Watcher{now: func() trace.Time { return second }, owners: newOwners(), journal: &netdev.Journal{}}
+	w.sockets, w.devices, w.rdma = newSockets(w.owners, w.journal), newDevices(w.journal, &w.mu), rdma.NewWatcher(w.journal)
+	defer w.Close()
+	asked, answer, read := make(chan struct{}), make(chan struct{}), make(chan bool)
+	w.devices.list = func() ([]netlink.Link, error) {
+		close(asked)
+		<-answer
+		return nil, nil
+	}
+	go func() { read <- w.SampleNICs() }()
+	<-asked
+	w.Sample()
+	w.SampleRDMA(true)
+	if w.State().Sources.NIC {
+		t.Error("the NICs count as read before they are")
+	}
+	if close(answer); !<-read || !w.State().Sources.NIC {
+		t.Error("the NICs were not read")
+	}
+}
 
 func TestAnErrorCounterThatRisesByOne(t *testing.T) {
 	log := &netdev.Journal{}

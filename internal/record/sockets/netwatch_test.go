@@ -59,7 +59,7 @@ func TestNICsAreDescribed(t *testing.T) {
 	mpitest.InsideLab(t, func(lab *mpitest.Lab) {
 		lab.Exec("h1", "ethtool", "-K", "eth0", "tso", "off").OK(t)
 		w := watchThisProcess(t, "off")
-		w.Sample()
+		w.SampleNICs()
 		nics := w.State().NICs
 		if len(nics) != 1 || nics[0].Name != "eth0" || nics[0].Driver != "veth" || nics[0].MTU != 1500 || nics[0].Addresses[0].String() != "10.77.0.1/24" ||
 			slices.Contains(nics[0].Offloads, "tso") || !slices.Contains(nics[0].Offloads, "gso") {
@@ -67,7 +67,7 @@ func TestNICsAreDescribed(t *testing.T) {
 		}
 		lab.Exec("sw", "ip", "link", "set", "h1r0", "down").OK(t)
 		mpitest.Eventually(t, 20*time.Second, "the link to go down", func() bool {
-			w.Sample()
+			w.SampleNICs()
 			nic := w.State().NICs[0]
 			return !nic.Up && nic.Changed != 0
 		})
@@ -90,12 +90,13 @@ func BenchmarkSample(b *testing.B) {
 	var now trace.Time
 	w := &Watcher{now: func() trace.Time { return now }, owners: newOwners(), journal: &netdev.Journal{}}
 	w.rdma = rdma.NewWatcher(w.journal)
-	w.sockets, w.devices = newSockets(w.owners, w.journal), newDevices(w.journal)
+	w.sockets, w.devices = newSockets(w.owners, w.journal), newDevices(w.journal, &w.mu)
 	defer w.Close()
 	w.AddRank(0, os.Getpid())
 	b.ReportAllocs()
 	for b.Loop() {
 		now += trace.Time(400 * time.Millisecond)
 		w.Sample()
+		w.SampleNICs()
 	}
 }

@@ -28,11 +28,6 @@ var offloads = [][2]string{
 	{"sg", "tx-scatter-gather"}, {"tx", "tx-checksum-ip-generic"}, {"tx", "tx-checksum-ipv4"}, {"rx", "rx-checksum"},
 }
 
-// driver is the part of ethtool that changes while a job runs.
-type driver interface {
-	Stats(nic string) (map[string]uint64, error)
-}
-
 type nic struct {
 	netdev.Device
 	index    int
@@ -43,10 +38,9 @@ type nic struct {
 
 // sampleNICs returns the cost of the reading.
 func (d *devices) sampleNICs(now trace.Time) (cost int) {
-	links, err := netlink.LinkList()
-	if d.err = err; errors.Is(err, netlink.ErrDumpInterrupted) {
-		d.err = nil
-	}
+	var links []netlink.Link
+	var err error
+	d.unlocked(func() { links, err = d.list() })
 	for _, link := range links {
 		attrs := link.Attrs()
 		n := d.nics[attrs.Name]
@@ -60,13 +54,22 @@ func (d *devices) sampleNICs(now trace.Time) (cost int) {
 		wasUp := n.Up
 		n.observeKernel(attrs, now)
 		if n.detailed == 0 || now-n.detailed >= detailInterval || n.Up != wasUp {
-			n.detailed = now
-			n.readDetails(link, links)
-			n.readDriver(d.ethtool)
+			read := *n
+			d.unlocked(func() {
+				read.readDetails(link, links)
+				read.readDriver(d.ethtool)
+			})
+			n.Device, n.details, n.detailed = read.Device, read.details, now
 		}
 		if d.ethtool != nil && n.Up {
-			cost += n.observeDriver(d.ethtool, now)
+			var stats map[string]uint64
+			d.unlocked(func() { stats, _ = d.ethtool.Stats(n.Name) }) // many virtual interfaces have none
+			n.observeDriver(stats, now)
+			cost += len(stats)
 		}
+	}
+	if d.err = err; errors.Is(err, netlink.ErrDumpInterrupted) {
+		d.err = nil
 	}
 	return cost + linkCost*len(links)
 }
@@ -134,9 +137,8 @@ func (n *nic) observeKernel(attrs *netlink.LinkAttrs, now trace.Time) {
 	}
 }
 
-// observeDriver reads "ethtool -S", and returns the number of counters.
-func (n *nic) observeDriver(d driver, now trace.Time) int {
-	stats, _ := d.Stats(n.Name) // many virtual interfaces have none
+// observeDriver takes in the counters of "ethtool -S".
+func (n *nic) observeDriver(stats map[string]uint64, now trace.Time) {
 	for name, value := range stats {
 		isError, known := n.isError[name]
 		if !known {
@@ -147,7 +149,6 @@ func (n *nic) observeDriver(d driver, now trace.Time) int {
 			n.Counters.Observe(name, value, now)
 		}
 	}
-	return len(stats)
 }
 
 func (n *nic) readDetails(link netlink.Link, all []netlink.Link) {

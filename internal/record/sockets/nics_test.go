@@ -25,7 +25,7 @@ func TestStackedInterfacesAreRecordedWithWhatTheyRunOn(t *testing.T) {
 			}
 		}
 		w := watchThisProcess(t, "off")
-		w.Sample()
+		w.SampleNICs()
 		var got []string
 		for _, nic := range w.State().NICs {
 			got = append(got, fmt.Sprintf("%s in %s on %s", nic.Name, nic.Master, nic.Parent))

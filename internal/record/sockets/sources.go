@@ -1,6 +1,8 @@
 package sockets
 
 import (
+	"sync"
+
 	"mpitrace/internal/record/netdev"
 	"mpitrace/internal/record/rdma"
 	"mpitrace/trace"
@@ -8,10 +10,12 @@ import (
 
 // Sources tries each source as this user on this machine.
 func Sources() trace.NetworkSources {
-	journal := &netdev.Journal{}
-	devices, sockets := newDevices(journal), newSockets(newOwners(), journal)
+	journal, lock := &netdev.Journal{}, new(sync.Mutex)
+	devices, sockets := newDevices(journal, lock), newSockets(newOwners(), journal)
 	defer devices.close()
 	defer sockets.close()
+	lock.Lock()
+	defer lock.Unlock()
 	devices.sample(1)
 	if sockets.diag != nil {
 		sockets.err = sockets.read(1)

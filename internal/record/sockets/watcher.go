@@ -24,6 +24,9 @@ type Watcher struct {
 	owners *owners
 	rdma   *rdma.Watcher
 
+	// readingNICs is taken before mu, which a reading of NICs gives up whenever it asks the kernel.
+	readingNICs sync.Mutex
+
 	mu      sync.Mutex
 	start   trace.Time
 	journal *netdev.Journal
@@ -40,7 +43,7 @@ func Start(opts Options) *Watcher {
 	w := &Watcher{now: opts.Now, start: opts.Now(), owners: newOwners()}
 	w.journal = &netdev.Journal{Log: trace.NetworkLog{From: w.start}}
 	w.sockets = newSockets(w.owners, w.journal)
-	w.devices = newDevices(w.journal)
+	w.devices = newDevices(w.journal, &w.mu)
 	w.rdma = rdma.NewWatcher(w.journal)
 	w.noBPF = "the probes were still loading"
 	if opts.BPF == "off" {
@@ -49,17 +52,17 @@ func Start(opts Options) *Watcher {
 	} else {
 		go w.attach()
 	}
+	go w.SampleNICs()
 	go w.watchStart()
 	return w
 }
 
-// watchStart takes the counters' baseline, and then looks at the sockets more often than the agent
+// watchStart takes the ports' baseline, and then looks at the sockets more often than the agent
 // would, so that even a job of a fraction of a second has its connections seen.
 func (w *Watcher) watchStart() {
 	for range 15 {
 		w.mu.Lock()
 		if !w.closed {
-			w.devices.sample(w.now())
 			w.rdma.Sample(w.now(), false)
 			w.sockets.sample(w.now())
 		}
@@ -74,8 +77,8 @@ func (w *Watcher) AddRank(rank int32, pid int) {
 	w.rdma.AddRank(rank, pid)
 }
 
-// Sample reads the sources that are due, and reports whether payload has moved on the ranks'
-// sockets since the last call. Keepalives, retransmissions and the launcher's traffic are not payload.
+// Sample reads the ranks' sockets if that is due, and reports whether payload has moved on
+// them since the last call. Keepalives, retransmissions and the launcher's traffic are not payload.
 func (w *Watcher) Sample() (moved bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -83,12 +86,21 @@ func (w *Watcher) Sample() (moved bool) {
 		return false
 	}
 	now := w.now()
-	w.sockets.sample(now) // first, since an ending rank is about to close them
-	w.devices.sample(now)
+	w.sockets.sample(now)
 	if probes := w.sockets.probes; probes != nil {
 		w.readProbes(probes, now)
 	}
 	return w.sockets.takeMoved()
+}
+
+// SampleNICs reads the NICs if that is due, and reports whether it was. That waits for the kernel's
+// lock on all interfaces and for their firmware, so it holds up no other method.
+func (w *Watcher) SampleNICs() (read bool) {
+	w.readingNICs.Lock()
+	defer w.readingNICs.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.closed && w.devices.sample(w.now())
 }
 
 // SampleRDMA reads the ports and queue pairs that are due, or all that a rank's end calls for. It
@@ -132,6 +144,8 @@ func (w *Watcher) TakeLog() *trace.NetworkLog {
 
 // Close releases the sources. State and TakeLog still work afterwards.
 func (w *Watcher) Close() {
+	w.readingNICs.Lock()
+	defer w.readingNICs.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.closed {

@@ -47,8 +47,7 @@ func longTransferAndDeadlock(s scene) {
 	})
 	_, connected, _ := strings.Cut(job.Output(s), "ranks are connected")
 	during, _, done := strings.Cut(connected, "done in")
-	starved := strings.Contains(during, "reading sockets and NICs has not finished") // then the report says that it can't tell
-	if !done || strings.Contains(during, "Cause:") && !starved {
+	if !done || strings.Contains(during, "Cause:") {
 		s.Error("the transfer was taken for a stall")
 	}
 	pairs := networkOf(s.T, job.Trace()).QueuePairs
