@@ -147,6 +147,17 @@ func TestADeadPathIsToldOfAJobThatWasEndedBeforeItStalled(t *testing.T) {
 	})
 }
 
+func TestRetriesWithinOneLateReading(t *testing.T) {
+	for span, kind := range map[time.Duration]report.Kind{time.Second: report.UnexplainedStall, 3 * time.Second: report.NetworkStall} {
+		f := newFabric(twoHosts, true)
+		f.stuckInSend()
+		f.ports[0].Rises(f.Timeout, 5, stuckAt+3*time.Second, stuckAt+3*time.Second)
+		c := &f.ports[0].State().Errors[0]
+		c.Began = c.Rose - trace.Time(span)
+		f.want(t, kind, nil)
+	}
+}
+
 func TestAPathThatIsDeadFromTheStart(t *testing.T) {
 	bothWays(t, verbs, func(t *testing.T, f fabric) {
 		f.stuckInSend()

@@ -129,9 +129,12 @@ var Troubles = []trace.CounterMeaning{
 // lastEvent reports whether the port has carried no payload since a counter rose.
 func lastEvent(p netmap.Port, c trace.Counter) bool { return c.Rose > p.Moved }
 
-// wholeRound finds retries that ran out, where no counter says so.
-func wholeRound(_ netmap.Port, c trace.Counter) bool {
-	return min(c.SinceMoved, c.Spell) >= threshold.RetryLimit
+// wholeRound finds retries that ran out, where no counter says so, or of which a starved agent saw only
+// the first: its last readings were so far apart that one of them holds retry after retry.
+func wholeRound(p netmap.Port, c trace.Counter) bool {
+	unrecovered, span := min(c.SinceMoved, c.Spell), time.Duration(c.Rose-c.Began)
+	starved := c.Spell == c.Step && span > threshold.PortSampleLag && Ago(p, c.Rose) <= threshold.RetryPause+2*span
+	return unrecovered >= threshold.RetryLimit || starved && unrecovered >= threshold.RetriesBesideTraffic
 }
 
 // isNew leaves out a counter that rose before the wait too, on a port that works: that is another job's.
