@@ -15,8 +15,8 @@ import (
 func Machine() trace.Machine {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
-	boot, _ := readSmall("/proc/sys/kernel/random/boot_id")
-	cpuinfo, _ := readSmall("/proc/cpuinfo")
+	boot, _ := ReadSmall("/proc/sys/kernel/random/boot_id")
+	cpuinfo, _ := ReadSmall("/proc/cpuinfo")
 	online := readCPUs("/sys/devices/system/cpu/online")
 	return trace.Machine{
 		CPUModel: cpuModel(cpuinfo), CPUs: online.Count(), Boot: boot,
@@ -33,7 +33,7 @@ func cpuModel(cpuinfo string) string {
 
 // readCPUs reads a list such as "0-3,8".
 func readCPUs(path string) (set unix.CPUSet) {
-	list, _ := readSmall(path)
+	list, _ := ReadSmall(path)
 	for span := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		low, high, _ := strings.Cut(span, "-")
 		for cpu := number(low); cpu <= max(number(low), number(high)); cpu++ {

@@ -14,9 +14,9 @@ import (
 // tick is the unit of CPU times in /proc.
 const tick = 10 * time.Millisecond
 
-// readSmall reads up to a page of a kernel file in three system calls. os.ReadFile takes ten, which
+// ReadSmall reads up to a page of a kernel file in three system calls. os.ReadFile takes ten, which
 // counts when every rank is sampled at every pulse.
-func readSmall(path string) (string, error) {
+func ReadSmall(path string) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
@@ -39,7 +39,7 @@ func (d procDir) thread(tid int) procDir { return d + procDir("/task/"+strconv.I
 
 func (d procDir) path(name string) string { return string(d) + "/" + name }
 
-func (d procDir) read(name string) (string, error) { return readSmall(d.path(name)) }
+func (d procDir) read(name string) (string, error) { return ReadSmall(d.path(name)) }
 
 // The states of a task.
 const (

@@ -72,13 +72,13 @@ func (d procDir) frozen() bool {
 	groups, _ := d.read("cgroup")
 	for line := range strings.SplitSeq(groups, "\n") {
 		if _, group, ok := strings.Cut(line, ":freezer:"); ok {
-			if state, _ := readSmall(root + "/freezer" + group + "/freezer.state"); state == "FROZEN" || state == "FREEZING" {
+			if state, _ := ReadSmall(root + "/freezer" + group + "/freezer.state"); state == "FROZEN" || state == "FREEZING" {
 				return true
 			}
 		} else if group, ok := strings.CutPrefix(line, "0::"); ok && group != "/" {
 			// Beside version 1, version 2 is mounted in a folder of its own.
 			for _, mount := range []string{root, root + "/unified"} {
-				if events, err := readSmall(mount + group + "/cgroup.events"); err == nil {
+				if events, err := ReadSmall(mount + group + "/cgroup.events"); err == nil {
 					return strings.Contains(events, "frozen 1")
 				}
 			}

@@ -119,6 +119,6 @@ func denied(err error) error {
 const adminOnly = 2
 
 func yamaScope() int64 {
-	scope, _ := readSmall("/proc/sys/kernel/yama/ptrace_scope")
+	scope, _ := ReadSmall("/proc/sys/kernel/yama/ptrace_scope")
 	return number(scope)
 }

@@ -27,7 +27,7 @@ func (t *target) findPython() {
 
 // numbersOf returns a thread's number in each pid namespace, from this process's inwards.
 func numbersOf(tid int) []string {
-	status, _ := readSmall(processDir(tid).path("status"))
+	status, _ := ReadSmall(processDir(tid).path("status"))
 	return strings.Fields(valueOf(status, "NSpid"))
 }
 

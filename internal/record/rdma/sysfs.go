@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"mpitrace/internal/record/netdev"
+	"mpitrace/internal/record/process"
 	"mpitrace/trace"
 )
 
@@ -185,6 +186,6 @@ func readCounter(path string) (uint64, bool) {
 
 // readText returns the value in a file of sysfs, or "" if the driver has none.
 func readText(path ...string) string {
-	text, _ := os.ReadFile(filepath.Join(path...))
-	return strings.TrimSpace(string(text))
+	text, _ := process.ReadSmall(filepath.Join(path...))
+	return text
 }
