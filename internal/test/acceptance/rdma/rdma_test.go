@@ -71,15 +71,14 @@ func deadPath(s scene) {
 	s.judge(job, fabricStoppedIt("rxe0:1"))
 }
 
-// UCX connects through datagrams, whose retries no counter has, and aborts when they run out.
+// UCX connects through datagrams, whose retries no counter has, and aborts when they run out. The
+// launcher may end the other rank before that one has left, so the wording of the end varies.
 func deadFromTheStart(s scene) {
 	s.guest.AsRoot(mpitest.RDMA("shape rxe0 loss 100%"))
 	job := s.guest.Add(s.traffic("exchange 1 1").With("UCX_UD_TIMEOUT=8s"), 0)
 	s.guest.AsRoot(mpitest.RDMA("heal"))
 	s.play()
-	s.judge(job, func(t *testing.T, r *mpitest.Report) {
-		fabricStoppedIt("rxe0:1", "rxe1:1", "The library gave up")(t, r.WantOutcome(t, "failed"))
-	})
+	s.judge(job, fabricStoppedIt("rxe0:1", "rxe1:1"))
 }
 
 // UCX lives on with its queue pairs failed, and the counters stand still from then on.
