@@ -28,16 +28,18 @@ import (
 // A format is one package under export.
 type format struct {
 	name   string
-	suffix string // of its file
+	suffix string // of its file or folder
 	about  string
 	write  func(io.Writer, export.Source) (notices []string, err error)
+	// fill is for a format of several files, which it makes in an empty folder.
+	fill func(dir string, source export.Source) (notices []string, err error)
 }
 
 var formats = []format{
-	{"html", ".html", "one page that works offline, to read or to attach to a ticket", html.Write},
-	{"otlp", ".otlp.json", "spans for Jaeger, sent to --endpoint or written as OTLP JSON", otlp.Write},
-	{"perfetto", ".perfetto.json", "a timeline for ui.perfetto.dev", perfetto.Write},
-	{"pprof", ".pb.gz", "time, waiting, calls and bytes by stack, for 'go tool pprof'", pprof.Write},
+	{name: "html", suffix: ".html", about: "one page that works offline, to read or to attach to a ticket", write: html.Write},
+	{name: "otlp", suffix: ".otlp.json", about: "spans for Jaeger, sent to --endpoint or written as OTLP JSON", write: otlp.Write},
+	{name: "perfetto", suffix: ".perfetto.json", about: "a timeline for ui.perfetto.dev", write: perfetto.Write},
+	{name: "pprof", suffix: ".pb.gz", about: "time, waiting, calls and bytes by stack, for 'go tool pprof'", write: pprof.Write},
 }
 
 const withOutputUsage = "include the job's kept output, which may hold secrets"
@@ -110,6 +112,8 @@ func (e *exporter) run(args []string) error {
 	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.DefaultEndpoint() != ""
 	if sends {
 		err = otlp.CheckEndpoint(e.endpoint)
+	} else if e.output != "" && f.fill != nil {
+		err = checkOutputFolder(e.output, input)
 	} else if e.output != "" {
 		err = checkOutput(e.output, input)
 	}
@@ -175,18 +179,28 @@ func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (no
 		notices, err = f.write(w, source)
 		return err
 	}
+	fill := func(dir string) (err error) {
+		notices, err = f.fill(dir, source)
+		return err
+	}
+	named := e.output != ""
 	switch {
 	case sends:
 		notices, err = otlp.Send(context.Background(), e.endpoint, source)
-	case e.output != "":
+	case named && f.fill != nil:
+		err = writeFolder(e.output, fill)
+	case named:
 		err = writeOutput(e.output, write)
+	case f.fill != nil:
+		e.output, err = writeFolderUnderFreeName(stem, f.suffix, fill)
 	default:
-		if e.output, err = writeUnderFreeName(stem, f.suffix, write); e.output != stem+f.suffix {
-			notices = append(notices, stem+f.suffix+" is not known to be an unchanged export, so it stays")
-		}
+		e.output, err = writeUnderFreeName(stem, f.suffix, write)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !sends && !named && e.output != stem+f.suffix {
+		notices = append(notices, stem+f.suffix+" is not known to be an unchanged export, so it stays")
 	}
 	if f.name == "otlp" && e.output != "-" { // the trace's ID is the command's result
 		writing.Done()

@@ -22,24 +22,36 @@ import (
 // checkOutput refuses a path at which an export would destroy a trace: an input, a file among an
 // input's parts, or any other. It also spares a long analysis whose result would have no place.
 func checkOutput(path string, inputs ...string) error {
-	target := resolve(path)
-	for _, input := range inputs {
-		input = strings.TrimSuffix(resolve(input), layout.Suffix)
-		if target == input || strings.HasPrefix(target+"/", input+layout.Suffix+"/") {
-			return fmt.Errorf("won't write %s: it is part of the trace that is being read", path)
-		}
-	}
 	info, err := os.Stat(path)
 	if err == nil && info.IsDir() || strings.HasSuffix(path, "/") {
 		return fmt.Errorf("cannot write %s: name a file, not a folder", path)
 	}
-	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+	if err := checkPlace(path, inputs); err != nil {
+		return err
 	}
 	if err == nil && info.Mode().IsRegular() && layout.IsTraceFile(path) {
 		return fmt.Errorf("won't write %s: it is a trace", path)
 	}
 	return nil
+}
+
+// checkPlace refuses a path that is in an input, or in a folder that doesn't exist.
+func checkPlace(path string, inputs []string) error {
+	target := resolve(path)
+	for _, input := range inputs {
+		input = strings.TrimSuffix(resolve(input), layout.Suffix)
+		if target == input || within(target, input+layout.Suffix) {
+			return fmt.Errorf("won't write %s: it is part of the trace that is being read", path)
+		}
+	}
+	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
+	}
+	return nil
+}
+
+func within(path, dir string) bool {
+	return strings.HasPrefix(filepath.Clean(path)+"/", filepath.Clean(dir)+"/")
 }
 
 // resolve returns an absolute path without links, as far as it exists.
@@ -107,19 +119,23 @@ func isUnchangedExport(path string) bool {
 	return err == nil && bytes.Equal(mark, hash.Sum(nil))
 }
 
-// interruptible returns an error for Ctrl-C, so that the unfinished file is removed.
 func interruptible(write func(io.Writer) error) func(io.Writer) error {
 	return func(unfinished io.Writer) error {
-		interrupted := make(chan os.Signal, 1)
-		signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
-		defer signal.Stop(interrupted)
-		written := make(chan error, 1)
-		go func() { written <- write(unfinished) }()
-		select {
-		case err := <-written:
-			return err
-		case s := <-interrupted:
-			return exitStatus(128 + s.(syscall.Signal))
-		}
+		return untilInterrupted(func() error { return write(unfinished) })
+	}
+}
+
+// untilInterrupted returns an error for Ctrl-C, so that what is unfinished is removed.
+func untilInterrupted(write func() error) error {
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(interrupted)
+	written := make(chan error, 1)
+	go func() { written <- write() }()
+	select {
+	case err := <-written:
+		return err
+	case s := <-interrupted:
+		return exitStatus(128 + s.(syscall.Signal))
 	}
 }
