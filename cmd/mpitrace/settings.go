@@ -35,6 +35,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"print a diagnosis when a rank has waited for `DURATION` while nothing moved")
 	flags.BoolVar(&opts.KillOnStall, "kill-on-stall", false,
 		"then end the job, and exit with 124. This also ends a serial phase that lasts longer, or a transfer that can't be observed")
+	flags.StringVar(&opts.OnStall, "on-stall", "",
+		"at a stall, run `COMMAND` with sh -c. It gets the report as JSON on stdin, and the trace's path in MPITRACE_TRACE")
 	flags.Var((*sizeValue)(&opts.MaxSize), "max-size",
 		"keep at most `SIZE` of history per host: the start, the end and each stall. Totals and diagnoses stay exact")
 	flags.Var((*sizeValue)(&opts.MaxTotalSize), "max-total-size",

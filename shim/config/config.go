@@ -39,6 +39,7 @@ type Recording struct {
 	// Under "mpitrace exec" the agent of rank 0 watches and seals, and needs these too.
 	Output      string
 	KillOnStall bool
+	OnStall     string
 	DropOutput  bool
 	OTLP        string
 	// Code has the fields of report.CodeRules.
@@ -59,6 +60,7 @@ func (r Recording) Encode() string {
 		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
 		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)}, "check": {strconv.FormatBool(r.Check)},
+		"onstall": {r.OnStall},
 	}.Encode())
 }
 
@@ -78,7 +80,7 @@ func Decode(word string) (Recording, error) {
 		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
 		NoCatch: v.Get("nocatch") == "true", Sample: sample, Check: v.Get("check") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
-		DropOutput: v.Get("drop") == "true", Porter: v.Get("porter"),
+		DropOutput: v.Get("drop") == "true", Porter: v.Get("porter"), OnStall: v.Get("onstall"),
 	}, nil
 }
 

@@ -23,6 +23,7 @@ type Options struct {
 	PartsDir    string
 	StallAfter  time.Duration
 	KillOnStall bool
+	OnStall     string // a command for sh
 	DropOutput  bool
 	NoCatch     bool
 	Check       bool
