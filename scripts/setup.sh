@@ -16,6 +16,7 @@ libraries=(libpetsc-real-dev libhdf5-openmpi-dev libpython3-dev pkg-config)
 debian=() # package names
 conda=()  # FOLDER:SPEC
 jaeger=false
+prometheus=false
 
 say() { echo "setup: $*" >&2; }
 
@@ -48,6 +49,7 @@ choose() {
 		conda+=(duckdb:duckdb-cli=1 apptainer:apptainer=1.4)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
+		prometheus=true
 		;;
 	lint)
 		debian+=("${openmpi[@]}" "${mpich[@]}" g++ gfortran clang llvm libbpf-dev shellcheck node-typescript)
@@ -123,6 +125,9 @@ background+=($!)
 if [[ " ${debian[*]} " == *" qemu-system-arm "* && ! -s $MPITRACE_TEST_TOOLS/arm64/root.cpio ]] && has qemu-system-aarch64; then
 	say "downloading Debian's kernel and MPI for arm64 into $MPITRACE_TEST_TOOLS/arm64"
 	scripts/vm-arm64.sh --prepare || say "the arm64 guest could not be prepared, and what needs it is skipped"
+fi
+if $prometheus; then
+	scripts/install-prometheus.sh "$MPITRACE_TEST_TOOLS/prometheus" || say "Prometheus could not be unpacked, and what needs it is skipped"
 fi
 for job in "${background[@]}"; do wait "$job"; done
 
