@@ -121,3 +121,8 @@ func MergedFrom(path, dir string) bool {
 	defer t.Close()
 	return allFrom(t, dir)
 }
+
+// OpenFiles is OpenSaved for files that the caller has chosen.
+func OpenFiles(files []layout.File, stateOnly bool) (*Trace, error) {
+	return openFiles(files, stateOnly)
+}

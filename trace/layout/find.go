@@ -84,22 +84,28 @@ func (l *Listing) addFolder(dir string, stateOnly bool) error {
 	for _, entry := range slices.Backward(entries) {
 		name := entry.Name()
 		path := filepath.Join(dir, name)
-		switch {
+		switch source, isSource := Source(name, stateOnly); {
 		case entry.IsDir():
-			if !isPartName(name) {
+			if !IsPartName(name) {
 				continue
 			}
 			if err := l.addFolder(path, stateOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				l.Unread = append(l.Unread, fmt.Errorf("cannot read %q: %w", path, errors.Unwrap(err)))
 			}
-		case name == FrozenPrefix+StateFile, name == FrozenPrefix+PulseFile:
-			l.Files = append(l.Files, File{Path: path, Live: true, Frozen: true})
-		case name == PulseFile:
-			l.Folders = append(l.Folders, dir)
-			fallthrough
-		case name == StateFile, strings.HasPrefix(name, HistoryPrefix) && !stateOnly, name == RunFile && IsTraceFile(path):
-			l.Files = append(l.Files, File{Path: path, Live: true})
+		case isSource && (name != RunFile || IsTraceFile(path)):
+			source.Path = path
+			l.Files = append(l.Files, source)
+			if name == PulseFile {
+				l.Folders = append(l.Folders, dir)
+			}
 		}
 	}
 	return nil
+}
+
+// Source reports whether a reader wants the file of this name among the parts, and how to read it.
+func Source(name string, stateOnly bool) (source File, wanted bool) {
+	frozen := name == FrozenPrefix+StateFile || name == FrozenPrefix+PulseFile
+	return File{Live: true, Frozen: frozen},
+		frozen || name == PulseFile || name == StateFile || name == RunFile || strings.HasPrefix(name, HistoryPrefix) && !stateOnly
 }

@@ -27,6 +27,9 @@ import (
 // Suffix makes the name of a parts folder from that of its trace.
 const Suffix = ".parts"
 
+// OutputSuffix makes the name of the file that holds the kept output of a trace that a group may read.
+const OutputSuffix = ".output"
+
 // Magic begins a file of chunks, of any version.
 const Magic = "\x89MPITRACE\r\n\x1a\n\x00"
 
@@ -80,7 +83,8 @@ func SafeName(name string) string {
 	return name[:min(len(name), maxLength)]
 }
 
-func isPartName(folder string) bool {
+// IsPartName reports whether FolderName may have returned a name.
+func IsPartName(folder string) bool {
 	fields := strings.Split(folder, ".")
 	if len(fields) != 3 || len(fields[2]) != 16 {
 		return false
@@ -94,7 +98,7 @@ func PartFolders(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	var folders []string
 	for _, entry := range entries {
-		if isPartName(entry.Name()) && entry.IsDir() {
+		if IsPartName(entry.Name()) && entry.IsDir() {
 			folders = append(folders, filepath.Join(dir, entry.Name()))
 		}
 	}

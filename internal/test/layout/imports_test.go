@@ -19,10 +19,11 @@ var allowed = map[string][]string{
 	"trace":            {"shim/calls"},
 	"bpf":              {"trace"},
 	"internal/version": {},
+	"internal/spool":   {"trace"},
 
-	"internal/record": {"trace", "shim", "bpf", words, "internal/version"},
+	"internal/record": {"trace", "shim", "bpf", words, "internal/version", "internal/spool"},
 	// The watcher and the closing summary run the analysis, and --otlp exports it.
-	"internal/record/launch": {"internal/record", "trace", "shim", "analyze", "export", "internal/present", "internal/version"},
+	"internal/record/launch": {"internal/record", "trace", "shim", "analyze", "export", "internal/present", "internal/version", "internal/spool"},
 	"internal/record/doctor": {"internal/record", "trace", "shim", "internal/present", "internal/version"},
 
 	"analyze":                 {"trace", "shim/calls", words, "internal/present/advice"},
@@ -34,7 +35,7 @@ var allowed = map[string][]string{
 	"internal/present/top": {"trace", "analyze", "internal/present", "internal/record/parts"},
 	"export":               {"trace", "shim/calls", "analyze", "internal/present", "internal/version"},
 
-	"cmd": {"trace", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version"},
+	"cmd": {"trace", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version", "internal/spool"},
 
 	"internal/test":              {anything},
 	"export/internal/exporttest": {anything},
