@@ -77,14 +77,18 @@ type candidate struct {
 }
 
 func notesOf(step *analyze.Step, critical bool) *Notes {
-	notes := &Notes{
-		Waiting: step.Waiting, Cause: trace.NoPeer, Critical: critical, Messages: len(step.Received),
+	return &Notes{
+		Waiting: step.Waiting, Cause: CauseOf(step), Critical: critical, Messages: len(step.Received),
 		Received: slices.Clone(step.Received[:min(len(step.Received), mostMessages)]),
 	}
-	if len(step.Charges) > 0 {
-		notes.Cause = slices.MaxFunc(step.Charges, func(a, b analyze.Charge) int { return cmp.Compare(a.Time, b.Time) }).Rank
+}
+
+// CauseOf returns the rank that most of a call's waiting is charged to, or trace.NoPeer.
+func CauseOf(step *analyze.Step) int32 {
+	if len(step.Charges) == 0 {
+		return trace.NoPeer
 	}
-	return notes
+	return slices.MaxFunc(step.Charges, func(a, b analyze.Charge) int { return cmp.Compare(a.Time, b.Time) }).Rank
 }
 
 // keep takes candidates in order, each with its sends, until the budget is spent. Sends take at

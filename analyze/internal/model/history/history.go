@@ -162,4 +162,7 @@ type Message struct {
 	Thread uint16
 	Sent   time.Duration // the Enter of that call
 	Bytes  int64
+	// Send is the call that described the send, and Receive is among the Ops of the Step.
+	Send    *trace.Signature
+	Receive *trace.Op
 }

@@ -258,7 +258,9 @@ func (c *channel) foreseeSend(m *message, before int64) bool {
 		return op.Kind == trace.OpSend && op.Begins && c.key == channelKey{op.Origin.Comm, c.from.Rank, op.Peer, op.Tag}
 	}
 	for event := range c.from.ahead {
-		if index++; c.from.clock.At(event.Enter) <= before && slices.ContainsFunc(event.Call.Ops, sends) {
+		index++
+		if i := slices.IndexFunc(event.Call.Ops, sends); i >= 0 && c.from.clock.At(event.Enter) <= before {
+			m.sent = event.Call.Ops[i].Origin
 			m.send = stamp{c.from.clock.At(event.Enter), c.from.waited, index, c.from.stretch.code, event.Call.Thread}
 			return true
 		}
@@ -290,7 +292,7 @@ func (p *pass) received(r *rank, t *transfer, m *message, w *wait) {
 	if p.visit != nil {
 		p.step.Received = append(p.step.Received, Message{
 			From: c.from.Rank, Index: m.send.index, Thread: m.send.thread, Bytes: t.op.Bytes,
-			Sent: time.Duration(m.send.at - p.origin),
+			Sent: time.Duration(m.send.at - p.origin), Send: m.sent, Receive: t.op.source,
 		})
 	}
 }
