@@ -109,9 +109,9 @@ func (e *exporter) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.DefaultEndpoint() != ""
+	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.Traces.DefaultEndpoint() != ""
 	if sends {
-		err = otlp.CheckEndpoint(e.endpoint)
+		err = otlp.Traces.CheckEndpoint(e.endpoint)
 	} else if e.output != "" && f.fill != nil {
 		err = checkOutputFolder(e.output, input)
 	} else if e.output != "" {

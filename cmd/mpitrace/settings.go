@@ -99,7 +99,7 @@ func checkSettings(opts launch.Options) error {
 		return err
 	}
 	if opts.OTLP != "" {
-		if err := otlp.CheckEndpoint(opts.OTLP); err != nil {
+		if err := otlp.Traces.CheckEndpoint(opts.OTLP); err != nil {
 			return fmt.Errorf("--otlp: %w", err)
 		}
 	}

@@ -8,66 +8,54 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
+	"path"
 	"strings"
 	"syscall"
-	"time"
 
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"mpitrace/internal/present/words"
 )
 
-// A busy collector gets a second chance, but a person is waiting, so not the SDK's whole minute.
-var retry = otlptracehttp.RetryConfig{
-	Enabled: true, InitialInterval: 100 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: 2 * time.Second,
-}
-
-// setting returns a standard variable of the exporter, of which the one for traces wins.
-func setting(name string) string {
-	return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
-}
-
 // DefaultEndpoint returns the endpoint that the OTEL_* variables name, if any.
-func DefaultEndpoint() string { return setting("ENDPOINT") }
+func (s Signal) DefaultEndpoint() string { return s.setting("ENDPOINT") }
 
 // CheckEndpoint says what is wrong with an endpoint's spelling or protocol, without connecting.
-func CheckEndpoint(endpoint string) error {
-	_, err := newClient(endpoint)
+func (s Signal) CheckEndpoint(endpoint string) error {
+	d, err := s.newDelivery(endpoint, 0)
+	if err == nil {
+		d.close()
+	}
 	return err
 }
 
-// newClient leaves headers and compression to the SDK, which reads them from the environment.
-func newClient(endpoint string) (otlptrace.Client, error) {
-	address, err := parseEndpoint(endpoint)
+// newDelivery connects only with its first request. An empty endpoint stands for DefaultEndpoint.
+func (s Signal) newDelivery(endpoint string, patience Patience) (*delivery, error) {
+	address, err := s.parseEndpoint(endpoint)
 	if err != nil {
 		return nil, err
 	}
-	switch protocol := setting("PROTOCOL"); strings.ToLower(protocol) {
-	case "grpc":
-		return otlptracegrpc.NewClient(
-			otlptracegrpc.WithEndpointURL(address.String()), otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig(retry))), nil
-	case "", "http/protobuf", "http/json":
-		client, err := newHTTPClient()
-		if err != nil {
-			return nil, err
-		}
-		return otlptracehttp.NewClient(
-			otlptracehttp.WithEndpointURL(address.String()), otlptracehttp.WithRetry(retry), otlptracehttp.WithHTTPClient(client)), nil
-	default:
-		return nil, fmt.Errorf("the OTLP protocol %q is none of http/protobuf, http/json and grpc", protocol)
+	o, err := s.options()
+	if err != nil {
+		return nil, err
 	}
+	d := &delivery{signal: s, endpoint: cmp.Or(endpoint, s.DefaultEndpoint()), patience: patience}
+	switch protocol := strings.ToLower(s.setting("PROTOCOL")); protocol {
+	case "grpc":
+		d.transport, err = newGRPCTransport(address, s.method, o)
+	case "", "http/protobuf", "http/json":
+		d.transport = newHTTPTransport(address, protocol == "http/json", o)
+	default:
+		err = fmt.Errorf("the OTLP protocol %q is none of http/protobuf, http/json and grpc", protocol)
+	}
+	return d, err
 }
 
 // parseEndpoint completes a URL as people type it. An empty one stands for the environment's.
-func parseEndpoint(endpoint string) (*url.URL, error) {
-	isBase := endpoint == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == ""
+func (s Signal) parseEndpoint(endpoint string) (*url.URL, error) {
+	isBase := endpoint == "" && s.ownSetting("ENDPOINT") == ""
 	isExact := endpoint == "" && !isBase
-	endpoint = cmp.Or(strings.TrimSpace(endpoint), DefaultEndpoint())
+	endpoint = cmp.Or(strings.TrimSpace(endpoint), s.DefaultEndpoint())
 	if !strings.Contains(endpoint, "://") {
-		endpoint = schemeFor(endpoint) + endpoint
+		endpoint = s.schemeFor(endpoint) + endpoint
 	}
 	address, err := url.Parse(endpoint)
 	switch {
@@ -75,16 +63,21 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 		return nil, fmt.Errorf("the endpoint %q is not a URL such as http://localhost:4318", endpoint)
 	case address.User != nil:
 		return nil, errors.New("the endpoint has a user name; put credentials in OTEL_EXPORTER_OTLP_HEADERS")
-	case isBase || !isExact && strings.Trim(address.Path, "/") == "":
-		address = address.JoinPath("/v1/traces")
+	case isBase || !isExact && s.isBasePath(address.Path):
+		address = address.JoinPath("/v1/" + s.name)
 	}
 	return address, nil
 }
 
+// isBasePath is also true of /api/v1/otlp and /otlp, as Prometheus and its kin name their receivers.
+func (s Signal) isBasePath(urlPath string) bool {
+	return strings.Trim(urlPath, "/") == "" || s.name == Metrics.name && path.Base(urlPath) == "otlp"
+}
+
 // schemeFor keeps the tokens in headers off the network, unless the user asks for plain HTTP.
-func schemeFor(endpoint string) string {
-	switch insecure := strings.ToLower(setting("INSECURE")); {
-	case insecure == "true", insecure != "false" && setting("CERTIFICATE") == "" && isLoopback(endpoint):
+func (s Signal) schemeFor(endpoint string) string {
+	switch insecure := strings.ToLower(s.setting("INSECURE")); {
+	case insecure == "true", insecure != "false" && s.setting("CERTIFICATE") == "" && isLoopback(endpoint):
 		return "http://"
 	default:
 		return "https://"
@@ -96,15 +89,28 @@ func isLoopback(endpoint string) bool {
 	return err == nil && (address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
 }
 
-// explain puts the cause of a failed upload in the user's terms.
-func explain(err error, endpoint string) error {
-	const ports = ". Jaeger takes OTLP on port 4318, or on 4317 with OTEL_EXPORTER_OTLP_PROTOCOL=grpc"
+// A refusal is a server's answer to a request that it did not take.
+type refusal struct {
+	status, text string
+	misplaced    bool // the server may be no collector at all
+}
+
+func (r refusal) Error() string {
+	if text := quote(r.text); text != "" {
+		return r.status + ": " + text
+	}
+	return r.status
+}
+
+// explain puts the cause of a failed request in the user's terms.
+func (d *delivery) explain(err error) error {
 	hint := ""
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err, hint = failed.Err, ports
+		err, hint = failed.Err, ". "+d.signal.receiver
 	}
 	_, isCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, isRedirect := errors.AsType[redirectError](err)
+	refused, _ := errors.AsType[refusal](err)
 	switch {
 	case isCertificate, isRedirect:
 		hint = ""
@@ -112,8 +118,11 @@ func explain(err error, endpoint string) error {
 		hint = ". To send without TLS, begin the endpoint with http://"
 	case errors.Is(err, syscall.ECONNREFUSED):
 		err = syscall.ECONNREFUSED
-	case status.Code(err) == codes.Unavailable:
-		hint = ports
+	case refused.misplaced:
+		hint = ". " + d.signal.receiver
 	}
-	return fmt.Errorf("can't send spans to %s: %w%s", cmp.Or(endpoint, DefaultEndpoint()), err, hint)
+	if d.sent > 0 {
+		hint += fmt.Sprintf(". It had taken %s of the first %s", words.Number(d.sent-d.rejected), words.Number(d.sent))
+	}
+	return fmt.Errorf("can't send %ss to %s: %w%s", d.signal.item, d.endpoint, err, hint)
 }

@@ -40,7 +40,7 @@ func TestEndpointsAsPeopleGiveThem(t *testing.T) {
 	} {
 		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", c.general)
 		t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", c.traces)
-		if got, err := parseEndpoint(c.flag); (err != nil) != (c.want == "") || err == nil && got.String() != c.want {
+		if got, err := Traces.parseEndpoint(c.flag); (err != nil) != (c.want == "") || err == nil && got.String() != c.want {
 			t.Errorf("%+v gives %v, %v", c, got, err)
 		}
 	}

@@ -1,9 +1,11 @@
-// Package otlp exports a job as one OpenTelemetry trace, for Jaeger and its like.
+// Package otlp exports a job as one OpenTelemetry trace, for Jaeger and its like, and delivers spans
+// and metrics by the protocol's rules.
 package otlp
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -36,39 +38,52 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 	return notices, upload(context.Background(), jsonFile{w}, spans)
 }
 
-// Send is Write to a collector. An empty endpoint stands for DefaultEndpoint.
+// Send is Write to a collector. An empty endpoint stands for that of the OTEL_* variables.
 func Send(ctx context.Context, endpoint string, source export.Source) (notices []string, err error) {
-	client, err := newClient(endpoint)
+	return send(ctx, endpoint, source, ByHand)
+}
+
+func send(ctx context.Context, endpoint string, source export.Source, patience Patience) (notices []string, err error) {
+	d, err := Traces.newDelivery(endpoint, patience)
 	if err != nil {
 		return nil, err
 	}
+	defer d.close()
 	spans, notices, err := record(source)
 	if err != nil {
 		return nil, err
 	}
-	if err := upload(ctx, batching{client}, spans); err != nil {
-		return nil, explain(err, endpoint)
+	if err := upload(ctx, batching{d}, spans); err != nil {
+		return nil, cmp.Or(errors.Unwrap(err), err) // without the SDK's preamble
 	}
-	return notices, nil
+	warnings, err := d.outcome()
+	if err != nil {
+		return nil, fmt.Errorf("%w. The others have trace ID %s", err, spans[0].SpanContext().TraceID())
+	}
+	return append(notices, warnings...), nil
 }
 
 // Publish analyses and sends each job of a trace, and writes the notices to messages.
 func Publish(ctx context.Context, t *trace.Trace, endpoint string, code report.CodeRules, messages io.Writer) error {
+	var rejected error // no reason to hold back the other jobs
 	for _, job := range t.Jobs {
 		progress := term.NewProgress(messages, "mpitrace: exporting")
 		var notices []string
 		analysis, err := analyze.Job(job, analyze.Options{Progress: progress.Update, Code: code})
 		if err == nil {
-			notices, err = Send(ctx, endpoint, export.Source{Job: job, Report: analysis, Progress: progress.Update})
+			notices, err = send(ctx, endpoint, export.Source{Job: job, Report: analysis, Progress: progress.Update}, AtJobEnd)
 		}
-		if progress.Done(); err != nil {
+		progress.Done()
+		if _, isRejected := errors.AsType[RejectedError](err); isRejected {
+			rejected = errors.Join(rejected, err)
+		} else if err != nil {
 			return err
 		}
 		for _, notice := range notices {
 			_, _ = fmt.Fprintln(messages, "mpitrace:", notice)
 		}
 	}
-	return nil
+	return rejected
 }
 
 func upload(ctx context.Context, client otlptrace.Client, spans []sdk.ReadOnlySpan) error {

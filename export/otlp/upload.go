@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 	"io"
 
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	traceservice "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -16,8 +16,11 @@ import (
 // 1 MiB at which common HTTP proxies do.
 const batchSize = 768 << 10
 
-// batching sends spans in requests of bounded size, and stops at the first that fails.
-type batching struct{ otlptrace.Client }
+// batching is a client that sends spans in requests of bounded size, and stops at the first that fails.
+type batching struct{ *delivery }
+
+func (batching) Start(context.Context) error { return nil }
+func (batching) Stop(context.Context) error  { return nil }
 
 func (b batching) UploadTraces(ctx context.Context, resources []*tracepb.ResourceSpans) error {
 	for _, resource := range resources {
@@ -28,7 +31,8 @@ func (b batching) UploadTraces(ctx context.Context, resources []*tracepb.Resourc
 					Resource:   resource.Resource,
 					ScopeSpans: []*tracepb.ScopeSpans{{Scope: scope.Scope, Spans: rest[:n]}},
 				}
-				if err := b.Client.UploadTraces(ctx, []*tracepb.ResourceSpans{batch}); err != nil {
+				request := &traceservice.ExportTraceServiceRequest{ResourceSpans: []*tracepb.ResourceSpans{batch}}
+				if err := b.send(ctx, request, n); err != nil {
 					return err
 				}
 				rest = rest[n:]
@@ -56,7 +60,17 @@ func (jsonFile) Start(context.Context) error { return nil }
 func (jsonFile) Stop(context.Context) error  { return nil }
 
 func (f jsonFile) UploadTraces(_ context.Context, resources []*tracepb.ResourceSpans) error {
-	for _, resource := range resources {
+	line, err := marshalJSON(&traceservice.ExportTraceServiceRequest{ResourceSpans: resources})
+	if err == nil {
+		_, err = f.w.Write(append(line, '\n'))
+	}
+	return err
+}
+
+// marshalJSON spoils the request's IDs.
+func marshalJSON(request proto.Message) ([]byte, error) {
+	spans, _ := request.(*traceservice.ExportTraceServiceRequest)
+	for _, resource := range spans.GetResourceSpans() {
 		for _, scope := range resource.ScopeSpans {
 			for _, span := range scope.Spans {
 				printAsHex(&span.TraceId, &span.SpanId, &span.ParentSpanId)
@@ -66,11 +80,7 @@ func (f jsonFile) UploadTraces(_ context.Context, resources []*tracepb.ResourceS
 			}
 		}
 	}
-	line, err := protojson.MarshalOptions{UseEnumNumbers: true}.Marshal(&tracepb.TracesData{ResourceSpans: resources})
-	if err == nil {
-		_, err = f.w.Write(append(line, '\n'))
-	}
-	return err
+	return protojson.MarshalOptions{UseEnumNumbers: true}.Marshal(request)
 }
 
 // printAsHex bridges the one gap between OTLP JSON, where IDs are hex, and protojson, where bytes

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -32,7 +33,9 @@ func (s *session) export() {
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
-	if err != nil {
+	if _, isRejected := errors.AsType[otlp.RejectedError](err); isRejected {
+		say(s.messages, "warning: %v", err)
+	} else if err != nil {
 		say(s.messages, "warning: the trace was not exported: %v", err)
 		say(s.messages, "to try again: mpitrace export --format otlp --endpoint URL %s", words.Shell(display(s.output)))
 	}
