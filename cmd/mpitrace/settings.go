@@ -53,6 +53,8 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 		"sample each thread's stack `HZ` times a second, or never with 0. The default begins at 100 and slows down")
 	flags.StringVar(&opts.OTLP, "otlp", "",
 		"when the job ends, export its trace to the OpenTelemetry endpoint at `URL`")
+	flags.Var((*metricsValue)(&opts.Metrics), "metrics",
+		"when the job ends, add it to the counters in a Prometheus textfile, or send its figures as OTLP metrics: `FILE.prom|URL`")
 	flags.Var((*offValue)(&opts.DropOutput), "keep-output",
 		"whether the trace keeps the last 16 KiB that a failed or hung job wrote to a file on stdout or stderr: `on|off`")
 	declareCodeRules(flags, &opts.Code)

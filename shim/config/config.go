@@ -42,6 +42,7 @@ type Recording struct {
 	OnStall     string
 	DropOutput  bool
 	OTLP        string
+	Metrics     string
 	// Code has the fields of report.CodeRules.
 	Code struct{ User, Library string }
 }
@@ -57,7 +58,7 @@ func (r Recording) Encode() string {
 		"run": {r.Run}, "agent": {r.Agent}, "parts": {r.Parts}, "stall": {r.StallAfter.String()},
 		"max": {strconv.FormatInt(r.MaxSize, 10)}, "bpf": {r.BPF}, "porter": {r.Porter},
 		"total": {strconv.FormatInt(r.MaxTotalSize, 10)}, "free": {strconv.FormatInt(r.KeepFree, 10)},
-		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP},
+		"output": {r.Output}, "kill": {strconv.FormatBool(r.KillOnStall)}, "otlp": {r.OTLP}, "metrics": {r.Metrics},
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
 		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)}, "check": {strconv.FormatBool(r.Check)},
 		"onstall": {r.OnStall},
@@ -77,7 +78,7 @@ func Decode(word string) (Recording, error) {
 	}
 	return Recording{
 		Run: v.Get("run"), Agent: v.Get("agent"), Parts: v.Get("parts"), StallAfter: stall, MaxSize: size,
-		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"),
+		BPF: v.Get("bpf"), Output: v.Get("output"), KillOnStall: v.Get("kill") == "true", OTLP: v.Get("otlp"), Metrics: v.Get("metrics"),
 		NoCatch: v.Get("nocatch") == "true", Sample: sample, Check: v.Get("check") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 		DropOutput: v.Get("drop") == "true", Porter: v.Get("porter"), OnStall: v.Get("onstall"),

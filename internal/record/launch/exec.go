@@ -44,6 +44,7 @@ func prepareRank(opts Options) (injection, error) {
 	}
 	recording.Parts = cmp.Or(recording.Parts, filepath.Join(filepath.Dir(output), partsName(output, run)))
 	recording.Output, recording.KillOnStall, recording.OTLP = output, opts.KillOnStall, opts.OTLP
+	recording.Metrics = opts.Metrics
 	recording.Code, recording.DropOutput, recording.OnStall = opts.Code, opts.DropOutput, opts.OnStall
 	preload, err := preloadPath(libraries, recording.Parts)
 	return injection{preload: preload, recording: recording}, err

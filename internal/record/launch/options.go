@@ -31,6 +31,7 @@ type Options struct {
 	MaxSize     int64
 	BPF         string
 	OTLP        string
+	Metrics     string // an endpoint, or an absolute path
 	Code        report.CodeRules
 
 	MaxTotalSize, KeepFree int64

@@ -107,6 +107,7 @@ func prepare(opts Options, argv []string, messages io.Writer) (*session, injecti
 	in := injection{preload: preload, recording: s.recording}
 	// These are no business of the agents, and an endpoint may hold a password.
 	s.recording.KillOnStall, s.recording.OTLP, s.argv = opts.KillOnStall, opts.OTLP, argv
+	s.recording.Metrics = opts.Metrics
 	s.recording.Code, s.recording.DropOutput, s.recording.OnStall = opts.Code, opts.DropOutput, opts.OnStall
 	if command, isLauncher := attach.ParseCommand(argv, child.JobEnvironment()); isLauncher {
 		s.run.Hosts = strings.Join(command.Hosts(), " ")
