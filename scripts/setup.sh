@@ -45,7 +45,7 @@ choose() {
 		debian+=(slurmctld slurmd slurm-client chromium fonts-dejavu-core libcap2-bin man-db git "${guest[@]}")
 		debian+=("${libraries[@]}" python3-petsc4py python3-h5py-mpi python3-numpy default-jre-headless otf2-tools)
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
-		debian+=("${cross[@]}" qemu-system-arm)
+		debian+=("${cross[@]}" qemu-system-arm rpm)
 		conda+=(duckdb:duckdb-cli=1 apptainer:apptainer=1.4)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
