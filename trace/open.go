@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mpitrace/trace/layout"
 )
@@ -34,11 +35,25 @@ func open(stateOnly bool, paths ...string) (*Trace, error) {
 	if err != nil || len(paths) != 1 {
 		return t, err
 	}
-	if path, _ := layout.Locate(paths[0]); mergedMidway(t) && layout.IsTraceFile(path) && allFrom(t, path+layout.Suffix) {
+	path, _ := layout.Locate(paths[0])
+	if mergedMidway(t) && layout.IsTraceFile(path) && allFrom(t, path+layout.Suffix) {
 		_ = t.Close() // it was only read
-		return openAll([]string{path, path + layout.Suffix}, stateOnly)
+		if t, err = openAll([]string{path, path + layout.Suffix}, stateOnly); err != nil {
+			return nil, err
+		}
 	}
+	t.addOutput(strings.TrimSuffix(filepath.Clean(path), layout.Suffix) + layout.OutputSuffix)
 	return t, nil
+}
+
+// addOutput reads the output that a shared trace keeps in a file of its owner's.
+func (t *Trace) addOutput(path string) {
+	if t.Run == nil || !layout.IsTraceFile(path) || !layout.IsOwn(path) {
+		return
+	}
+	if kept := runIn(path); kept != nil && kept.Start == t.Run.Start {
+		t.Run.Outputs = kept.Outputs
+	}
 }
 
 func openAll(paths []string, stateOnly bool) (*Trace, error) {
@@ -101,12 +116,17 @@ func allFrom(t *Trace, dir string) bool {
 }
 
 func sameRun(run *Run, dir string) bool {
-	t, err := openFiles([]layout.File{{Path: filepath.Join(dir, layout.RunFile)}}, true)
+	other := runIn(filepath.Join(dir, layout.RunFile))
+	return run != nil && other != nil && other.Start == run.Start
+}
+
+func runIn(path string) *Run {
+	t, err := openFiles([]layout.File{{Path: path}}, true)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer t.Close()
-	return run != nil && t.Run != nil && t.Run.Start == run.Start
+	return t.Run
 }
 
 // MergedFrom reports whether a file is a trace that was merged from a parts folder, and no more.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/record/parts"
+	"mpitrace/internal/spool"
 	"mpitrace/trace"
 	"mpitrace/trace/layout"
 )
@@ -103,6 +104,9 @@ func (c *claim) release() {
 
 func (c *claim) folder() string { return cmp.Or(c.renamedFrom, c.output) + layout.Suffix }
 
+// leadsTo reports whether the parts folder is dir, as in a spool, or a link to it.
+func (c *claim) leadsTo(dir string) bool { return dir == c.folder() || c.linksTo(dir) }
+
 // linksTo reports whether the parts folder is a link to dir.
 func (c *claim) linksTo(dir string) bool {
 	target, err := os.Readlink(c.folder())
@@ -113,7 +117,7 @@ func (c *claim) linksTo(dir string) bool {
 func claimNumbered(output string) (*claim, error) {
 	for n := 1; ; n++ {
 		name := parts.Numbered(output, filepath.Ext(output), n)
-		used := func() bool { return exists(name) || exists(name+layout.Suffix) }
+		used := func() bool { return exists(name) || exists(name+layout.Suffix) || exists(name+spool.SummarySuffix) }
 		if used() {
 			continue
 		}
@@ -131,7 +135,7 @@ func claimNumbered(output string) (*claim, error) {
 // vacate moves an earlier trace and its parts aside, unless the parts are those at keep.
 func (c *claim) vacate(keep string, messages io.Writer) error {
 	var suffixes []string
-	if exists(c.folder()) && !c.linksTo(keep) {
+	if exists(c.folder()) && !c.leadsTo(keep) {
 		if !isOurParts(c.folder()) {
 			return takenError("would need the name of " + filepath.Base(c.folder()) + ", which is no part of a trace")
 		}
@@ -144,6 +148,11 @@ func (c *claim) vacate(keep string, messages io.Writer) error {
 	}
 	if exists(c.output) {
 		suffixes = append(suffixes, "")
+	}
+	for _, suffix := range []string{spool.SummarySuffix, layout.OutputSuffix} {
+		if isTrace(c.output + suffix) {
+			suffixes = append(suffixes, suffix)
+		}
 	}
 	return moveAside(c.output, suffixes, messages)
 }
@@ -213,7 +222,7 @@ func (c *claim) occupy(elsewhere string) (err error) {
 	switch {
 	case elsewhere == "":
 		err = os.Mkdir(c.folder(), 0o700)
-	case !c.linksTo(elsewhere):
+	case !c.leadsTo(elsewhere):
 		err = os.Symlink(elsewhere, c.folder())
 	}
 	if errors.Is(err, fs.ErrExist) {

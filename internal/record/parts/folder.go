@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"mpitrace/internal/spool"
 )
 
 // folder is that of one part. It is held open, so that the last writes of a job that has ended
@@ -14,8 +16,9 @@ import (
 type folder struct {
 	path string
 
-	lock sync.Mutex
-	root *os.Root // nil until the folder is made
+	lock   sync.Mutex
+	root   *os.Root // nil until the folder is made
+	shared bool     // set before root
 }
 
 // open makes the folder and the parts folder if need be, but none above them: those are the job's.
@@ -36,6 +39,9 @@ func (f *folder) make() error {
 	if err := makeFolder(filepath.Dir(f.path)); err != nil {
 		return err
 	}
+	if f.shared = isShared(f.path); f.shared {
+		_ = spool.Mkdir(f.path, spool.SharedFolder) // makeFolder reports what fails
+	}
 	return makeFolder(f.path)
 }
 
@@ -51,7 +57,11 @@ func (f *folder) create(name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return root.OpenFile(name, flags|os.O_WRONLY|os.O_CREATE, fileMode)
+	file, err := root.OpenFile(name, flags|os.O_WRONLY|os.O_CREATE, fileMode)
+	if err == nil && f.shared {
+		_ = file.Chmod(spool.SharedFile) // or it stays private
+	}
+	return file, err
 }
 
 func (f *folder) held() *os.Root {

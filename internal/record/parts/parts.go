@@ -3,7 +3,7 @@
 // Trim, SealDraft and Remove. Package layout names the files, and package trace reads them.
 package parts
 
-// A recording is private to its user.
+// A recording is private to its user, unless it is shared in a spool.
 const (
 	folderMode = 0o700
 	fileMode   = 0o600

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"mpitrace/internal/spool"
 )
 
 // Draft writes a hidden file beside path and returns its name. The caller moves or removes it.
@@ -18,6 +20,9 @@ func Draft(path string, write func(io.Writer) error) (draft string, err error) {
 	f, err := os.CreateTemp(filepath.Dir(path), ".mpitrace-*")
 	if err != nil {
 		return "", fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	if isShared(path) {
+		_ = f.Chmod(spool.SharedFile) // or it stays private
 	}
 	if err = finish(f, write(f)); err == nil {
 		return f.Name(), nil

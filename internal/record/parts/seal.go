@@ -14,7 +14,7 @@ import (
 
 // WriteRun replaces the Run record of a parts folder, which it makes if need be, though none above it.
 func WriteRun(dir string, run *trace.Run) error {
-	data, err := trace.AppendRecord([]byte(trace.Preamble), run, 0, 0)
+	data, err := trace.AppendRecord([]byte(trace.Preamble), withoutOutput(dir, run), 0, 0)
 	if err != nil {
 		return err
 	}
