@@ -99,6 +99,9 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 		addPlaces(m, r)
 		addScope(m, r)
 	}
+	addOrigin(m, r)
+	addLinks(r)
+	r.LostCoreSeconds = lostCoreSeconds(m, r)
 	r.Jobs = []report.JobOutcome{listing(r)}
 	return r
 }

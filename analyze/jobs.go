@@ -15,6 +15,10 @@ import (
 // Trace reports on the job with the given ID, or with an empty one on the job that fared worst. It
 // analyses the other jobs just as far, and lists them with their findings.
 func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
+	return eachJob(t, id, opts, func(*report.Report) {})
+}
+
+func eachJob(t *trace.Trace, id string, opts Options, visit func(*report.Report)) (*report.Report, error) {
 	if len(t.Jobs) == 0 {
 		return nil, errors.New("the trace holds no MPI rank")
 	}
@@ -32,6 +36,7 @@ func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 		if err != nil {
 			return nil, err
 		}
+		visit(r)
 		jobs = append(jobs, listing(r))
 		if job.ID == id || id == "" && (chosen == nil || gravity(r) > gravity(chosen)) {
 			chosen = r

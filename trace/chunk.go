@@ -40,6 +40,8 @@ const (
 	kindRun   kind = 2
 	kindHost  kind = 3
 	kindPulse kind = 4
+	// kindSummary is made from the others, and read only by ReadSummaries.
+	kindSummary kind = 5
 
 	firstHistoryKind kind = 128
 	kindEvents       kind = 128
@@ -121,8 +123,11 @@ func parseHeader(b []byte) (header, bool) {
 }
 
 func (k kind) maxSize() int {
-	if k >= firstHistoryKind {
+	switch {
+	case k >= firstHistoryKind:
 		return maxHistorySize
+	case k == kindSummary:
+		return maxSummariesSize
 	}
 	return maxStateSize
 }

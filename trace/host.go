@@ -12,6 +12,9 @@ type Host struct {
 	JobSize int     `json:"job_size"` // size of MPI_COMM_WORLD, or zero while unknown
 	Name    string  `json:"name"`
 	Machine Machine `json:"machine"`
+	// User and BatchJob are as the job's environment has them.
+	User     string `json:"user,omitempty"`
+	BatchJob string `json:"batch_job,omitempty"`
 	// StallAfter is the threshold that the job was recorded with.
 	StallAfter time.Duration `json:"stall_after"`
 

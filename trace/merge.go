@@ -17,8 +17,9 @@ const maxRepeatedState = 8 << 20
 // Merge writes the intact chunks of the sources as one sealed trace, each chunk once and the state
 // first. It decodes nothing, and streams the history. The warnings are about damage; a file that
 // cannot be read is an error, so that the sources may be deleted once it has succeeded. The trace
-// keeps the liveness that is given for a part, or else the one that its source has.
-func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness) (warnings []string, err error) {
+// keeps the liveness that is given for a part, or else the one that its source has. The summaries
+// of the sources may no longer hold, so it has only those that are given.
+func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness, summaries ...Summary) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
 		return nil, err
@@ -36,15 +37,20 @@ func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness) (wa
 			c.flags = c.flags&^livenessFlags | uint8(now)<<livenessShift
 		}
 	}
-	chunks := sealOrder(a.chunks)
+	chunks := sealOrder(slices.DeleteFunc(a.chunks, func(c chunk) bool { return c.kind == kindSummary }))
+	var summed []byte
+	if len(summaries) > 0 {
+		summed, _ = AppendSummaries(nil, summaries) // a trace of too many jobs goes without
+	}
 
-	seal := header{kind: kindSeal, to: Time(len(Preamble) + headerSize + sizeOf(chunks))}
+	seal := header{kind: kindSeal, to: Time(len(Preamble) + headerSize + len(summed) + sizeOf(chunks))}
 	head := make([]byte, headerSize)
 	seal.put(head)
 	// A bufio.Writer keeps its first error, and returns it from every later call.
 	out := bufio.NewWriterSize(w, 1<<20)
 	_, _ = out.WriteString(Preamble)
 	_, _ = out.Write(head)
+	_, _ = out.Write(summed)
 	var payload []byte
 	for i := range chunks {
 		c := &chunks[i]

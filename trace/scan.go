@@ -97,12 +97,16 @@ func scanSources(sources []layout.File, stateOnly bool) (*archive, error) {
 		}
 	}
 	a.buffer = nil
-	// Of chunks with one identity, the latest comes first and stays.
+	a.dropRepeats()
+	return a, nil
+}
+
+// dropRepeats sorts the chunks by identity. Of those with one, the latest stays.
+func (a *archive) dropRepeats() {
 	slices.SortFunc(a.chunks, func(x, y chunk) int {
 		return cmp.Or(compareIdentity(x, y), cmp.Compare(y.to, x.to), cmp.Compare(x.checksum, y.checksum))
 	})
 	a.chunks = slices.CompactFunc(a.chunks, func(x, y chunk) bool { return compareIdentity(x, y) == 0 })
-	return a, nil
 }
 
 func compareIdentity(x, y chunk) int {

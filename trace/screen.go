@@ -10,7 +10,7 @@ import (
 // numberLists are the keys of the lists whose elements are small, in the file and in memory alike.
 var numberLists = map[string]bool{
 	"send_sizes": true, "recv_sizes": true, "awaits": true, "stack": true, "raised_at": true, "gaps": true, "weights": true, "seen": true,
-	"idle": true, "stolen": true,
+	"idle": true, "stolen": true, "hosts": true,
 }
 
 // screen walks the items of untrusted CBOR before they are decoded. It overwrites the control

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"mpitrace/internal/present/words"
+	"mpitrace/trace"
 )
 
 // Kind names a diagnosis. docs/findings.md explains each.
@@ -80,6 +81,8 @@ type Finding struct {
 	Waiting  []int32  `json:"waiting"`  // ranks that queue behind the cause
 	Culprits []int32  `json:"culprits"` // ranks whose own act or absence is the cause
 	Hosts    []string `json:"hosts"`    // suspects, the likeliest first
+	// Links has the interfaces or ports of those hosts, where the cause names some.
+	Links []trace.Link `json:"links,omitempty"`
 
 	Evidence []Statement `json:"evidence"` // what was seen, one line each, the most telling first
 	Advice   []Statement `json:"advice"`   // what to try, one line each

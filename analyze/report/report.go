@@ -4,6 +4,9 @@ package report
 import (
 	"cmp"
 	"slices"
+	"time"
+
+	"mpitrace/trace"
 )
 
 // Schema is the version of the JSON form of a Report. Fields are added without changing it.
@@ -27,6 +30,17 @@ type Report struct {
 	Job     string  `json:"job"`
 	Program string  `json:"program"`
 	Outcome Outcome `json:"outcome"`
+
+	// Who ran what, where and when. Command is the program and, for an interpreter, its script.
+	BatchJob  string    `json:"batch_job,omitempty"`
+	User      string    `json:"user,omitempty"`
+	Started   time.Time `json:"started,omitzero"`
+	HostNames []string  `json:"host_names"`
+	Command   string    `json:"command"`
+	// Run tells the recording from all others, and RecordedBy is the version of mpitrace that made it.
+	Run        string `json:"-"`
+	RecordedBy string `json:"-"`
+
 	// Live says that the job was still there when the trace was read, even if it is Hung.
 	Live bool `json:"live"`
 	// Attached says that the job ran without mpitrace, and is known only by some seconds of samples.
@@ -52,6 +66,7 @@ type Report struct {
 	NoOutput   string   `json:"-"`
 
 	Ranks   int     `json:"ranks"`
+	Cores   int     `json:"cores"`
 	Hosts   int     `json:"hosts"`
 	Seconds float64 `json:"seconds"` // from the first MPI call to the end of the trace
 	Calls   uint64  `json:"calls"`
@@ -68,6 +83,8 @@ type Report struct {
 	Efficiency *Efficiency `json:"efficiency,omitempty"`
 	Suspended  float64     `json:"suspended_seconds,omitempty"`
 	PeakMemory *PeakMemory `json:"peak_memory,omitempty"`
+	// LostCoreSeconds is a part of Cores times Seconds.
+	LostCoreSeconds trace.CoreSeconds `json:"lost_core_seconds"`
 	// Profile and LibraryCalls are from samples, the costliest first. Sampling is nil for a trace without any.
 	Profile      []FunctionTime `json:"profile"`
 	LibraryCalls []LibraryCall  `json:"library_calls"`

@@ -4,6 +4,7 @@
 //
 //	run.trace.parts/
 //	  run                      the Run record
+//	  summary                  of each job, replaced by rename
 //	  JOB.HOST.PART/
 //	    pulse, state           replaced by rename
 //	    frozen-pulse, -state   the two as they were before a kill
@@ -36,6 +37,7 @@ const Magic = "\x89MPITRACE\r\n\x1a\n\x00"
 // The names of files in a parts folder.
 const (
 	RunFile       = "run"
+	SummaryFile   = "summary"
 	PulseFile     = "pulse"
 	StateFile     = "state"
 	FrozenPrefix  = "frozen-"

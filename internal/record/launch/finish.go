@@ -156,7 +156,7 @@ func (s *session) writeTrace(folders ...string) error {
 	case size > parts.SpaceIn(filepath.Dir(s.output)).ForState(s.recording.KeepFree):
 		return fmt.Errorf("there is no space left for a copy of its %s, with %s kept free", words.Size(size), words.Size(s.recording.KeepFree))
 	}
-	draft, _, err := parts.SealDraft(s.output, folders...) // the summary gives the same warnings
+	draft, _, err := parts.SealDraft(s.output, s.summaries, folders...) // the summary gives the same warnings
 	if err != nil {
 		return err
 	}

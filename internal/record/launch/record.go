@@ -33,6 +33,7 @@ type session struct {
 	messages  io.Writer
 	earlier   earlierFiles
 	tails     jobOutput
+	summaries []trace.Summary // the latest that were published
 	// launchParts counts the recorder's own parts, which have no pulse.
 	launchParts atomic.Int32
 }

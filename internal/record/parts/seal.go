@@ -21,7 +21,11 @@ func WriteRun(dir string, run *trace.Run) error {
 	if err := makeFolder(dir); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, layout.RunFile)
+	return replaceOwn(filepath.Join(dir, layout.RunFile), data)
+}
+
+// replaceOwn writes a file of chunks, unless its name is taken by anything else.
+func replaceOwn(path string, data []byte) error {
 	if _, err := os.Lstat(path); err == nil && !layout.IsTraceFile(path) {
 		return fmt.Errorf("%s is not a trace", path)
 	}
@@ -29,6 +33,15 @@ func WriteRun(dir string, run *trace.Run) error {
 		_, err := w.Write(data)
 		return err
 	})
+}
+
+// WriteSummaries replaces a file of summaries.
+func WriteSummaries(path string, all []trace.Summary) error {
+	data, err := trace.AppendSummaries([]byte(trace.Preamble), all)
+	if err != nil {
+		return err
+	}
+	return replaceOwn(path, data)
 }
 
 // Freeze sets aside the present snapshot of each host of a job, which is about to be killed.
@@ -63,7 +76,7 @@ func keep(path, as string) error {
 
 // Seal is SealDraft into a file of the caller's own, which it replaces.
 func Seal(output string, inputs ...string) (warnings []string, err error) {
-	draft, warnings, err := SealDraft(output, inputs...)
+	draft, warnings, err := SealDraft(output, nil, inputs...)
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +85,12 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 
 // SealDraft joins parts folders, folders of single hosts and sealed traces into a Draft. The inputs
 // stay: see Remove. What is given twice counts once. The warnings say what was damaged.
-func SealDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
+func SealDraft(output string, summaries []trace.Summary, inputs ...string) (draft string, warnings []string, err error) {
 	found, err := layout.Find(inputs, false)
 	if err != nil {
 		return "", nil, err
 	}
-	return writeDraft(found, output, nil)
+	return writeDraft(found, output, nil, summaries)
 }
 
 // MergeDraft is SealDraft for a job that may still run, which the trace then says.
@@ -86,15 +99,15 @@ func MergeDraft(output string, inputs ...string) (draft string, warnings []strin
 	if err != nil {
 		return "", nil, err
 	}
-	return writeDraft(found, output, liveness)
+	return writeDraft(found, output, liveness, nil)
 }
 
-func writeDraft(l *layout.Listing, output string, liveness map[trace.PartID]trace.Liveness) (draft string, warnings []string, err error) {
+func writeDraft(l *layout.Listing, output string, liveness map[trace.PartID]trace.Liveness, summaries []trace.Summary) (draft string, warnings []string, err error) {
 	if len(l.Unread) > 0 {
 		return "", nil, l.Unread[0]
 	}
 	draft, err = Draft(output, func(w io.Writer) error {
-		warnings, err = trace.Merge(w, l.Files, liveness)
+		warnings, err = trace.Merge(w, l.Files, liveness, summaries...)
 		return err
 	})
 	return draft, warnings, err
@@ -130,8 +143,10 @@ func Remove(dir string) error {
 		}
 		err = errors.Join(err, os.Remove(folder))
 	}
-	if run := filepath.Join(dir, layout.RunFile); layout.IsTraceFile(run) {
-		err = errors.Join(err, os.Remove(run))
+	for _, name := range []string{layout.SummaryFile, layout.RunFile} {
+		if path := filepath.Join(dir, name); layout.IsTraceFile(path) {
+			err = errors.Join(err, os.Remove(path))
+		}
 	}
 	return errors.Join(err, os.Remove(dir))
 }

@@ -35,7 +35,9 @@ var allowed = map[string][]string{
 	"internal/present/top": {"trace", "analyze", "internal/present", "internal/record/parts"},
 	"export":               {"trace", "shim/calls", "analyze", "internal/present", "internal/version"},
 
-	"cmd": {"trace", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version", "internal/spool"},
+	"internal/summaries": {"trace", "analyze"},
+
+	"cmd": {"trace", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version", "internal/spool", "internal/summaries"},
 
 	"internal/test":              {anything},
 	"export/internal/exporttest": {anything},
