@@ -55,7 +55,7 @@ func (e Entry) OpenSummary() (*os.File, error) {
 	defer dir.close()
 	switch {
 	case e.summary:
-		return dir.open(e.stem+SummarySuffix, e.Owner)
+		return dir.open(e.stem+layout.SummarySuffix, e.Owner)
 	case e.Sealed:
 		return dir.open(e.stem, e.Owner)
 	}
@@ -87,7 +87,7 @@ func (e Entry) Running(now time.Time) bool {
 	}
 	parts, err := dir.enter(e.stem+layout.Suffix, unix.O_RDONLY, e.Owner)
 	if err != nil {
-		return within(dir, e.stem+SummarySuffix, summedUpWithin)
+		return within(dir, e.stem+layout.SummarySuffix, summedUpWithin)
 	}
 	defer parts.close()
 	names, _ := parts.names()

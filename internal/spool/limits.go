@@ -33,7 +33,7 @@ func ParseAge(text string) (time.Duration, error) {
 	number := strings.TrimRight(lower, "abcdefghijklmnopqrstuvwxyz")
 	unit, known := ageUnits[lower[len(number):]]
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if lower != "0" && (err != nil || !known || n < 0 || n*float64(unit) >= math.MaxInt64) {
+	if lower != "0" && (err != nil || !known || math.IsNaN(n) || n < 0 || n*float64(unit) >= math.MaxInt64) {
 		return 0, fmt.Errorf("%q is not an age such as 36h, 90d, 2w or 1y, or 0 for no limit", text)
 	}
 	return time.Duration(n * float64(unit)), nil

@@ -27,8 +27,6 @@ import (
 
 const (
 	traceName = "job.trace"
-	// SummarySuffix makes the name of the summary that the group reads from that of its trace.
-	SummarySuffix = ".summary"
 	// spareNames is how many numbered names a user's folder may have beside the plain one.
 	spareNames = 7
 )
@@ -175,7 +173,7 @@ func (j Job) WriteSummary(data []byte) error {
 		err = f.Chmod(SharedFile)
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), j.Trace()+SummarySuffix)
+		err = os.Rename(f.Name(), j.Trace()+layout.SummarySuffix)
 	}
 	if err != nil {
 		_ = os.Remove(f.Name())

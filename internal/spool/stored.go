@@ -41,7 +41,7 @@ func (j *storedJob) running(now time.Time) bool {
 	return j.unsealed && now.Sub(j.lastWrite()) < quietFor
 }
 
-func isSummary(name string) bool { return strings.HasSuffix(name, SummarySuffix) }
+func isSummary(name string) bool { return strings.HasSuffix(name, layout.SummarySuffix) }
 
 // onDisk is not the size that a file claims, which may be all holes.
 func onDisk(stat *unix.Stat_t) int64 { return stat.Blocks * 512 }

@@ -83,7 +83,7 @@ func (w *walker) start(path string) {
 	}
 	name := filepath.Base(resolved)
 	stem, _ := stemOf(name)
-	w.visit(dir, at, slices.Compact([]string{name, stem, stem + SummarySuffix, stem + layout.Suffix}))
+	w.visit(dir, at, slices.Compact([]string{name, stem, stem + layout.SummarySuffix, stem + layout.Suffix}))
 }
 
 // holderOf returns the user in whose part of a spool a folder lies.
@@ -114,7 +114,7 @@ var runInName = regexp.MustCompile(`\.[0-9a-z]{12}$`)
 
 // stemOf returns the name of the trace that a file belongs with, and the suffix that says how.
 func stemOf(name string) (stem, suffix string) {
-	for _, suffix := range []string{layout.Suffix, SummarySuffix, layout.OutputSuffix} {
+	for _, suffix := range []string{layout.Suffix, layout.SummarySuffix, layout.OutputSuffix} {
 		if stem, found := strings.CutSuffix(name, suffix); found && stem != "" {
 			return stem, suffix
 		}
@@ -215,7 +215,7 @@ func (w *walker) descend(dir *folder, at place, name string) error {
 // recording yields the members of one stem as one entry, which only one user's files make up.
 func (w *walker) recording(dir *folder, at place, stem string, members map[string]member) {
 	e, fresh := Entry{Owner: anyOwner, at: at, stem: stem}, true
-	for _, suffix := range []string{"", layout.Suffix, SummarySuffix} {
+	for _, suffix := range []string{"", layout.Suffix, layout.SummarySuffix} {
 		m, found := members[suffix]
 		if !found {
 			continue
@@ -225,7 +225,7 @@ func (w *walker) recording(dir *folder, at place, stem string, members map[strin
 			continue
 		}
 		// In a spool the summary tells a job, and its trace may well be closed to the reader.
-		if _, summed := members[SummarySuffix]; suffix == SummarySuffix || suffix == "" && !summed {
+		if _, summed := members[layout.SummarySuffix]; suffix == layout.SummarySuffix || suffix == "" && !summed {
 			if err := checkMagic(dir, m); err != nil {
 				w.fail(dir.path(m.name), m.stat.Uid, err)
 				continue
@@ -235,7 +235,7 @@ func (w *walker) recording(dir *folder, at place, stem string, members map[strin
 			e.Path, e.Owner = dir.path(m.name), int(m.stat.Uid)
 		}
 		fresh = w.isNew(&m.stat) && fresh
-		e.Sealed, e.Parts, e.summary = e.Sealed || suffix == "", e.Parts || suffix == layout.Suffix, suffix == SummarySuffix
+		e.Sealed, e.Parts, e.summary = e.Sealed || suffix == "", e.Parts || suffix == layout.Suffix, suffix == layout.SummarySuffix
 	}
 	if e.Owner != anyOwner && fresh && (e.Sealed || !e.Parts || !isSealedBeside(dir, stem, e.Owner)) {
 		w.emit(e)
@@ -259,7 +259,7 @@ func isSealedBeside(dir *folder, stem string, owner int) bool {
 
 // checkMagic lets a file that is named as a trace pass, so that its reader can call it damaged.
 func checkMagic(dir *folder, m member) error {
-	if strings.HasSuffix(strings.TrimSuffix(m.name, SummarySuffix), ".trace") {
+	if strings.HasSuffix(strings.TrimSuffix(m.name, layout.SummarySuffix), ".trace") {
 		return nil
 	}
 	f, err := dir.open(m.name, int(m.stat.Uid))

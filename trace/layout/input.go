@@ -91,7 +91,8 @@ func Locate(path string) (string, error) {
 			continue
 		}
 		sealed, isParts := strings.CutSuffix(inside, Suffix)
-		if IsTraceFile(inside) || isParts && IsPartsFolder(inside) && !IsTraceFile(sealed) {
+		beside := strings.HasSuffix(inside, SummarySuffix) || strings.HasSuffix(inside, OutputSuffix)
+		if !beside && IsTraceFile(inside) || isParts && IsPartsFolder(inside) && !IsTraceFile(sealed) {
 			found, known = append(found, inside), append(known, info)
 		}
 	}

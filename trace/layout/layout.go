@@ -28,8 +28,11 @@ import (
 // Suffix makes the name of a parts folder from that of its trace.
 const Suffix = ".parts"
 
-// OutputSuffix makes the name of the file that holds the kept output of a trace that a group may read.
-const OutputSuffix = ".output"
+// These make the names of the files that lie beside a trace in a spool.
+const (
+	SummarySuffix = ".summary" // for the spool's group
+	OutputSuffix  = ".output"  // the kept output of a trace that the group may read
+)
 
 // Magic begins a file of chunks, of any version.
 const Magic = "\x89MPITRACE\r\n\x1a\n\x00"

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mpitrace/internal/record/parts"
-	"mpitrace/internal/spool"
 	"mpitrace/trace"
 	"mpitrace/trace/layout"
 )
@@ -117,7 +116,7 @@ func (c *claim) linksTo(dir string) bool {
 func claimNumbered(output string) (*claim, error) {
 	for n := 1; ; n++ {
 		name := parts.Numbered(output, filepath.Ext(output), n)
-		used := func() bool { return exists(name) || exists(name+layout.Suffix) || exists(name+spool.SummarySuffix) }
+		used := func() bool { return exists(name) || exists(name+layout.Suffix) || exists(name+layout.SummarySuffix) }
 		if used() {
 			continue
 		}
@@ -149,7 +148,7 @@ func (c *claim) vacate(keep string, messages io.Writer) error {
 	if exists(c.output) {
 		suffixes = append(suffixes, "")
 	}
-	for _, suffix := range []string{spool.SummarySuffix, layout.OutputSuffix} {
+	for _, suffix := range []string{layout.SummarySuffix, layout.OutputSuffix} {
 		if isTrace(c.output + suffix) {
 			suffixes = append(suffixes, suffix)
 		}
