@@ -64,7 +64,7 @@ func (e Entry) OpenSummary() (*os.File, error) {
 		return nil, err
 	}
 	defer parts.close()
-	return parts.open("summary", e.Owner)
+	return parts.open(layout.SummaryFile, e.Owner)
 }
 
 // Running reports whether the recording was written so lately that its job seems to run.
