@@ -109,7 +109,13 @@ func (s *Signature) MovedByCollective(rank int32, comm *Comm, sources, destinati
 		}
 		return max(sent, overNeighbours(sources, s.RecvBytes, s.RecvSizes, slices.Contains(info.Params, "rcounts")))
 	}
-	sent, received, peers := s.Bytes, s.RecvBytes, int64(peersOf(comm, rank).Len())
+	return max(s.Halves(rank, comm))
+}
+
+// Halves returns Bytes and RecvBytes of a collective that is not among neighbours, each over all of a rank's peers.
+func (s *Signature) Halves(rank int32, comm *Comm) (sent, received int64) {
+	info := s.Func.Info()
+	sent, received, peers := s.Bytes, s.RecvBytes, int64(comm.Peers(rank).Len())
 	switch {
 	case !s.sendsToEach(rank):
 	case s.Op != "" && len(comm.Remote) > 0: // a reduction is scattered over the rank's own group
@@ -120,7 +126,7 @@ func (s *Signature) MovedByCollective(rank int32, comm *Comm, sources, destinati
 	if info.Flow != calls.OneToAll && slices.Contains(info.Params, "rcount") {
 		received *= peers
 	}
-	return max(sent, received)
+	return sent, received
 }
 
 // sendsToEach reports whether Bytes is what the rank sends to each of its peers.
@@ -146,10 +152,10 @@ func overNeighbours(neighbours []int32, bytes int64, sizes []int64, perPeerCount
 	return sum
 }
 
-// peersOf returns the ranks that a member addresses: of an intercommunicator, the other group.
-func peersOf(comm *Comm, rank int32) Members {
-	if len(comm.Remote) > 0 && comm.Remote.Index(rank) < 0 {
-		return comm.Remote
+// Peers returns the ranks that a member addresses: of an intercommunicator, the other group.
+func (c *Comm) Peers(rank int32) Members {
+	if len(c.Remote) > 0 && c.Remote.Index(rank) < 0 {
+		return c.Remote
 	}
-	return comm.Members
+	return c.Members
 }

@@ -264,5 +264,5 @@ func (r *Recorder) receivers(s *Signature, neighbours bool) (Members, int32) {
 	case comm == nil:
 		return nil, r.Rank
 	}
-	return peersOf(comm, r.Rank), r.Rank
+	return comm.Peers(r.Rank), r.Rank
 }

@@ -66,10 +66,7 @@ func (r *replay) rank(rank *trace.Rank) {
 	for _, open := range r.OpenCalls(rank) {
 		r.visit(&open)
 	}
-	var returned uint64
-	for _, total := range rank.Ledger.Totals {
-		returned += total.Calls
-	}
+	returned := CallsReturned(rank)
 	if returned > held && len(hole.Spans) == 0 { // the history ends before the state does
 		r.addGap(&hole, c.Exit, max(c.Exit, r.Clocks.Since(host, rank.Progress)))
 	}
@@ -78,6 +75,14 @@ func (r *replay) rank(rank *trace.Rank) {
 	}
 	r.tally.Unheld += hole.Calls
 	r.visitor.EndRank(rank, hole)
+}
+
+// CallsReturned counts a rank's calls that returned, whether or not its history holds them.
+func CallsReturned(rank *trace.Rank) (calls uint64) {
+	for _, total := range rank.Ledger.Totals {
+		calls += total.Calls
+	}
+	return calls
 }
 
 // addGap joins gaps past the first few, so that a rank that often overflowed costs little.
