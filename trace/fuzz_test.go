@@ -22,6 +22,7 @@ import (
 	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/html"
+	"mpitrace/export/otf2"
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
@@ -118,7 +119,7 @@ func consume(t *testing.T, path string, content []byte) {
 		}
 		found := analyse(t, job)
 		if found != nil && len(content)%slowShare == 0 {
-			exportAll(job, found)
+			exportAll(t, job, found)
 		}
 	}
 	if len(content)%slowShare == 0 {
@@ -130,9 +131,12 @@ func consume(t *testing.T, path string, content []byte) {
 const slowShare = 8
 
 // exportAll lets a format refuse a job, but not crash.
-func exportAll(job *trace.Job, found *report.Report) {
+func exportAll(t *testing.T, job *trace.Job, found *report.Report) {
 	for _, write := range []func(io.Writer, export.Source) ([]string, error){html.Write, otlp.Write, perfetto.Write, pprof.Write} {
 		_, _ = write(io.Discard, export.Source{Job: job, Report: found})
+	}
+	if job.Size <= 16 { // it makes two files for each rank
+		_, _ = otf2.Write(t.TempDir(), "traces", export.Source{Job: job, Report: found})
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"mpitrace/analyze/report"
 	"mpitrace/export"
 	"mpitrace/export/html"
+	"mpitrace/export/otf2"
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
@@ -33,6 +34,8 @@ type format struct {
 	write  func(io.Writer, export.Source) (notices []string, err error)
 	// fill is for a format of several files, which it makes in an empty folder.
 	fill func(dir string, source export.Source) (notices []string, err error)
+	// opens is the one of them that a reader is given, if any.
+	opens string
 }
 
 var formats = []format{
@@ -40,6 +43,7 @@ var formats = []format{
 	{name: "otlp", suffix: ".otlp.json", about: "spans for Jaeger, sent to --endpoint or written as OTLP JSON", write: otlp.Write},
 	{name: "perfetto", suffix: ".perfetto.json", about: "a timeline for ui.perfetto.dev", write: perfetto.Write},
 	{name: "pprof", suffix: ".pb.gz", about: "time, waiting, calls and bytes by stack, for 'go tool pprof'", write: pprof.Write},
+	otf2Format("traces"),
 }
 
 const withOutputUsage = "include the job's kept output, which may hold secrets"
@@ -139,6 +143,9 @@ func (e *exporter) chooseFormat() (format, error) {
 		name = cmp.Or(name, "otlp")
 	}
 	output := strings.ToLower(e.output)
+	if strings.HasSuffix(output, otf2.Suffix) {
+		name = cmp.Or(name, "otf2")
+	}
 	i := slices.IndexFunc(formats, func(f format) bool { return f.name == name || name == "" && strings.HasSuffix(output, f.suffix) })
 	switch {
 	case i < 0 && name == "":
@@ -149,6 +156,10 @@ func (e *exporter) chooseFormat() (format, error) {
 		return format{}, usagef("--endpoint is for --format otlp only")
 	case e.endpoint != "" && e.output != "":
 		return format{}, usagef("-o writes a file instead of sending to --endpoint; give one of them")
+	case formats[i].name == "otf2" && e.budget != 0:
+		return format{}, usagef("OTF2 holds every call, so it has no --max-spans; pick a part with --ranks, --from and --to")
+	case formats[i].name == "otf2":
+		return e.placeArchive(formats[i]), nil
 	}
 	return formats[i], nil
 }
@@ -211,7 +222,7 @@ func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (no
 		notices = append(notices, fmt.Sprintf("of %d jobs, this is %s; --job picks another", len(t.Jobs), report.Job))
 	}
 	if !sends && e.output != "-" {
-		notices = append(notices, "wrote "+e.output)
+		notices = append(notices, "wrote "+filepath.Join(e.output, f.opens))
 	}
 	return slices.Concat(report.Problems, notices), nil
 }

@@ -1,6 +1,7 @@
 package otf2
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -92,12 +93,16 @@ func directions(s *trace.Signature, rank int32, comm *trace.Comm) (sent, receive
 		return otherwise
 	}
 	switch {
+	case info.Flow == calls.OneToAll && s.Peer == rank && slices.Contains(info.Params, "rcount"): // a scatter, perhaps in place
+		return sent, ownShare(s.SendSizes, cmp.Or(received, s.Bytes))
 	case info.Flow == calls.OneToAll && isRoot:
 		return sent, received
 	case info.Flow == calls.OneToAll, info.Flow == calls.AllToOne && s.Peer == trace.IsRoot:
 		return 0, moved
 	case info.Flow == calls.AllToOne && !isRoot:
 		return moved, 0
+	case baseName(info) == "exscan" && comm.Members.At(0) == rank:
+		return sent, 0
 	case slices.Contains(info.Params, "op"):
 		return sent, ownShare(s.SendSizes, s.Bytes)
 	case !slices.Contains(info.Params, "counts"): // with MPI_IN_PLACE, a gather states only what it receives

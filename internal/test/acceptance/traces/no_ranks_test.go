@@ -26,7 +26,7 @@ func TestEveryReaderSaysThatATraceHasNoRanks(t *testing.T) {
 		mpitest.Mpitrace(t, "analyze", "--json", parts).OK(t).WantOutput(t, `"outcome":"unknown"`)
 		for _, args := range [][]string{
 			{"dump"}, {"compare", parts}, {"export", "--format", "html"}, {"export", "--format", "pprof"},
-			{"export", "--format", "perfetto"}, {"export", "--format", "otlp", "-o", "spans.json"},
+			{"export", "--format", "perfetto"}, {"export", "--format", "otf2"}, {"export", "--format", "otlp", "-o", "spans.json"},
 		} {
 			mpitest.Mpitrace(t, args...).Arg(merged).In(dir).Run(t).WantStatus(t, 2).WantOutput(t, "holds no MPI rank")
 		}

@@ -32,6 +32,7 @@ func TestEveryReaderOfCallsSaysWhatItCannotDecode(t *testing.T) {
 	for _, args := range [][]string{
 		{"analyze"}, {"analyze", "--json"}, {"dump"}, {"compare", kept("healthy")}, {"export", "--format", "html"},
 		{"export", "--format", "pprof"}, {"export", "--format", "perfetto"}, {"export", "--format", "otlp", "-o", "spans.json"},
+		{"export", "--format", "otf2"},
 	} {
 		run := mpitest.Mpitrace(t, args...).Arg(path).Run(t).WantStatus(t, 0).WantOutput(t, "is unreadable")
 		if slices.Contains([]string{"analyze", "compare"}, args[0]) {
