@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"mpitrace/trace"
 	"mpitrace/trace/layout"
 )
 
@@ -144,11 +145,11 @@ func checkOwn(path string) error {
 }
 
 // JobAt returns the job whose trace has this path, if that is in a spool.
-func JobAt(trace string) (Job, bool) {
-	job := Job{filepath.Dir(trace)}
+func JobAt(path string) (Job, bool) {
+	job := Job{filepath.Dir(path)}
 	user := filepath.Dir(job.folder)
 	uid, named := uidIn(filepath.Base(user))
-	return job, trace == job.Trace() && jobName.MatchString(filepath.Base(job.folder)) &&
+	return job, path == job.Trace() && jobName.MatchString(filepath.Base(job.folder)) &&
 		named && uid == os.Geteuid() && checkOwn(user) == nil && checkOwn(job.folder) == nil
 }
 
@@ -160,6 +161,15 @@ func uidIn(name string) (uid int, ok bool) {
 	}
 	uid, err := strconv.Atoi(fields[1])
 	return uid, err == nil
+}
+
+// WriteSummaries is WriteSummary of the encoded summaries.
+func (j Job) WriteSummaries(all []trace.Summary) error {
+	data, err := trace.AppendSummaries([]byte(trace.Preamble), all)
+	if err != nil {
+		return err
+	}
+	return j.WriteSummary(data)
 }
 
 // WriteSummary replaces the file that the spool's group reads.
