@@ -132,7 +132,7 @@ func TestNoBodyHidesTheStatusAndOnlyFourAreRetried(t *testing.T) {
 			"not gzip": {answer(code, "plain words, as it happens", "Content-Encoding", "gzip"), ""},
 		} {
 			url, requests := serve(t, c.reply)
-			_, err := SendMetrics(t.Context(), url, new(metricspb.ResourceMetrics), ByHand)
+			_, err := SendMetrics(t.Context(), url, ByHand, new(metricspb.ResourceMetrics))
 			said, want := fmt.Sprint(err), fmt.Sprint(code, " ", http.StatusText(code), c.says)
 			if !strings.Contains(said, want) || len(said) > 2*longestQuote || strings.ContainsAny(said, "<\x1b") || requests.Load() != tries {
 				t.Errorf("%d, %s: %d requests gave %q", code, name, requests.Load(), said)
@@ -251,11 +251,11 @@ func TestGRPCFollowsTheSameRules(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
 	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=a+b%3D")
 
-	notices, err := SendMetrics(t.Context(), listener.Addr().String(), new(metricspb.ResourceMetrics), ByHand)
+	notices, err := SendMetrics(t.Context(), listener.Addr().String(), ByHand, new(metricspb.ResourceMetrics))
 	if err != nil || !strings.Contains(fmt.Sprint(notices), "warns: token [a+b=]") || len(*pauses) != 1 || (*pauses)[0] < 5*time.Second {
 		t.Errorf("pauses of %v gave %q, %v", *pauses, notices, err)
 	}
-	_, err = SendMetrics(t.Context(), listener.Addr().String(), new(metricspb.ResourceMetrics), ByHand)
+	_, err = SendMetrics(t.Context(), listener.Addr().String(), ByHand, new(metricspb.ResourceMetrics))
 	if !strings.Contains(fmt.Sprint(err), "ResourceExhausted: full") || len(*pauses) != 1 {
 		t.Errorf("with no advice to retry, pauses of %v gave %v", *pauses, err)
 	}

@@ -2,27 +2,37 @@ package otlp
 
 import (
 	"context"
+	"slices"
 
 	metricservice "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 )
 
-// SendMetrics sends gauges and sums in one request, and returns the collector's warnings.
-func SendMetrics(ctx context.Context, endpoint string, resource *metricspb.ResourceMetrics, patience Patience) (notices []string, err error) {
+// resourcesPerRequest keeps the gauges of a script's many jobs under batchSize.
+const resourcesPerRequest = 200
+
+// SendMetrics sends gauges and sums, and returns the collector's warnings.
+func SendMetrics(ctx context.Context, endpoint string, patience Patience, resources ...*metricspb.ResourceMetrics) (notices []string, err error) {
 	d, err := Metrics.newDelivery(endpoint, patience)
 	if err != nil {
 		return nil, err
 	}
 	defer d.close()
-	points := 0
-	for _, scope := range resource.ScopeMetrics {
-		for _, metric := range scope.Metrics {
-			points += len(metric.GetGauge().GetDataPoints()) + len(metric.GetSum().GetDataPoints())
+	for batch := range slices.Chunk(resources, resourcesPerRequest) {
+		if err := d.send(ctx, &metricservice.ExportMetricsServiceRequest{ResourceMetrics: batch}, dataPoints(batch)); err != nil {
+			return nil, err
 		}
 	}
-	request := &metricservice.ExportMetricsServiceRequest{ResourceMetrics: []*metricspb.ResourceMetrics{resource}}
-	if err := d.send(ctx, request, points); err != nil {
-		return nil, err
-	}
 	return d.outcome()
+}
+
+func dataPoints(resources []*metricspb.ResourceMetrics) (n int) {
+	for _, resource := range resources {
+		for _, scope := range resource.ScopeMetrics {
+			for _, metric := range scope.Metrics {
+				n += len(metric.GetGauge().GetDataPoints()) + len(metric.GetSum().GetDataPoints())
+			}
+		}
+	}
+	return n
 }
