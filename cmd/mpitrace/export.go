@@ -41,6 +41,7 @@ type format struct {
 var formats = []format{
 	{name: "html", suffix: ".html", about: "one page that works offline, to read or to attach to a ticket", write: html.Write},
 	{name: "otlp", suffix: ".otlp.json", about: "spans for Jaeger, sent to --endpoint or written as OTLP JSON", write: otlp.Write},
+	prometheusFormat,
 	{name: "perfetto", suffix: ".perfetto.json", about: "a timeline for ui.perfetto.dev", write: perfetto.Write},
 	{name: "pprof", suffix: ".pb.gz", about: "time, waiting, calls and bytes by stack, for 'go tool pprof'", write: pprof.Write},
 	otf2Format("traces"),
@@ -54,7 +55,7 @@ func exportCommand() command {
 	var help strings.Builder
 	help.WriteString("Formats, with the file that run.trace becomes unless -o names another:\n\n")
 	for _, f := range formats {
-		fmt.Fprintf(&help, "  %-9s %-18s %s\n", f.name, "run"+f.suffix, f.about)
+		fmt.Fprintf(&help, "  %-10s %-18s %s\n", f.name, "run"+f.suffix, f.about)
 	}
 	help.WriteString(`
 Where the calls are too many to show, the stuck, the slowest and those on the critical path
@@ -114,7 +115,9 @@ func (e *exporter) run(args []string) error {
 		return err
 	}
 	sends := e.endpoint != "" || f.name == "otlp" && e.output == "" && otlp.Traces.DefaultEndpoint() != ""
-	if sends {
+	if sends && f.name == prometheusFormat.name {
+		err = otlp.Metrics.CheckEndpoint(e.endpoint)
+	} else if sends {
 		err = otlp.Traces.CheckEndpoint(e.endpoint)
 	} else if e.output != "" && f.fill != nil {
 		err = checkOutputFolder(e.output, input)
@@ -152,8 +155,10 @@ func (e *exporter) chooseFormat() (format, error) {
 		return format{}, usagef("give --format, one of %s", formatNames())
 	case i < 0:
 		return format{}, usagef("the format %q is none of %s", e.format, formatNames())
-	case e.endpoint != "" && name != "otlp":
-		return format{}, usagef("--endpoint is for --format otlp only")
+	case formats[i].name == prometheusFormat.name && (e.Selection.String() != "" || e.budget != 0):
+		return format{}, usagef("metrics are of the whole job, so they take no --ranks, --from, --to or --max-spans")
+	case e.endpoint != "" && name != "otlp" && name != prometheusFormat.name:
+		return format{}, usagef("--endpoint is for --format otlp or prometheus")
 	case e.endpoint != "" && e.output != "":
 		return format{}, usagef("-o writes a file instead of sending to --endpoint; give one of them")
 	case formats[i].name == "otf2" && e.budget != 0:
@@ -196,6 +201,8 @@ func (e *exporter) export(t *trace.Trace, f format, stem string, sends bool) (no
 	}
 	named := e.output != ""
 	switch {
+	case sends && f.name == prometheusFormat.name:
+		notices, err = sendJobMetrics(e.endpoint, source)
 	case sends:
 		notices, err = otlp.Send(context.Background(), e.endpoint, source)
 	case named && f.fill != nil:

@@ -52,6 +52,9 @@ func (s *session) finish() {
 		say(s.messages, "  mpitrace merge -o %s %s COPIES...",
 			words.Shell(display(strings.TrimSuffix(s.output, layout.Suffix))), words.Shell(display(s.output)))
 	}
+	if s.recording.Metrics != "" {
+		s.exportMetrics()
+	}
 	if s.recording.OTLP != "" {
 		s.export()
 	}
