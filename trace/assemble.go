@@ -67,7 +67,9 @@ func assemble(a *archive, stateOnly bool) *Trace {
 		starts[job] = job.start()
 	}
 	slices.SortStableFunc(t.Jobs, func(x, y *Job) int { return cmp.Compare(starts[x], starts[y]) })
-	t.Warnings, a.chunks = a.allWarnings(), nil
+	if t.Warnings = a.allWarnings(); stateOnly {
+		a.chunks = nil // only Rewrite has a use for them
+	}
 	return t
 }
 

@@ -146,26 +146,16 @@ func (c *Cursor) load(i int) error {
 	if c.payload, err = chunk.read(c.payload); err != nil {
 		return err
 	}
-	payload := varints{data: c.payload}
-	callCount := payload.unsigned()
-	var checkpoint []byte
-	dictionary := chunk.reader(nil)
-	var columns columns
-	all := columns.sections()
-	payload.sections(append([]*[]byte{&checkpoint, &dictionary.data}, all[:]...))
-	if payload.failed || callCount > uint64(min(int(chunk.events), len(dictionary.data))) {
+	content, err := chunk.splitEvents(c.payload)
+	if err != nil || !c.reader.start(content.columns, content.calls, int(chunk.events)) {
 		return errMalformed
 	}
-	calls := dictionary.calls(int(callCount))
-	if dictionary.failed || !c.reader.start(columns, calls, int(chunk.events)) {
-		return errMalformed
-	}
-	c.valid.calls(calls, dictionary.signatures)
+	c.valid.calls(content.calls, content.signatures)
 	if c.broken || !c.history.follows(i) || c.uncounted && chunk.flags&flagCheckpoint != 0 {
-		c.batch.Gap = c.gapBefore(chunk, checkpoint)
+		c.batch.Gap = c.gapBefore(chunk, content.checkpoint)
 		c.broken, c.uncounted = false, !c.batch.Gap.Synchronised
 	}
-	c.batch.Calls, c.batch.NewCalls = calls, true
+	c.batch.Calls, c.batch.NewCalls = content.calls, true
 	c.left, c.latest = int(chunk.events), 0
 	return nil
 }

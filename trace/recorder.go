@@ -2,7 +2,6 @@ package trace
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 	"time"
 )
@@ -231,25 +230,12 @@ func (r *Recorder) emit() {
 	buf := scratch.Get().(*[]byte)
 	defer scratch.Put(buf)
 	var err error
-	if *buf, err = appendChunk((*buf)[:0], h, noisyColumns, r.payload(checkpoint)...); err != nil {
+	if *buf, err = appendChunk((*buf)[:0], h, noisyColumns, joinEvents(len(r.entries), checkpoint, r.dictionary.data, &r.columns)...); err != nil {
 		r.book.lost += calls
 		r.stretch = -1
 		return
 	}
 	r.sink.Append(*buf, calls)
-}
-
-// payload returns the sections of the chunk, after their sizes.
-func (r *Recorder) payload(checkpoint []byte) [][]byte {
-	sections := [][]byte{nil, checkpoint, r.dictionary.data}
-	for _, column := range r.columns.sections() {
-		sections = append(sections, *column)
-	}
-	sections[0] = binary.AppendUvarint(nil, uint64(len(r.entries)))
-	for _, section := range sections[1:] {
-		sections[0] = binary.AppendUvarint(sections[0], uint64(len(section)))
-	}
-	return sections
 }
 
 // receivers returns the ranks that the SendSizes of a call stand for, and the rank itself.

@@ -15,6 +15,7 @@ func commands() []command {
 		compareCommand,
 		scalingCommand,
 		mergeCommand,
+		redactCommand,
 		doctorCommand,
 		completionCommand(),
 		manCommand(),

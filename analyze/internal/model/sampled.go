@@ -150,7 +150,7 @@ func (m *Model) addSampled() {
 			why = cmp.Or(why, r.Task.NoStack)
 		}
 	}
-	if len(m.MissingRanks) > 0 && len(unreached) > 0 {
+	if len(m.MissingRanks) > 0 && len(m.Lacks) > 0 && len(unreached) > 0 {
 		m.Lacks[0] += ". " + unreached[0]
 		unreached = unreached[1:]
 	}

@@ -26,6 +26,8 @@ var allowed = map[string][]string{
 	"internal/record/launch": {"internal/record", "trace", "shim", "analyze", "export", "internal/present", "internal/version", "internal/spool"},
 	"internal/record/doctor": {"internal/record", "trace", "shim", "internal/present", "internal/version"},
 
+	"internal/redact": {"trace", "shim/calls", "shim/fingerprint", "analyze", words},
+
 	"analyze":                 {"trace", "shim/calls", words, "internal/present/advice"},
 	"analyze/report":          {"trace", "shim/calls", words, "analyze/internal/model/clock"},
 	"analyze/internal/model":  {"trace", "shim/calls", words, "analyze/report", "analyze/netmap", "analyze/frames", "analyze/internal/threshold"},
@@ -37,7 +39,7 @@ var allowed = map[string][]string{
 
 	"internal/summaries": {"trace", "analyze"},
 
-	"cmd": {"trace", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version", "internal/spool", "internal/summaries"},
+	"cmd": {"trace", "internal/redact", "shim", "bpf", "analyze", "export", "internal/record", "internal/present", "internal/version", "internal/spool", "internal/summaries"},
 
 	"internal/test":              {anything},
 	"export/internal/exporttest": {anything},
