@@ -75,13 +75,10 @@ func (r *Reader) Drain() {
 
 func (r *Reader) drain() error {
 	r.drains++
-	if err := r.findThreads(); err != nil {
-		return err
-	}
 	// Whatever a call refers to was noted before the call was logged, so heads are read first.
 	cut := r.clock.Now()
-	for _, t := range r.threads {
-		t.head = atomic.LoadUint64(&t.shared.Head)
+	if err := r.readHeads(); err != nil {
+		return err
 	}
 	r.recorder.Rank, _ = r.Identity()
 	if err := r.readNotes(); err != nil || r.adopted != nil {
@@ -111,8 +108,27 @@ func (r *Reader) drain() error {
 	return nil
 }
 
+// readHeads starts over if a thread began meanwhile, since its calls may precede those that were found.
+func (r *Reader) readHeads() error {
+	for {
+		if err := r.findThreads(); err != nil {
+			return err
+		}
+		for _, t := range r.threads {
+			t.head = atomic.LoadUint64(&t.shared.Head)
+		}
+		if r.threadCount() <= len(r.threads) {
+			return nil
+		}
+	}
+}
+
+func (r *Reader) threadCount() int {
+	return min(int(atomic.LoadUint32(&r.header.Threads)), shm.MaxThreads)
+}
+
 func (r *Reader) findThreads() error {
-	for id, count := len(r.threads), min(int(atomic.LoadUint32(&r.header.Threads)), shm.MaxThreads); id < count; id++ {
+	for id, count := len(r.threads), r.threadCount(); id < count; id++ {
 		shared, words, err := r.mapThread(id)
 		if err != nil {
 			return err
