@@ -2,6 +2,7 @@ package mpitest
 
 import (
 	"crypto/rand"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -26,6 +27,9 @@ func NewLab(t T, hosts, rails int) *Lab {
 			t.Errorf("%v", err)
 		}
 	})
+	for host := range hosts { // labs share /tmp, and the names of their hosts
+		pinSessionFolder(t, os.TempDir(), "h"+strconv.Itoa(host+1))
+	}
 	lab.Do(t, "up", strconv.Itoa(hosts), strconv.Itoa(rails))
 	return lab
 }

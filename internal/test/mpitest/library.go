@@ -1,11 +1,13 @@
 package mpitest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Library is an MPI library that the tests run on.
@@ -85,10 +87,31 @@ func (l *Library) String() string { return l.Name }
 func (l *Library) Mpirun(t T, ranks int, args ...string) Cmd {
 	t.Helper()
 	job := Command(NeedProgram(t, l.launcher)).Arg(l.flags...).Arg("-n", strconv.Itoa(ranks)).Arg(args...).With(l.env...)
-	if l == OpenMPI4 { // a job that ends removes the shared session folder under one that starts
-		job = job.With("OMPI_MCA_orte_tmpdir_base=" + Dir(t))
+	if l == OpenMPI4 {
+		base := Dir(t)
+		host, err := os.Hostname()
+		Must(t, err)
+		pinSessionFolder(t, base, host)
+		job = job.With("OMPI_MCA_orte_tmpdir_base=" + base)
 	}
 	return job
+}
+
+// pinSessionFolder makes the folder that a user's Open MPI 4 jobs share on a host, and keeps it from
+// becoming empty. Otherwise a job fails if another makes or removes that folder as it starts.
+func pinSessionFolder(t T, base, host string) {
+	t.Helper()
+	const nobody = 65534
+	users := []int{os.Geteuid()}
+	if os.Geteuid() == 0 {
+		users = append(users, nobody)
+	}
+	host, _, _ = strings.Cut(host, ".")
+	for _, user := range users {
+		folder := filepath.Join(base, fmt.Sprintf("ompi.%s.%d", host, user))
+		Must(t, os.MkdirAll(filepath.Join(folder, "pinned"), 0o700))
+		Must(t, os.Lchown(folder, user, -1))
+	}
 }
 
 // Compiler returns the library's compiler wrapper for the language of a source file.
