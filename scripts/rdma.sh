@@ -4,7 +4,8 @@
 #   rdma.sh rail N                  adds rail 0 or 1: rxe0 and rxe1, or rxe2 and rxe3, each on the NIC d0 to d3
 #   rdma.sh shape PORT NETEM...     shapes what a port sends, as in "shape rxe0 loss 5%" or "shape rxe1 rate 8mbit"
 #   rdma.sh down PORT               takes a port down
-#   rdma.sh heal                    undoes both
+#   rdma.sh forget PORT             has a port look up its peer's address anew
+#   rdma.sh heal                    undoes those three
 #   rdma.sh mpirun ARGS...          two ranks over UCX, one at each end of the cables, by $RDMA_MPIRUN (mpirun)
 #
 # Rank 0 has the even ports, and rank 1 the odd ones, of the rails in $RDMA_RAILS (0, or 1, or 0,1).
@@ -34,15 +35,20 @@ add_rail() {
 	} | ip -batch -
 	for n in "$first" $((first + 1)); do rdma link add "rxe$n" type rxe netdev "d$n"; done
 	chmod 666 /dev/infiniband/* # as udev would
+	heal
 }
 
 heal() {
-	local port
+	local port peer address
 	for port in /sys/class/infiniband/rxe*; do
 		port=${port##*rxe}
+		peer=10.77.$((port / 2)).$((2 - port % 2))
 		tc qdisc del dev "d$port" root 2>/dev/null || true # it was not shaped
 		ip link set "d$port" up
-		ip route replace "10.77.$((port / 2)).$((2 - port % 2))" dev "d$port" table "10$port"
+		ip route replace "$peer" dev "d$port" table "10$port"
+		# Otherwise a fault would leave the next job a neighbour that is known or failed, by chance.
+		read -r address <"/sys/class/net/d$((port ^ 1))/address"
+		ip neighbour replace "$peer" lladdr "$address" dev "d$port" nud permanent
 	done
 }
 
@@ -68,7 +74,8 @@ rail)
 	;;
 shape) tc qdisc replace dev "d${2#rxe}" root netem limit 100000 "${@:3}" ;;
 down) ip link set "d${2#rxe}" down ;;
+forget) ip neighbour flush dev "d${2#rxe}" nud all ;;
 heal) heal ;;
 mpirun) launch "${@:2}" ;;
-*) sed -n '2,12s/^# \?//p' "$0" ;;
+*) sed -n '2,13s/^# \?//p' "$0" ;;
 esac

@@ -372,6 +372,7 @@ func TestTheLibrarysWordsAreEnough(t *testing.T) {
 		"error polling LP CQ with status RETRY EXCEEDED ERROR status number 12":                              report.NetworkStall,
 		"[h1:mpi_rank_0][handle_cqe] Got completion with error 12, vendor code=0x81, dest rank=1":            report.NetworkStall,
 		"OFI poll failed (ofi_events.c:1069:MPIDI_OFI_handle_cq_error:Input/output error - UNDELIVERABLE)":   report.NetworkStall,
+		"UCX  ERROR   ibv_create_ah(dlid=49152 sl=0 port=1) on mlx5_0 failed: Connection timed out":          report.NetworkStall,
 		"libfabric: Unresponsive receiver (connection previously established)":                               report.NetworkStall,
 		"error polling LP CQ with status RECEIVER NOT READY RETRY EXCEEDED ERROR status number 13":           "receiver-not-ready",
 		"[h1:77:0:77] ib_mlx5_log.c:171  Receive-no-ready retry count exceeded on mlx5_0:1/RoCE (synd 0x16)": "receiver-not-ready",

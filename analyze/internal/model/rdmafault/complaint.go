@@ -16,14 +16,15 @@ const (
 )
 
 // complaints has the words of UCX, Open MPI, MVAPICH, libfabric's providers and libibverbs. In
-// "completion with error 12", the number is that of enum ibv_wc_status.
+// "completion with error 12", the number is that of enum ibv_wc_status. On RoCE, ibv_create_ah times out
+// when the peer's kernel does not answer for its address.
 var complaints = []struct {
 	words *regexp.Regexp
 	means Complaint
 }{
 	{regexp.MustCompile(`(?i)(RNR|receive-no-ready|receiver not ready) retry (count(er)? )?exceeded|RNR_RETRY_EXC|completion with error 13\b`), NoBuffer},
 	{regexp.MustCompile(`(?i)transport retry count(er)? exceeded|RETRY EXCEEDED ERROR|InfiniBand retry count between|WC_RETRY_EXC_ERR|` +
-		`completion with error 12\b|unresponsive receiver \(|error - UNDELIVERABLE`), NoAnswer},
+		`completion with error 12\b|unresponsive receiver \(|error - UNDELIVERABLE|ibv_create_ah.*Connection timed out`), NoAnswer},
 	{regexp.MustCompile(`(?i)local (protection|length) (error|on)|remote (access|invalid request|operation) (error|on)|completion with error (1|4|9|10|11)\b`), BadRequest},
 	{regexp.MustCompile(`(?i)endpoint timeout|UD endpoint .*timeout`), TimedOut},
 }

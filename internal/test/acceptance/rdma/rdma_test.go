@@ -24,6 +24,7 @@ func TestSoftRoCE(t *testing.T) {
 		{"long transfer and deadlock", longTransferAndDeadlock},
 		{"dead path", deadPath},
 		{"dead from the start", deadFromTheStart},
+		{"address unanswered", addressUnanswered},
 		{"retries run out", retriesRunOut},
 		{"loss", loss},
 		{"port down", portDown},
@@ -79,6 +80,15 @@ func deadFromTheStart(s scene) {
 	s.guest.AsRoot(mpitest.RDMA("heal"))
 	s.play()
 	s.judge(job, fabricStoppedIt("rxe0:1", "rxe1:1"))
+}
+
+// MPI_Init fails before any packet of RDMA is sent, so only the library's words tell.
+func addressUnanswered(s scene) {
+	s.guest.AsRoot(mpitest.RDMA("shape rxe0 loss 100%"), mpitest.RDMA("forget rxe0"), mpitest.RDMA("forget rxe1"))
+	job := s.guest.Add(s.traffic("exchange 1 1"), 0)
+	s.guest.AsRoot(mpitest.RDMA("heal"))
+	s.play()
+	s.judge(job, fabricStoppedIt())
 }
 
 // UCX lives on with its queue pairs failed, and the counters stand still from then on.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,7 +63,7 @@ func (s scene) judge(job mpitest.GuestJob, check func(*testing.T, *mpitest.Repor
 		mpitest.Must(s, os.WriteFile(name+".output", []byte(output), 0o644))
 		mpitest.Command("cp", job.Trace(), name+".trace").OK(s)
 	}
-	if strings.Contains(output, "timed out\n") {
+	if slices.Contains(strings.Split(output, "\n"), "timed out") {
 		s.Error("the job timed out")
 	}
 	s.Run("as recorded", func(t *testing.T) { check(t, mpitest.Analyze(t, job.Trace())) })
