@@ -30,13 +30,16 @@ install: build
 	install -D -m 644 $(BUILD)/completion.bash "$(SHARE)/bash-completion/completions/mpitrace"
 	install -D -m 644 $(BUILD)/completion.zsh "$(SHARE)/zsh/site-functions/_mpitrace"
 	install -D -m 644 $(BUILD)/completion.fish "$(SHARE)/fish/vendor_completions.d/mpitrace.fish"
+	install -D -m 644 -t "$(SHARE)/mpitrace/modulefiles" packaging/site/modulefiles/mpitrace
+	install -m 644 -t "$(SHARE)/mpitrace" packaging/site/mpitrace.conf
+	install -m 755 -t "$(SHARE)/mpitrace" packaging/site/task-prolog.sh
 	for file in LICENSE $(wildcard README.md docs/*.* docs/*/*.* examples/*.c) examples/job.sbatch; do \
 		install -D -m 644 $$file "$(SHARE)/doc/mpitrace/$$file" || exit; \
 	done
 	@echo "Installed $(ROOT)/bin/mpitrace. With that folder on your PATH, try: mpitrace doctor"
 
 uninstall:
-	rm -rf "$(ROOT)/lib/mpitrace" "$(SHARE)/doc/mpitrace"
+	rm -rf "$(ROOT)/lib/mpitrace" "$(SHARE)/mpitrace" "$(SHARE)/doc/mpitrace"
 	rm -f "$(ROOT)/bin/mpitrace" "$(ROOT)/bin/mpitrace-bpf" "$(SHARE)/man/man1/mpitrace.1" \
 		"$(SHARE)/bash-completion/completions/mpitrace" "$(SHARE)/zsh/site-functions/_mpitrace" \
 		"$(SHARE)/fish/vendor_completions.d/mpitrace.fish"

@@ -47,6 +47,7 @@ choose() {
 		conda+=(ompi5:openmpi=5 mpich5:mpich=5 mvapich:mvapich=4 impi:impi_rt=2021 sysroot:sysroot_linux-64=2.28)
 		debian+=("${cross[@]}" qemu-system-arm rpm)
 		conda+=(duckdb:duckdb-cli=1 apptainer:apptainer=1.4)
+		conda+=(modules:environment-modules=5 lmod:lmod=8)
 		for minor in {9..14}; do conda+=("python3.$minor:python=3.$minor"); done
 		jaeger=true
 		prometheus=true

@@ -6,11 +6,17 @@ import (
 	"mpitrace/internal/record/agent"
 	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch"
+	"mpitrace/shim/shm"
 )
 
 var agentCommand = command{
 	name: "agent", summary: "record the ranks of one job on this host", hidden: true, rawArgs: true,
 	setup: func(*pflag.FlagSet) runFunc {
-		return func(args []string) error { return agent.Main(args, launch.Supervise, attach.RanksOf) }
+		return func(args []string) error {
+			if len(args) == 1 && args[0] == shm.Configure {
+				return configureRank()
+			}
+			return agent.Main(args, launch.Supervise, attach.RanksOf)
+		}
 	},
 }

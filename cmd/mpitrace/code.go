@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -12,13 +11,16 @@ import (
 )
 
 // declareCodeRules declares the flags that say whose code a file is. The function that it returns
-// completes them from the environment once they are parsed.
+// completes them from the environment and the configuration files once they are parsed.
 func declareCodeRules(flags *pflag.FlagSet, rules *report.CodeRules) func() error {
 	user := flags.VarPF((*codePaths)(&rules.User), "user-code", "",
 		"take the code at `PATH` for your own, and point at its lines: a folder, source file or library. May be repeated")
 	library := flags.VarPF((*codePaths)(&rules.Library), "library-code", "",
 		"take the code at `PATH` for a library's, and point at the line that calls it. May be repeated")
-	return func() error { return cmp.Or(setFromEnvironment(user), setFromEnvironment(library)) }
+	return func() error {
+		_, err := complete([]*pflag.Flag{user, library}, userFile(), siteFile())
+		return err
+	}
 }
 
 // codePaths gathers paths into a list like $PATH.

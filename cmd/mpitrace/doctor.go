@@ -13,6 +13,7 @@ var doctorCommand = command{
 	summary: "show what works on this machine, and how to enable the rest",
 	help: `
 Run it where ranks run, since a login node may differ. It exits with 1 if nothing can be recorded.
+It also checks the configuration files and the spool, of which site mode never complains.
 
   srun -N 1 mpitrace doctor`,
 	setup: func(*pflag.FlagSet) runFunc {
@@ -20,7 +21,7 @@ Run it where ranks run, since a login node may differ. It exits with 1 if nothin
 			if len(args) > 0 {
 				return usagef("doctor takes no arguments")
 			}
-			if !doctor.Examine(os.Stdout) {
+			if !doctor.Examine(os.Stdout, describeSite()) {
 				return exitStatus(1)
 			}
 			return nil

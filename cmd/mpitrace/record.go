@@ -18,7 +18,9 @@ on stderr while the job is still there.
   mpitrace -- mpirun -n 64 ./solver input.dat
   mpitrace analyze run.trace
 
-Each flag can also be set by a variable: MPITRACE_STALL_AFTER for --stall-after, and so on.`,
+Each flag can also be set by a variable: MPITRACE_STALL_AFTER for --stall-after, and so on.
+Defaults come from lines such as "stall-after = 10m" in ~/.config/mpitrace.conf, and then in the
+installation's etc/mpitrace.conf.`,
 		setup: func(flags *pflag.FlagSet) runFunc {
 			run := recordingFlags(flags, launch.Record)
 			return func(argv []string) error {

@@ -1,8 +1,9 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -21,9 +22,28 @@ const (
 )
 
 // declareSettings declares the flags of a recording. The function that it returns completes them
-// from the environment once they are parsed, and checks them.
+// from the environment and the configuration files once they are parsed, and checks them. A wrong
+// line of the site's is not the user's to mend, and is left to doctor.
 func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
-	opts := launch.Options{
+	var opts launch.Options
+	declareOptions(flags, &opts)
+	declared := declaredIn(flags)
+	return func() (launch.Options, error) {
+		user := userFile()
+		_, err := complete(declared, user, siteFile())
+		if err = cmp.Or(errors.Join(user.problems...), err, checkValues(opts)); err != nil || opts.BPF != "on" {
+			return opts, err
+		}
+		if err := sockets.CheckBPF(); err != nil {
+			return opts, fmt.Errorf("--bpf on: %w", err)
+		}
+		return opts, nil
+	}
+}
+
+// declareOptions sets the defaults too. Each flag is also a key of the configuration files.
+func declareOptions(flags *pflag.FlagSet, opts *launch.Options) {
+	*opts = launch.Options{
 		Output: "run.trace", StallAfter: time.Minute, BPF: "auto", Sample: config.AutoSample,
 		MaxSize: defaultMaxSize, MaxTotalSize: defaultMaxTotalSize, KeepFree: defaultKeepFree,
 	}
@@ -58,34 +78,6 @@ func declareSettings(flags *pflag.FlagSet) func() (launch.Options, error) {
 	flags.Var((*offValue)(&opts.DropOutput), "keep-output",
 		"whether the trace keeps the last 16 KiB that a failed or hung job wrote to a file on stdout or stderr: `on|off`")
 	declareCodeRules(flags, &opts.Code)
-	var declared []*pflag.Flag
-	flags.VisitAll(func(f *pflag.Flag) { declared = append(declared, f) })
-
-	return func() (launch.Options, error) {
-		for _, f := range declared {
-			if err := setFromEnvironment(f); err != nil {
-				return opts, err
-			}
-		}
-		return opts, checkSettings(opts)
-	}
-}
-
-var switchWords = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
-
-func setFromEnvironment(f *pflag.Flag) error {
-	name := "MPITRACE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-	value := os.Getenv(name)
-	if f.Changed || value == "" {
-		return nil
-	}
-	if word, ok := switchWords[strings.ToLower(value)]; ok && f.Value.Type() == "bool" {
-		value = word
-	}
-	if err := f.Value.Set(value); err != nil {
-		return fmt.Errorf("invalid value %q for %s: %w", value, name, err)
-	}
-	return nil
 }
 
 // checkTraceName refuses what can't name a new trace.
@@ -96,18 +88,13 @@ func checkTraceName(path string) error {
 	return nil
 }
 
-func checkSettings(opts launch.Options) error {
+func checkValues(opts launch.Options) error {
 	if err := checkTraceName(opts.Output); err != nil {
 		return err
 	}
 	if opts.OTLP != "" {
 		if err := otlp.Traces.CheckEndpoint(opts.OTLP); err != nil {
 			return fmt.Errorf("--otlp: %w", err)
-		}
-	}
-	if opts.BPF == "on" {
-		if err := sockets.CheckBPF(); err != nil {
-			return fmt.Errorf("--bpf on: %w", err)
 		}
 	}
 	return nil

@@ -82,6 +82,12 @@ func Claim(spool, name, run string, share bool) (Job, error) {
 	return job, nil
 }
 
+// Check says why Claim would refuse a spool.
+func Check(spool string) error {
+	_, err := checkSpool(spool)
+	return err
+}
+
 // checkSpool refuses a folder in which another user could rename what this one makes.
 func checkSpool(spool string) (top unix.Stat_t, err error) {
 	switch err := unix.Stat(spool, &top); {

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Variable is the environment variable that holds an encoded Recording. Without it the preloaded
-// library only forwards.
+// Variable is the environment variable that holds an encoded Recording. Without it a rank is in site
+// mode, and asks the installation for one.
 const Variable = "MPITRACE_RECORDING"
 
 // AutoSample leaves the rate of sampling to the agent.
@@ -41,6 +41,7 @@ type Recording struct {
 	KillOnStall bool
 	OnStall     string
 	DropOutput  bool
+	Quiet       bool // site mode: say nothing unless the job hangs or fails
 	OTLP        string
 	Metrics     string
 	// Code has the fields of report.CodeRules.
@@ -62,6 +63,7 @@ func (r Recording) Encode() string {
 		"user": {r.Code.User}, "library": {r.Code.Library}, "drop": {strconv.FormatBool(r.DropOutput)},
 		"nocatch": {strconv.FormatBool(r.NoCatch)}, "sample": {strconv.Itoa(r.Sample)}, "check": {strconv.FormatBool(r.Check)},
 		"onstall": {r.OnStall},
+		"quiet":   {strconv.FormatBool(r.Quiet)},
 	}.Encode())
 }
 
@@ -82,6 +84,7 @@ func Decode(word string) (Recording, error) {
 		NoCatch: v.Get("nocatch") == "true", Sample: sample, Check: v.Get("check") == "true",
 		MaxTotalSize: total, KeepFree: free, Code: struct{ User, Library string }{v.Get("user"), v.Get("library")},
 		DropOutput: v.Get("drop") == "true", Porter: v.Get("porter"), OnStall: v.Get("onstall"),
+		Quiet: v.Get("quiet") == "true",
 	}, nil
 }
 

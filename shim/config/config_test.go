@@ -9,7 +9,7 @@ import (
 func TestRecordingSurvivesAShellAsOneWord(t *testing.T) {
 	want := Recording{
 		Run: "1f", Agent: "/opt/my tools/mpitrace", Parts: "/data/a,b&c;$(d) ~'é\"/run.trace.parts", StallAfter: 90 * time.Second,
-		MaxSize: 1 << 30, MaxTotalSize: 1 << 32, KeepFree: 1 << 20, BPF: "auto", Output: "/data/*.trace", KillOnStall: true, Metrics: "/a b/c.prom", OTLP: "http://localhost:4318/?a=b&c",
+		MaxSize: 1 << 30, MaxTotalSize: 1 << 32, KeepFree: 1 << 20, BPF: "auto", Output: "/data/*.trace", KillOnStall: true, Quiet: true, Metrics: "/a b/c.prom", OTLP: "http://localhost:4318/?a=b&c",
 	}
 	want.Code.User, want.Code.Library = "/opt/my app:lib*.so", "vendor"
 	word := want.Encode()

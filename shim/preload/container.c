@@ -42,7 +42,7 @@ static bool is_container_runtime(void) {
 __attribute__((constructor)) static void divert_container_runtime(int argc, char **argv) {
 	if (!is_container_runtime() || !leave_preloads()) return;
 	char mpitrace[PATH_MAX], **words = calloc(argc + 4, sizeof *words);
-	if (words && read_setting("agent", mpitrace, sizeof mpitrace)) {
+	if (words && read_setting(getenv(RECORDING_VARIABLE), "agent", mpitrace, sizeof mpitrace)) {
 		memcpy(words, (const char *[]){mpitrace, "container", "--", (const char *)getauxval(AT_EXECFN)}, 4 * sizeof *words);
 		memcpy(words + 4, argv + 1, (argc - 1) * sizeof *words);
 		execv(mpitrace, words);

@@ -8,7 +8,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
+
+#include "../rank/setting.h"
+
+/* AddressSanitizer aborts a program whose first library is not its own, unless it is told not to look.
+ * It calls this before it is ready to check anything. */
+__attribute__((no_sanitize_address, no_sanitize_thread)) const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
+/* The command reads this variable too. Here it spares a user all of site mode, whatever is wrong with that. */
+static bool has_opted_out(void) {
+	const char *word = getenv("MPITRACE_ENABLED");
+	return word && (!strcasecmp(word, "off") || !strcasecmp(word, "no") || !strcasecmp(word, "false") || !strcmp(word, "0"));
+}
+
+/* A serial stub of MPI has no profiling interface. */
+bool may_record(void) { return getenv(RECORDING_VARIABLE) || (!has_opted_out() && find_next("PMPI_Comm_rank")); }
 
 static attach_function *open_shim(const char **why) {
 	static const char shim_name[] = "libmpitrace-shim.so";
@@ -47,6 +63,6 @@ const struct shim *load_shim(const struct preload *preload) {
 	const char *why = NULL;
 	attach_function *attach = open_shim(&why);
 	const struct shim *shim = attach ? attach(preload, &why) : NULL;
-	if (!shim) warn_untraced(why);
+	if (!shim && getenv(RECORDING_VARIABLE)) warn_untraced(why);
 	return shim;
 }

@@ -15,7 +15,9 @@
 void *find_next(const char *name);
 bool is_own_address(const void *address);
 
-/* Loads the shim. On failure, warns and returns NULL. */
+/* Whether the shim is worth loading. */
+bool may_record(void);
+/* Loads the shim. On failure it returns NULL, and warns if a command has asked for the recording. */
 const struct shim *load_shim(const struct preload *preload);
 
 void offer_tracer(pid_t tracer);

@@ -91,15 +91,15 @@ static void decide(void) {
 		.entries = C_ENTRIES, .next = next, .find = find_next, .offer_tracer = offer_tracer, .watch_signals = watch_signals};
 	decided = true;
 	hide_missing_functions();
-	if (getenv("MPITRACE_RECORDING")) shim = load_shim(&preload);
+	if (may_record()) shim = load_shim(&preload);
 }
 
 /* Whether a call comes before MPI has started, which ends the job and so needs the shim now. MPI may
  * have been started in a way that we don't see, so the library is asked. */
 static bool comes_too_early(unsigned entry) {
 	static bool started_unseen;
-	if (started_unseen || entry >= C_ENTRIES || strstr(entries[entry].name, "MPI_Abort") || !getenv("MPITRACE_RECORDING")) return false;
-	int started = 1, (*initialized)(int *) = (int (*)(int *))find_next("PMPI_Initialized");
+	if (started_unseen || entry >= C_ENTRIES || strstr(entries[entry].name, "MPI_Abort")) return false;
+	int started = 1, (*initialized)(int *) = may_record() ? (int (*)(int *))find_next("PMPI_Initialized") : NULL;
 	started_unseen = !initialized || initialized(&started) || started;
 	return !started_unseen;
 }

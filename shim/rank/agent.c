@@ -1,5 +1,6 @@
 /* Connecting to the agent, as package shm describes it, and waiting for its last flush. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -19,6 +20,7 @@
 /* The agent's executable may come from a busy file system. */
 enum { ANSWER_SECONDS = 10, MAX_TRIES = 1000, RETRY_MICROSECONDS = 2000, MAX_STARTS = 3, ANSWER_SIZE = 512 };
 enum { FLUSH_TIMEOUT_MS = 3000, SEAL_TIMEOUT_MS = 5000 };
+enum { CONFIGURE_SECONDS = 5, RECORDING_SIZE = 64 << 10 };
 
 static struct {
 	char path[PATH_MAX];
@@ -26,30 +28,66 @@ static struct {
 	char socket_name[80]; /* of the recording, and once that is known, of the job */
 	char porter[80];      /* the socket of what starts agents outside the rank's container, or empty */
 	int timeout_ms;
+	bool catches_crashes, wants_checks;
 	void (*offer_tracer)(pid_t);
 	struct kept_fd connection;
 } agent;
 
-static bool is_set(const char *name) {
+static bool is_set(const char *recording, const char *name) {
 	char value[8];
-	return read_setting(name, value, sizeof value) && !strcmp(value, "true");
+	return read_setting(recording, name, value, sizeof value) && !strcmp(value, "true");
 }
 
-bool mt_catches_crashes(void) { return !is_set("nocatch"); }
+bool mt_catches_crashes(void) { return agent.catches_crashes; }
 
-bool mt_wants_checks(void) { return is_set("check"); }
+bool mt_wants_checks(void) { return agent.wants_checks; }
 
 /* The agent gets the rank's environment, without what would load other tools into it. It is a
- * copy, since the program may have changed its own when another agent is needed. */
+ * copy, since the program may have changed its own when another agent is needed. It has room for
+ * one more entry. */
 static char **copy_environment(void) {
 	size_t count = 0, size = 0;
-	while (environ[count]) size += strlen(environ[count++]) + 1;
-	char **copy = calloc(1, (count + 1) * sizeof *copy + size);
+	while (environ && environ[count]) size += strlen(environ[count++]) + 1;
+	char **copy = calloc(1, (count + 2) * sizeof *copy + size);
 	if (!copy) return NULL;
-	char **entry = copy, *text = (char *)(copy + count + 1);
+	char **entry = copy, *text = (char *)(copy + count + 2);
 	for (size_t i = 0; i < count; i++)
 		if (strncmp(environ[i], "LD_PRELOAD=", 11) && strncmp(environ[i], "LD_AUDIT=", 9)) text = stpcpy(*entry++ = text, environ[i]) + 1;
 	return copy;
+}
+
+/* A socket's own timeout would start anew at each signal, as from a profiler's timer. */
+static bool await_answer(int connection, int timeout_ms) {
+	struct pollfd reply = {.fd = connection, .events = POLLIN};
+	struct timespec start, now;
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	for (long left = timeout_ms; left > 0; left = timeout_ms - (now.tv_sec - start.tv_sec) * 1000 - (now.tv_nsec - start.tv_nsec) / 1000000) {
+		if (poll(&reply, 1, left) > 0) return true;
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	}
+	return false;
+}
+
+/* Site mode: the command of this library's installation gives the settings, as shm.Configure describes.
+ * They go to the agents' environment, and the program's stays as it is. Returns NULL if there are none. */
+static const char *ask_installation(void) {
+	static char entry[RECORDING_SIZE] = RECORDING_VARIABLE "=";
+	char command[PATH_MAX], *recording = strchr(entry, '=') + 1;
+	Dl_info self;
+	int pair[2];
+	pid_t pid;
+	if (!dladdr(entry, &self) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)) return NULL;
+	snprintf(command, sizeof command, "%.*s/../../bin/mpitrace", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
+	bool started = !mt_spawn_agent(command, agent.environment, "configure", pair[1], -1, &pid);
+	close(pair[1]);
+	if (started && !await_answer(pair[0], 1000 * CONFIGURE_SECONDS)) kill(-pid, SIGKILL);
+	ssize_t room = entry + sizeof entry - recording, length = recv(pair[0], recording, room, MSG_DONTWAIT);
+	close(pair[0]);
+	if (length <= 0 || length == room) return NULL;
+	char **end = agent.environment;
+	while (*end) end++;
+	*end = entry;
+	return recording;
 }
 
 static uint64_t mix_text(uint64_t hash, const char *text) {
@@ -60,14 +98,18 @@ static uint64_t mix_text(uint64_t hash, const char *text) {
 
 const char *mt_configure_agent(const struct preload *preload) {
 	char run[64], host[HOST_NAME_MAX + 1] = "", path[PATH_MAX];
-	if (!read_setting("agent", agent.path, sizeof agent.path)) return "MPITRACE_RECORDING is damaged";
 	if (!(agent.environment = copy_environment())) return "memory is short";
+	const char *recording = getenv(RECORDING_VARIABLE);
+	if (!recording && !(recording = ask_installation())) return "the installation gives it no settings";
+	if (!read_setting(recording, "agent", agent.path, sizeof agent.path)) return RECORDING_VARIABLE " is damaged";
+	agent.catches_crashes = !is_set(recording, "nocatch");
+	agent.wants_checks = is_set(recording, "check");
 	agent.offer_tracer = preload->offer_tracer;
 	/* Where there is an output, rank 0's agent also seals the trace. */
-	agent.timeout_ms = FLUSH_TIMEOUT_MS + (read_setting("output", path, sizeof path) ? SEAL_TIMEOUT_MS : 0);
-	read_setting("porter", agent.porter, sizeof agent.porter);
-	read_setting("run", run, sizeof run);
-	read_setting("parts", path, sizeof path);
+	agent.timeout_ms = FLUSH_TIMEOUT_MS + (read_setting(recording, "output", path, sizeof path) ? SEAL_TIMEOUT_MS : 0);
+	read_setting(recording, "porter", agent.porter, sizeof agent.porter);
+	read_setting(recording, "run", run, sizeof run);
+	read_setting(recording, "parts", path, sizeof path);
 	gethostname(host, HOST_NAME_MAX);
 	snprintf(agent.socket_name, sizeof agent.socket_name, "mpitrace-%u-%" PRIx64, geteuid(), mix_text(mix_text(mix_text(0, run), path), host));
 	return NULL;
@@ -102,18 +144,6 @@ static bool send_descriptors(int connection, const int fds[2]) {
 	return TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL)) == 1;
 }
 
-/* A socket's own timeout would start anew at each signal, as from a profiler's timer. */
-static bool await_answer(int connection, int timeout_ms) {
-	struct pollfd reply = {.fd = connection, .events = POLLIN};
-	struct timespec start, now;
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (long left = timeout_ms; left > 0; left = timeout_ms - (now.tv_sec - start.tv_sec) * 1000 - (now.tv_nsec - start.tv_nsec) / 1000000) {
-		if (poll(&reply, 1, left) > 0) return true;
-		clock_gettime(CLOCK_MONOTONIC, &now);
-	}
-	return false;
-}
-
 /* Returns an errno. */
 static int handshake(int connection, const char *name, const int fds[2], char answer[ANSWER_SIZE]) {
 	struct sockaddr_un address;
@@ -133,7 +163,7 @@ static int handshake(int connection, const char *name, const int fds[2], char an
 }
 
 static const char *start_agent(const char *mode, int agent_socket, int memory) {
-	if (!agent.porter[0]) return mt_spawn_agent(agent.path, agent.environment, mode, agent_socket, memory);
+	if (!agent.porter[0]) return mt_spawn_agent(agent.path, agent.environment, mode, agent_socket, memory, &(pid_t){0});
 	char answer[ANSWER_SIZE];
 	int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	int error = connection < 0 ? errno : handshake(connection, agent.porter, (int[]){agent_socket, memory}, answer);

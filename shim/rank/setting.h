@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define RECORDING_VARIABLE "MPITRACE_RECORDING"
+
 /* Copies a field of what config.Recording.Encode wrote, and returns whether it has a value. */
-static inline bool read_setting(const char *name, char *value, size_t size) {
-	const char *at = getenv("MPITRACE_RECORDING");
+static inline bool read_setting(const char *recording, const char *name, char *value, size_t size) {
+	const char *at = recording;
 	size_t length = 0, name_length = strlen(name);
 	while (at && (strncmp(at, name, name_length) || at[name_length] != '='))
 		if ((at = strchr(at, ','))) at++;

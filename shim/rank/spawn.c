@@ -32,6 +32,7 @@ struct launch {
 	char *arguments[4];
 	char *const *environment;
 	int socket, memory;
+	pid_t *pid;
 	int error;
 	bool done;
 };
@@ -76,7 +77,8 @@ IN_CHILD int become_agent(void *data) {
 
 IN_CHILD int become_parent(void *data) {
 	struct launch *launch = data;
-	if (__clone(become_agent, launch->agent_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0) launch->error = errno;
+	*launch->pid = __clone(become_agent, launch->agent_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+	if (*launch->pid < 0) launch->error = errno;
 	return 0;
 }
 
@@ -120,7 +122,7 @@ static bool children_get_another_namespace(void) {
 	return stat(link, &children) || children.st_ino != own.st_ino;
 }
 
-const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory) {
+const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory, pid_t *pid) {
 	const char *shortage = mt_task_shortage();
 	if (shortage) return shortage;
 	if (children_get_another_namespace()) return "an agent would start in the pid namespace that it made for its children";
@@ -130,6 +132,7 @@ const char *mt_spawn_agent(const char *path, char *const *environment, const cha
 	launch->environment = environment;
 	launch->socket = socket;
 	launch->memory = memory;
+	launch->pid = pid;
 
 	sigset_t all, before;
 	sigfillset(&all);

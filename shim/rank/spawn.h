@@ -3,6 +3,7 @@
 
 #include "rank.h"
 
-const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory);
+/* The agent leads a process group, whose id goes to pid. */
+const char *mt_spawn_agent(const char *path, char *const *environment, const char *mode, int socket, int memory, pid_t *pid);
 
 #endif

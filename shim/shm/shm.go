@@ -41,6 +41,9 @@ const (
 	// Adopt gives it a connection to one rank whose agent is gone, and that rank's memory as
 	// descriptor 4.
 	Adopt = "adopt"
+	// Configure gives it a connection that a rank in site mode has made. It answers with one message,
+	// the rank's config.Recording, or with none if the rank is not to be recorded, and ends.
+	Configure = "configure"
 )
 
 // The agent answers a rank with one of these, or with the reason why it can't record.

@@ -36,7 +36,7 @@ type check struct {
 }
 
 // Examine prints a line for each check, and reports whether a job can be recorded here.
-func Examine(w io.Writer) bool {
+func Examine(w io.Writer, site Site) bool {
 	network := sockets.Sources()
 	checks := []check{
 		{"libraries for ranks", true, checkLibraries(w)},
@@ -52,6 +52,7 @@ func Examine(w io.Writer) bool {
 		{"RDMA ports", false, checkRDMA(network)},
 		{"eBPF", false, checkBPF(network)},
 	}
+	checks = append(checks, site.checks()...)
 	style := term.StyleOf(w)
 	fmt.Fprintf(w, "mpitrace %s\n\n", version.String())
 	for _, c := range checks {

@@ -121,11 +121,12 @@ func areOptions(words []string) bool {
 }
 
 // startScript runs in place of each Open MPI rank, and then becomes it. It keeps an LD_PRELOAD that
-// "mpirun -x" has set, and like Open MPI it looks for the program under --path and in the working
-// directory.
+// "mpirun -x" or a login shell has set, less a site's copy of our library, and like Open MPI it looks
+// for the program under --path and in the working directory.
 const startScript = `export %[1]s=%[2]s
 if [ ! -r %[3]s ]; then echo "mpitrace: warning: a rank runs untraced: $HOSTNAME has no" %[3]s >&2
 elif [[ $LD_PRELOAD != %[3]s* ]]; then
+[[ ! $LD_PRELOAD =~ [^:\ ]*/%[5]s[:\ ]? ]] || LD_PRELOAD=${LD_PRELOAD/"$BASH_REMATCH"}
 export LD_PRELOAD=%[3]s${LD_PRELOAD:+:$LD_PRELOAD} ASAN_OPTIONS=%[4]s${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 fi
 [[ $1 != */* ]] || exec -- "$@"
@@ -145,7 +146,7 @@ const (
 // run text without "$" or a subprocess.
 func (in injection) execPrefix(theirs string) string {
 	quoted := "'" + strings.ReplaceAll(in.preload, "'", `'\''`) + "'"
-	script := fmt.Sprintf(startScript, config.Variable, in.recording.Encode(), quoted, asanOption)
+	script := fmt.Sprintf(startScript, config.Variable, in.recording.Encode(), quoted, asanOption, preloadName)
 	code := "printf\t-v\t'BASH_ALIASES[start]'\t'" + octalEscaped(script) + "';eval\tstart"
 	return strings.TrimSpace(prefixShell + code + " mpitrace " + withoutOurPrefix(theirs))
 }

@@ -54,7 +54,7 @@ func TestExecPrefixSurvivesRemoteShells(t *testing.T) {
 	}
 	argv := append(strings.Split(prefix, " "), "printenv", "LD_PRELOAD", config.Variable)
 	rank := exec.Command(argv[0], argv[1:]...)
-	rank.Env = []string{"LD_PRELOAD=libm.so.6"}
+	rank.Env = []string{"LD_PRELOAD=/site/" + preloadName + ":libm.so.6"}
 	got, err := rank.Output()
 	if want := in.preload + ":libm.so.6\n" + in.recording.Encode() + "\n"; err != nil || string(got) != want {
 		t.Errorf("the rank has %q, want %q (%v)", got, want, err)

@@ -15,6 +15,7 @@ import (
 	"mpitrace/internal/record/launch/child"
 	"mpitrace/shim/config"
 	"mpitrace/shim/fingerprint"
+	"mpitrace/trace"
 )
 
 // Exec runs one rank of a job that is recorded from inside its launcher, in place of the process
@@ -28,35 +29,54 @@ func Exec(opts Options, argv []string) {
 	child.Become(in.arguments(argv), in.local(child.JobEnvironment()))
 }
 
-// prepareRank derives the same settings in every rank of a job. The ranks can't agree on who moves
-// an earlier trace aside, so the parts go to a folder of the job's own, which Supervise links to.
 func prepareRank(opts Options) (injection, error) {
 	libraries, err := Libraries(os.Stderr)
 	if err != nil {
 		return injection{}, err
 	}
 	job, _, _ := fingerprint.Job(child.RelayPID(), os.Environ())
-	// Open MPI 4 has only 16 bits for a job's name, but also gives each job a random key.
-	run := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, os.Geteuid(), job, os.Getenv("OMPI_MCA_orte_precondition_transports"))))
-	recording, output, err := opts.recording(run, run)
+	recording, err := opts.supervised(runOf(job))
 	if err != nil {
 		return injection{}, err
 	}
-	recording.Parts = cmp.Or(recording.Parts, filepath.Join(filepath.Dir(output), partsName(output, run)))
-	recording.Output, recording.KillOnStall, recording.OTLP = output, opts.KillOnStall, opts.OTLP
-	recording.Metrics = opts.Metrics
-	recording.Code, recording.DropOutput, recording.OnStall = opts.Code, opts.DropOutput, opts.OnStall
 	preload, err := preloadPath(libraries, recording.Parts)
 	return injection{preload: preload, recording: recording}, err
 }
 
-// Supervise watches and seals a job under "mpitrace exec". It runs in the agent of rank 0, and
-// speaks through that rank's stderr.
+// runOf names the recording of a job alike in all of its ranks.
+func runOf(job string) string {
+	// Open MPI 4 has only 16 bits for a job's name, but also gives each job a random key.
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, os.Geteuid(), job, os.Getenv("OMPI_MCA_orte_precondition_transports"))))
+}
+
+// supervised derives the same settings in every rank of a job. The ranks can't agree on who moves
+// an earlier trace aside, so the parts go to a folder of the job's own, which Supervise links to.
+func (o Options) supervised(run string) (config.Recording, error) {
+	recording, output, err := o.recording(run, run)
+	if err != nil {
+		return recording, err
+	}
+	recording.Parts = cmp.Or(recording.Parts, filepath.Join(filepath.Dir(output), partsName(output, run)))
+	recording.Output, recording.KillOnStall, recording.OTLP = output, o.KillOnStall, o.OTLP
+	recording.Metrics = o.Metrics
+	recording.Code, recording.DropOutput, recording.OnStall = o.Code, o.DropOutput, o.OnStall
+	return recording, nil
+}
+
+// Supervise watches and seals a job under "mpitrace exec" or in site mode. It runs in the agent of
+// rank 0, and speaks through that rank's stderr.
 func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan struct{}) {
 	messages := io.Discard
-	if stderr, err := stderrOf(rank0); err == nil {
+	stderr, err := stderrOf(rank0)
+	if err == nil {
 		defer stderr.Close()
-		messages = stderr
+		messages = hushedIf(recording.Quiet, stderr)
+	}
+	if err == nil && recording.Quiet {
+		go func() {
+			awaitOverstay(func() bool { return lives(rank0) }, func() { _, _ = trace.Pulses(recording.Parts) }, hostDone, stderrGrace)
+			_ = stderr.Close()
+		}()
 	}
 	// A job that this one spawns has a rank 0 too, and shares the parts.
 	supervising, err := lockName(recording.Parts)
@@ -74,8 +94,9 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 	}
 	defer s.release()
 	s.findRankOutput(rank0)
-	if stderr, known := messages.(*os.File); known {
+	if stderr != nil {
 		s.speakThrough(stderr)
+		s.messages = hushedIf(recording.Quiet, s.messages)
 	}
 	stopWatching := s.watch(func() {
 		s.keepOutputSoFar()

@@ -22,6 +22,9 @@ func (s *session) summarize(t *trace.Trace) {
 		say(s.messages, "warning: %v", err)
 		return
 	}
+	if looksTroubled(r, t) {
+		s.speakUp()
+	}
 	_ = textreport.Summary(s.messages, r.Disclosed(), display(s.output)) // there is nowhere else to say it
 }
 

@@ -242,8 +242,12 @@ func (w *watcher) tell(r *report.Report, headline string) {
 	if len(w.jobs) > 1 {
 		headline += ", in job " + r.Job
 	}
+	w.speakUp()
 	say(w.messages, "%s", headline)
 	fmt.Fprintln(w.messages)
 	_ = textreport.Verdict(w.messages, r) // there is nowhere else to say it
 	fmt.Fprintln(w.messages)
+	if w.recording.Quiet { // its owner has named no trace, and a kill may prevent the summary
+		say(w.messages, "for the report, run: mpitrace analyze %s", words.Shell(display(w.output)))
+	}
 }

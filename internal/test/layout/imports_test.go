@@ -24,7 +24,7 @@ var allowed = map[string][]string{
 	"internal/record": {"trace", "shim", "bpf", words, "internal/version", "internal/spool"},
 	// The watcher and the closing summary run the analysis, and --otlp exports it.
 	"internal/record/launch": {"internal/record", "trace", "shim", "analyze", "export", "internal/present", "internal/version", "internal/spool"},
-	"internal/record/doctor": {"internal/record", "trace", "shim", "internal/present", "internal/version"},
+	"internal/record/doctor": {"internal/record", "trace", "shim", "internal/present", "internal/version", "internal/spool"},
 
 	"internal/redact": {"trace", "shim/calls", "shim/fingerprint", "analyze", words},
 

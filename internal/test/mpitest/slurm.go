@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -33,12 +34,12 @@ type Slurm struct {
 	env []string
 }
 
-// NewSlurm starts its daemons, which end with the test.
-func NewSlurm(t T) Slurm {
+// NewSlurm starts its daemons, which end with the test. Settings are more lines of slurm.conf.
+func NewSlurm(t T, settings ...string) Slurm {
 	t.Helper()
 	lab, dir := NewLab(t, 2, 1), Dir(t)
 	conf := filepath.Join(dir, "slurm.conf")
-	Must(t, os.WriteFile(conf, fmt.Appendf(nil, slurmConf, dir), 0o644))
+	Must(t, os.WriteFile(conf, fmt.Appendf(nil, slurmConf+"%[2]s\n", dir, strings.Join(settings, "\n")), 0o644))
 	// A lab's host has no cgroups mounted. Nothing here uses them, but slurmd insists on detecting a version.
 	Must(t, os.WriteFile(filepath.Join(dir, "cgroup.conf"), []byte("CgroupPlugin=cgroup/v1\n"), 0o644))
 	c := Slurm{lab, []string{

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "go_runtime.h"
 #include "relay.h"
@@ -26,13 +27,19 @@ static char **find_job(char **words, bool needs_dashes) {
 	return *words && words[1] ? words + 1 : NULL;
 }
 
+static bool is_agent(int argc, char **argv, const char *mode) {
+	return argc == 3 && strcmp(argv[1], "agent") == 0 && strcmp(argv[2], mode) == 0;
+}
+
 __attribute__((constructor)) static void before_go(int argc, char **argv) {
 	bool exec = argc > 1 && (strcmp(argv[1], "exec") == 0 || strcmp(argv[1], "container") == 0);
 	char **job = argc > 1 ? find_job(argv + 1 + exec, !exec) : NULL;
 	if (job)
 		split_off_relay(argv, job);
-	else if (argc == 3 && strcmp(argv[1], "agent") == 0 && strcmp(argv[2], "listen") == 0)
+	else if (is_agent(argc, argv, "listen"))
 		split_off_anchor(argv);
+	else if (is_agent(argc, argv, "configure") && limit_too_tight_for_go())
+		_exit(1); // Go might leave a core file in the job's folder
 	umask(umask(0) & ~S_IRWXU); // a job's mask must not lock us out of our own files
 	prepare_go_runtime();
 }

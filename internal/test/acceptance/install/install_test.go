@@ -104,6 +104,7 @@ func TestDist(t *testing.T) {
 		mpitest.Command("sh", "-c", `tar xf *.tar.gz && mv mpitrace-*/ moved && ln -s moved/bin/mpitrace link`).In(dist).OK(t)
 		mpitrace := filepath.Join(dist, "link")
 		wantRecorded(t, record(t, mpitrace).With("CC=false").Unprivileged(), mpitrace)
+		mpitest.Command(filepath.Join(dist, "moved/share/mpitrace/task-prolog.sh")).OK(t).WantOutput(t, "/moved/lib/mpitrace/libmpitrace-preload.so")
 		for _, file := range []string{"bin/mpitrace", "lib/mpitrace/libmpitrace-preload.so", "lib/mpitrace/libmpitrace-shim.so"} {
 			wantOldGlibc(t, filepath.Join(dist, "moved", file))
 		}
