@@ -9,12 +9,15 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"mpitrace/internal/record/parts"
 	"mpitrace/internal/spool"
 	"mpitrace/shim/fingerprint"
 )
 
 const (
 	rankSocket = 3
+	// leastRoom spares the job's end a wait for agents that can't write.
+	leastRoom = 64 << 10
 	// pruneLimit ends a pruning that the spool's file system holds up.
 	pruneLimit = time.Minute
 )
@@ -49,7 +52,10 @@ func Configure(opts Options, to Spool) error {
 		return err
 	}
 	recording.Output, recording.Parts = place.Trace(), place.Parts()
-	if _, err = unix.Write(rankSocket, []byte(recording.Encode())); err == nil && rank == 0 {
+	if parts.SpaceIn(place.Parts()).ForState(opts.KeepFree) >= leastRoom {
+		_, err = unix.Write(rankSocket, []byte(recording.Encode()))
+	}
+	if _ = unix.Close(rankSocket); rank == 0 {
 		time.AfterFunc(pruneLimit, func() { os.Exit(1) })
 		place.PruneOwn(to.Limits)
 	}

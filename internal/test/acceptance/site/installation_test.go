@@ -42,7 +42,7 @@ func (in installation) preloaded(job mpitest.Cmd) mpitest.Cmd {
 
 // traces returns where the traces of the batch jobs that match are, or will be.
 func (in installation) traces(job string) []string {
-	folders, _ := filepath.Glob(filepath.Join(in.spool, "*", job+".*"))
+	folders, _ := filepath.Glob(filepath.Join(in.spool, "*", job+".????????????"))
 	for i := range folders {
 		folders[i] = filepath.Join(folders[i], "job.trace")
 	}

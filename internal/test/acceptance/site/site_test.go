@@ -44,9 +44,9 @@ func TestARankSeesNothingOfItsSetUp(t *testing.T) {
 
 func TestAFailedJobGetsItsVerdict(t *testing.T) {
 	t.Parallel()
-	in, lib := install(t, withSpool), mpitest.OpenMPI4
-	run := in.preloaded(lib.Mpirun(t, 2, lib.Compile(t, "testdata/programs/ends.c"), "late")).Run(t).WantStatus(t, 5)
-	run.WantOutput(t, "mpitrace: failed", "rank 1", "mpitrace analyze '"+in.traces("*")[0]+"'")
+	in := install(t, withSpool)
+	run := in.preloaded(singleton(t)).With("ROUNDS_STATUS=5").Run(t).WantStatus(t, 5)
+	run.WantOutput(t, "mpitrace: failed", "status 5", "mpitrace analyze '"+in.traces("*")[0]+"'")
 }
 
 func TestOnlyItsOwnerEndsAHungJob(t *testing.T) {
