@@ -16,7 +16,7 @@ var agentCommand = command{
 			if len(args) == 1 && args[0] == shm.Configure {
 				return configureRank()
 			}
-			return agent.Main(args, launch.Supervise, attach.RanksOf)
+			return agent.Main(args, launch.Supervise, launch.TellFailure, attach.RanksOf)
 		}
 	},
 }

@@ -25,6 +25,10 @@ import (
 // rank 0. hostDone is closed once this host's part is complete.
 type Supervisor func(recording config.Recording, job string, rank0PID int, hostDone <-chan struct{})
 
+// A FailureTeller speaks through the stderr of a rank that fails in site mode, while that is held.
+// Most launchers listen no more once it has ended.
+type FailureTeller func(recording config.Recording, pid int)
+
 const (
 	// firstRankTimeout bounds the wait for the rank that started the agent.
 	firstRankTimeout = 30 * time.Second
@@ -35,6 +39,7 @@ const (
 type agent struct {
 	recording config.Recording
 	supervise Supervisor
+	tell      FailureTeller
 	adopting  bool
 	// These are set by Observe.
 	pulseLimit, givenSize int
@@ -81,7 +86,7 @@ type agent struct {
 }
 
 // Main runs an agent, with the arguments and descriptors that shm describes, until its ranks are gone.
-func Main(args []string, supervise Supervisor, find RankFinder) error {
+func Main(args []string, supervise Supervisor, tell FailureTeller, find RankFinder) error {
 	recording, err := config.Decode(os.Getenv(config.Variable))
 	known := len(args) == 1 && (args[0] == shm.Listen || args[0] == shm.Adopt) || len(args) == 2 && args[0] == takeOver
 	if err != nil || !known {
@@ -93,7 +98,7 @@ func Main(args []string, supervise Supervisor, find RankFinder) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGXFSZ)
 
 	a := newAgent(recording)
-	a.supervise, a.late.find, a.adopting = supervise, find, args[0] == shm.Adopt
+	a.supervise, a.tell, a.late.find, a.adopting = supervise, tell, find, args[0] == shm.Adopt
 	if args[0] == takeOver {
 		err = a.succeed(args[1])
 	} else {

@@ -17,6 +17,8 @@ const (
 	endSourcesTimeout = 2 * time.Second
 	// sealTimeout bounds how long rank 0 of "mpitrace exec" then waits for the trace to be sealed.
 	sealTimeout = 5 * time.Second
+	// verdictTimeout bounds how long a rank that fails in site mode waits for its verdict.
+	verdictTimeout = 2 * time.Second
 )
 
 // ending follows the last evidence of ranks that end. A batch system may kill the agent with them.
@@ -91,7 +93,11 @@ func (a *agent) answerFlushes(ranks []*rank) {
 	supervised := a.supervised
 	for _, r := range ranks {
 		hold := r.supervises && r.end != nil && r.end.Kind == trace.Exited && r.state.Finalized
+		fails, pid := a.recording.Quiet && r.end != nil && (r.end.Kind != trace.Exited || r.end.Status != 0), r.hello.PID
 		go func() {
+			if fails {
+				a.awaitVerdict(pid)
+			}
 			if hold {
 				select {
 				case <-supervised:
@@ -100,5 +106,17 @@ func (a *agent) answerFlushes(ranks []*rank) {
 			}
 			_, _ = r.connection.Write([]byte{shm.Flush}) // it may have given up
 		}()
+	}
+}
+
+func (a *agent) awaitVerdict(pid int) {
+	told := make(chan struct{})
+	go func() {
+		defer close(told)
+		a.tell(a.recording, pid)
+	}()
+	select {
+	case <-told:
+	case <-time.After(verdictTimeout):
 	}
 }

@@ -93,6 +93,7 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 		return
 	}
 	defer s.release()
+	defer forgetTelling(recording)
 	s.findRankOutput(rank0)
 	if stderr != nil {
 		s.speakThrough(stderr)

@@ -22,8 +22,8 @@ func (s *session) summarize(t *trace.Trace) {
 		say(s.messages, "warning: %v", err)
 		return
 	}
-	if looksTroubled(r, t) {
-		s.speakUp()
+	if s.recording.Quiet && looksTroubled(r, t) {
+		tellOnce(s.recording, func() bool { s.speakUp(); return true })
 	}
 	_ = textreport.Summary(s.messages, r.Disclosed(), display(s.output)) // there is nowhere else to say it
 }

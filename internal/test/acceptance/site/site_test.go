@@ -49,6 +49,16 @@ func TestAFailedJobGetsItsVerdict(t *testing.T) {
 	run.WantOutput(t, "mpitrace: failed", "status 5", "mpitrace analyze '"+in.traces("*")[0]+"'")
 }
 
+// Open MPI's launcher does not wait for what an agent says after a rank's end.
+func TestACrashIsToldBeforeTheLauncherEnds(t *testing.T) {
+	in, lib := install(t, withSpool), mpitest.OpenMPI4
+	run := in.preloaded(lib.Mpirun(t, 2, lib.Compile(t, "testdata/programs/ends.c"), "segfault")).Run(t)
+	run.WantOutput(t, "mpitrace: failed", "rank 1 crashed with SIGSEGV", in.traces("*")[0])
+	if strings.Count(run.Stderr, "mpitrace: failed") != 1 {
+		t.Errorf("want one verdict of %v", run)
+	}
+}
+
 func TestOnlyItsOwnerEndsAHungJob(t *testing.T) {
 	t.Parallel()
 	in, lib := install(t, withSpool+"stall-after = 1s\n"), mpitest.OpenMPI4
