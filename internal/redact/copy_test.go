@@ -183,6 +183,7 @@ func TestVerdictsThatRestOnText(t *testing.T) {
 		"library's error": {dies(trace.End{Kind: trace.LibraryAborted, FatalError: &trace.FatalError{
 			Message: []string{"Abort(1) on node 1: Fatal error in internal_File_open: File does not exist, error stack:", "ADIO_Open(3): File /secret/x does not exist"},
 		}}, ""), "rank-exited (library-abort) by rank 1"},
+		"own units":    {settings("HFI_UNIT", "0", "1"), "unexplained-stall"},
 		"transports":   {settings("UCX_TLS", "rc_x,self", "tcp,self"), "config-mismatch"},
 		"tuning files": {settings("OMPI_MCA_coll_tuned_dynamic_rules_filename", "/secret/a", "/secret/b"), "config-mismatch"},
 	} {

@@ -82,9 +82,9 @@ func hasOnlyKnownWords(t string) bool {
 	return !slices.ContainsFunc(word.FindAllString(t, -1), func(w string) bool { return !isKnownWord(w) })
 }
 
-// settingName keeps those that a recording keeps, which begin as a library's do.
+// settingName keeps those that a recording keeps, which begin as a library's do, and those of known words.
 func (r *redactor) settingName(name string) string {
-	if len(fingerprint.Settings([]string{name + "="})) == 0 {
+	if len(fingerprint.Settings([]string{name + "="})) == 0 && !hasOnlyKnownWords(name) {
 		return strings.ToUpper(r.alias(name))
 	}
 	return r.withoutPrivate(name)

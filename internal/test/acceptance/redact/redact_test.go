@@ -64,7 +64,7 @@ func allViews(t *testing.T, path string) map[string][]byte {
 	for _, command := range []string{"analyze", "analyze --json", "dump", "dump --json"} {
 		views[command] = []byte(mpitest.Mpitrace(t, strings.Fields(command)...).Arg("--with-output", path).Run(t).Stdout)
 	}
-	for _, format := range []string{"html", "otlp", "perfetto", "pprof"} {
+	for _, format := range []string{"html", "otlp", "perfetto", "pprof", "otf2", "prometheus"} {
 		mpitest.Mpitrace(t, "export", "--format", format, "-o", filepath.Join(dir, format), path).OK(t)
 	}
 	mpitest.Must(t, filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
@@ -99,7 +99,7 @@ func TestRealJobs(t *testing.T) {
 			mpitest.Mpitrace(t, "redact", "--symbols", "-o", copied, run.Trace()).OK(t).WantOutput(t, "the same: ", c.kind, "by rank 1")
 			mpitest.Analyze(t, copied).WantFirst(t, c.kind).WantCulprits(t, 1)
 			for name, view := range allViews(t, copied) {
-				if len(view) == 0 || bytes.Contains(bytes.ToLower(view), []byte(secret)) || bytes.Contains(view, []byte("TestRealJobs")) {
+				if len(view) == 0 && !strings.HasPrefix(name, "/otf2/") || bytes.Contains(bytes.ToLower(view), []byte(secret)) || bytes.Contains(view, []byte("TestRealJobs")) {
 					t.Errorf("%s is empty, or has a secret", name)
 				}
 			}
