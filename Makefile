@@ -31,7 +31,7 @@ install: build
 	install -D -m 644 $(BUILD)/completion.zsh "$(SHARE)/zsh/site-functions/_mpitrace"
 	install -D -m 644 $(BUILD)/completion.fish "$(SHARE)/fish/vendor_completions.d/mpitrace.fish"
 	install -D -m 644 -t "$(SHARE)/mpitrace/modulefiles" packaging/site/modulefiles/mpitrace
-	install -m 644 -t "$(SHARE)/mpitrace" packaging/site/mpitrace.conf
+	install -m 644 -t "$(SHARE)/mpitrace" packaging/site/mpitrace.conf packaging/site/prune.cron
 	install -m 755 -t "$(SHARE)/mpitrace" packaging/site/task-prolog.sh
 	for file in LICENSE $(wildcard README.md docs/*.* docs/*/*.* examples/*.c) examples/job.sbatch; do \
 		install -D -m 644 $$file "$(SHARE)/doc/mpitrace/$$file" || exit; \

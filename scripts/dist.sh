@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes a relocatable archive and a .deb in dist/. Both are linked against glibc 2.28, so that they
+# Makes a relocatable archive, an .rpm and a .deb in dist/. All are linked against glibc 2.28, so that they
 # run on old clusters. SYSROOT names such a system root; by default it comes from conda-forge.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
@@ -29,13 +29,24 @@ archive=dist/mpitrace-$version-linux-$arch.tar.gz
 tar -C "$stage/root" --owner=0 --group=0 --transform "s|^usr|mpitrace-$version|" -czf "$archive" usr
 echo "dist: $archive"
 
+gzip -9n "$stage/root/usr/share/man/man1/mpitrace.1"
+if command -v rpmbuild >/dev/null; then
+	rpmbuild --quiet -bb --nodeps --define "_topdir $stage/rpm" --define "_dbpath $stage/rpm/db" --define "_buildhost localhost" \
+		--define "mpitrace_version $version" --define "mpitrace_root $stage/root" packaging/rpm/mpitrace.spec
+	for package in "$stage"/rpm/RPMS/*/*.rpm; do
+		mv "$package" dist/
+		echo "dist: dist/${package##*/}"
+	done
+else
+	echo "dist: without rpmbuild there is no .rpm" >&2
+fi
+
 if ! command -v dpkg-deb >/dev/null; then
 	echo "dist: without dpkg-deb there is no .deb" >&2
 	exit 0
 fi
 mv "$stage/root/usr/share/zsh/"{site-functions,vendor-completions}
 mv "$stage/root/usr/share/doc/mpitrace/"{LICENSE,copyright}
-gzip -9n "$stage/root/usr/share/man/man1/mpitrace.1"
 mkdir "$stage/root/DEBIAN"
 cat >"$stage/root/DEBIAN/control" <<CONTROL
 Package: mpitrace

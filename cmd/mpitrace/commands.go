@@ -16,6 +16,7 @@ func commands() []command {
 		scalingCommand,
 		mergeCommand,
 		redactCommand,
+		pruneCommand,
 		doctorCommand,
 		completionCommand(),
 		manCommand(),

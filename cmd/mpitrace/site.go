@@ -48,12 +48,7 @@ func (s *siteSettings) declare() *pflag.FlagSet {
 		}
 		return nil
 	})
-	keys.Func("spool-size", "", func(text string) error {
-		if s.spool.Limits.Size = 0; text == "0" {
-			return nil
-		}
-		return (*sizeValue)(&s.spool.Limits.Size).Set(text)
-	})
+	keys.Func("spool-size", "", func(text string) error { return setSpoolSize(&s.spool.Limits, text) })
 	keys.Func("spool-age", "", func(text string) (err error) {
 		s.spool.Limits.Age, err = spool.ParseAge(text)
 		return err
@@ -85,9 +80,13 @@ func settleSite(user, site confFile) (s siteSettings, err error) {
 
 // configureRank answers a rank in site mode. It has no stderr, so doctor tells what goes wrong here.
 func configureRank() error {
-	s, err := settleSite(userFile(), siteFile())
+	site := siteFile()
+	s, err := settleSite(userFile(), site)
 	if err != nil {
 		return err
+	}
+	if site.problems != nil {
+		s.spool.Limits = spool.Limits{} // the wrong line may be a limit far above the default
 	}
 	return launch.Configure(s.Options, s.spool)
 }
@@ -105,9 +104,9 @@ func describeSite() doctor.Site {
 }
 
 // siteSpool returns what the site's file alone says of the spool.
-func siteSpool() (dir string, limits spool.Limits) {
+func siteSpool() (dir string, limits spool.Limits, mistakes error) {
 	var s siteSettings
 	site := siteFile()
 	s.declare().VisitAll(func(f *pflag.Flag) { site.applyTo(f) })
-	return s.spool.Dir, s.spool.Limits
+	return s.spool.Dir, s.spool.Limits, errors.Join(site.problems...)
 }

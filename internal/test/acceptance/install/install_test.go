@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mpitrace/internal/test/mpitest"
+	"mpitrace/internal/version"
 )
 
 const buildTime = 15 * time.Minute
@@ -117,7 +118,33 @@ func TestDist(t *testing.T) {
 			dpkg --root="$0" --log=/dev/null --force-depends,not-root,bad-path --install *.deb`, root).In(dist).OK(t)
 		mpitrace := filepath.Join(root, "usr/bin/mpitrace")
 		wantRecorded(t, record(t, mpitrace).With("CC=false").Unprivileged(), mpitrace)
+		wantSiteFiles(t, filepath.Join(root, "usr"))
 	})
+	t.Run("rpm", func(t *testing.T) {
+		mpitest.NeedProgram(t, "rpm")
+		root := mpitest.Dir(t)
+		query := `rpm --dbpath "$0/db" -qp --queryformat '%{NAME} %{VERSION}\n[%{FILEUSERNAME} %{FILEMODES:perms} %{FILENAMES}\n]' --requires *.rpm`
+		mpitest.Command("sh", "-c", query, root).In(dist).OK(t).WantOutput(t,
+			"mpitrace "+version.String(), "glibc >= 2.28", "root -rwxr-xr-x /usr/bin/mpitrace\n", "/usr/share/man/man1/mpitrace.1.gz")
+		mpitest.Command("sh", "-ec", `umask 022; rpm2cpio "$0"/*.rpm | cpio -id --quiet; chmod -R a+rX usr`, dist).In(root).OK(t)
+		mpitrace := filepath.Join(root, "usr/bin/mpitrace")
+		wantRecorded(t, record(t, mpitrace).With("CC=false").Unprivileged(), mpitrace)
+		wantSiteFiles(t, filepath.Join(root, "usr"))
+	})
+}
+
+func wantSiteFiles(t *testing.T, prefix string) {
+	t.Helper()
+	mpitest.Command("diff", "-r", mpitest.Path("packaging/site"), filepath.Join(prefix, "share/mpitrace")).OK(t)
+	mpitest.Command("test", "-x", filepath.Join(prefix, "share/mpitrace/task-prolog.sh")).OK(t)
+}
+
+func TestTheCondaRecipeHasThisVersion(t *testing.T) {
+	recipe, err := os.ReadFile(mpitest.Path("packaging/conda/recipe.yaml"))
+	mpitest.Must(t, err)
+	if release, _, _ := strings.Cut(version.String(), "+"); !strings.Contains(string(recipe), fmt.Sprintf("version: %q", release)) {
+		t.Errorf("the recipe does not name version %s", release)
+	}
 }
 
 func wantOldGlibc(t *testing.T, path string) {
