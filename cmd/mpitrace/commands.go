@@ -14,6 +14,7 @@ func commands() []command {
 		dumpCommand,
 		compareCommand,
 		scalingCommand,
+		fleetCommand,
 		mergeCommand,
 		redactCommand,
 		pruneCommand,

@@ -50,9 +50,13 @@ type sideBySide struct {
 }
 
 func (s *sideBySide) declare(flags *pflag.FlagSet, plots string) {
+	s.declareForms(flags, plots)
+	s.completeCode = declareCodeRules(flags, &s.code)
+}
+
+func (s *sideBySide) declareForms(flags *pflag.FlagSet, plots string) {
 	flags.BoolVar(&s.asJSON, "json", false, "write JSON instead of text")
 	flags.Var((*pathValue)(&s.page), "html", "also write `FILE`, a page with "+plots)
-	s.completeCode = declareCodeRules(flags, &s.code)
 }
 
 func (s *sideBySide) read(paths []string) ([][]*compare.Run, error) {

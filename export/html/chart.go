@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"mpitrace/internal/present/words"
@@ -76,6 +77,17 @@ func (s scale) ticks(most int, label func(value float64) string) []tick {
 		ticks = append(ticks, tick{s.at(value), label(value)})
 	}
 	return ticks
+}
+
+// linearAxis is an upright axis from zero, in round steps.
+func linearAxis(most float64, spell func(float64) string) (at func(value float64) float64, _ []tick) {
+	const steps = 5
+	most = max(most, 1e-9)
+	step := math.Pow(10, math.Floor(math.Log10(most/steps)))
+	round := []float64{1, 2, 2.5, 5, 10, 20}
+	step *= round[slices.IndexFunc(round, func(f float64) bool { return f*step*steps >= most })]
+	y := scale{0, math.Ceil(most/step - 1e-3), plotBottom, plotTop}
+	return func(value float64) float64 { return y.at(value / step) }, y.ticks(steps, func(n float64) string { return spell(n * step) })
 }
 
 // sizeCurve is the bandwidth of one kind of call at several sizes, smallest first.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 
 	"mpitrace/analyze/scaling"
 	text "mpitrace/internal/present/textreport"
@@ -79,17 +78,7 @@ func newRankChart(points []*scaling.Point, spell func(float64) string) rankChart
 	return c
 }
 
-// linearUpTo gives the chart an axis from zero, in round steps.
-func (c *rankChart) linearUpTo(most float64) {
-	const steps = 5
-	most = max(most, 1e-9)
-	step := math.Pow(10, math.Floor(math.Log10(most/steps)))
-	round := []float64{1, 2, 2.5, 5, 10, 20}
-	step *= round[slices.IndexFunc(round, func(f float64) bool { return f*step*steps >= most })]
-	y := scale{0, math.Ceil(most/step - 1e-3), plotBottom, plotTop}
-	c.y = func(value float64) float64 { return y.at(value / step) }
-	c.YTicks = y.ticks(steps, func(n float64) string { return c.spell(n * step) })
-}
+func (c *rankChart) linearUpTo(most float64) { c.y, c.YTicks = linearAxis(most, c.spell) }
 
 func (c *rankChart) curve(name string, value func(i int) float64) curve {
 	line := curve{Series: len(c.Legend)}
