@@ -94,12 +94,27 @@ func programTrends(jobs []*Job, isNew func(*Job) bool) (trends []trend) {
 			shows := func(j *Job) bool { return shown[j] }
 			t := newTrend(Change{Program: program[0].name(), Sign: sign}, counted, isNew, shows)
 			if t.Before.Jobs > 0 && t.After.Jobs > 0 && t.Before.Troubled+t.After.Troubled > 0 {
-				t.surprise = surpriseOf(divide(counted, func(j *Job) class { return class{j.Owner, j.sizeClass()} }), isNew, shows)
+				t.surprise = surpriseOf(divide(withoutPastReruns(counted, shows), func(j *Job) class { return class{j.Owner, j.sizeClass()} }), isNew, shows)
 				trends = append(trends, t)
 			}
 		}
 	}
 	return trends
+}
+
+// withoutPastReruns counts once the troubled jobs of a user that follow each other on the same hosts,
+// if a later job went well. Trouble that lasts counts in full.
+func withoutPastReruns(jobs []*Job, shows func(*Job) bool) (kept []*Job) {
+	for _, own := range divide(jobs, func(j *Job) string { return j.Owner }) {
+		over := false
+		for i, j := range slices.Backward(own) {
+			over = over || !shows(j)
+			if rerun := i > 0 && shows(j) && shows(own[i-1]) && own[i-1].HostNames == j.HostNames; !rerun || !over {
+				kept = append(kept, j)
+			}
+		}
+	}
+	return kept
 }
 
 func newTrend(change Change, jobs []*Job, isNew, shows func(*Job) bool) trend {
