@@ -132,6 +132,9 @@ func jobsOf(entry spool.Entry, now time.Time) (jobs []*fleet.Job, err error) {
 func summariesOf(entry spool.Entry, now time.Time) ([]trace.Summary, error) {
 	const writtenWithin = 2 * time.Minute
 	file, err := entry.OpenSummary()
+	if errors.Is(err, fs.ErrNotExist) && entry.Parts {
+		file, err = entry.OpenParts()
+	}
 	if err != nil {
 		return nil, err
 	}

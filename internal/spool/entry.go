@@ -67,6 +67,20 @@ func (e Entry) OpenSummary() (*os.File, error) {
 	return parts.open(layout.SummaryFile, e.Owner)
 }
 
+// OpenParts opens the parts folder, for a reader that follows no link in it.
+func (e Entry) OpenParts() (*os.File, error) {
+	dir, err := e.folder()
+	if err != nil {
+		return nil, err
+	}
+	defer dir.close()
+	parts, err := dir.enter(e.stem+layout.Suffix, unix.O_RDONLY, e.Owner)
+	if err != nil {
+		return nil, err
+	}
+	return parts.File, nil
+}
+
 // Running reports whether the recording was written so lately that its job seems to run.
 func (e Entry) Running(now time.Time) bool {
 	const pulsedWithin, summedUpWithin = 2 * time.Minute, 15 * time.Minute

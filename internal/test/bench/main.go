@@ -35,6 +35,7 @@ var sections = []section{
 	{"million", "Verdict on a hang of a million ranks (simulated)", benchMillion},
 	{"cluster", "64 real ranks on 16 lab hosts", benchCluster},
 	{"preflight", "Preflight of 16 lab hosts, healthy and with each fault", benchPreflight},
+	{"fleet", "Many jobs summed up (made summaries, and copies of a format 1 trace)", benchFleet},
 }
 
 func main() {
