@@ -99,7 +99,7 @@ func newReport(m *model.Model, findings []report.Finding) *report.Report {
 		addPlaces(m, r)
 		addScope(m, r)
 	}
-	addOrigin(m, r)
+	addOrigin(m.Job, r)
 	addLinks(r)
 	r.LostCoreSeconds = lostCoreSeconds(m, r)
 	r.Jobs = []report.JobOutcome{listing(r)}

@@ -13,39 +13,42 @@ import (
 
 // Summaries returns the summary of each job of a trace.
 func Summaries(t *trace.Trace, opts Options) ([]trace.Summary, error) {
-	_, all, err := TraceAndSummaries(t, "", opts)
-	return all, err
-}
-
-// TraceAndSummaries is Trace and Summaries for the cost of one.
-func TraceAndSummaries(t *trace.Trace, id string, opts Options) (*report.Report, []trace.Summary, error) {
 	var all []trace.Summary
-	r, err := eachJob(t, id, opts, func(r *report.Report) {
+	_, err := eachJob(t, "", opts, func(r *report.Report) {
 		s := r.Summary()
 		s.Partial = s.Partial || len(t.Warnings) > 0
 		all = append(all, s)
 	})
-	if err != nil {
-		return nil, nil, err
+	return all, err
+}
+
+// Outline reports only who runs what in a job that is running. It needs the state of just one host,
+// and its cost does not grow with the job.
+func Outline(job *trace.Job) *report.Report {
+	r := &report.Report{Job: job.ID, Ranks: job.Size, Outcome: report.Running, Live: true}
+	for rank := range job.Ranks {
+		r.Program = cmp.Or(r.Program, rank.Name())
+		r.Seconds = max(r.Seconds, time.Duration(job.StateTime(rank)-rank.Start).Seconds())
 	}
-	return r, all, nil
+	addOrigin(job, r)
+	return r
 }
 
 // addOrigin says who ran what, where and when.
-func addOrigin(m *model.Model, r *report.Report) {
-	r.Command, r.Cores, r.HostNames = cmp.Or(m.Command(), m.Program), m.Cores(), []string{}
-	named, part := map[string]bool{}, m.Job.Hosts[0].Part
-	for _, h := range m.Job.Hosts {
+func addOrigin(job *trace.Job, r *report.Report) {
+	r.Command, r.Cores, r.HostNames = cmp.Or(model.Command(job), r.Program), model.Cores(job), []string{}
+	named, part := map[string]bool{}, job.Hosts[0].Part
+	for _, h := range job.Hosts {
 		r.User, r.BatchJob, part = cmp.Or(r.User, h.User), cmp.Or(r.BatchJob, h.BatchJob), min(part, h.Part)
 		if !named[h.Name] {
 			named[h.Name], r.HostNames = true, append(r.HostNames, h.Name)
 		}
 	}
-	if start := m.Started(); start > 0 {
+	if start := model.Started(job); start > 0 {
 		r.Started = time.Unix(0, start).UTC().Truncate(time.Second)
 	}
 	r.Run = fmt.Sprintf("%016x", uint64(part))
-	if run := m.Job.Run; run != nil {
+	if run := job.Run; run != nil {
 		r.Run, r.RecordedBy = fmt.Sprintf("%016x", run.Start), run.Version
 	}
 }

@@ -130,6 +130,10 @@ func TestAllOutputsGiveTheSameFigures(t *testing.T) {
 				}
 			}
 			checkClosingSummary(t, opened.Jobs[0], source.Report, text)
+			checkStoredSummary(t, opened, source.Report)
+			origin := "run on " + string(trace.MakeHostList(source.Report.HostNames)) + ", from 2025-03-01 12:00:00 UTC"
+			wantIn(t, "the text", text, origin)
+			wantIn(t, "the page", htmlText(page), origin)
 			if name == "completed" {
 				wantIn(t, "the page", htmlText(page), "Parallel efficiency "+words.Percent(source.Report.Efficiency.Parallel, 1))
 			}
@@ -162,6 +166,26 @@ func checkClosingSummary(t *testing.T, job *trace.Job, full *report.Report, text
 	}
 	if got, want := full.Time.MPI/full.Time.Seconds, full.Timeline.MPISeconds/full.Timeline.Seconds; math.Abs(got-want) > 0.001 {
 		t.Errorf("MPI's share is %.4f in the summary, and %.4f in the timeline", got, want)
+	}
+}
+
+// checkStoredSummary wants what a summary shares with the JSON report to be equal, once it is read back.
+func checkStoredSummary(t *testing.T, opened *trace.Trace, full *report.Report) {
+	t.Helper()
+	file := must(trace.AppendSummaries([]byte(trace.Preamble), must(analyze.Summaries(opened, analyze.Options{}))))
+	stored := must(trace.ReadSummaries(bytes.NewReader(file), int64(len(file))))[0]
+	got, want := decode[map[string]any](string(must(json.Marshal(stored)))), decode[map[string]any](string(must(json.Marshal(full))))
+	want["lost"] = want["lost_core_seconds"]
+	for _, key := range strings.Fields("job program command seconds ranks cores hosts outcome efficiency lost") {
+		if !reflect.DeepEqual(got[key], want[key]) {
+			t.Errorf("the summary's %s is %v, and the report's %v", key, got[key], want[key])
+		}
+	}
+	if stored.Started != full.Started.UnixNano() || !slices.Equal(stored.HostNames.Names(), slices.Sorted(slices.Values(full.HostNames))) {
+		t.Errorf("the summary has %d on %s, and the report %v on %v", stored.Started, stored.HostNames, full.Started, full.HostNames)
+	}
+	if len(full.Findings) > 0 && (stored.Kind != string(full.Findings[0].Kind) || stored.Verdict != full.Findings[0].Summary.String()) {
+		t.Errorf("the summary's verdict is %s: %s, and the report's %+v", stored.Kind, stored.Verdict, full.Findings[0])
 	}
 }
 

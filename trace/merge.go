@@ -20,6 +20,20 @@ const maxRepeatedState = 8 << 20
 // keeps the liveness that is given for a part, or else the one that its source has. The summaries
 // of the sources may no longer hold, so it has only those that are given.
 func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness, summaries ...Summary) (warnings []string, err error) {
+	return merge(w, sources, liveness, func(*archive) []Summary { return summaries })
+}
+
+// SumUp makes the summaries of a trace, which it must not close or keep.
+type SumUp func(*Trace) []Summary
+
+// MergeSummed is Merge with summaries that are made from just what the sealed trace will hold.
+func MergeSummed(w io.Writer, sources []layout.File, liveness map[PartID]Liveness, sumUp SumUp) (warnings []string, err error) {
+	return merge(w, sources, liveness, func(a *archive) []Summary {
+		return sumUp(assemble(&archive{chunks: slices.Clone(a.chunks)}, false))
+	})
+}
+
+func merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness, sumUp func(*archive) []Summary) (warnings []string, err error) {
 	a, err := scanSources(sources, false)
 	if err != nil {
 		return nil, err
@@ -37,11 +51,11 @@ func Merge(w io.Writer, sources []layout.File, liveness map[PartID]Liveness, sum
 			c.flags = c.flags&^livenessFlags | uint8(now)<<livenessShift
 		}
 	}
-	chunks := sealOrder(slices.DeleteFunc(a.chunks, func(c chunk) bool { return c.kind == kindSummary }))
 	var summed []byte
-	if len(summaries) > 0 {
+	if summaries := sumUp(a); len(summaries) > 0 {
 		summed, _ = AppendSummaries(nil, summaries) // a trace of too many jobs goes without
 	}
+	chunks := sealOrder(slices.DeleteFunc(a.chunks, func(c chunk) bool { return c.kind == kindSummary }))
 
 	seal := header{kind: kindSeal, to: Time(len(Preamble) + headerSize + len(summed) + sizeOf(chunks))}
 	head := make([]byte, headerSize)

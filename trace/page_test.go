@@ -71,7 +71,7 @@ func TestTheFormatPageHasEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := cborMaps{}
-	for _, record := range []Record{&Run{}, &Host{}, &Pulse{}, &NetworkLog{}, &SampleLog{}} {
+	for _, record := range []any{&Summary{}, &Run{}, &Host{}, &Pulse{}, &NetworkLog{}, &SampleLog{}} {
 		want.describe(reflect.TypeOf(record))
 	}
 	listed := cborMaps{}

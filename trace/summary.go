@@ -92,13 +92,19 @@ func (s *Summary) CoreSeconds() float64 { return float64(s.Cores) * s.Seconds }
 // AsOf returns the summary as it holds at some time. Once it has expired nothing shows that the job
 // is still there, nor how it ended.
 func (s *Summary) AsOf(now time.Time) Summary {
-	aged := *s
 	if s.Live && s.Expires != 0 && now.UnixNano() > s.Expires {
-		if aged.Live = false; aged.Outcome == "running" {
-			aged.Outcome = "unknown"
-		}
+		return s.Abandoned()
 	}
-	return aged
+	return *s
+}
+
+// Abandoned returns the summary of a job that is no longer followed.
+func (s *Summary) Abandoned() Summary {
+	left := *s
+	if left.Live = false; left.Outcome == "running" {
+		left.Outcome = "unknown"
+	}
+	return left
 }
 
 // Supersedes reports whether s is a later summary of the same job as another.

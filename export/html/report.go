@@ -29,17 +29,17 @@ const (
 // reportPage is what report.tmpl shows.
 type reportPage struct {
 	verdict
-	Program, Started string
-	Selection        string
-	Stretch          string // that the history covers
-	HistoryCut       bool
-	Graph            *graph
-	Timeline         *timeline
-	Matrix           *matrix
-	Bandwidth        *chart
-	Sites            []siteRow
-	OmittedSites     int
-	Output           []string
+	Program, Origin string
+	Selection       string
+	Stretch         string // that the history covers
+	HistoryCut      bool
+	Graph           *graph
+	Timeline        *timeline
+	Matrix          *matrix
+	Bandwidth       *chart
+	Sites           []siteRow
+	OmittedSites    int
+	Output          []string
 }
 
 // verdict is the top of any page.
@@ -66,7 +66,7 @@ func Write(w io.Writer, source export.Source) (notices []string, err error) {
 		return nil, err
 	}
 	page := reportPage{
-		verdict: verdictOf(job), Program: job.Report.Program, Started: job.Wall(0).UTC().Format("2006-01-02 15:04:05 UTC"),
+		verdict: verdictOf(job), Program: job.Report.Program, Origin: text.Origin(job.Report),
 		Stretch: job.Report.Stretch(), HistoryCut: job.Report.HistoryCut, Output: job.Report.Output,
 		Selection: job.String(), Graph: newGraph(job.Report), Timeline: newTimeline(job),
 		Matrix: newMatrix(job.Report), Bandwidth: bandwidthChart(bandwidths(job.Report.Timeline.TransfersBySize())),

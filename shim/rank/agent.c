@@ -28,7 +28,7 @@ static struct {
 	char socket_name[80]; /* of the recording, and once that is known, of the job */
 	char porter[80];      /* the socket of what starts agents outside the rank's container, or empty */
 	int timeout_ms;
-	bool catches_crashes, wants_checks;
+	bool catches_crashes, wants_checks, exits_on_stall;
 	void (*offer_tracer)(pid_t);
 	struct kept_fd connection;
 } agent;
@@ -41,6 +41,9 @@ static bool is_set(const char *recording, const char *name) {
 bool mt_catches_crashes(void) { return agent.catches_crashes; }
 
 bool mt_wants_checks(void) { return agent.wants_checks; }
+
+/* Ranks are told of --kill-on-stall only where no mpitrace command wraps the launcher. */
+bool mt_exits_on_stall(void) { return agent.exits_on_stall; }
 
 /* The agent gets the rank's environment, without what would load other tools into it. It is a
  * copy, since the program may have changed its own when another agent is needed. It has room for
@@ -104,6 +107,7 @@ const char *mt_configure_agent(const struct preload *preload) {
 	if (!read_setting(recording, "agent", agent.path, sizeof agent.path)) return RECORDING_VARIABLE " is damaged";
 	agent.catches_crashes = !is_set(recording, "nocatch");
 	agent.wants_checks = is_set(recording, "check");
+	agent.exits_on_stall = is_set(recording, "kill");
 	agent.offer_tracer = preload->offer_tracer;
 	/* Where there is an output, rank 0's agent also seals the trace. */
 	agent.timeout_ms = FLUSH_TIMEOUT_MS + (read_setting(recording, "output", path, sizeof path) ? SEAL_TIMEOUT_MS : 0);

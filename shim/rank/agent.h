@@ -10,6 +10,7 @@ void mt_await_flush(void);
 bool mt_ask_for_flush(void); /* safe in a signal handler, since it starts no other agent */
 bool mt_catches_crashes(void);
 bool mt_wants_checks(void);
+bool mt_exits_on_stall(void);
 void mt_close_agent_fds(void);
 
 #endif

@@ -1,5 +1,6 @@
 /* Shows the agent the registers of the thread that ends the rank, and keeps its stack in place meanwhile. */
 #define _GNU_SOURCE
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -53,7 +54,21 @@ IN_HANDLER void note_signal(const siginfo_t *info, const ucontext_t *context, bo
 	mt_ask_for_flush();
 }
 
+/* A stalled rank may hold any lock, so nothing of the program or the library runs any more. */
+IN_HANDLER void exit_for_stall(int number) {
+	(void)number;
+	syscall(SYS_exit_group, MT_STALL_STATUS);
+}
+
+/* The signal is left to a program that has a use for it. */
+static void offer_stall_exit(void) {
+	struct sigaction present;
+	if (!sigaction(MT_STALL_SIGNAL, NULL, &present) && present.sa_handler == SIG_DFL)
+		sigaction(MT_STALL_SIGNAL, &(struct sigaction){.sa_handler = exit_for_stall}, NULL);
+}
+
 void mt_watch_signals(const struct preload *preload) {
+	if (mt_exits_on_stall()) offer_stall_exit();
 	if (mt_catches_crashes()) preload->watch_signals(note_signal);
 }
 

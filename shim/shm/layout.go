@@ -262,6 +262,9 @@ const (
 	Ending = 0x65
 	Flush  = 0x66
 
+	StallSignal = 0x3d
+	StallStatus = 0x7c
+
 	HelloAt    = 0x10000
 	NotesAt    = 0x30000
 	SkippedAt  = 0xb0000

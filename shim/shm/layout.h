@@ -46,6 +46,9 @@ enum {
 /* What a rank asks of its agent, in one byte. Only MT_FLUSH is answered, once all is in the trace. */
 enum { MT_DRAIN = 'd', MT_ENDING = 'e', MT_FLUSH = 'f' };
 
+/* The real-time signal with which an agent asks a rank to exit with the status of a stall. */
+enum { MT_STALL_SIGNAL = 61, MT_STALL_STATUS = 124 };
+
 /* Peers that are not ranks, and other special values, as package trace numbers them. */
 enum { MT_NO_PEER = -1, MT_ANY_SOURCE = -2, MT_PROC_NULL = -3, MT_IS_ROOT = -4, MT_OUTSIDE_JOB = -5, MT_INVALID_PEER = -6 };
 enum { MT_ANY_TAG = -1, MT_UNKNOWN_SIZE = -1, MT_WORLD = 1 };

@@ -56,6 +56,9 @@ const (
 	Ending = C.MT_ENDING
 	Flush  = C.MT_FLUSH
 
+	StallSignal = C.MT_STALL_SIGNAL
+	StallStatus = C.MT_STALL_STATUS
+
 	HelloAt    = C.MT_HELLO_AT
 	NotesAt    = C.MT_NOTES_AT
 	SkippedAt  = C.MT_SKIPPED_AT

@@ -7,8 +7,8 @@ import (
 )
 
 // Command returns the program of the lowest rank and, for an interpreter, its script.
-func (m *Model) Command() string {
-	for r := range m.Job.Ranks {
+func Command(job *trace.Job) string {
+	for r := range job.Ranks {
 		switch {
 		case r.Script != "":
 			return path.Base(r.Program) + " " + path.Base(r.Script)
@@ -21,30 +21,31 @@ func (m *Model) Command() string {
 
 // Started returns when the first rank made its first MPI call, or else when a host was first seen,
 // in nanoseconds since 1970. It is zero where no host read its clock.
-func (m *Model) Started() (first int64) {
+func Started(job *trace.Job) (first int64) {
 	note := func(at int64) {
 		if first == 0 || at < first {
 			first = at
 		}
 	}
-	for _, h := range m.Job.Hosts {
+	for _, h := range job.Hosts {
 		if len(h.Clock) == 0 {
 			continue
 		}
-		if !m.Job.HasRanks() {
+		if !job.HasRanks() {
 			note(h.Clock[0].Wall)
 		}
+		clock := h.WallClock()
 		for _, r := range h.Ranks {
-			note(m.wall(r.Rank, r.Start))
+			note(clock.Nanos(r.Start))
 		}
 	}
 	return first
 }
 
 // Cores counts one for each rank, or for each of its busy threads that could have a CPU.
-func (m *Model) Cores() int {
-	cores, counts := m.Job.Size, map[string]int{}
-	for r := range m.Job.Ranks {
+func Cores(job *trace.Job) int {
+	cores, counts := job.Size, map[string]int{}
+	for r := range job.Ranks {
 		if u := r.Usage; threaded(u) {
 			if counts[u.CPUs] == 0 {
 				counts[u.CPUs] = max(CoreCount(ParseCPUs(u.CPUs)), 1)

@@ -10,6 +10,7 @@ import (
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
+	"mpitrace/trace"
 )
 
 // Verdict writes how the job fared and why, on one screen.
@@ -94,6 +95,26 @@ func overview(r *report.Report) string {
 	return text
 }
 
+// Origin returns "python3 solve.py, run by ann as batch job 4711 on n[01-16], from 2026-03-01 09:30:00 UTC".
+func Origin(r *report.Report) string {
+	const longestHosts = 60
+	text := cmp.Or(r.Command, "unknown program") + ", run"
+	if r.User != "" {
+		text += " by " + r.User
+	}
+	if r.BatchJob != "" {
+		text += " as batch job " + r.BatchJob
+	}
+	hosts := string(trace.MakeHostList(r.HostNames))
+	if len(hosts) > longestHosts || hosts == "" {
+		hosts = cmp.Or(words.List(r.HostNames), "unknown hosts")
+	}
+	if text += " on " + hosts; !r.Started.IsZero() {
+		text += ", from " + r.Started.Format("2006-01-02 15:04:05 UTC")
+	}
+	return text
+}
+
 func (p *page) functions(r *report.Report) {
 	const most = 15
 	if len(r.Functions) == 0 {
@@ -127,6 +148,10 @@ func (p *page) coverage(r *report.Report) {
 	p.heading("The trace")
 	item := func(text string) { p.labelled(term.Plain, "  ", text) }
 	item(overview(r))
+	item(Origin(r))
+	if r.KilledOnStall {
+		item("--kill-on-stall ended the job")
+	}
 	had, lacked := []string{"MPI calls"}, []string{}
 	if r.Attached {
 		had, lacked = []string{"/proc"}, []string{"no MPI calls"}

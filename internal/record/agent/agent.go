@@ -57,6 +57,7 @@ type agent struct {
 	history      *historyQueue
 	sockets      *sockets.Watcher
 	machine      trace.Machine
+	user         string
 	sources      []*runner
 	symbolizer   *runner
 	socketReader *runner
@@ -162,7 +163,7 @@ func (a *agent) createStore() store {
 func (a *agent) start(s store) {
 	a.store, a.history = s, &historyQueue{store: s}
 	a.sockets = sockets.Start(sockets.Options{BPF: a.recording.BPF, Now: a.clock.Now})
-	a.machine = process.Machine()
+	a.machine, a.user = process.Machine(), process.User()
 	a.progress.moved = a.clock.Now()
 	a.addHostSources()
 	if a.adopting {

@@ -35,8 +35,8 @@ type progress struct {
 	observed trace.Time // when the last pulse read the ranks
 
 	// frozen is when the job was found to be given up by --kill-on-stall.
-	frozen     trace.Time
-	terminated bool
+	frozen   trace.Time
+	endSteps int // that have been taken since
 }
 
 func (a *agent) jobSize() (size int) {

@@ -34,7 +34,7 @@ func (a *agent) final() bool {
 
 // snapshot shares nothing that the loop changes while it is written.
 func (a *agent) snapshot() *trace.Host {
-	host := &trace.Host{Machine: a.machine, StallAfter: a.recording.StallAfter, Continues: a.continues}
+	host := &trace.Host{Machine: a.machine, User: a.user, StallAfter: a.recording.StallAfter, Continues: a.continues}
 	host.Suspensions = slices.Clone(a.progress.suspensions.spans)
 	comms := map[trace.CommID]*trace.Comm{}
 	numbers := map[int32]bool{}
@@ -44,7 +44,7 @@ func (a *agent) snapshot() *trace.Host {
 			a.problem("several processes have the same rank, and only the first is shown: does the launcher suit the MPI library?")
 			continue
 		}
-		numbers[r.state.Rank] = true
+		numbers[r.state.Rank], host.BatchJob = true, cmp.Or(host.BatchJob, r.hello.BatchJob)
 		r.state.End, r.state.Process, r.state.Setup = r.end, r.process, setupIndex(host, r)
 		if r.stacks.progress == r.state.Progress {
 			r.state.Process.Tasks, r.state.Process.Children = r.stacks.tasks, r.stacks.children

@@ -94,6 +94,7 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 	}
 	defer s.release()
 	defer forgetTelling(recording)
+	s.rank0 = rank0
 	s.findRankOutput(rank0)
 	if stderr != nil {
 		s.speakThrough(stderr)
@@ -103,7 +104,6 @@ func Supervise(recording config.Recording, _ string, rank0 int, hostDone <-chan 
 		s.keepOutputSoFar()
 		// A batch system kills this process together with the last rank.
 		_ = s.writeTrace(recording.Parts)
-		cancelSlurmStep(rank0)
 	})
 	<-hostDone
 	stopWatching()

@@ -43,7 +43,9 @@ func (s *session) finish() {
 	}
 	defer t.Close()
 	missing := slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return missingRanks(job) != nil && leftInit(job) })
-	if s.seal(folders, active) && len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
+	if !s.seal(folders, active) {
+		s.sumUpUnsealed(t)
+	} else if len(active) == 0 && (!missing || s.recording.Parts == s.folder()) {
 		s.removeParts()
 	}
 	s.summarize(t)
@@ -159,7 +161,7 @@ func (s *session) writeTrace(folders ...string) error {
 	case size > parts.SpaceIn(filepath.Dir(s.output)).ForState(s.recording.KeepFree):
 		return fmt.Errorf("there is no space left for a copy of its %s, with %s kept free", words.Size(size), words.Size(s.recording.KeepFree))
 	}
-	draft, _, err := parts.SealDraft(s.output, s.summaries, folders...) // the summary gives the same warnings
+	draft, _, err := parts.SealDraft(s.output, s.sumUpSealed, folders...) // the summary gives the same warnings
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 	"mpitrace/internal/record/attach"
 	"mpitrace/internal/record/launch/child"
 	"mpitrace/internal/record/parts"
+	recorded "mpitrace/internal/record/process"
+	"mpitrace/shim/fingerprint"
 	"mpitrace/trace"
 	"mpitrace/trace/layout"
 )
@@ -183,18 +185,26 @@ func (w *hostsWatch) wholeJobs() map[string]bool {
 func (w *hostsWatch) tell(l attach.Starting, wait *hostsWait) {
 	reporter := &watcher{session: w.session}
 	headline := l.Name + " has waited for its hosts for " + words.Duration(wait.launch.Waited)
+	var acting *action
 	if r, err := reporter.analyze(wait.job); err == nil {
 		reporter.tell(r, headline)
+		acting = w.act(r)
 	} else {
 		say(w.messages, "warning: %s, and there is no diagnosis: %v", headline, err)
 	}
 	if !wait.launch.Killed {
 		return
 	}
+	if acting != nil {
+		w.announceGrace()
+	}
 	say(w.messages, "ending the job, as --kill-on-stall asks")
 	child.SetStatus(stallStatus)
 	if launcher, lives := readProcessTable().find(l.PID); lives {
-		w.terminating.Go(target{roots: []process{launcher}}.terminate)
+		w.terminating.Go(func() {
+			acting.await()
+			target{roots: []process{launcher}}.terminate()
+		})
 	}
 }
 
@@ -242,6 +252,7 @@ func (s *session) launchPart(job string) *parts.Store {
 func (s *session) writeLaunch(store *parts.Store, launch trace.Launch, start time.Time) {
 	// Sealing reports a disk that takes nothing.
 	_ = store.WriteState(&trace.Host{
+		User: recorded.User(), BatchJob: fingerprint.BatchJob(os.Environ()),
 		Launch: &launch, StallAfter: s.recording.StallAfter, Final: true, Clock: []trace.ClockSample{{Wall: start.UnixNano()}},
 	})
 }

@@ -2,7 +2,9 @@ package launch
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
@@ -49,19 +51,60 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reas
 		}
 	}
 
+	state := w.jobs[job.ID]
+	if w.recording.OnStall != "" && !state.actedOn(job) {
+		c := causeOf(r)
+		w.tell(r, "no progress for "+words.Seconds(job.Quiet.Seconds()))
+		state.action, state.told = w.act(r), &c
+		w.announceGrace()
+		w.keepOutputSoFar()
+		return "" // a later look ends the job, if it is still stalled
+	}
 	for id := range targets {
 		w.freeze(id)
 	}
 	if frozen, err := w.analyze(job.ID); err == nil {
 		r = w.mostTelling(frozen)
 	}
-	w.tell(r, "no progress for "+words.Seconds(job.Quiet.Seconds()))
+	if state.action == nil || state.told == nil || *state.told != causeOf(r) {
+		w.tell(r, "no progress for "+words.Seconds(job.Quiet.Seconds()))
+	} else {
+		w.keeper.note(r)
+	}
 	say(w.messages, "ending the job, as --kill-on-stall asks")
 	w.beforeKill()
-	for _, target := range targets {
-		w.terminating.Go(target.terminate)
-	}
+	w.end(slices.Collect(maps.Values(targets)), job.Silent == nil && job.Unseen == 0)
 	return ""
+}
+
+// agentsTime is how long agents take to end their ranks with the status of a stall.
+const agentsTime = 6 * time.Second
+
+// end terminates frozen jobs. Under "mpitrace exec" the launcher's status is that of the ranks, so
+// there the agents come first, if every rank has one.
+func (w *watcher) end(targets []target, allHeard bool) {
+	w.terminating.Go(func() {
+		if w.rank0 != 0 {
+			if allHeard && w.ranksEndWithin(agentsTime) {
+				return
+			}
+			cancelSlurmStep(w.rank0)
+		}
+		for _, target := range targets {
+			w.terminating.Go(target.terminate)
+		}
+	})
+}
+
+func (w *watcher) ranksEndWithin(limit time.Duration) bool {
+	for start := time.Now(); time.Since(start) < limit; {
+		pulses := w.pulses()
+		if !slices.ContainsFunc(pulses, func(p trace.Pulse) bool { return p.Alive > 0 }) {
+			return true
+		}
+		time.Sleep(50*time.Millisecond + time.Duration(len(pulses))*time.Millisecond)
+	}
+	return false
 }
 
 // spared says why a stalled job must not be ended, or is empty. r may be nil.

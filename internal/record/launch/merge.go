@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"mpitrace/analyze/report"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/record/parts"
 	"mpitrace/trace"
@@ -27,7 +28,8 @@ func Merge(output string, inputs []string, messages io.Writer) error {
 		return fmt.Errorf("cannot write %s: it is a folder, pipe or device", output)
 	}
 	// Nothing is touched until the inputs have proved good.
-	draft, warnings, err := parts.MergeDraft(output, sources...)
+	sumUp := func(t *trace.Trace) []trace.Summary { return summariesWithin(mergeAllowance, t, report.CodeRules{}) }
+	draft, warnings, err := parts.MergeDraft(output, sumUp, sources...)
 	if err != nil {
 		return err
 	}

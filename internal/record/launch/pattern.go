@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mpitrace/internal/record/launch/child"
+	"mpitrace/shim/fingerprint"
 )
 
 var (
@@ -53,7 +54,7 @@ func expandPattern(pattern string, values map[string]string) string {
 // patternValues returns what each symbol stands for. Under "mpitrace exec", execID names the job,
 // and since all ranks must arrive at one name, host and task are the first of the step.
 func patternValues(execID string) map[string]string {
-	job := cmp.Or(firstSet("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_ENCLOSING_ID", "JOB_ID"), execID, strconv.Itoa(child.RelayPID()))
+	job := cmp.Or(fingerprint.BatchJob(os.Environ()), execID, strconv.Itoa(child.RelayPID()))
 	index := cmp.Or(firstSet("SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "LSB_JOBINDEX"), noArrayIndex)
 	values := map[string]string{
 		"j": job, "J": job, "s": "batch", "A": cmp.Or(os.Getenv("SLURM_ARRAY_JOB_ID"), job), "a": index, "b": index[len(index)-1:],

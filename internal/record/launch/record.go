@@ -18,11 +18,12 @@ import (
 	"mpitrace/internal/record/parts"
 	"mpitrace/internal/version"
 	"mpitrace/shim/config"
+	"mpitrace/shim/shm"
 	"mpitrace/trace"
 )
 
 // stallStatus is the exit status after --kill-on-stall, as that of timeout(1).
-const stallStatus = 124
+const stallStatus = shm.StallStatus
 
 // A session is one recording, from the claim on its name to the sealed trace.
 type session struct {
@@ -30,6 +31,8 @@ type session struct {
 	recording config.Recording
 	run       trace.Run
 	argv      []string // of the launcher; nil under "mpitrace exec"
+	rank0     int      // its pid, under "mpitrace exec"
+	keeper    *keeper
 	messages  io.Writer
 	earlier   earlierFiles
 	tails     jobOutput

@@ -41,13 +41,20 @@ type watched struct {
 	told      *cause        // of the present stall, if it was reported
 	nextStall time.Duration // the quiet at which it is diagnosed again
 	nextWait  time.Duration // the wait at which a deadlock among some ranks is looked for
+	action    *action       // the last run of --on-stall
+}
+
+// actedOn reports whether --on-stall has run for the present stall. A checkpoint that it set off
+// may have passed for progress, but then the same call still waits.
+func (w *watched) actedOn(job *stall.Job) bool {
+	return w.action != nil && (w.told != nil || job.LongestWait >= time.Since(w.action.started))
 }
 
 // watch diagnoses stalls until the function that it returns is called. That also waits for the
 // jobs that are being ended. beforeKill is called when a job has been frozen, and is about to be ended.
 func (s *session) watch(beforeKill func()) (stop func()) {
 	s.watchFolder()
-	stopping := make(chan struct{})
+	stopping, stopKeeping := make(chan struct{}), s.keepSummaries()
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer s.recoverPanic()
@@ -73,6 +80,7 @@ func (s *session) watch(beforeKill func()) (stop func()) {
 	return func() {
 		close(stopping)
 		watching.Wait()
+		stopKeeping()
 	}
 }
 
@@ -119,6 +127,7 @@ func (w *watcher) review(jobs []*stall.Job) {
 		mayKill := w.recording.KillOnStall && job.Stalled && spared(job, nil) == ""
 		switch {
 		case w.killed[job.ID]: // together with an earlier one
+		case w.recording.KillOnStall && state.action.holdsKill():
 		case job.Stalled && (job.Quiet >= state.nextStall || mayKill):
 			w.diagnoseStall(job, jobs)
 		case job.Quiet < w.recording.StallAfter/2 && job.LongestWait >= max(state.nextWait, w.recording.StallAfter):
@@ -194,12 +203,16 @@ func (w *watcher) diagnoseStall(job *stall.Job, all []*stall.Job) {
 		return
 	case known && after > 0 && len(r.Findings) > 0:
 		say(w.messages, "no progress for %s, with the same cause as before: %s", quiet, r.Findings[0].Summary)
+		w.keeper.note(r)
 	default:
 		w.tell(r, "no progress for "+quiet)
 		w.keepOutputSoFar()
 		if w.recording.KillOnStall {
 			say(w.messages, "--kill-on-stall spares the job, because %s", reason)
 		}
+	}
+	if state.told == nil && !state.action.running() {
+		state.action = w.act(r)
 	}
 	state.told, w.worthAfter[c] = &c, 2*job.Quiet
 }
@@ -250,4 +263,5 @@ func (w *watcher) tell(r *report.Report, headline string) {
 	if w.recording.Quiet { // its owner has named no trace, and a kill may prevent the summary
 		say(w.messages, "for the report, run: mpitrace analyze %s", words.Shell(display(w.output)))
 	}
+	w.keeper.note(r)
 }

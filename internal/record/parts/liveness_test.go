@@ -89,7 +89,7 @@ func TestAJobThatIsMergedWhileItRunsStaysRunning(t *testing.T) {
 }
 
 func merge(t *testing.T, output, input string) {
-	draft, _, err := MergeDraft(output, input)
+	draft, _, err := MergeDraft(output, nil, input)
 	mpitest.Must(t, err)
 	mpitest.Must(t, os.Rename(draft, output))
 }

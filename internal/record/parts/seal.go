@@ -85,29 +85,34 @@ func Seal(output string, inputs ...string) (warnings []string, err error) {
 
 // SealDraft joins parts folders, folders of single hosts and sealed traces into a Draft. The inputs
 // stay: see Remove. What is given twice counts once. The warnings say what was damaged.
-func SealDraft(output string, summaries []trace.Summary, inputs ...string) (draft string, warnings []string, err error) {
+// sumUp may be nil, for a trace without summaries.
+func SealDraft(output string, sumUp trace.SumUp, inputs ...string) (draft string, warnings []string, err error) {
 	found, err := layout.Find(inputs, false)
 	if err != nil {
 		return "", nil, err
 	}
-	return writeDraft(found, output, nil, summaries)
+	return writeDraft(found, output, nil, sumUp)
 }
 
 // MergeDraft is SealDraft for a job that may still run, which the trace then says.
-func MergeDraft(output string, inputs ...string) (draft string, warnings []string, err error) {
+func MergeDraft(output string, sumUp trace.SumUp, inputs ...string) (draft string, warnings []string, err error) {
 	found, liveness, err := trace.Probe(inputs, false)
 	if err != nil {
 		return "", nil, err
 	}
-	return writeDraft(found, output, liveness, nil)
+	return writeDraft(found, output, liveness, sumUp)
 }
 
-func writeDraft(l *layout.Listing, output string, liveness map[trace.PartID]trace.Liveness, summaries []trace.Summary) (draft string, warnings []string, err error) {
+func writeDraft(l *layout.Listing, output string, liveness map[trace.PartID]trace.Liveness, sumUp trace.SumUp) (draft string, warnings []string, err error) {
 	if len(l.Unread) > 0 {
 		return "", nil, l.Unread[0]
 	}
 	draft, err = Draft(output, func(w io.Writer) error {
-		warnings, err = trace.Merge(w, l.Files, liveness, summaries...)
+		if sumUp == nil {
+			warnings, err = trace.Merge(w, l.Files, liveness)
+		} else {
+			warnings, err = trace.MergeSummed(w, l.Files, liveness, sumUp)
+		}
 		return err
 	})
 	return draft, warnings, err

@@ -78,10 +78,7 @@ func TestExecKillsOnStall(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		ranks := mpitest.Mpitrace(t, "exec").Arg(killOnStall...).Arg("--", lib.Compile(t, stuck)).Args
-		run := lib.Mpirun(t, 3, ranks...).Run(t).WantOutput(t, "150 MiB", "ending the job")
-		if run.Status == 0 {
-			t.Errorf("a killed job succeeded: %v", run)
-		}
+		run := lib.Mpirun(t, 3, ranks...).Run(t).WantOutput(t, "150 MiB", "ending the job").WantStatus(t, 124)
 		wantNothingLeft(t, run.Process)
 		wantStuckBroadcast(t, run.Analyze(t))
 	})
