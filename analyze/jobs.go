@@ -3,7 +3,6 @@ package analyze
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"mpitrace/analyze/internal/model"
 	"mpitrace/analyze/internal/threshold"
@@ -19,15 +18,8 @@ func Trace(t *trace.Trace, id string, opts Options) (*report.Report, error) {
 }
 
 func eachJob(t *trace.Trace, id string, opts Options, visit func(*report.Report)) (*report.Report, error) {
-	if len(t.Jobs) == 0 {
-		return nil, errors.New("the trace holds no MPI rank")
-	}
-	if id != "" && !slices.ContainsFunc(t.Jobs, func(job *trace.Job) bool { return job.ID == id }) {
-		ids := make([]string, len(t.Jobs))
-		for i, job := range t.Jobs {
-			ids[i] = job.ID
-		}
-		return nil, fmt.Errorf("the trace has no job %q, only %s", id, words.List(ids))
+	if _, err := Select(t, id); err != nil {
+		return nil, err
 	}
 	var chosen *report.Report
 	var jobs []report.JobOutcome
@@ -45,6 +37,32 @@ func eachJob(t *trace.Trace, id string, opts Options, visit func(*report.Report)
 	chosen.Jobs = jobs
 	chosen.MarkPartial(t.Warnings...)
 	return chosen, nil
+}
+
+// Select returns the job with the given ID, or with an empty one all jobs. There is at least one.
+func Select(t *trace.Trace, id string) ([]*trace.Job, error) {
+	if len(t.Jobs) == 0 {
+		return nil, errors.New("the trace holds no MPI rank")
+	}
+	if id == "" {
+		return t.Jobs, nil
+	}
+	ids := make([]string, len(t.Jobs))
+	for i, job := range t.Jobs {
+		if ids[i] = job.ID; job.ID == id {
+			return []*trace.Job{job}, nil
+		}
+	}
+	return nil, fmt.Errorf("the trace has no job %q, only %s", id, words.List(ids))
+}
+
+// JobOf reports on one job of a trace as Trace does, but neither analyses nor lists the others.
+func JobOf(t *trace.Trace, job *trace.Job, opts Options) (*report.Report, error) {
+	r, err := jobAmong(job, Tied(job, t.Jobs), opts)
+	if err == nil {
+		r.MarkPartial(t.Warnings...)
+	}
+	return r, err
 }
 
 // SetUpGrace is what a job gets to start up, however soon it counts as stalled.

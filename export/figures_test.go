@@ -22,6 +22,7 @@ import (
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
+	"mpitrace/export/tables"
 	"mpitrace/internal/present/textreport"
 	"mpitrace/internal/present/words"
 	"mpitrace/internal/test/randomjob"
@@ -118,6 +119,12 @@ func TestAllOutputsGiveTheSameFigures(t *testing.T) {
 			wantSame(t, "Perfetto", drawn, sites, func(c *call) { c.bytes = 0 })
 			wantSame(t, "OTLP", otlpCalls(spans), drawn, whole)
 			wantSame(t, "the dump", dumped, drawn, func(c *call) { c.waiting = 0 })
+			for _, format := range []tables.Format{tables.Parquet, tables.CSV} {
+				read, _ := exporttest.Tables(t, format, source)
+				wantSame(t, "the table totals", tableCalls(read["totals"]), sites, whole)
+				wantSame(t, "the table calls", tableCalls(read["calls"]), drawn, whole)
+				checkTables(t, read, source.Report)
+			}
 
 			for _, f := range analysis.Functions {
 				wantIn(t, "the text", text, fmt.Sprint(f.Name, " ", words.Number(f.Calls), " ", words.Size(f.Bytes), " ", words.Seconds(f.Seconds)))
@@ -141,6 +148,39 @@ func TestAllOutputsGiveTheSameFigures(t *testing.T) {
 				checkHalos(t, analysis, text, page, dumped)
 			}
 		})
+	}
+}
+
+// checkTables holds the tables that have no calls to the report.
+func checkTables(t *testing.T, read map[string][]exporttest.Row, r *report.Report) {
+	t.Helper()
+	if job := read["jobs"][0]; job["outcome"] != string(r.Outcome) || decode[float64](job["seconds"]) != r.Seconds ||
+		r.Efficiency != nil && decode[float64](job["parallel_efficiency"]) != r.Efficiency.Parallel {
+		t.Errorf("the table jobs has %v", job)
+	}
+	if len(read["findings"]) != len(r.Findings) {
+		t.Fatalf("the table findings has %v", read["findings"])
+	}
+	for i, f := range r.Findings {
+		for _, line := range report.Lines(slices.Concat(f.Evidence, f.Advice, []report.Statement{f.Summary})) {
+			wantIn(t, "the table findings", oneLine(fmt.Sprint(read["findings"][i])), line)
+		}
+	}
+	var received int64
+	for _, m := range read["messages"] {
+		received += m.Int("bytes")
+	}
+	if sent := r.Timeline.Traffic.Bytes; len(sent) == 2 && uint64(received) != sent[0][1]+sent[1][0] {
+		t.Errorf("the table messages has %d bytes, and the traffic is %d", received, sent)
+	}
+	sampled := map[string]time.Duration{}
+	for _, s := range read["samples"] {
+		sampled[s["function"]] += time.Duration(s.Int("weight_ns"))
+	}
+	for _, f := range r.Profile {
+		if got := sampled[f.Function]; (got - nanos(f.Seconds)).Abs() > time.Microsecond {
+			t.Errorf("the table samples has %v in %s, want %+v", got, f.Function, f)
+		}
 	}
 }
 

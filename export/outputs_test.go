@@ -18,6 +18,7 @@ import (
 
 	"mpitrace/export"
 	"mpitrace/export/dump"
+	"mpitrace/export/internal/exporttest"
 	"mpitrace/trace"
 )
 
@@ -152,6 +153,15 @@ func otlpCalls(output string) (all []call) {
 		if strings.HasPrefix(s.Name, "MPI_") {
 			all = append(all, single(s.Name, values["mpi.site"], integer(values["mpi.bytes"]), integer(values["mpi.failed_polls"]),
 				time.Duration(integer(s.EndTimeUnixNano)-integer(s.StartTimeUnixNano)), time.Duration(integer(values["mpi.waiting_ns"]))))
+		}
+	}
+	return all
+}
+
+func tableCalls(rows []exporttest.Row) (all []call) {
+	for _, r := range rows {
+		if r.Int("calls") > 0 {
+			all = append(all, call{r["call"], r["site"], r.Int("calls"), r.Int("bytes"), time.Duration(r.Int("time_ns")), time.Duration(r.Int("waiting_ns"))})
 		}
 	}
 	return all

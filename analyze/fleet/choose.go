@@ -74,9 +74,9 @@ func (f Filter) hasHost() func(*Job) bool {
 	}
 }
 
-// distinct returns the best copy of each job, in the order of their starts. What one user's file says
+// Distinct returns the best copy of each job, in the order of their starts. What one user's file says
 // never replaces what another's says.
-func distinct(all []*Job) (jobs []*Job) {
+func Distinct(all []*Job) (jobs []*Job) {
 	all = slices.Clone(all)
 	slices.SortStableFunc(all, func(a, b *Job) int {
 		return cmp.Or(trueFirst(a.User == a.Owner, b.User == b.Owner), trueFirst(!a.Live, !b.Live), cmp.Compare(b.Written, a.Written),

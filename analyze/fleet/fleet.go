@@ -38,7 +38,7 @@ type Options struct {
 // Analyze judges the jobs. skipped tells of the files that gave none.
 func Analyze(all []*Job, skipped Skipped, opts Options) *Result {
 	opts.Zone = cmp.Or(opts.Zone, time.UTC)
-	jobs := distinct(all)
+	jobs := Distinct(all)
 	r := &Result{Schema: report.Schema, Skipped: skipped, Copies: len(all) - len(jobs), Notes: []string{}, zone: opts.Zone}
 	// A host is judged against the others, and a time against that before it, so each of those
 	// filters waits until its comparison has been given the jobs.

@@ -20,6 +20,7 @@ import (
 	"mpitrace/export/otlp"
 	"mpitrace/export/perfetto"
 	"mpitrace/export/pprof"
+	"mpitrace/export/tables"
 	"mpitrace/internal/present/term"
 	"mpitrace/internal/present/words"
 	"mpitrace/trace"
@@ -36,6 +37,8 @@ type format struct {
 	fill func(dir string, source export.Source) (notices []string, err error)
 	// opens is the one of them that a reader is given, if any.
 	opens string
+	// tables is for a format that takes any number of jobs.
+	tables tables.Format
 }
 
 var formats = []format{
@@ -45,6 +48,8 @@ var formats = []format{
 	{name: "perfetto", suffix: ".perfetto.json", about: "a timeline for ui.perfetto.dev", write: perfetto.Write},
 	{name: "pprof", suffix: ".pb.gz", about: "time, waiting, calls and bytes by stack, for 'go tool pprof'", write: pprof.Write},
 	otf2Format("traces"),
+	{name: "parquet", suffix: ".parquet", about: "tables for DuckDB, Spark or pandas", tables: tables.Parquet},
+	{name: "csv", suffix: ".csv", about: "the same tables, for a spreadsheet or a script", tables: tables.CSV},
 }
 
 const withOutputUsage = "include the job's kept output, which may hold secrets"
@@ -55,6 +60,9 @@ func exportCommand() command {
 	var help strings.Builder
 	help.WriteString("Formats, with the file that run.trace becomes unless -o names another:\n\n")
 	for _, f := range formats {
+		if f.tables != "" {
+			f.suffix = tablesSuffix + "/"
+		}
 		fmt.Fprintf(&help, "  %-10s %-18s %s\n", f.name, "run"+f.suffix, f.about)
 	}
 	help.WriteString(`
@@ -64,6 +72,11 @@ stay, and the rest are folded into summaries. The command says how many.
   mpitrace export --format html run.trace
   mpitrace export --format otlp --endpoint http://localhost:4318 run.trace
   mpitrace export --format perfetto --ranks 0-3 --from 10s --to 12s run.trace
+  mpitrace export -o messages.csv run.trace
+  mpitrace export --format parquet -o site /var/spool/mpitrace
+
+Tables fold nothing, and have all jobs of a trace. They also take a spool, other folders or
+several traces, and are then partitioned by date. A repeated export adds only what is new.
 
 OTLP honours the OTEL_* variables, such as OTEL_EXPORTER_OTLP_ENDPOINT and
 OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
@@ -73,11 +86,12 @@ OTEL_EXPORTER_OTLP_HEADERS. OTEL_EXPORTER_OTLP_PROTOCOL=grpc selects gRPC.`)
 		setup: func(flags *pflag.FlagSet) runFunc {
 			e := new(exporter)
 			flags.StringVarP(&e.format, "format", "f", "", "the `FORMAT`: "+formatNames())
-			flags.VarP((*pathValue)(&e.output), "output", "o", "write to `FILE`, or with - to stdout")
+			flags.VarP((*pathValue)(&e.output), "output", "o", "write to this `PATH`, or with - to stdout")
 			flags.StringVar(&e.endpoint, "endpoint", "", "send OTLP to this `URL`")
 			e.declare(flags, "the one that fared worst")
 			flags.IntVar(&e.budget, "max-spans", 0, fmt.Sprintf("fold calls past `N` spans (default %d for otlp, %d for html, %d for perfetto)",
 				otlp.DefaultBudget, html.DefaultBudget, perfetto.DefaultBudget))
+			flags.Func("tables", "only the tables in this `LIST`, of "+strings.Join(tableNames(tables.All), ", "), e.addTables)
 			flags.BoolVar(&e.withOutput, "with-output", false, withOutputUsage)
 			e.completeCode = declareCodeRules(flags, &e.code)
 			return e.run
@@ -97,6 +111,7 @@ type exporter struct {
 	selector
 	format, output, endpoint string
 	budget                   int
+	tables                   []*tables.Table
 	withOutput               bool
 	code                     report.CodeRules
 	completeCode             func() error
@@ -104,6 +119,9 @@ type exporter struct {
 
 func (e *exporter) run(args []string) error {
 	f, err := e.chooseFormat()
+	if err == nil && f.tables != "" {
+		return e.exportTables(f.tables, args)
+	}
 	if err = cmp.Or(err, e.check(args), e.completeCode()); err != nil {
 		return err
 	}
@@ -134,7 +152,7 @@ func (e *exporter) run(args []string) error {
 	defer t.Close()
 	notices, err := e.export(t, f, stem(input), sends)
 	for _, notice := range notices {
-		fmt.Fprintln(os.Stderr, "mpitrace:", term.Safe(notice))
+		tell(notice)
 	}
 	return err
 }
@@ -159,6 +177,8 @@ func (e *exporter) chooseFormat() (format, error) {
 		return format{}, usagef("metrics are of the whole job, so they take no --ranks, --from, --to or --max-spans")
 	case e.endpoint != "" && name != "otlp" && name != prometheusFormat.name:
 		return format{}, usagef("--endpoint is for --format otlp or prometheus")
+	case len(e.tables) > 0 && formats[i].tables == "":
+		return format{}, usagef("--tables is for --format parquet or csv")
 	case e.endpoint != "" && e.output != "":
 		return format{}, usagef("-o writes a file instead of sending to --endpoint; give one of them")
 	case formats[i].name == "otf2" && e.budget != 0:

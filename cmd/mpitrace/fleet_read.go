@@ -28,13 +28,15 @@ type fleetFiles struct {
 	// running has the jobs that have neither ended nor hung. They count as skipped.
 	running []*fleet.Job
 	skipped fleet.Skipped
+	// entries has the recordings of the jobs, by path.
+	entries map[string]spool.Entry
 }
 
 func readFleet(folders []string, now time.Time) *fleetFiles {
 	// Enough to hide the latency of a shared file system. Each may hold the state of a trace without a summary.
 	const mostAtOnce = 4
 	var (
-		found   fleetFiles
+		found   = fleetFiles{entries: map[string]spool.Entry{}}
 		readers errgroup.Group
 		lock    sync.Mutex
 		failed  = map[*int][]fleet.SkippedFile{}
@@ -46,7 +48,7 @@ func readFleet(folders []string, now time.Time) *fleetFiles {
 			lock.Lock()
 			defer lock.Unlock()
 			if err == nil {
-				err = found.add(jobs)
+				found.entries[entry.Path], err = entry, found.add(jobs)
 			}
 			if err != nil {
 				count := found.counterOf(err)

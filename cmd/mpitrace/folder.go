@@ -48,7 +48,7 @@ func writeFolderUnderFreeName(stem, suffix string, fill func(draft string) error
 	name = stem + suffix
 	err = withDraft(".", name, fill, func(draft string, hashes map[string]string) error {
 		for n := 1; ; n++ {
-			if _, err := os.Lstat(name); err != nil || len(readManifest(name)) > 0 {
+			if !exists(name) || len(readManifest(name)) > 0 {
 				if err := install(draft, name, hashes); !errors.Is(err, errNotOurs) {
 					return err
 				}
@@ -95,7 +95,7 @@ func removeDraft(draft string) {
 }
 
 func install(draft, path string, hashes map[string]string) error {
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+	if !exists(path) {
 		if err := writeManifest(draft, hashes); err != nil {
 			return err
 		}
@@ -103,12 +103,8 @@ func install(draft, path string, hashes map[string]string) error {
 	}
 	manifest := readManifest(path)
 	for name := range hashes {
-		old := filepath.Join(path, name)
-		if _, err := os.Lstat(old); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if hash, err := syncAndHash(old); err != nil || hash != manifest[name] {
-			return fmt.Errorf("won't replace %s: %w", old, errNotOurs)
+		if err := checkUnchanged(filepath.Join(path, name), manifest[name], hashes[name]); err != nil {
+			return err
 		}
 	}
 	for name := range hashes {
@@ -124,6 +120,23 @@ func install(draft, path string, hashes map[string]string) error {
 	}
 	maps.Copy(manifest, hashes)
 	return writeManifest(path, manifest)
+}
+
+// checkUnchanged fails if path holds anything but what was written there, or what is about to be. The
+// latter is left by an export that was killed before it could note the hash.
+func checkUnchanged(path, written, coming string) error {
+	if !exists(path) {
+		return nil
+	}
+	if hash, err := syncAndHash(path); err != nil || hash != written && hash != coming {
+		return fmt.Errorf("won't replace %s: %w", path, errNotOurs)
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // readManifest takes a missing or damaged manifest for an empty one, so that nothing is replaced.

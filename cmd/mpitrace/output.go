@@ -87,13 +87,12 @@ const exportMark = "user.mpitrace.sha256"
 // writeUnderFreeName is for a name that the user did not choose. It replaces only an earlier
 // export that is as it was written, and else takes run.1.html and so on.
 func writeUnderFreeName(stem, suffix string, write func(io.Writer) error) (name string, err error) {
-	name, hash := stem+suffix, sha256.New()
-	draft, err := parts.Draft(name, interruptible(func(w io.Writer) error { return write(io.MultiWriter(w, hash)) }))
+	name = stem + suffix
+	draft, err := markedDraft(name, write)
 	if err != nil {
 		return "", err
 	}
 	defer os.Remove(draft)
-	_ = unix.Setxattr(draft, exportMark, hash.Sum(nil), 0) // without it, the file is never replaced
 	for n := 1; ; n++ {
 		if isUnchangedExport(name) {
 			return name, os.Rename(draft, name)
@@ -103,6 +102,43 @@ func writeUnderFreeName(stem, suffix string, write func(io.Writer) error) (name 
 		}
 		name = parts.Numbered(stem+suffix, suffix, n)
 	}
+}
+
+func markedDraft(path string, write func(io.Writer) error) (draft string, err error) {
+	hash := sha256.New()
+	draft, err = parts.Draft(path, interruptible(func(w io.Writer) error { return write(io.MultiWriter(w, hash)) }))
+	if err == nil {
+		_ = unix.Setxattr(draft, exportMark, hash.Sum(nil), 0) // without it, the file is never replaced
+	}
+	return draft, err
+}
+
+// writeMarked is writeOutput for a file that people edit, and that checkReplaceable must know again.
+func writeMarked(path string, write func(io.Writer) error) error {
+	if isStream(path) {
+		return writeOutput(path, write)
+	}
+	draft, err := markedDraft(resolve(path), write)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	if err := checkReplaceable(path); err != nil {
+		return err
+	}
+	return os.Rename(draft, resolve(path))
+}
+
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || path == "/dev/stdout" || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+func checkReplaceable(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 || isStream(path) || isUnchangedExport(resolve(path)) {
+		return nil
+	}
+	return fmt.Errorf("won't replace %s: %w", path, errNotOurs)
 }
 
 func isUnchangedExport(path string) bool {

@@ -73,9 +73,14 @@ func spool(stream *os.File) (*os.File, error) {
 	return f, nil
 }
 
+// IsOneTrace reports whether a path stands for a trace, and not for a folder in which to look for some.
+func IsOneTrace(path string) bool {
+	return IsStream(path) || !IsFolder(path) || strings.HasSuffix(filepath.Clean(path), Suffix) || IsPartsFolder(path) || isPartFolder(path)
+}
+
 // Locate returns the trace that a path means: itself, or the only one in the folder that it names.
 func Locate(path string) (string, error) {
-	if IsStream(path) || !IsFolder(path) || strings.HasSuffix(filepath.Clean(path), Suffix) || IsPartsFolder(path) || isPartFolder(path) {
+	if IsOneTrace(path) {
 		return path, nil
 	}
 	entries, err := os.ReadDir(path)

@@ -48,9 +48,11 @@ type replay struct {
 func (r *replay) rank(rank *trace.Rank) {
 	var hole Hole
 	var held uint64
+	gapped := false // at any time, selected or not
 	host, cursor, c := r.Job.Job.Host(rank.Rank), r.Job.Job.Events(rank.Rank), &Call{ID: ID{Rank: rank.Rank}}
 	for batch := cursor.Next(); batch != nil; batch = cursor.Next() {
 		if gap := batch.Gap; gap != nil {
+			gapped = true
 			r.addGap(&hole, r.Clocks.Since(host, gap.From), r.Clocks.Since(host, gap.To))
 		}
 		for _, e := range batch.Events {
@@ -67,7 +69,7 @@ func (r *replay) rank(rank *trace.Rank) {
 		r.visit(&open)
 	}
 	returned := CallsReturned(rank)
-	if returned > held && len(hole.Spans) == 0 { // the history ends before the state does
+	if returned > held && !gapped { // the history ends before the state does
 		r.addGap(&hole, c.Exit, max(c.Exit, r.Clocks.Since(host, rank.Progress)))
 	}
 	if returned > held && len(hole.Spans) > 0 {

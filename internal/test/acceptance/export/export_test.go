@@ -119,6 +119,7 @@ func TestLAMMPS(t *testing.T) {
 		checkEveryCall(t, j.fetch(t, export(t, "otlp", run.Trace(), "--endpoint", j.grpc, "--max-spans", "9000").With(grpc).OK(t)), report)
 	})
 	t.Run("pprof", func(t *testing.T) { checkProfile(t, run.Trace(), report, "LAMMPS_NS::") })
+	t.Run("tables", func(t *testing.T) { checkTables(t, run.Trace(), report) })
 	t.Run("dump", func(t *testing.T) {
 		var calls uint64
 		for line := range strings.Lines(mpitest.Mpitrace(t, "dump", "--json", run.Trace()).OK(t).Stdout) {
