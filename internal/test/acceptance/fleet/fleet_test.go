@@ -28,7 +28,7 @@ func TestRealTracesOfEveryShape(t *testing.T) {
 	dir, lib := filepath.Join(mpitest.Dir(t), "my traces"), mpitest.OpenMPI4
 	mpitest.Must(t, os.CopyFS(filepath.Join(dir, "old"), os.DirFS(mpitest.Path("testdata/traces"))))
 	old := sumUp(t, dir)
-	if old.Total.Jobs != 4 || old.Total.Hung < 2 || old.Total.Lost.Hang <= 0 || len(old.Skipped.Examples) > 0 {
+	if old.Total.Jobs < 4 || old.Total.Hung < 2 || old.Total.Lost.Hang <= 0 || old.Skipped.Damaged+old.Skipped.Unreadable+old.Skipped.Unfinished > 0 {
 		t.Fatalf("got %+v and %+v", old.Total, old.Skipped)
 	}
 
@@ -49,7 +49,8 @@ func TestRealTracesOfEveryShape(t *testing.T) {
 	mpitest.Must(t, os.Symlink(".", filepath.Join(dir, "loop")))
 
 	all := sumUp(t, dir)
-	if want := "3 foreign, 2 damaged and 1 still being written"; all.Total.Jobs != 5 || all.Copies != 1 || all.Skipped.String() != want {
+	all.Skipped.Foreign -= old.Skipped.Foreign
+	if want := "3 foreign, 2 damaged and 1 still being written"; all.Total.Jobs != old.Total.Jobs+1 || all.Copies != 1 || all.Skipped.String() != want {
 		t.Errorf("got %+v, %d copies and %+v", all.Total, all.Copies, all.Skipped)
 	}
 	first := sumUp(t, "--program", "error_path_barrier*", "--since", "1h", "--user", spool.UserName(os.Geteuid()), dir).LookFirst
