@@ -52,7 +52,7 @@ func (r *Result) suspectFinding(s Suspect, troubled []*Job, witness string) repo
 	if s.OnlyUser == "" && 2*len(those(troubled, (*Job).broke)) > len(troubled) {
 		f.Severity = report.Error
 	}
-	f.Summary = report.Say("%s: %s %s, where chance would give %s.", s.Name(), Rate{s.Jobs, s.Troubled}, report.Text(s.Sign.Words()), Hours(s.Expected))
+	f.Summary = report.Say("%s: %s %s, where chance would give %s.", s.Name(), Rate{s.Jobs, s.Troubled}, report.Text(s.Sign.among()+s.Sign.Words()), Hours(s.Expected))
 	if s.OnlyUser != "" {
 		f.Summary = f.Summary.Then(report.Say(" This rests on the files of one user, %s.", s.OnlyUser))
 	}
@@ -114,4 +114,12 @@ func causesOf(jobs []*Job) string {
 		causes = append(causes, "others")
 	}
 	return words.List(causes)
+}
+
+// among says which jobs count, for a sign that only jobs with a finding can show.
+func (s Sign) among() string {
+	if s == Named || s == Culprit {
+		return "with such a finding "
+	}
+	return ""
 }
