@@ -71,7 +71,7 @@ func addLinks(r *report.Report) {
 // checkpoint saved of a job that died can't be seen.
 func lostCoreSeconds(m *model.Model, r *report.Report) (lost trace.CoreSeconds) {
 	cores, left := float64(r.Cores), r.Seconds
-	if r.Outcome == report.Hung {
+	if r.Stalled {
 		stalled := min(m.Quiet.Seconds(), left)
 		if !m.Job.HasRanks() || m.Sampled != nil {
 			stalled = left // no progress was ever seen

@@ -78,7 +78,7 @@ type Efficiency struct {
 
 // CoreSeconds is the time that a job's cores lost. No second counts twice.
 type CoreSeconds struct {
-	Hang    float64 `json:"hang"`    // since the last progress of a job that hung
+	Hang    float64 `json:"hang"`    // since the last progress of a job that has stalled
 	Death   float64 `json:"death"`   // all the rest of a job that failed, or in which a rank died
 	Waiting float64 `json:"waiting"` // in MPI, in any other job
 }
@@ -98,10 +98,14 @@ func (s *Summary) AsOf(now time.Time) Summary {
 	return *s
 }
 
-// Abandoned returns the summary of a job that is no longer followed.
+// Abandoned returns the summary of a job that is no longer followed. One that was last seen stalled has hung.
 func (s *Summary) Abandoned() Summary {
 	left := *s
-	if left.Live = false; left.Outcome == "running" {
+	switch left.Live = false; {
+	case left.Outcome != "running":
+	case left.Stalled:
+		left.Outcome = "hung"
+	default:
 		left.Outcome = "unknown"
 	}
 	return left

@@ -217,7 +217,7 @@ func (k *keeper) carriedOn(s trace.Summary, hosts []trace.Pulse, now time.Time) 
 		return s.Abandoned() // sealing tells how it ended
 	}
 	passed := max(now.Sub(time.Unix(0, s.Written)).Seconds(), 0)
-	if s.Seconds += passed; s.Outcome == string(report.Hung) {
+	if s.Seconds += passed; s.Stalled {
 		s.Lost.Hang += float64(s.Cores) * passed
 	}
 	return s

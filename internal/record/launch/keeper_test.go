@@ -35,7 +35,7 @@ func TestALargeJobIsFollowedByItsPulses(t *testing.T) {
 		t.Errorf("the outline is %+v", first)
 	}
 
-	first.Outcome, first.Kind = "hung", "deadlock"
+	first.Outcome, first.Kind, first.Stalled = "hung", "deadlock", true
 	k.replace([]trace.Summary{first})
 	k.refresh(now.Add(time.Minute))
 	if s := published[0]; s.Kind != "deadlock" || s.Seconds != first.Seconds+60 || s.Lost.Hang != 60*2*mostAnalysed || !s.Supersedes(&first) {

@@ -66,7 +66,7 @@ func (w *watcher) kill(job *stall.Job, all []*stall.Job, r *report.Report) (reas
 	if frozen, err := w.analyze(job.ID); err == nil {
 		r = w.mostTelling(frozen)
 	}
-	if state.action == nil || state.told == nil || *state.told != causeOf(r) {
+	if state.action == nil || state.told == nil || state.told.kind != causeOf(r).kind {
 		w.tell(r, "no progress for "+words.Seconds(job.Quiet.Seconds()))
 	} else {
 		w.keeper.note(r)

@@ -67,10 +67,10 @@ func TestAJobKilledOutrightHasASummary(t *testing.T) {
 	job := lib.Mpirun(t, 3, lib.Compile(t, stuck)).Traced(t, "--stall-after", "1s", "--on-stall", "echo begun; sleep 600").Start(t)
 	job.WaitFor(t, "on-stall: begun")
 	path := job.Trace() + ".parts/summary"
-	mpitest.Eventually(t, time.Minute, "the hang in the summary", func() bool { return summaryOf(path).Outcome == "hung" })
+	mpitest.Eventually(t, time.Minute, "the hang in the summary", func() bool { return summaryOf(path).Stalled })
 	job.KillAll()
 	s := summaryOf(path)
-	if later := s.AsOf(time.Now().Add(time.Hour)); s.Ranks != 3 || later.Live || later.Outcome != "hung" {
+	if later := s.AsOf(time.Now().Add(time.Hour)); s.Ranks != 3 || s.Lost.Hang == 0 || later.Live || later.Outcome != "hung" {
 		t.Errorf("the summary is %+v, and an hour later %+v", s, later)
 	}
 }
