@@ -12,7 +12,7 @@
 /* A sanitizer's own handler may be what has called us. */
 #define IN_HANDLER __attribute__((no_sanitize_address, no_sanitize_thread)) static
 
-enum { PAUSE_MS = 10, MAX_WAIT_MS = 4000 };
+enum { PAUSE_MS = 10, MAX_WAIT_MS = 4000, STALL_EXIT_MS = 100 };
 
 static pid_t first_thread;
 static bool goes_on; /* the first thread has been seen, and no signal is about to end it */
@@ -57,6 +57,8 @@ IN_HANDLER void note_signal(const siginfo_t *info, const ucontext_t *context, bo
 /* A stalled rank may hold any lock, so nothing of the program or the library runs any more. */
 IN_HANDLER void exit_for_stall(int number) {
 	(void)number;
+	/* Hydra kills all others as the first rank ends, so they should have stopped spinning by then. */
+	nanosleep(&(struct timespec){.tv_nsec = STALL_EXIT_MS * 1000000}, NULL);
 	syscall(SYS_exit_group, MT_STALL_STATUS);
 }
 

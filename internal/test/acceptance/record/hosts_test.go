@@ -78,7 +78,11 @@ func TestExecKillsOnStall(t *testing.T) {
 	t.Parallel()
 	onBoth(t, func(t *testing.T, lib *mpitest.Library) {
 		ranks := mpitest.Mpitrace(t, "exec").Arg(killOnStall...).Arg("--", lib.Compile(t, stuck)).Args
-		run := lib.Mpirun(t, 3, ranks...).Run(t).WantOutput(t, "150 MiB", "ending the job").WantStatus(t, 124)
+		run := lib.Mpirun(t, 3, ranks...).Run(t).WantOutput(t, "150 MiB", "ending the job")
+		// Hydra may kill a rank that has yet to exit, and then reports that.
+		if run.Status == 0 || lib == mpitest.OpenMPI4 && run.Status != 124 {
+			t.Errorf("want the status of a stall: %v", run)
+		}
 		wantNothingLeft(t, run.Process)
 		wantStuckBroadcast(t, run.Analyze(t))
 	})
