@@ -16,7 +16,7 @@ const (
 )
 
 type parquetEncoder struct {
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	columns []Column
 	// The batch of rows that the library has not got yet, with their values and the bytes of their text.
 	rows   []parquet.Row
@@ -26,7 +26,7 @@ type parquetEncoder struct {
 }
 
 func newParquet(w io.Writer, t *Table) encoder {
-	return &parquetEncoder{columns: t.Columns, out: parquet.NewWriter(w, schemaOf(t),
+	return &parquetEncoder{columns: t.Columns, out: parquet.NewGenericWriter[any](w, schemaOf(t),
 		parquet.Compression(&parquet.Zstd), parquet.PageBufferSize(64<<10), parquet.CreatedBy("mpitrace", version.String(), ""))}
 }
 
