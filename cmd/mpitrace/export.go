@@ -173,7 +173,7 @@ func (e *exporter) chooseFormat() (format, error) {
 		return format{}, usagef("give --format, one of %s", formatNames())
 	case i < 0:
 		return format{}, usagef("the format %q is none of %s", e.format, formatNames())
-	case formats[i].name == prometheusFormat.name && (e.Selection.String() != "" || e.budget != 0):
+	case formats[i].name == prometheusFormat.name && (e.String() != "" || e.budget != 0):
 		return format{}, usagef("metrics are of the whole job, so they take no --ranks, --from, --to or --max-spans")
 	case e.endpoint != "" && name != "otlp" && name != prometheusFormat.name:
 		return format{}, usagef("--endpoint is for --format otlp or prometheus")

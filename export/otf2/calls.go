@@ -148,9 +148,10 @@ type requestKey struct {
 // in a gap, or before the selected time, begins with the call that ends it.
 func (r *rankWriter) begin(t *thread, at uint64, op *operation) {
 	if op.Request == 0 {
-		if op.Kind == trace.OpSend {
+		switch op.Kind {
+		case trace.OpSend:
 			t.record(at, eventSend, op.body)
-		} else if op.Kind == trace.OpCollective {
+		case trace.OpCollective:
 			t.record(at, eventCollectiveBegin, nil)
 		}
 		return
