@@ -139,7 +139,18 @@ func TestWhatGotWorse(t *testing.T) {
 
 func TestADateWithNoJobBeforeItGivesANote(t *testing.T) {
 	r := fleet.Analyze(smallSite().Jobs, fleet.Skipped{}, fleet.Options{WorseSince: madefleet.Start})
-	if want := []string{"nothing shows what got worse: no job started before 2026-03-01"}; !slices.Equal(r.Notes, want) {
+	if want := []string{"nothing shows what got worse: no job started before 2026-03-01"}; !slices.Equal(r.Notes, want) || !r.WorseSince.IsZero() {
+		t.Errorf("got %q, and a comparison at %v", r.Notes, r.WorseSince)
+	}
+}
+
+func TestCausesOfWaitingThatRestOnTheStateAloneSaySo(t *testing.T) {
+	site := smallSite()
+	for _, j := range site.Jobs {
+		j.StateOnly = true
+	}
+	want := []string{"the history of 1 completed job was not analysed, so 'mpitrace analyze' may find other causes of waiting"}
+	if r := judge(site); !slices.Equal(r.Notes, want) {
 		t.Errorf("got %q", r.Notes)
 	}
 }

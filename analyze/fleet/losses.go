@@ -47,6 +47,10 @@ func (r *Result) sumUp(jobs []*Job) {
 	if n := r.Total.Unknown; n > 0 {
 		r.Notes = append(r.Notes, "the recording of "+words.Count(n, "job")+" just stopped, as it does after SIGKILL or the loss of a host; the time since the last summary is not counted")
 	}
+	// The cause of a hang or a death needs no history, but that of waiting does.
+	if n := len(those(jobs, func(j *Job) bool { return j.StateOnly && !j.broke() })); n > 0 {
+		r.Notes = append(r.Notes, "the history of "+words.Count(n, "completed job")+" was not analysed, so 'mpitrace analyze' may find other causes of waiting")
+	}
 }
 
 // divide returns the jobs of each key, in the order in which the keys first come.

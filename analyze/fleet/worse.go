@@ -27,12 +27,13 @@ type trend struct {
 // findWorse tests whether more jobs show a sign since a date than before: for each program, and for
 // each cause and all causes together.
 func (r *Result) findWorse(jobs []*Job, since time.Time) (findings []report.Finding) {
-	r.WorseSince = since.In(r.zone)
+	since = since.In(r.zone)
 	isNew := Filter{Since: since}.hasTime
 	if after := len(those(jobs, isNew)); after == 0 || after == len(jobs) {
-		r.Notes = append(r.Notes, "nothing shows what got worse: no job started "+map[bool]string{true: "since ", false: "before "}[after == 0]+Date(r.WorseSince))
+		r.Notes = append(r.Notes, "nothing shows what got worse: no job started "+map[bool]string{true: "since ", false: "before "}[after == 0]+Date(since))
 		return nil
 	}
+	r.WorseSince = since
 	trends := slices.Concat(siteTrends(jobs, isNew), programTrends(jobs, isNew))
 	slices.SortStableFunc(trends, func(a, b trend) int { return cmp.Compare(lostBy(b.troubled), lostBy(a.troubled)) })
 	var told []trend
