@@ -20,6 +20,7 @@ type Job struct {
 	Path string
 	// Owner is who answers for the job. The summary's User is only what the file claims.
 	Owner string
+	UID   int // of the file's owner
 	// NoTrace says that only the summary is left, and Private that the reader may not open the trace.
 	NoTrace, Private bool
 	// OneOfMany says that its trace has other jobs too.

@@ -30,16 +30,21 @@ allows, and with a date what got worse since. Files that are foreign, damaged or
 are counted and skipped. It exits with 1 if the jobs of several users hung or died of one host.
 
   mpitrace fleet --since 7d /var/spool/mpitrace
-  mpitrace fleet --host 'n[001-064]' --html fleet.html /var/spool/mpitrace`,
+  mpitrace fleet --host 'n[001-064]' --html fleet.html /var/spool/mpitrace
+  mpitrace fleet --metrics /var/lib/prometheus/node-exporter/mpitrace.prom /var/spool/mpitrace`,
 	setup: func(flags *pflag.FlagSet) runFunc {
 		var s sideBySide
 		s.declareForms(flags, "plots over time and all tables")
 		now := time.Now()
 		opts := fleet.Options{Zone: now.Location()}
 		declareFleetFilters(flags, &opts, now)
+		counters := declareFleetMetrics(flags)
 		return func(folders []string) error {
 			if err := checkFleet(folders, opts, s.page); err != nil {
 				return err
+			}
+			if counters.wanted() {
+				return counters.run(folders, now)
 			}
 			found := readFleet(folders, now)
 			if len(found.jobs) == 0 && found.skipped.Unfinished == 0 {

@@ -119,7 +119,7 @@ func jobsOf(entry spool.Entry, now time.Time) (jobs []*fleet.Job, err error) {
 	private := errors.Is(unix.Access(entry.Path, unix.R_OK), unix.EACCES)
 	for _, summary := range all {
 		j := &fleet.Job{
-			Summary: summary.AsOf(now), Path: entry.Path, Owner: owner,
+			Summary: summary.AsOf(now), Path: entry.Path, Owner: owner, UID: entry.Owner,
 			NoTrace: !entry.Sealed && !entry.Parts, Private: private, OneOfMany: len(all) > 1,
 		}
 		if believed {
