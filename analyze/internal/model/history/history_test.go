@@ -43,7 +43,14 @@ func TestMessagesAreMatchedAsByTheReference(t *testing.T) {
 					})
 				}
 			}
-			if got := steps[s.Rank][s.Index].Received; !slices.Equal(got, want) {
+			got := steps[s.Rank][s.Index].Received
+			for i, m := range got {
+				if m.Send == nil || m.Receive == nil || m.Send.Bytes != m.Bytes {
+					t.Fatalf("seed %d: %v received %+v, sent by %+v", seed, s, m, m.Send)
+				}
+				got[i].Send, got[i].Receive = nil, nil
+			}
+			if !slices.Equal(got, want) {
 				t.Fatalf("seed %d: %v received %v, want %v", seed, s, got, want)
 			}
 		}
