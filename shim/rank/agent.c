@@ -78,12 +78,12 @@ static const char *ask_installation(void) {
 	char command[PATH_MAX], *recording = strchr(entry, '=') + 1;
 	Dl_info self;
 	int pair[2];
-	pid_t pid;
+	pid_t pid = 0; /* stays so under Valgrind or QEMU, whose vfork shares no memory */
 	if (!dladdr(entry, &self) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)) return NULL;
 	snprintf(command, sizeof command, "%.*s/../../bin/mpitrace", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
 	bool started = !mt_spawn_agent(command, agent.environment, "configure", pair[1], -1, &pid);
 	close(pair[1]);
-	if (started && !await_answer(pair[0], 1000 * CONFIGURE_SECONDS)) kill(-pid, SIGKILL);
+	if (started && !await_answer(pair[0], 1000 * CONFIGURE_SECONDS) && pid > 0) kill(-pid, SIGKILL);
 	ssize_t room = entry + sizeof entry - recording, length = recv(pair[0], recording, room, MSG_DONTWAIT);
 	close(pair[0]);
 	if (length <= 0 || length == room) return NULL;
