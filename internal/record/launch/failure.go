@@ -42,23 +42,27 @@ func TellFailure(recording config.Recording, pid int) {
 }
 
 // tellOnce calls tell, unless some host has. Others wait for that, since their end would end the
-// job. The mark is empty until the verdict is out.
-func tellOnce(recording config.Recording, tell func() (told bool)) {
+// job, and take over if it fails. The mark is empty until the verdict is out.
+func tellOnce(recording config.Recording, tell func() (told bool)) (told bool) {
 	path := tellingMark(recording)
-	mark, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err == nil {
-		defer mark.Close()
-		if tell() {
-			_, _ = mark.WriteString("told\n") // others merely wait longer
-		} else {
-			_ = os.Remove(path)
+	for start := time.Now(); time.Since(start) < tellingWait; time.Sleep(50 * time.Millisecond) {
+		mark, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			if told = tell(); told {
+				_, _ = mark.WriteString("told\n") // others merely wait longer
+			} else {
+				_ = os.Remove(path)
+			}
+			_ = mark.Close()
+		}
+		if !errors.Is(err, fs.ErrExist) {
+			return told
+		}
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+			return true
 		}
 	}
-	for start := time.Now(); errors.Is(err, fs.ErrExist) && time.Since(start) < tellingWait; time.Sleep(50 * time.Millisecond) {
-		if info, err := os.Stat(path); err != nil || info.Size() > 0 {
-			return
-		}
-	}
+	return false
 }
 
 func tellingMark(recording config.Recording) string {

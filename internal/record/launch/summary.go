@@ -23,7 +23,10 @@ func (s *session) summarize(t *trace.Trace) {
 		return
 	}
 	if s.recording.Quiet && looksTroubled(r, t) {
-		tellOnce(s.recording, func() bool { s.speakUp(); return true })
+		// This is the last chance, should the mark be stuck or the disk be too full for it.
+		if !tellOnce(s.recording, func() bool { s.speakUp(); return true }) {
+			s.speakUp()
+		}
 	}
 	_ = textreport.Summary(s.messages, r.Disclosed(), display(s.output)) // there is nowhere else to say it
 }
