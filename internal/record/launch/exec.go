@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -45,6 +46,10 @@ func prepareRank(opts Options) (injection, error) {
 
 // runOf names the recording of a job alike in all of its ranks.
 func runOf(job string) string {
+	// A requeued job keeps its ID, and counts its steps anew.
+	if step := os.Getenv("SLURM_STEP_ID"); step != "" && strings.HasSuffix(job, os.Getenv("SLURM_JOB_ID")+"."+step) {
+		job += " " + os.Getenv("SLURM_RESTART_COUNT")
+	}
 	// Open MPI 4 has only 16 bits for a job's name, but also gives each job a random key.
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, os.Geteuid(), job, os.Getenv("OMPI_MCA_orte_precondition_transports"))))
 }
