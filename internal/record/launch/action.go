@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,7 +100,7 @@ func runAction(command *exec.Cmd, r *report.Report, messages io.Writer) error {
 	}
 	command.Stdin, command.Stdout, command.Stderr = input, end, end
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	err = command.Start()
+	err = startUnblocked(command)
 	_ = end.Close() // the command has its own
 	passedOn := make(chan struct{})
 	go func() {
@@ -115,6 +116,18 @@ func runAction(command *exec.Cmd, r *report.Report, messages io.Writer) error {
 	case <-time.After(time.Second): // it has left a process behind
 	}
 	return err
+}
+
+// startUnblocked keeps an agent's blocked signals from the command, whose alarms would never ring.
+func startUnblocked(command *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var none, before unix.Sigset_t
+	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &none, &before); err != nil {
+		return err
+	}
+	defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }()
+	return command.Start()
 }
 
 // reportFile holds the report in memory. Unlike a pipe, it is whole however late it is read.

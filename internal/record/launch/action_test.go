@@ -2,11 +2,15 @@ package launch
 
 import (
 	"bytes"
+	"io"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"mpitrace/analyze/report"
 )
@@ -19,6 +23,18 @@ func TestACommandNeedNotReadAndCannotFlood(t *testing.T) {
 	}
 	if lines := strings.Count(messages.String(), "mpitrace: on-stall: "); lines != mostActionLines {
 		t.Errorf("%d lines were passed on", lines)
+	}
+}
+
+func TestACommandHasNoSignalBlocked(t *testing.T) {
+	runtime.LockOSThread() // the thread ends with the test, and its mask with it
+	var alarm unix.Sigset_t
+	alarm.Val[0] = 1 << (unix.SIGALRM - 1)
+	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &alarm, nil); err != nil {
+		t.Fatal(err)
+	}
+	if err := runAction(exec.Command("grep", "-q", `^SigBlk:\s*0*$`, "/proc/self/status"), new(report.Report), io.Discard); err != nil {
+		t.Error(err)
 	}
 }
 
