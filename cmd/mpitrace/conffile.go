@@ -32,11 +32,11 @@ var (
 
 // readConfFile returns a file's entries, and an error for each line that is none. A file that
 // can't be reached has neither: a home folder may be missing, or another user's.
-func readConfFile(path string) (entries []entry, problems []error) {
+func readConfFile(path string, mustOwn bool) (entries []entry, problems []error) {
 	if !reachable(path) {
 		return nil, nil
 	}
-	text, err := readSmallText(path)
+	text, err := readSmallText(path, mustOwn)
 	if err != nil {
 		return nil, []error{err}
 	}
@@ -60,14 +60,19 @@ func reachable(path string) bool {
 	return err == nil
 }
 
-func readSmallText(path string) (string, error) {
+func readSmallText(path string, mustOwn bool) (string, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return "", errors.Join(err, fmt.Errorf("%s is a folder, pipe or device", path))
+	}
+	// Where HOME is /tmp, anybody could leave a command there for on-stall.
+	if owner := int(info.Sys().(*syscall.Stat_t).Uid); mustOwn && owner != 0 && owner != os.Geteuid() {
+		return "", fmt.Errorf("%s belongs to another user: set XDG_CONFIG_HOME to a folder of your own", path)
 	}
 	text, err := io.ReadAll(io.LimitReader(file, maxConfFile+1))
 	switch {

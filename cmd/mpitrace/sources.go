@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"mpitrace/export/otlp"
 )
 
 const confName = "mpitrace.conf"
@@ -63,16 +65,22 @@ func userFile() confFile {
 }
 
 func loadConfFile(from source, path string) confFile {
-	entries, problems := readConfFile(path)
+	entries, problems := readConfFile(path, from == fromUserFile)
 	file := confFile{source: from, path: path, problems: problems}
 	for _, e := range entries {
 		if err := e.check(from); err != nil {
 			file.problems = append(file.problems, fmt.Errorf("%s:%d: %s: %w", path, e.line, e.key, err))
-		} else {
+		} else if from != fromSiteFile || !e.divertsHeaders() {
 			file.entries = append(file.entries, e)
 		}
 	}
 	return file
+}
+
+// divertsHeaders holds of an endpoint that would get the tokens which a user keeps for another.
+func (e entry) divertsHeaders() bool {
+	return e.key == "otlp" && otlp.Traces.HasHeadersForAnother(e.value) ||
+		e.key == "metrics" && strings.Contains(e.value, "://") && otlp.Metrics.HasHeadersForAnother(e.value)
 }
 
 // check tries an entry by itself, so that a wrong one spoils no other.

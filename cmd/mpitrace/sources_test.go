@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"mpitrace/internal/test/mpitest"
 )
 
 func confOf(t *testing.T, from source, text string) confFile {
@@ -93,6 +95,29 @@ func TestAUserOptsOutOrIn(t *testing.T) {
 	} {
 		if _, err := settleSite(confOf(t, fromUserFile, c.user), confOf(t, fromSiteFile, "spool = /spool\n"+c.site)); (err == nil) != c.recorded {
 			t.Errorf("%+v gives %v", c, err)
+		}
+	}
+}
+
+func TestAnotherUsersFileIsRefused(t *testing.T) {
+	mpitest.NeedRoot(t)
+	path := confOf(t, fromUserFile, "on-stall = true").path
+	mpitest.Must(t, os.Chown(path, 61002, -1))
+	if file := loadConfFile(fromUserFile, path); file.entries != nil || len(file.problems) != 1 {
+		t.Errorf("got %+v", file)
+	}
+}
+
+func TestTheSitesEndpointsGetNoHeadersForAnother(t *testing.T) {
+	const conf = "spool = /spool\notlp = http://localhost:1\nmetrics = http://localhost:1/otlp"
+	t.Setenv("OTEL_EXPORTER_OTLP_HEADERS", "token=mine")
+	for own, sent := range map[string]bool{"": false, "http://localhost:2": false, "http://localhost:1": true} {
+		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", own)
+		if s, err := settleSite(confFile{}, confOf(t, fromSiteFile, conf)); err != nil || (s.OTLP != "") != sent || (s.Metrics != "") != sent {
+			t.Errorf("with headers for %q: %+v, %v", own, s, err)
+		}
+		if s, err := settleSite(confOf(t, fromUserFile, conf), confFile{}); err != nil || s.OTLP == "" || s.Metrics == "" {
+			t.Errorf("the user's own endpoints give %+v, %v", s, err)
 		}
 	}
 }

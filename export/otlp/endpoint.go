@@ -18,6 +18,16 @@ import (
 // DefaultEndpoint returns the endpoint that the OTEL_* variables name, if any.
 func (s Signal) DefaultEndpoint() string { return s.setting("ENDPOINT") }
 
+// HasHeadersForAnother reports whether the variables have headers, and do not name this endpoint's server.
+func (s Signal) HasHeadersForAnother(endpoint string) bool {
+	given, err := s.parseEndpoint(endpoint)
+	if err != nil || s.setting("HEADERS") == "" {
+		return false
+	}
+	own, err := s.parseEndpoint("")
+	return err != nil || own.Scheme != given.Scheme || own.Host != given.Host
+}
+
 // CheckEndpoint says what is wrong with an endpoint's spelling or protocol, without connecting.
 func (s Signal) CheckEndpoint(endpoint string) error {
 	d, err := s.newDelivery(endpoint, 0)
