@@ -70,10 +70,8 @@ func TestTaskProlog(t *testing.T) {
 	for name, launcher := range map[string]string{"srun": srun, "mpirun": mpirun} {
 		t.Run("hung under "+name, func(t *testing.T) {
 			job := sbatch(t, c, in, "MPITRACE_STALL_AFTER=1s "+launcher+lib.Compile(t, stuck), `echo "status $?"`)
-			log := job.await(t, "job.trace'\n")
-			if !strings.Contains(log, "150 MiB") || !strings.Contains(log, in.traces(job.id)[0]) {
-				t.Errorf("want the verdict and the trace in:\n%s", log)
-			}
+			job.await(t, "150 MiB") // on a busy machine, the start-up may be told as a stall first
+			job.await(t, in.traces(job.id)[0]+"'\n")
 			// The site's file has asked in vain for the job's end.
 			write(t, filepath.Join(job.dir, "restart.dat"), "")
 			job.await(t, "status 0\nend\n")
