@@ -179,3 +179,15 @@ func TestNobodyWithinAnEqualShareLoses(t *testing.T) {
 		}
 	}
 }
+
+func TestPruneLeavesAFolderThatOnlyLooksLikeAJobs(t *testing.T) {
+	spool := newSpool(t)
+	results := filepath.Join(filepath.Dir(sealedJob(t, spool, "old", 40*day).folder), "results.v2")
+	write(t, filepath.Join(results, "job.sh"), mebibyte)
+	age(t, results, 40*day)
+	pruned, err := Prune(spool, Limits{Size: 1, Age: day}, time.Now(), false)
+	must(t, err)
+	if !exists(filepath.Join(results, "job.sh")) || pruned.Strays != 1 || pruned.Users[0].Expired != 1 {
+		t.Errorf("got %+v", pruned)
+	}
+}

@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,11 @@ func (j *storedJob) running(now time.Time) bool {
 
 func isSummary(name string) bool { return strings.HasSuffix(name, layout.SummarySuffix) }
 
+// isRecorded tells a job's folder from one that only has such a name, as where a wrong spool is named.
+func isRecorded(name string) bool {
+	return strings.HasPrefix(name, "job.") && (strings.Contains(name, ".trace") || isSummary(name))
+}
+
 // onDisk is not the size that a file claims, which may be all holes.
 func onDisk(stat *unix.Stat_t) int64 { return stat.Blocks * 512 }
 
@@ -71,6 +77,9 @@ func measure(user *folder, name string, owner int, counted map[inode]bool) (*sto
 		j.born = time.Unix(extended.Btime.Sec, 0)
 	}
 	names, err := dir.names()
+	if len(names) > 0 && !slices.ContainsFunc(names, isRecorded) {
+		return nil, foreign(dir.Name(), "it holds no trace")
+	}
 	for _, name := range names {
 		size := j.add(dir, name, 0, counted)
 		if j.size += size; !isSummary(name) {
