@@ -16,7 +16,7 @@ func TestAVerdictIsToldOnceThoughATellerFails(t *testing.T) {
 		tell := func() bool { times++; return true }
 		go tellOnce(recording, func() bool { time.Sleep(tellingWait / 2); return false })
 		synctest.Wait()
-		if !tellOnce(recording, tell) || !tellOnce(recording, tell) || times != 1 {
+		if first, second := tellOnce(recording, tell), tellOnce(recording, tell); !first || !second || times != 1 {
 			t.Errorf("it was told %d times", times)
 		}
 		if err := os.Truncate(tellingMark(recording), 0); err != nil || tellOnce(recording, tell) {
