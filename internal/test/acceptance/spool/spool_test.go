@@ -70,6 +70,7 @@ func TestLinksLeadNeitherTheWalkNorPruningAstray(t *testing.T) {
 		"61002 61001.1/forged.trace.summary summary", "0.trace.summary foreign", "61002/link.1 foreign", "61002/up.1 foreign",
 		"61002/0.1/fifo.trace foreign", "61002/0.1/link.trace foreign", "61002/0.1/hard.trace foreign", "61002/moved.1/thesis foreign")
 
+	bob.sh(t, s.spool, `touch 61002/0.1/job.trace 61002/moved.1/job.trace`).WantStatus(t, 0) // or pruning would not enter
 	mpitest.Command("sh", "-ec", `find 61002 -user 61002 -exec touch -h -d '9 days ago' {} +`).In(s.spool).OK(t)
 	prune(t, s, "0", "1w").WantOutput(t, "left alone", "61002/link.1", "moved.1/thesis", "61001.1")
 	if exists(his) || exists(s.spool+"/61002/0.1") || !exists(hers) || !exists(hers+".summary") || !exists(s.spool+"/61002/moved.1/thesis/chapter") {
