@@ -11,8 +11,10 @@ trap 'rm -rf "$scratch"' EXIT
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 check_go() {
-	# It includes go vet. Cached cgo output names the clone that made it, which may be gone, so each clone has its own.
-	CGO_CPPFLAGS="-DCLONE=$(pwd | cksum | tr -d ' ')" golangci-lint run
+	# It includes go vet. Cached findings and cgo output name the clone that made them, which may be gone, so each clone has its own.
+	local clone
+	clone=$(pwd | cksum | tr -d ' ')
+	GOLANGCI_LINT_CACHE=$MPITRACE_TEST_TOOLS/lint-cache/$clone CGO_CPPFLAGS="-DCLONE=$clone" golangci-lint run
 	go mod tidy -diff
 }
 
