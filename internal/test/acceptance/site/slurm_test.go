@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -44,9 +45,12 @@ func (j batchJob) await(t *testing.T, text string) (log string) {
 	return log
 }
 
+// Slurm says this when a step begins before the daemons of an earlier mpirun have left.
+var stepWaited = regexp.MustCompile(`(?m)^srun: (Job \d+ step creation .*|Step created for .*)\n`)
+
 func (j batchJob) wantLog(t *testing.T, want string) {
 	t.Helper()
-	if log := j.await(t, "end\n"); log != want+"end\n" {
+	if log := stepWaited.ReplaceAllString(j.await(t, "end\n"), ""); log != want+"end\n" {
 		t.Errorf("the log is:\n%s\nwant:\n%send", log, want)
 	}
 }
